@@ -1,0 +1,1 @@
+//! Turns Weir's table stream into usage and metrics.

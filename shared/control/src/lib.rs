@@ -1,0 +1,1 @@
+//! Changes to a Weir namespace, such as applying its policy.

@@ -1,0 +1,1 @@
+//! Reads Weir policy files, YAML or JSON, and places each mistake.

@@ -1,0 +1,1 @@
+//! Weir's HTTP routes, shared by the Lambda functions and the local server.

@@ -1,0 +1,36 @@
+use weir_rules::{Id, Invalid, Name, Namespace};
+use weir_store::StoreError;
+
+/// Why there is no decision. "Not yet" is a decision, never an error.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    InvalidRequest(#[from] Invalid),
+    #[error("the unit {0:?} is not in the policy: name it in a limit, or list it under `units`")]
+    UnknownUnit(Name),
+    #[error("no limit applies to {entity:?} on {resource:?} in namespace {namespace:?}")]
+    NoPolicy { namespace: Namespace, entity: Id, resource: Id },
+    #[error("{0:?} is not a public resource")]
+    NotPublic(Id),
+    #[error("limit {limit:?} of {entity:?} on {resource:?} can never hold {requested} {unit}")]
+    ExceedsCapacity { entity: Id, resource: Id, limit: Name, unit: Name, requested: u64 },
+    /// The table answers, but is throttling or contended. Never a reason to admit.
+    #[error("{0}")]
+    Overloaded(String),
+    /// The table fails or does not answer.
+    #[error("{0}")]
+    Unavailable(String),
+    /// Missing permissions or table, or stored data that cannot be used.
+    #[error("{0}")]
+    Internal(String),
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Throttled { .. } | StoreError::Conflict => Self::Overloaded(error.to_string()),
+            StoreError::Unreachable(_) | StoreError::Unknown(_) => Self::Unavailable(error.to_string()),
+            StoreError::Rejected(_) | StoreError::Corrupt(_) => Self::Internal(error.to_string()),
+        }
+    }
+}

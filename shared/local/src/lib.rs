@@ -1,0 +1,1 @@
+//! An embedded DynamoDB for weir dev and the tests.

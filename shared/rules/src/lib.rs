@@ -1,0 +1,19 @@
+//! Weir's rules: policy, bucket arithmetic and decisions, with no I/O and no clock.
+
+mod amounts;
+mod decision;
+mod invalid;
+mod limit;
+mod names;
+mod policy;
+mod rate;
+mod time;
+
+pub use amounts::{Amounts, Count, Counts, MAX_AMOUNT};
+pub use decision::{Decision, MAX_UNITS, Request, Source, Standing};
+pub use invalid::Invalid;
+pub use limit::{Limit, LimitSpec};
+pub use names::{BucketId, Id, Name, Namespace};
+pub use policy::{Document, Entity, MAX_LIMITS, OnUnavailable, Policy, Rules, Scope};
+pub use rate::{Decimal, Rate};
+pub use time::{Period, Time};

@@ -1,0 +1,133 @@
+//! A namespace's policy. Its JSON form is the document's own, less whatever was left unsaid.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Id, Invalid, Limit, LimitSpec, Name, Rate};
+
+/// The most limits that one bucket holds.
+pub const MAX_LIMITS: usize = 8;
+
+fn unset<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// A whole policy file. Entities are stored apart from the rest, one item each.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Document {
+    #[serde(flatten)]
+    pub policy: Policy,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub entities: BTreeMap<Id, Entity>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Policy {
+    #[serde(skip_serializing_if = "unset")]
+    pub on_unavailable: Option<OnUnavailable>,
+    /// Units that are metered though no limit names them.
+    #[serde(skip_serializing_if = "unset")]
+    pub units: BTreeSet<Name>,
+    #[serde(flatten)]
+    pub scope: Scope,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Entity {
+    #[serde(skip_serializing_if = "unset")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "unset")]
+    pub metadata: BTreeMap<String, String>,
+    #[serde(flatten)]
+    pub scope: Scope,
+}
+
+/// Rules for every resource, and rules for single ones.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Scope {
+    #[serde(flatten)]
+    pub rules: Rules,
+    #[serde(skip_serializing_if = "unset")]
+    pub resources: BTreeMap<Id, Rules>,
+}
+
+/// What one level says. Whatever it leaves out is decided by the next.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rules {
+    /// `None` removes a limit that a wider level sets.
+    #[serde(skip_serializing_if = "unset")]
+    pub limits: BTreeMap<Name, Option<Arc<Limit>>>,
+    /// Whether end users may reach the resource. A document sets it on its top-level resources only.
+    #[serde(skip_serializing_if = "unset")]
+    pub public: Option<bool>,
+}
+
+/// What to answer while the table cannot be reached.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnUnavailable {
+    #[default]
+    Block,
+    Allow,
+}
+
+impl Policy {
+    /// What namespace `default` has until a policy is applied: one public limit on every resource.
+    pub fn deployment_default(rate: Rate, capacity: u64) -> Result<Self, Invalid> {
+        let limit = Limit::try_from(LimitSpec { rate: Some(rate), capacity: Some(capacity), ..LimitSpec::default() })?;
+        let mut policy = Self::default();
+        policy.scope.rules.limits.insert(Name::default_limit(), Some(Arc::new(limit)));
+        policy.scope.rules.public = Some(true);
+        Ok(policy)
+    }
+
+    pub fn is_public(&self, resource: &Id) -> bool {
+        let own = self.scope.resources.get(resource).and_then(|rules| rules.public);
+        own.or(self.scope.rules.public).unwrap_or(false)
+    }
+
+    fn scopes(&self) -> impl Iterator<Item = &Scope> {
+        [&self.scope].into_iter()
+    }
+
+    /// Every unit that the policy names, `requests` among them.
+    pub fn named_units(&self) -> BTreeSet<Name> {
+        let listed = self.units.iter().cloned().chain([Name::requests()]);
+        listed.chain(self.scopes().flat_map(Scope::units)).collect()
+    }
+}
+
+impl Document {
+    /// The policy as limiters read it. They never see all entities, so it lists their units too.
+    pub fn shared_policy(&self) -> Policy {
+        let mut policy = self.policy.clone();
+        policy.units.extend(self.entities.values().flat_map(|entity| entity.scope.units()));
+        policy
+    }
+}
+
+impl Scope {
+    /// The unit of each limit here.
+    pub fn units(&self) -> impl Iterator<Item = Name> {
+        let rules = self.resources.values().chain([&self.rules]);
+        rules.flat_map(|rules| rules.limits.values().flatten()).map(|limit| limit.unit())
+    }
+}
+
+impl std::str::FromStr for OnUnavailable {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        match text {
+            "block" => Ok(Self::Block),
+            "allow" => Ok(Self::Allow),
+            _ => Err(Invalid::value(text, "is neither block nor allow")),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Exact decimal numbers, and the rates made of them.
+
+use std::{fmt, str::FromStr};
+
+use crate::{Invalid, MAX_AMOUNT, Period, names::serde_as_text};
+
+/// A number from 0 to 10^15 with at most 3 decimals.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Decimal(u64);
+
+impl Decimal {
+    pub fn thousandths(self) -> u64 {
+        self.0
+    }
+
+    /// The number, if it has no fraction.
+    pub fn whole(self) -> Option<u64> {
+        self.0.is_multiple_of(1000).then_some(self.0 / 1000)
+    }
+}
+
+impl FromStr for Decimal {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let (whole, fraction) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
+        if whole.len() + fraction.len() == 0 || !whole.bytes().chain(fraction.bytes()).all(|b| b.is_ascii_digit()) {
+            return Err(Invalid::value(text, "is not a number: write digits only, as in 1500 or 0.5"));
+        }
+        let fraction = fraction.trim_end_matches('0');
+        if fraction.len() > 3 {
+            return Err(Invalid::value(text, "has more than 3 decimals"));
+        }
+        match format!("{whole}{fraction:0<3}").parse() {
+            Ok(thousandths) if thousandths <= MAX_AMOUNT * 1000 => Ok(Self(thousandths)),
+            _ => Err(Invalid::value(text, "is more than 10^15")),
+        }
+    }
+}
+
+impl fmt::Display for Decimal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = format!("{}.{:03}", self.0 / 1000, self.0 % 1000);
+        f.write_str(text.trim_end_matches('0').trim_end_matches('.'))
+    }
+}
+
+/// An amount that refills evenly over a period: `0.5/s`, `60/min`, `10/30s`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate {
+    pub amount: Decimal,
+    pub period: Period,
+}
+
+impl FromStr for Rate {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let Some((amount, period)) = text.split_once('/') else {
+            return Err(Invalid::value(text, "is not a rate: write AMOUNT/PERIOD, as in 60/min"));
+        };
+        let because = |cause| Invalid::value(text, format_args!("is not a rate: {cause}"));
+        Ok(Self { amount: amount.parse().map_err(because)?, period: period.parse().map_err(because)? })
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.period.parts() {
+            (1, unit) => write!(f, "{}/{unit}", self.amount),
+            _ => write!(f, "{}/{}", self.amount, self.period),
+        }
+    }
+}
+
+serde_as_text!(Rate);

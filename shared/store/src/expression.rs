@@ -1,0 +1,90 @@
+//! Conditional updates. Every name and value goes through a placeholder, so users' text stays text.
+
+use std::collections::HashMap;
+
+use aws_sdk_dynamodb::types::AttributeValue;
+
+use crate::item::{FORMAT, Item, Key, number};
+
+/// An update to one item, on the condition that every `require` holds.
+#[derive(Clone, Debug)]
+pub(crate) struct Update {
+    pub key: Key,
+    pub names: HashMap<String, String>,
+    pub values: Item,
+    set: Vec<String>,
+    add: Vec<String>,
+    remove: Vec<String>,
+    conditions: Vec<String>,
+}
+
+impl Update {
+    pub fn new(key: Key) -> Self {
+        let (names, values) = Default::default();
+        let mut update = Self { key, names, values, set: vec![], add: vec![], remove: vec![], conditions: vec![] };
+        update.set("format", number(FORMAT));
+        update
+    }
+
+    /// The placeholder for an attribute's name.
+    pub fn name(&mut self, name: &str) -> String {
+        let placeholder = format!("#{}", self.names.len());
+        self.names.insert(placeholder.clone(), name.into());
+        placeholder
+    }
+
+    /// The placeholder for a value.
+    pub fn value(&mut self, value: AttributeValue) -> String {
+        let placeholder = format!(":{}", self.values.len());
+        self.values.insert(placeholder.clone(), value);
+        placeholder
+    }
+
+    pub fn set(&mut self, name: &str, value: AttributeValue) {
+        let clause = format!("{}={}", self.name(name), self.value(value));
+        self.set.push(clause);
+    }
+
+    /// Adds to a number, which counts as 0 while it is absent.
+    pub fn add(&mut self, name: &str, amount: i128) {
+        if amount != 0 {
+            let clause = format!("{} {}", self.name(name), self.value(number(amount)));
+            self.add.push(clause);
+        }
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        let clause = self.name(name);
+        self.remove.push(clause);
+    }
+
+    /// Requires `name comparison value`, such as `version = 3`.
+    pub fn require(&mut self, name: &str, comparison: &str, value: AttributeValue) {
+        let clause = format!("{} {comparison} {}", self.name(name), self.value(value));
+        self.conditions.push(clause);
+    }
+
+    pub fn require_absent(&mut self, name: &str) {
+        let clause = format!("attribute_not_exists({})", self.name(name));
+        self.conditions.push(clause);
+    }
+
+    pub fn require_absent_or(&mut self, name: &str, comparison: &str, value: AttributeValue) {
+        let (name, value) = (self.name(name), self.value(value));
+        self.conditions.push(format!("attribute_not_exists({name}) OR {name} {comparison} {value}"));
+    }
+
+    pub fn expression(&self) -> String {
+        let sections = [("SET", &self.set), ("ADD", &self.add), ("REMOVE", &self.remove)];
+        let used = sections.iter().filter(|(_, clauses)| !clauses.is_empty());
+        used.map(|(verb, clauses)| format!("{verb} {}", clauses.join(","))).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn condition(&self) -> Option<String> {
+        match self.conditions.as_slice() {
+            [] => None,
+            [only] => Some(only.clone()),
+            all => Some(format!("({})", all.join(") AND ("))),
+        }
+    }
+}

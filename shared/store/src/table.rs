@@ -1,0 +1,181 @@
+//! The calls that Weir makes to DynamoDB. Each is sent once: see [`retrying`] for what may be sent again.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use aws_sdk_dynamodb::config::{BehaviorVersion, retry::RetryConfig, timeout::TimeoutConfig};
+use aws_sdk_dynamodb::operation::{transact_write_items::TransactWriteItemsError, update_item::UpdateItemError};
+use aws_sdk_dynamodb::types::{
+    self, KeysAndAttributes, ReturnValue, ReturnValuesOnConditionCheckFailure, TransactWriteItem,
+};
+use aws_sdk_dynamodb::{Client, config::Builder, error::BuildError};
+use futures_util::future::try_join_all;
+
+use crate::{
+    StoreError,
+    expression::Update,
+    item::{Item, Key},
+};
+
+/// The table's one index. Its keys are `list` and `sk`, and it projects nothing else.
+pub const INDEX: &str = "list";
+
+/// No call waits longer than this. Decisions have a shorter deadline of their own.
+const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    pub(crate) client: Client,
+    pub(crate) table: Arc<str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Read {
+    /// Half the price, and may miss the latest writes.
+    Eventual,
+    Consistent,
+}
+
+/// What came of a conditional write.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Written<T> {
+    /// The item as the write left it.
+    Applied(T),
+    /// The condition failed on this item, or on none.
+    Refused(Option<T>),
+}
+
+/// What came of a transaction.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Committed<T> {
+    Applied,
+    /// For each write whose condition failed, its position and the item that it met.
+    Refused(Vec<(usize, Option<T>)>),
+}
+
+impl Store {
+    /// Turns the SDK's retries off, since they can apply a write twice.
+    pub fn new(config: Builder, table: &str) -> Self {
+        let config = config
+            .behavior_version(BehaviorVersion::latest())
+            .retry_config(RetryConfig::disabled())
+            .timeout_config(TimeoutConfig::builder().operation_timeout(CALL_TIMEOUT).build());
+        Self { client: Client::from_conf(config.build()), table: table.into() }
+    }
+
+    /// The table named by `WEIR_TABLE`, reached by the standard AWS variables.
+    pub async fn from_env() -> Result<Self, StoreError> {
+        let table = std::env::var("WEIR_TABLE").map_err(|_| StoreError::Rejected("WEIR_TABLE is not set".into()))?;
+        let config = aws_config::load_defaults(BehaviorVersion::latest()).await;
+        Ok(Self::new(Builder::from(&config), &table))
+    }
+
+    /// Reads distinct keys, and gives their items in the same order.
+    pub(crate) async fn get_all(&self, keys: &[Key], read: Read) -> Result<Vec<Option<Item>>, StoreError> {
+        let batches = try_join_all(keys.chunks(100).map(|keys| self.get_batch(keys, read))).await?;
+        let mut found = HashMap::new();
+        for item in batches.into_iter().flatten() {
+            found.insert(Key::of(&item)?, item);
+        }
+        Ok(keys.iter().map(|key| found.remove(key)).collect())
+    }
+
+    pub(crate) async fn get(&self, key: &Key, read: Read) -> Result<Option<Item>, StoreError> {
+        let call = self.client.get_item().table_name(&*self.table).set_key(Some(key.attributes()));
+        Ok(call.consistent_read(read == Read::Consistent).send().await?.item)
+    }
+
+    async fn get_batch(&self, keys: &[Key], read: Read) -> Result<Vec<Item>, StoreError> {
+        let (mut items, mut wanted) = (vec![], keys.iter().map(Key::attributes).collect::<Vec<_>>());
+        // Unprocessed keys are not missing items.
+        while !wanted.is_empty() {
+            let asked = wanted.len();
+            let batch = KeysAndAttributes::builder()
+                .set_keys(Some(wanted))
+                .consistent_read(read == Read::Consistent)
+                .build()?;
+            let reply = self.client.batch_get_item().request_items(&*self.table, batch).send().await?;
+            items.extend(reply.responses.into_iter().flatten().flat_map(|(_, items)| items));
+            wanted = reply.unprocessed_keys.into_iter().flatten().flat_map(|(_, batch)| batch.keys).collect();
+            if wanted.len() >= asked {
+                return Err(StoreError::Throttled { hot_key: false });
+            }
+        }
+        Ok(items)
+    }
+
+    pub(crate) async fn update(&self, update: Update) -> Result<Written<Item>, StoreError> {
+        let call = self
+            .client
+            .update_item()
+            .table_name(&*self.table)
+            .set_key(Some(update.key.attributes()))
+            .update_expression(update.expression())
+            .set_condition_expression(update.condition())
+            .set_expression_attribute_names(Some(update.names))
+            .set_expression_attribute_values(Some(update.values))
+            .return_values(ReturnValue::AllNew)
+            .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld);
+        match call.send().await {
+            Ok(reply) => Ok(Written::Applied(reply.attributes.unwrap_or_default())),
+            Err(error) => match error.as_service_error() {
+                Some(UpdateItemError::ConditionalCheckFailedException(failed)) => {
+                    Ok(Written::Refused(failed.item.clone()))
+                }
+                _ => Err(error.into()),
+            },
+        }
+    }
+
+    /// Applies up to 100 updates to distinct items, all or none.
+    pub(crate) async fn transact(&self, updates: Vec<Update>) -> Result<Committed<Item>, StoreError> {
+        let mut call = self.client.transact_write_items();
+        for update in updates {
+            let update = types::Update::builder()
+                .table_name(&*self.table)
+                .set_key(Some(update.key.attributes()))
+                .update_expression(update.expression())
+                .set_condition_expression(update.condition())
+                .set_expression_attribute_names(Some(update.names))
+                .set_expression_attribute_values(Some(update.values))
+                .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld);
+            call = call.transact_items(TransactWriteItem::builder().update(update.build()?).build());
+        }
+        let Err(error) = call.send().await else {
+            return Ok(Committed::Applied);
+        };
+        let Some(TransactWriteItemsError::TransactionCanceledException(cancelled)) = error.as_service_error() else {
+            return Err(error.into());
+        };
+        let reasons = cancelled.cancellation_reasons();
+        let failed = reasons.iter().enumerate().filter(|(_, reason)| reason.code() == Some("ConditionalCheckFailed"));
+        let failed: Vec<_> = failed.map(|(position, reason)| (position, reason.item.clone())).collect();
+        if !failed.is_empty() {
+            return Ok(Committed::Refused(failed));
+        }
+        let known = reasons
+            .iter()
+            .find_map(|reason| StoreError::from_code(reason.code()?, reason.message().unwrap_or_default()));
+        Err(known.unwrap_or_else(|| error.into()))
+    }
+}
+
+impl From<BuildError> for StoreError {
+    fn from(error: BuildError) -> Self {
+        Self::Rejected(error.to_string())
+    }
+}
+
+/// Repeats a read or an idempotent write through transient failures, for about half a second of pauses.
+pub async fn retrying<T, F: Future<Output = Result<T, StoreError>>>(
+    mut call: impl FnMut() -> F,
+) -> Result<T, StoreError> {
+    let mut pauses = [2, 5, 10, 20, 40, 80, 120, 200].into_iter();
+    loop {
+        match (call().await, pauses.next()) {
+            (Err(error), Some(pause)) if error.is_transient() => {
+                tokio::time::sleep(Duration::from_millis(fastrand::u64(pause / 2..=pause * 3 / 2))).await;
+            }
+            (result, _) => return result,
+        }
+    }
+}
