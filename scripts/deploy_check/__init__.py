@@ -1,0 +1,1 @@
+"""Deploys template.yaml to ministack, an AWS emulator, and checks the running stack."""

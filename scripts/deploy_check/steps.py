@@ -1,0 +1,180 @@
+"""The checks, in the order they run. To add one, write a function under @step.
+
+Its docstring is its heading in the report. Later steps build on the policy that an earlier one
+applies, and each uses an entity of its own.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from math import ceil
+
+from botocore.credentials import Credentials
+
+from .emulator import OWNER
+from .report import eventually, expect
+from .stack import NAME, Reply, Stack
+
+Step = Callable[[Stack], None]
+STEPS: list[Step] = []
+
+# Too slow to refill while the check runs.
+POLICY = """
+limits:
+  daily: { rate: 3/day }
+  budget: { unit: tokens, rate: 1000/day }
+"""
+
+
+def step(function: Step) -> Step:
+    STEPS.append(function)
+    return function
+
+
+def acquire(
+    stack: Stack, entity: str, namespace: str = "shop", signer: Credentials = OWNER
+) -> Reply:
+    body = {"entity": entity, "resource": "chat", "consume": {"tokens": 100}}
+    return stack.call("POST", f"/v1/{namespace}/acquire", json.dumps(body), signer)
+
+
+def usage(stack: Stack, entity: str, window: str = "hour") -> dict[str, int]:
+    reply = stack.call("GET", f"/v1/shop/usage?entity={entity}&window={window}")
+    if reply.status != 200:
+        expect_status("usage", reply, 200)
+    total: Counter[str] = Counter()
+    for item in reply.json()["items"]:  # several, if the check ran across the hour
+        total.update(item["consumed"])
+    return dict(total)
+
+
+def expect_status(what: str, reply: Reply, status: int) -> None:
+    expect(what, reply.status, status, reply.text)
+
+
+@step
+def default_limit(stack: Stack) -> None:
+    """A new stack limits with no further set-up"""
+    expect("outputs", sorted(stack.outputs), ["ApiUrl", "DashboardName", "TableName"])
+    expect_status("GET /healthz", stack.call("GET", "/healthz"), 200)
+    reply = stack.call("POST", "/v1/default/acquire", '{"entity": "first"}')
+    expect_status("acquire in the default namespace", reply, 201)
+    expect("X-RateLimit-Remaining", reply.headers["X-RateLimit-Remaining"], "9")
+
+
+@step
+def admits_then_refuses(stack: Stack) -> None:
+    """A policy of 3 a day admits three requests and refuses the fourth"""
+    expect_status("PUT /policy", stack.call("PUT", "/v1/shop/policy", POLICY), 200)
+    expect_status("GET /policy", stack.call("GET", "/v1/shop/policy"), 200)
+    for count in (1, 2, 3):
+        expect_status(f"acquire {count}", acquire(stack, "alice"), 201)
+    refusal = acquire(stack, "alice")
+    expect_status("acquire 4", refusal, 429)
+    expect("violated", refusal.json()["violated-policies"], ["daily"])
+    wait_s = ceil(refusal.json()["retry_after_ms"] / 1000)
+    expect("Retry-After", refusal.headers["Retry-After"], str(wait_s))
+    expect("which is just under 8 hours", 0 <= 8 * 3600 - wait_s < 300, True)
+    check = stack.call("POST", "/v1/shop/check", '{"entity":"alice","resource":"chat"}')
+    expect("check says allowed", check.json().get("allowed"), False, check.text)
+
+
+@step
+def counts_usage(stack: Stack) -> None:
+    """The stream's function counts what was admitted"""
+    admitted = {"requests": 3, "tokens": 300}
+    eventually("usage by hour", lambda: usage(stack, "alice"), admitted)
+    for window in ("day", "month"):
+        expect(f"usage by {window}", usage(stack, "alice", window), admitted)
+
+
+@step
+def publishes_charted_metrics(stack: Stack) -> None:
+    """The logs carry every metric of Weir's that the dashboard charts"""
+    name = stack.outputs["DashboardName"]
+    dashboard = stack.aws.client("cloudwatch").get_dashboard(DashboardName=name)
+    charted = {
+        row[1]
+        for widget in json.loads(dashboard["DashboardBody"])["widgets"]
+        for row in widget["properties"]["metrics"]
+        if row[0] == "Weir"
+    }
+
+    def published() -> list[str]:
+        lines = [json.loads(line) for line in stack.logs() if '"_aws"' in line]
+        names = {
+            metric["Name"]
+            for line in lines
+            for group in line["_aws"]["CloudWatchMetrics"]
+            if group["Namespace"] == "Weir" and line["Stack"] == NAME
+            if ["Stack"] in group["Dimensions"]
+            for metric in group["Metrics"]
+        }
+        return sorted(names & charted)
+
+    expect("some are charted", bool(charted), True)
+    eventually("published", published, sorted(charted))
+
+
+@step
+def refuses_unsigned_calls(stack: Stack) -> None:
+    """The gateway refuses an unsigned call to every route"""
+    for route in stack.routes():
+        method, path = route.format(namespace="shop").split()
+        expect_status(route, stack.call(method, path, signer=None), 403)
+
+
+@step
+def grants_one_namespace(stack: Stack) -> None:
+    """A caller granted one namespace's acquire can do nothing else"""
+    app = stack.new_user("app", "POST/v1/shop/acquire")
+    expect_status("its own namespace", acquire(stack, "bob", signer=app), 201)
+    expect_status("another namespace", acquire(stack, "bob", "default", app), 403)
+    expect_status("PUT /policy", stack.call("PUT", "/v1/shop/policy", POLICY, app), 403)
+    mistyped = Credentials(app.access_key, "not-the-secret")
+    expect_status("a wrong secret key", acquire(stack, "bob", signer=mistyped), 403)
+    eventually("usage", lambda: usage(stack, "bob"), {"requests": 1, "tokens": 100})
+
+
+@step
+def enforces_roles(stack: Stack) -> None:
+    """Each function works only while its role lets it use the table"""
+    denials = {function: tap.denials for function, tap in stack.wiretaps.items()}
+    expect("calls denied so far", sum(denials.values()), 0, denials)
+    with stack.without_table_access("Acquire"):
+        expect_status("acquire, denied", acquire(stack, "carol"), 500)
+    with stack.without_table_access("Admin"):
+        expect_status("admin, denied", stack.call("GET", "/v1/shop/usage"), 500)
+    with stack.without_table_access("Aggregator"):
+        expect_status("acquire, restored", acquire(stack, "carol"), 201)
+        aggregator = stack.wiretaps["Aggregator"]
+        eventually("aggregator, denied", lambda: aggregator.denials > 0, True)
+        expect("usage meanwhile", usage(stack, "carol"), {})
+    admitted = {"requests": 1, "tokens": 100}
+    eventually("usage once restored", lambda: usage(stack, "carol"), admitted)
+
+
+@step
+def opens_end_user_route(stack: Stack) -> None:
+    """The end-user route exists only once the stack is told to open it"""
+    path = "/v1/default/me/acquire"
+    expect_status("by default", stack.call("POST", path), 404)
+    # Alone, AllowAnonymous changes only a condition, which ministack takes for no change.
+    stack.deploy("AllowAnonymous=true", "DefaultRate=1/day", "DefaultCapacity=2")
+    statuses = [stack.call("POST", path, signer=None).status for _ in range(3)]
+    expect("anonymous, with a default capacity of 2", statuses, [201, 201, 429])
+    stack.deploy(
+        "AllowAnonymous=false", "JwtIssuer=https://issuer.invalid", "JwtAudience=app"
+    )
+    expect_status("no token, with JwtIssuer", stack.call("POST", path, "", None), 401)
+
+
+@step
+def keeps_to_key_prefixes(stack: Stack) -> None:
+    """Every key used fits its role's LeadingKeys (compared here: ministack ignores them)"""
+    for function, wiretap in stack.wiretaps.items():
+        policy = stack.table_policy(function)
+        seen = wiretap.accesses
+        expect(f"{function} was recorded", bool(seen), True)
+        strays = {access for access in seen if not access.fits(policy)}
+        expect(f"{function}, of {len(seen)} accesses, outside", list(strays), [])

@@ -1,0 +1,407 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Weir, a serverless rate limiter on DynamoDB
+
+Parameters:
+  DefaultRate:
+    Type: String
+    Default: 0.5/s
+    AllowedPattern: '[0-9]+(\.[0-9]{1,3})?/[0-9]*(s|min|h|day)'
+    ConstraintDescription: must be AMOUNT/PERIOD, such as 0.5/s, 60/min, 1000/h, 5/day or 10/30s
+    Description: Refill rate in the namespace "default" until it is given a policy.
+  DefaultCapacity:
+    Type: Number
+    Default: 10
+    MinValue: 1
+    Description: Largest burst in the namespace "default" until it is given a policy.
+  OnUnavailable:
+    Type: String
+    Default: block
+    AllowedValues: [block, allow]
+    Description: The answer when DynamoDB is down and no policy has been read yet.
+  DeadlineMs:
+    Type: Number
+    Default: 1000
+    MinValue: 50
+    MaxValue: 9000 # below AcquireFunction's timeout
+    Description: The longest that one decision may take, in milliseconds.
+  JwtIssuer:
+    Type: String
+    Default: ""
+    AllowedPattern: "(https://.+)?"
+    ConstraintDescription: must be empty or an https URL
+    Description: With JwtAudience, opens /me/acquire to end users who hold a token from this issuer.
+  JwtAudience:
+    Type: String
+    Default: ""
+    Description: The audiences that an end user's token may name, separated by commas.
+  AllowAnonymous:
+    Type: String
+    Default: "false"
+    AllowedValues: ["false", "true"]
+    Description: Opens /me/acquire to anyone, limited by IP address.
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+    Description: How long the functions' logs are kept.
+
+Rules:
+  IssuerNeedsAudience:
+    RuleCondition: !Not [!Equals [!Ref JwtIssuer, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref JwtAudience, ""]]
+        AssertDescription: JwtIssuer needs JwtAudience
+      # A gateway authorizer cannot be optional.
+      - Assert: !Equals [!Ref AllowAnonymous, "false"]
+        AssertDescription: Give either JwtIssuer or AllowAnonymous, not both
+  AudienceNeedsIssuer:
+    RuleCondition: !Not [!Equals [!Ref JwtAudience, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref JwtIssuer, ""]]
+        AssertDescription: JwtAudience needs JwtIssuer
+
+Conditions:
+  HasJwt: !Not [!Equals [!Ref JwtIssuer, ""]]
+  HasEndUsers: !Or [!Condition HasJwt, !Equals [!Ref AllowAnonymous, "true"]]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures: [x86_64]
+    MemorySize: 256
+    LoggingConfig: {LogGroup: !Ref Logs}
+    Environment:
+      Variables:
+        WEIR_TABLE: !Ref Table
+        WEIR_STACK: !Ref AWS::StackName
+        WEIR_DEFAULT_RATE: !Ref DefaultRate
+        WEIR_DEFAULT_CAPACITY: !Ref DefaultCapacity
+        WEIR_ON_UNAVAILABLE: !Ref OnUnavailable
+        WEIR_DEADLINE_MS: !Ref DeadlineMs
+
+Resources:
+  # ---- The table
+
+  # A test compares these properties with the table that `weir dev` creates: keep them literal.
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: list, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      GlobalSecondaryIndexes:
+        - IndexName: list
+          KeySchema:
+            - {AttributeName: list, KeyType: HASH}
+            - {AttributeName: sk, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
+      StreamSpecification: {StreamViewType: NEW_AND_OLD_IMAGES}
+      TimeToLiveSpecification: {AttributeName: ttl, Enabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+
+  # ---- The API. These are plain gateway resources because SAM's HttpApi cannot make an authorizer conditional.
+
+  Api:
+    Type: AWS::ApiGatewayV2::Api
+    Properties: {Name: !Ref AWS::StackName, ProtocolType: HTTP}
+  Stage:
+    Type: AWS::ApiGatewayV2::Stage
+    Properties: {ApiId: !Ref Api, StageName: $default, AutoDeploy: true}
+
+  AcquireRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "POST /v1/{namespace}/acquire", Target: !Sub "integrations/${ToAcquire}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+  CheckRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "POST /v1/{namespace}/check", Target: !Sub "integrations/${ToAcquire}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+  PutPolicyRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "PUT /v1/{namespace}/policy", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+  GetPolicyRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "GET /v1/{namespace}/policy", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+  UsageRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "GET /v1/{namespace}/usage", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+  HealthRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "GET /healthz", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+
+  # The one route without IAM. It exists only on request.
+  EndUserRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasEndUsers
+    Properties:
+      RouteKey: POST /v1/{namespace}/me/acquire
+      Target: !Sub integrations/${ToAcquire}
+      ApiId: !Ref Api
+      AuthorizationType: !If [HasJwt, JWT, NONE]
+      AuthorizerId: !If [HasJwt, !Ref EndUserAuthorizer, !Ref AWS::NoValue]
+  EndUserAuthorizer:
+    Type: AWS::ApiGatewayV2::Authorizer
+    Condition: HasJwt
+    Properties:
+      ApiId: !Ref Api
+      Name: end-users
+      AuthorizerType: JWT
+      IdentitySource: [$request.header.Authorization]
+      JwtConfiguration: {Issuer: !Ref JwtIssuer, Audience: !Split [",", !Ref JwtAudience]}
+
+  # ---- Deciding. Every partition key starts with its item's kind, and the roles are cut along those prefixes.
+
+  AcquireFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: weir-acquire}}
+    Properties:
+      Description: Weir's decisions
+      CodeUri: .
+      Timeout: 10
+      Role: !GetAtt AcquireRole.Arn
+  ToAcquire:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt AcquireFunction.Arn
+      PayloadFormatVersion: "2.0"
+  AcquirePermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref AcquireFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+  AcquireRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref WriteLogs]
+      Policies:
+        - PolicyName: table
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["policy#*", "entity#*", "bucket#*", "marker#*", "keys#*"]
+              - Effect: Allow
+                Action: [dynamodb:UpdateItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["bucket#*", "marker#*", "keys#*"]
+
+  # ---- Administering
+
+  AdminFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: weir-admin}}
+    Properties:
+      Description: Weir's policy and usage routes
+      CodeUri: .
+      Timeout: 29 # the gateway gives up at 30
+      MemorySize: 512
+      Role: !GetAtt AdminRole.Arn
+  ToAdmin:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt AdminFunction.Arn
+      PayloadFormatVersion: "2.0"
+  AdminPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref AdminFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+  AdminRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref WriteLogs]
+      Policies:
+        - PolicyName: table
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub ${Table.Arn}/index/list
+              - Effect: Allow
+                Action: [dynamodb:UpdateItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["policy#*", "revision#*", "entity#*", "audit#*", "bucket#*", "marker#*", "keys#*"]
+
+  # ---- Counting usage from the stream
+
+  AggregatorFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: weir-aggregator}}
+    Properties:
+      Description: Weir's usage and metrics, from the table's stream
+      CodeUri: .
+      Timeout: 60
+      Role: !GetAtt AggregatorRole.Arn
+  BucketChanges:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref AggregatorFunction
+      EventSourceArn: !GetAtt Table.StreamArn
+      StartingPosition: TRIM_HORIZON # LATEST loses records while the mapping is created or updated
+      BatchSize: 500
+      MaximumBatchingWindowInSeconds: 2
+      FilterCriteria: # or the aggregator's own usage writes would invoke it
+        Filters: [{Pattern: '{"dynamodb": {"Keys": {"sk": {"S": ["bucket"]}}}}'}]
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      BisectBatchOnFunctionError: true
+      # A record that is given up cannot be counted later, so retry for 23 of the stream's 24 hours.
+      MaximumRecordAgeInSeconds: 82800
+      DestinationConfig:
+        OnFailure: {Destination: !GetAtt FailedRecords.Arn}
+  AggregatorRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref WriteLogs]
+      Policies:
+        - PolicyName: table
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["policy#*", "entity#*", "bucket#*", "usage#*"]
+              - Effect: Allow
+                Action: [dynamodb:UpdateItem, dynamodb:PutItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["bucket#*", "usage#*"]
+        - PolicyName: stream
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [dynamodb:DescribeStream, dynamodb:GetShardIterator, dynamodb:GetRecords]
+                Resource: !GetAtt Table.StreamArn
+              - Effect: Allow
+                Action: dynamodb:ListStreams # takes no resource
+                Resource: "*"
+              - Effect: Allow
+                Action: [s3:ListBucket, s3:PutObject]
+                Resource: [!GetAtt FailedRecords.Arn, !Sub "${FailedRecords.Arn}/*"]
+                Condition:
+                  StringEquals: {s3:ResourceAccount: !Ref AWS::AccountId}
+  # S3 receives the records themselves; a queue would get only their sequence numbers.
+  FailedRecords:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      PublicAccessBlockConfiguration:
+        {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      LifecycleConfiguration:
+        Rules: [{Status: Enabled, ExpirationInDays: 400}] # as long as usage is kept
+
+  # ---- Watching
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /weir/${AWS::StackName}
+      RetentionInDays: !Ref LogRetentionDays
+  WriteLogs:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: [logs:CreateLogStream, logs:PutLogEvents], Resource: !GetAtt Logs.Arn}]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region} # one account's regions share these names
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Requests counted", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+              ["Weir", "Requests", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Consumed, by resource and unit", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+              [{"id": "consumed", "expression": "SEARCH('{Weir,Stack,Resource,Unit} MetricName=\"Consumed\" Stack=\"${AWS::StackName}\"', 'Sum', 60)"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "API calls (4xx includes refusals)", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+              ["AWS/ApiGateway", "Count", "ApiId", "${Api}"],
+              ["AWS/ApiGateway", "4xx", "ApiId", "${Api}"],
+              ["AWS/ApiGateway", "5xx", "ApiId", "${Api}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Latency (ms)", "region": "${AWS::Region}", "period": 60, "stat": "p99", "metrics": [
+              ["AWS/ApiGateway", "Latency", "ApiId", "${Api}", {"label": "API p50", "stat": "p50"}],
+              ["AWS/ApiGateway", "Latency", "ApiId", "${Api}", {"label": "API p99"}],
+              ["AWS/Lambda", "Duration", "FunctionName", "${AcquireFunction}", {"label": "acquire p99"}],
+              ["AWS/DynamoDB", "SuccessfulRequestLatency", "TableName", "${Table}", "Operation", "UpdateItem", {"label": "DynamoDB write, mean", "stat": "Average"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Function errors and throttles", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+              ["AWS/Lambda", "Errors", "FunctionName", "${AcquireFunction}", {"label": "acquire errors"}],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${AcquireFunction}", {"label": "acquire throttles"}],
+              ["AWS/Lambda", "Errors", "FunctionName", "${AdminFunction}", {"label": "admin errors"}],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${AdminFunction}", {"label": "admin throttles"}],
+              ["AWS/Lambda", "Errors", "FunctionName", "${AggregatorFunction}", {"label": "aggregator errors"}],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${AggregatorFunction}", {"label": "aggregator throttles"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Table units consumed", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+              ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}"],
+              ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Table throttles and failed conditions", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+              ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}"],
+              ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${Table}"],
+              ["AWS/DynamoDB", "ConditionalCheckFailedRequests", "TableName", "${Table}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Stream records", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+              ["Weir", "Records", "Stack", "${AWS::StackName}"],
+              ["Weir", "SkippedRecords", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "How far usage is behind (ms)", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
+              ["Weir", "StreamLag", "Stack", "${AWS::StackName}"],
+              ["AWS/Lambda", "IteratorAge", "FunctionName", "${AggregatorFunction}"]]}}
+        ]}
+
+Outputs:
+  ApiUrl:
+    Description: The API's base URL, without a trailing slash.
+    Value: !GetAtt Api.ApiEndpoint
+  TableName:
+    Description: The table, which is kept when the stack is deleted.
+    Value: !Ref Table
+  DashboardName:
+    Description: The CloudWatch dashboard.
+    Value: !Ref Dashboard
