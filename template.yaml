@@ -6,7 +6,7 @@ Parameters:
   DefaultRate:
     Type: String
     Default: 0.5/s
-    AllowedPattern: '[0-9]+(\.[0-9]{1,3})?/[0-9]*(s|min|h|day)'
+    AllowedPattern: '[0-9]+(\.[0-9]{1,3})?/[0-9]*(ms|s|min|h|day|week)'
     ConstraintDescription: must be AMOUNT/PERIOD, such as 0.5/s, 60/min, 1000/h, 5/day or 10/30s
     Description: Refill rate in the namespace "default" until it is given a policy.
   DefaultCapacity:
@@ -65,6 +65,7 @@ Conditions:
   HasJwt: !Not [!Equals [!Ref JwtIssuer, ""]]
   HasEndUsers: !Or [!Condition HasJwt, !Equals [!Ref AllowAnonymous, "true"]]
 
+# Each function is built from its own package. Built from the root, it would take on the CLI's SDK features.
 Globals:
   Function:
     Runtime: provided.al2023
@@ -163,7 +164,7 @@ Resources:
     Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: weir-acquire}}
     Properties:
       Description: Weir's decisions
-      CodeUri: .
+      CodeUri: functions/acquire
       Timeout: 10
       Role: !GetAtt AcquireRole.Arn
   ToAcquire:
@@ -212,7 +213,7 @@ Resources:
     Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: weir-admin}}
     Properties:
       Description: Weir's policy and usage routes
-      CodeUri: .
+      CodeUri: functions/admin
       Timeout: 29 # the gateway gives up at 30
       MemorySize: 512
       Role: !GetAtt AdminRole.Arn
@@ -262,7 +263,7 @@ Resources:
     Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: weir-aggregator}}
     Properties:
       Description: Weir's usage and metrics, from the table's stream
-      CodeUri: .
+      CodeUri: functions/aggregator
       Timeout: 60
       Role: !GetAtt AggregatorRole.Arn
   BucketChanges:
