@@ -1,9 +1,16 @@
 //! Weir's decisions, made against the table.
 
+mod bucket;
+mod call;
+mod catalog;
 mod clock;
+mod decide;
 mod error;
+mod limiter;
 mod settings;
+mod view;
 
 pub use clock::{Clock, SystemClock};
 pub use error::Error;
+pub use limiter::Limiter;
 pub use settings::Settings;

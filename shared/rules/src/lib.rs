@@ -1,19 +1,29 @@
 //! Weir's rules: policy, bucket arithmetic and decisions, with no I/O and no clock.
 
 mod amounts;
+mod charge;
 mod decision;
 mod invalid;
 mod limit;
 mod names;
+mod outlook;
 mod policy;
 mod rate;
+mod resolve;
+mod roll;
+mod state;
 mod time;
 
 pub use amounts::{Amounts, Count, Counts, MAX_AMOUNT};
+pub use charge::{Draw, Draws, Move, Step};
 pub use decision::{Decision, MAX_UNITS, Request, Source, Standing};
 pub use invalid::Invalid;
 pub use limit::{Limit, LimitSpec};
 pub use names::{BucketId, Id, Name, Namespace};
+pub use outlook::Outlook;
 pub use policy::{Document, Entity, MAX_LIMITS, OnUnavailable, Policy, Rules, Scope};
 pub use rate::{Decimal, Rate};
+pub use resolve::{Limits, NamedLimit};
+pub use roll::roll;
+pub use state::{Generation, Slot, State, Terms};
 pub use time::{Period, Time};

@@ -3,6 +3,7 @@
 use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::{Invalid, MAX_AMOUNT, Name, Rate};
 
@@ -25,6 +26,7 @@ pub struct Limit {
     /// Ticks in one token, chosen so that a millisecond refills a whole number of them.
     pub(crate) token: i128,
     pub(crate) base: Level,
+    pub(crate) digest: [u8; 32],
 }
 
 /// A limit's size and speed at some moment.
@@ -49,7 +51,8 @@ impl TryFrom<LimitSpec> for Limit {
         }
         let (per_ms, token) = (i128::from(rate.amount.thousandths()), i128::from(rate.period.millis()) * 1000);
         let common = gcd(per_ms, token);
-        Ok(Self { spec, token: token / common, base: Level { capacity, per_ms: per_ms / common } })
+        let digest = Sha256::digest(serde_json::to_vec(&spec).unwrap_or_default()).0;
+        Ok(Self { spec, digest, token: token / common, base: Level { capacity, per_ms: per_ms / common } })
     }
 }
 

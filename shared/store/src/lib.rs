@@ -1,10 +1,23 @@
 //! Weir's DynamoDB table: its keys, attributes and expressions.
 
+mod entity;
+mod bucket;
+mod write;
 mod error;
 mod expression;
 mod item;
+mod policy;
+mod schema;
 mod table;
+mod usage;
+mod usage_list;
 
+pub use entity::EntityItem;
+pub use bucket::{Meter, Place, Stored};
+pub use write::{Action, Write};
 pub use error::StoreError;
 pub use item::{FORMAT, Item};
+pub use policy::Head;
 pub use table::{Committed, INDEX, Read, Store, Written, retrying};
+pub use usage::{Change, Hours, Used};
+pub use usage_list::{Listed, Seek, Series, Snapshot, UsageList};

@@ -1,0 +1,54 @@
+use std::sync::{Arc, Mutex, PoisonError, atomic::AtomicU64};
+
+use weir_rules::{Namespace, Policy, Time};
+use weir_store::{Read, Store};
+
+use crate::{Clock, Error, Settings, call::Call, catalog::Catalog, view::Views};
+
+/// One instance of the limiter. Instances share nothing but the table.
+pub struct Limiter {
+    store: Store,
+    clock: Arc<dyn Clock>,
+    settings: Settings,
+    rng: Mutex<fastrand::Rng>,
+    pub(crate) calls: AtomicU64,
+    pub(crate) catalog: Catalog,
+    pub(crate) views: Views,
+}
+
+impl Limiter {
+    pub fn new(store: Store, clock: Arc<dyn Clock>, settings: Settings) -> Self {
+        // fastrand seeds itself from the time, which environments that start together can share.
+        let seed = settings.seed.or_else(|| getrandom::u64().ok()).unwrap_or_else(|| fastrand::u64(..));
+        let rng = Mutex::new(fastrand::Rng::with_seed(seed));
+        Self { store, clock, settings, rng, calls: AtomicU64::new(0), catalog: Catalog::new(), views: Views::new() }
+    }
+
+    pub fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The policy that decisions go by, which may be a few seconds old.
+    pub async fn policy(&self, namespace: &Namespace) -> Result<Arc<Policy>, Error> {
+        let call = Call::new(self);
+        Ok(call.run(call.policy(namespace, Read::Eventual)).await?.value.policy.clone())
+    }
+
+    /// Makes this instance read a namespace's policy and entities again.
+    pub fn forget(&self, namespace: &Namespace) {
+        self.catalog.forget(namespace);
+    }
+
+    /// A number below `bound`.
+    pub(crate) fn random(&self, bound: u64) -> u64 {
+        self.rng.lock().unwrap_or_else(PoisonError::into_inner).u64(..bound.max(1))
+    }
+}

@@ -1,0 +1,91 @@
+//! A charge as one conditional write, which does not conflict with other charges.
+
+use crate::{Amounts, MAX_LIMITS, Slot, State, Time};
+
+/// How long an item outlives the last moment at which it matters. Being over a day also means that a bucket
+/// which expires and returns never counts two lives' versions into one day's usage.
+const GRACE: i64 = 2 * Time::DAY;
+
+/// What a write does to one limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Draw {
+    /// Negative for a refund.
+    pub ticks: i128,
+    /// Whether the balance must cover it.
+    pub enforced: bool,
+}
+
+pub type Draws = [Draw; MAX_LIMITS];
+
+/// A condition on a mark, and the change to make if it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub at_least: Option<i128>,
+    pub at_most: i128,
+    pub to: Move,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Move {
+    By(i128),
+    To(i128),
+}
+
+impl State {
+    /// What `amounts` costs each limit.
+    pub fn draws(&self, amounts: &Amounts) -> Draws {
+        let mut draws = Draws::default();
+        for (slot, draw) in self.terms.slots.iter().zip(&mut draws) {
+            *draw = Draw { ticks: slot.ticks(amounts.get(&slot.unit).copied().unwrap_or(0)), enforced: true };
+        }
+        draws
+    }
+
+    /// The steps that apply `draws`, and when the item may be deleted once they have.
+    ///
+    /// DynamoDB has no `max`, so each step is for one case, full or not, guessed from this state.
+    pub fn steps(&self, draws: &Draws, now: Time) -> (Vec<Step>, Time) {
+        let mut highest = self.marks;
+        let steps = self.terms.slots.iter().zip(draws).zip(&mut highest).map(|((slot, draw), mark)| {
+            let issued = self.terms.issued(slot, now);
+            let (floor, at_most) = (issued - slot.full(), issued - draw.ticks);
+            let step = if draw.ticks <= 0 {
+                Step { at_least: None, at_most, to: Move::By(draw.ticks) }
+            } else if *mark < floor {
+                Step { at_least: None, at_most: at_most.min(floor - 1), to: Move::To(floor + draw.ticks) }
+            } else {
+                Step { at_least: Some(floor), at_most, to: Move::By(draw.ticks) }
+            };
+            *mark = at_most + draw.ticks;
+            step
+        });
+        let steps = steps.collect();
+        (steps, Self { marks: highest, updated_at: now, ..self.clone() }.expires_at())
+    }
+
+    /// This state with `draws` applied, for a write that replaces the item.
+    pub fn drawn(&self, draws: &Draws, now: Time) -> Self {
+        let mut next = Self { updated_at: now, ..self.clone() };
+        for (index, slot) in self.terms.slots.iter().enumerate() {
+            next.marks[index] = self.terms.issued(slot, now) - self.balance(index, now) + draws[index].ticks;
+        }
+        next
+    }
+
+    /// When deleting the item can no longer change any answer.
+    pub fn expires_at(&self) -> Time {
+        let full_again = |(index, slot): (usize, &Slot)| {
+            self.updated_at + time_to_refill(slot.full() - self.balance(index, self.updated_at), slot.per_ms)
+        };
+        self.terms.slots.iter().enumerate().map(full_again).fold(self.updated_at, Time::max) + GRACE
+    }
+}
+
+/// Milliseconds, rounded up, and `i64::MAX` for never.
+pub(crate) fn time_to_refill(ticks: i128, per_ms: i128) -> i64 {
+    match (ticks, per_ms) {
+        (..=0, _) => 0,
+        (_, 0) => i64::MAX,
+        _ => i64::try_from((ticks - 1) / per_ms + 1).unwrap_or(i64::MAX),
+    }
+}

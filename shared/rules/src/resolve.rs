@@ -1,0 +1,78 @@
+//! Finds the rules for one bucket: each by itself, from the narrowest level that sets it.
+
+use std::{collections::BTreeMap, ops::Deref, sync::Arc};
+
+use sha2::{Digest, Sha256};
+
+use crate::{Entity, Id, Limit, MAX_LIMITS, Name, Policy, Rules, Scope, Source};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NamedLimit {
+    pub name: Name,
+    pub source: Source,
+    pub limit: Arc<Limit>,
+}
+
+/// A bucket's limits, in order of name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Limits {
+    list: Vec<NamedLimit>,
+    fingerprint: u32,
+}
+
+impl Limits {
+    fn new(list: Vec<NamedLimit>) -> Self {
+        let mut hash = Sha256::new();
+        for named in &list {
+            hash.update(named.name.as_bytes());
+            hash.update([0]);
+            hash.update(named.limit.digest);
+        }
+        let [a, b, c, d, ..] = hash.finalize().0;
+        Self { list, fingerprint: u32::from_be_bytes([a, b, c, d]) }
+    }
+
+    /// Differs between limits that differ, and is the same on every instance.
+    pub fn fingerprint(&self) -> u32 {
+        self.fingerprint
+    }
+}
+
+impl Deref for Limits {
+    type Target = [NamedLimit];
+
+    fn deref(&self) -> &[NamedLimit] {
+        &self.list
+    }
+}
+
+impl Policy {
+    pub fn limits(&self, entity: Option<&Entity>, resource: &Id) -> Limits {
+        let scopes = [
+            (entity.map(|entity| &entity.scope), Source::EntityResource, Source::Entity),
+            (Some(&self.scope), Source::Resource, Source::Top),
+        ];
+        let mut found = BTreeMap::new();
+        for (source, rules) in
+            scopes.into_iter().flat_map(|(scope, narrow, wide)| levels(scope, resource, narrow, wide))
+        {
+            for (name, limit) in &rules.limits {
+                found.entry(name).or_insert((source, limit));
+            }
+        }
+        let set = found.into_iter().filter_map(|(name, (source, limit))| {
+            Some(NamedLimit { name: name.clone(), source, limit: limit.clone()? })
+        });
+        Limits::new(set.take(MAX_LIMITS).collect())
+    }
+}
+
+fn levels<'a>(
+    scope: Option<&'a Scope>,
+    resource: &Id,
+    narrow: Source,
+    wide: Source,
+) -> impl Iterator<Item = (Source, &'a Rules)> {
+    let for_resource = scope.and_then(|scope| scope.resources.get(resource)).map(|rules| (narrow, rules));
+    for_resource.into_iter().chain(scope.map(|scope| (wide, &scope.rules)))
+}

@@ -1,0 +1,120 @@
+//! What a bucket stores: one mark for each limit, and the terms that the marks are counted in.
+//!
+//! A token is a whole number of ticks. A limit's balance is the ticks issued so far less its mark, and a rate
+//! limit's is clamped to capacity. Time raises what is issued, so refill needs no write, and a charge is one
+//! addition to the mark.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Limits, MAX_LIMITS, Name, Time};
+
+/// No balance goes below minus this, which keeps every mark inside DynamoDB's 38 digits and every sum inside i128.
+pub(crate) const MAX_DEBT: i128 = 10i128.pow(35);
+
+/// Names one set of terms. It rises with every roll and regroup, and is never below the time at which it began.
+pub type Generation = i64;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct State {
+    pub terms: Arc<Terms>,
+    /// In the order of `terms.slots`.
+    pub marks: [i128; MAX_LIMITS],
+    /// Always within `terms.since..terms.until`.
+    pub updated_at: Time,
+}
+
+/// Stored as JSON, with short keys because a write costs double above 1 KB.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    #[serde(rename = "g")]
+    pub generation: Generation,
+    /// Of the limits that these terms were drawn from.
+    #[serde(rename = "f")]
+    pub fingerprint: u32,
+    #[serde(rename = "s", with = "millis")]
+    pub since: Time,
+    /// The next instant at which the terms change by themselves.
+    #[serde(rename = "u", with = "millis")]
+    pub until: Time,
+    #[serde(rename = "l")]
+    pub slots: Vec<Slot>,
+}
+
+/// One limit's terms.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Slot {
+    #[serde(rename = "n")]
+    pub name: Name,
+    #[serde(rename = "u")]
+    pub unit: Name,
+    #[serde(rename = "c")]
+    pub capacity: u64,
+    /// Ticks in a token.
+    #[serde(rename = "t")]
+    pub token: i128,
+    /// Ticks issued each millisecond.
+    #[serde(rename = "r")]
+    pub per_ms: i128,
+    /// The generation in which the limit last started full. What was charged before that is not refunded.
+    #[serde(rename = "e")]
+    pub epoch: Generation,
+}
+
+pub(crate) mod millis {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use crate::Time;
+
+    pub fn serialize<S: Serializer>(time: &Time, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_i64(time.millis())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Time, D::Error> {
+        i64::deserialize(deserializer).map(Time::from_millis)
+    }
+}
+
+impl Slot {
+    pub(crate) fn ticks(&self, tokens: u64) -> i128 {
+        i128::from(tokens).saturating_mul(self.token)
+    }
+
+    /// The balance when full.
+    pub(crate) fn full(&self) -> i128 {
+        self.ticks(self.capacity)
+    }
+}
+
+impl Terms {
+    /// The ticks that a limit has been issued by `now`.
+    pub(crate) fn issued(&self, slot: &Slot, now: Time) -> i128 {
+        i128::from(now - self.since).saturating_mul(slot.per_ms)
+    }
+}
+
+impl State {
+    /// Whether charges at `now` can count in these terms. If not, the bucket must roll first.
+    pub fn is_current(&self, limits: &Limits, now: Time) -> bool {
+        let mut pairs = self.terms.slots.iter().zip(limits.iter());
+        self.terms.fingerprint == limits.fingerprint()
+            && now < self.terms.until
+            && self.terms.slots.len() == limits.len()
+            && pairs.all(|(slot, limit)| slot.name == limit.name)
+    }
+
+    /// One limit's balance in ticks.
+    pub(crate) fn balance(&self, index: usize, now: Time) -> i128 {
+        let slot = &self.terms.slots[index];
+        self.terms.issued(slot, now).saturating_sub(self.marks[index]).clamp(-MAX_DEBT, slot.full())
+    }
+
+    /// Whether arithmetic on this state is safe. What Weir wrote always is.
+    pub fn is_sound(&self) -> bool {
+        let sound = |slot: &Slot| slot.token > 0 && slot.per_ms >= 0 && slot.full() <= MAX_DEBT;
+        self.terms.slots.len() <= MAX_LIMITS
+            && self.terms.slots.iter().all(sound)
+            && (self.terms.since..self.terms.until).contains(&self.updated_at)
+    }
+}

@@ -1,0 +1,125 @@
+//! Bucket items: where they are, and how they are read.
+
+use std::sync::Arc;
+
+use weir_rules::{BucketId, Count, Counts, MAX_LIMITS, State, Terms, Time};
+
+use crate::entity::{self, EntityItem};
+use crate::item::{Attributes, Item, Key, SEPARATOR};
+use crate::{Read, Store, StoreError};
+
+/// The sort key of every bucket item, which is what the stream is filtered on.
+const SORT_KEY: &str = "bucket";
+
+pub(crate) const MARKS: [&str; MAX_LIMITS] = ["m0", "m1", "m2", "m3", "m4", "m5", "m6", "m7"];
+pub(crate) const CONSUMED: &str = "total_consumed:";
+pub(crate) const RETURNED: &str = "total_returned:";
+pub(crate) const INDIRECT: &str = "indirect:";
+
+/// One item of a bucket: its root, or a shard. Each has a partition of its own.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    pub bucket: BucketId,
+    pub shard: Option<u8>,
+}
+
+impl Place {
+    pub(crate) fn key(&self) -> Key {
+        let BucketId { namespace, entity, resource } = &self.bucket;
+        match self.shard {
+            None => Key::new("bucket", &[namespace, entity, resource], SORT_KEY),
+            Some(shard) => Key::new("bucket", &[namespace, entity, resource, &shard.to_string()], SORT_KEY),
+        }
+    }
+
+    /// Where an item is, by its keys, if it is a bucket item.
+    pub fn of(item: &Item) -> Result<Option<Self>, StoreError> {
+        let key = Key::of(item)?;
+        let Some(path) = key.pk.strip_prefix("bucket#").filter(|_| key.sk == SORT_KEY) else { return Ok(None) };
+        let parse = || {
+            let mut parts = path.splitn(4, SEPARATOR);
+            let (namespace, entity) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+            let bucket = BucketId { namespace, entity, resource: parts.next()?.parse().ok()? };
+            Some(Self { bucket, shard: parts.next().map(str::parse).transpose().ok()? })
+        };
+        parse().map(Some).ok_or_else(|| StoreError::Corrupt(format!("{:?} is not a bucket's key", key.pk)))
+    }
+}
+
+/// A bucket item as a limiter sees it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stored {
+    pub state: State,
+    /// Rises by 1 with every write.
+    pub version: u64,
+    /// The id of the last write.
+    pub writer: u64,
+}
+
+impl Stored {
+    pub fn decode(item: &Item) -> Result<Self, StoreError> {
+        item.check_format()?;
+        let terms: Terms = item.json("terms")?.ok_or_else(|| StoreError::Corrupt("a bucket has no terms".into()))?;
+        let mut marks = [0; MAX_LIMITS];
+        for (mark, name) in marks.iter_mut().zip(MARKS).take(terms.slots.len()) {
+            *mark = item.required(name)?;
+        }
+        let state =
+            State { terms: Arc::new(terms), marks, updated_at: Time::from_millis(item.required("updated_at")?) };
+        if !state.is_sound() {
+            return Err(StoreError::Corrupt("a bucket's terms are out of range".into()));
+        }
+        Ok(Self { state, version: item.required("version")?, writer: item.required("writer")? })
+    }
+}
+
+/// A bucket item as the aggregator sees it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Meter {
+    pub version: u64,
+    pub updated_at: Time,
+    pub counts: Counts,
+}
+
+impl Meter {
+    pub fn decode(item: &Item) -> Result<Self, StoreError> {
+        item.check_format()?;
+        let mut counts = Counts::new();
+        for name in item.keys() {
+            let Some((_, unit)) = name.split_once(':') else { continue };
+            let counter: fn(&mut Count) -> &mut i128 = match &name[..name.len() - unit.len()] {
+                CONSUMED => |count| &mut count.consumed,
+                RETURNED => |count| &mut count.returned,
+                INDIRECT => |count| &mut count.indirect,
+                _ => continue,
+            };
+            let unit = unit.parse().map_err(|invalid| StoreError::Corrupt(format!("a counter's unit: {invalid}")))?;
+            *counter(counts.entry(unit).or_default()) = item.required(name)?;
+        }
+        Ok(Self {
+            version: item.required("version")?,
+            updated_at: Time::from_millis(item.required("updated_at")?),
+            counts,
+        })
+    }
+}
+
+impl Store {
+    /// Reads distinct items in one round trip.
+    pub async fn buckets(&self, places: &[Place], read: Read) -> Result<Vec<Option<Stored>>, StoreError> {
+        let items = self.get_all(&places.iter().map(Place::key).collect::<Vec<_>>(), read).await?;
+        items.iter().map(|item| item.as_ref().map(Stored::decode).transpose()).collect()
+    }
+
+    /// All that a decision needs about a key that it has not seen, in one round trip.
+    pub async fn entity_and_root(
+        &self,
+        bucket: &BucketId,
+        read: Read,
+    ) -> Result<(EntityItem, Option<Stored>), StoreError> {
+        let keys =
+            [entity::key(&bucket.namespace, &bucket.entity), Place { bucket: bucket.clone(), shard: None }.key()];
+        let items = self.get_all(&keys, read).await?;
+        Ok((EntityItem::decode(items[0].as_ref())?, items[1].as_ref().map(Stored::decode).transpose()?))
+    }
+}
