@@ -1,1 +1,29 @@
-fn main() {}
+//! The Lambda function that turns the table's stream into usage and metrics.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use aws_lambda_events::dynamodb::Event;
+use lambda_runtime::{Error, LambdaEvent, service_fn};
+use tokio::time::Instant;
+use weir_aggregation::Aggregator;
+use weir_limiter::{Limiter, Settings, SystemClock};
+use weir_store::Store;
+
+/// The time kept for reporting unfinished work. A timeout would send the whole batch again.
+const MARGIN: Duration = Duration::from_secs(1);
+
+#[tokio::main]
+async fn main() -> Result<(), Error> {
+    let limiter = Limiter::new(Store::from_env().await?, Arc::new(SystemClock), Settings::from_env()?);
+    let aggregator = &Aggregator::new(Arc::new(limiter), std::env::var("WEIR_STACK").unwrap_or_default());
+    lambda_runtime::run(service_fn(|event: LambdaEvent<Event>| async move {
+        let left = event.context.deadline().duration_since(SystemTime::now()).unwrap_or_default();
+        let report = aggregator.process_until(event.payload, Instant::now() + left - MARGIN.min(left / 2)).await;
+        for line in report.lines {
+            println!("{line}");
+        }
+        Ok::<_, Error>(report.response)
+    }))
+    .await
+}

@@ -1,0 +1,63 @@
+//! A batch of stream records, sorted by the bucket item that each one changed.
+
+use std::collections::BTreeMap;
+
+use aws_lambda_events::dynamodb::{Event, EventRecord};
+use weir_rules::Time;
+use weir_store::{Item, Place, StoreError};
+
+/// Which record something came from. It sorts in the order of the stream.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Origin {
+    position: usize,
+    pub sequence_number: Option<String>,
+}
+
+/// One write to a bucket item.
+pub(crate) struct Write {
+    pub origin: Origin,
+    /// `None` if the write created the item.
+    pub old: Option<Item>,
+    pub new: Item,
+}
+
+#[derive(Default)]
+pub(crate) struct Batch {
+    /// Each item's writes, oldest first.
+    pub places: BTreeMap<Place, Vec<Write>>,
+    pub unreadable: Vec<(Origin, StoreError)>,
+    pub records: usize,
+    /// When the oldest record entered the stream.
+    pub oldest: Option<Time>,
+}
+
+impl From<Event> for Batch {
+    fn from(event: Event) -> Self {
+        let times = event.records.iter().map(|record| record.change.approximate_creation_date_time.timestamp_millis());
+        // A missing timestamp is read as 1970.
+        let oldest = times.filter(|&millis| millis > 0).min().map(Time::from_millis);
+        let mut batch = Self { records: event.records.len(), oldest, ..Self::default() };
+        for (position, record) in event.records.into_iter().enumerate() {
+            let origin = Origin { position, sequence_number: record.change.sequence_number.clone() };
+            if let Err(error) = batch.add(origin.clone(), record) {
+                batch.unreadable.push((origin, error));
+            }
+        }
+        batch
+    }
+}
+
+impl Batch {
+    fn add(&mut self, origin: Origin, record: EventRecord) -> Result<(), StoreError> {
+        if record.event_name == "REMOVE" {
+            return Ok(());
+        }
+        let Some(place) = Place::of(&record.change.keys.into())? else {
+            return Ok(());
+        };
+        // Going by the event's name keeps a MODIFY that lacks its old image from counting the item's whole life.
+        let old = (record.event_name != "INSERT").then(|| record.change.old_image.into());
+        self.places.entry(place).or_default().push(Write { origin, old, new: record.change.new_image.into() });
+        Ok(())
+    }
+}

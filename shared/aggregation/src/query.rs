@@ -1,0 +1,114 @@
+//! Usage by hour, day or month, a page at a time.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize, Serializer};
+use weir_limiter::Error;
+use weir_rules::{Id, Invalid, Name, Namespace, Time};
+use weir_store::{Series, Store, UsageList, Used};
+
+use crate::{Window, cursor::Cursor, slice::Source};
+
+/// The most rows in a page, and the default.
+const MAX_ROWS: usize = 1000;
+
+/// A page ends early once it has taken this many slices, or read this many snapshots.
+const MAX_SLICES: usize = 64;
+const MAX_SNAPSHOTS: usize = 4000;
+
+/// Rows are always whole windows: a `from` or `to` inside a window widens the range to take in all of it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct UsageQuery {
+    pub entity: Option<Id>,
+    pub resource: Option<Id>,
+    pub window: Window,
+    /// By default 31 days before `to`, or before now.
+    pub from: Option<Time>,
+    /// Exclusive. By default the end of the current window.
+    pub to: Option<Time>,
+    /// The most rows to give. A page never has more than 1,000.
+    pub limit: Option<usize>,
+    /// The last page's `next`. All other fields but `limit` must be as they were.
+    pub cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct UsagePage {
+    /// Oldest first, then by resource and entity.
+    pub items: Vec<UsageRow>,
+    /// The cursor of the next page. A short or empty page can have one.
+    pub next: Option<String>,
+}
+
+/// One bucket's usage in one window, net of refunds. Units at 0 are left out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UsageRow {
+    pub entity: Id,
+    pub resource: Id,
+    #[serde(serialize_with = "in_seconds")]
+    pub start: Time,
+    pub consumed: BTreeMap<Name, i128>,
+    /// `consumed`, less what came by `cascade` or `counts_toward`.
+    pub direct: BTreeMap<Name, i128>,
+}
+
+fn in_seconds<S: Serializer>(at: &Time, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{:.0}", at.timestamp()))
+}
+
+impl UsageRow {
+    fn new(start: Time, Series { resource, entity }: Series, units: &BTreeMap<Name, Used>) -> Self {
+        let column = |figure: fn(Used) -> i128| {
+            units.iter().map(|(unit, used)| (unit.clone(), figure(*used))).filter(|(_, amount)| *amount != 0).collect()
+        };
+        Self { entity, resource, start, consumed: column(|used| used.consumed), direct: column(Used::direct) }
+    }
+}
+
+/// One page of a namespace's usage.
+pub async fn usage(store: &Store, ns: &Namespace, query: &UsageQuery, now: Time) -> Result<UsagePage, Error> {
+    let limit = query.limit.unwrap_or(MAX_ROWS).min(MAX_ROWS);
+    if limit == 0 {
+        return Err(Invalid("limit must be at least 1".into()).into());
+    }
+    let window = query.window;
+    // Snapshots are days, so the hours of one day are read together.
+    let span = if window == Window::Hour { Window::Day } else { window };
+    let lists = UsageList::covering(ns, query.entity.as_ref());
+    let source = Source { store, lists, resource: query.resource.as_ref(), window };
+    let mut cursor = Cursor::of(ns, query, now)?;
+    let (mut items, mut snapshots) = (vec![], 0);
+
+    for _ in 0..MAX_SLICES {
+        if cursor.is_done() || snapshots >= MAX_SNAPSHOTS {
+            break;
+        }
+        let span_end = span.end(cursor.start).min(cursor.end);
+        let slice = source.slice(cursor.start, span_end, cursor.series.as_ref()).await?;
+        snapshots += slice.snapshots;
+
+        // Unless the slice has every series, rows of later windows must wait for another pass over the day.
+        let whole = cursor.series.is_none() && slice.rest.is_none();
+        cursor.following = cursor.following.min(span_end);
+        for ((start, series), units) in slice.rows {
+            if start > cursor.start && !whole {
+                cursor.following = cursor.following.min(start);
+            } else if items.len() < limit {
+                items.push(UsageRow::new(start, series, &units));
+            } else {
+                (cursor.start, cursor.series, cursor.following) = (start, Some(series), window.end(start));
+                return Ok(UsagePage { items, next: cursor.encode() });
+            }
+        }
+
+        if slice.rest.is_some() {
+            cursor.series = slice.rest;
+        } else if whole && slice.snapshots == 0 && span_end < cursor.end {
+            let day = source.first_day(span_end, cursor.end).await?;
+            cursor.open(day.map_or(cursor.end, |day| window.start(day)));
+        } else {
+            cursor.open(cursor.following);
+        }
+    }
+    Ok(UsagePage { items, next: cursor.encode() })
+}

@@ -1,0 +1,130 @@
+//! Finding and reading usage snapshots. An entity's partition and an index lane are sorted alike.
+
+use serde::{Deserialize, Serialize};
+use weir_rules::{Id, Namespace, Time};
+
+use crate::item::{Item, Key, SEPARATOR, join, text};
+use crate::usage::{Hours, LANES, date, decode, list};
+use crate::{INDEX, Read, Store, StoreError, retrying};
+
+/// Whose usage a snapshot holds. It sorts as the keys of one day do.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Series {
+    pub resource: Id,
+    pub entity: Id,
+}
+
+/// A snapshot that is known to exist. Each shard has its own.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub day: Time,
+    pub series: Series,
+    key: Key,
+}
+
+/// A partition that lists snapshots by day and then by series.
+#[derive(Clone, Debug)]
+pub struct UsageList {
+    index: Option<&'static str>,
+    partition: String,
+}
+
+/// Where in a day a listing starts.
+#[derive(Clone, Copy, Debug)]
+pub enum Seek<'a> {
+    Start,
+    Resource(&'a Id),
+    Series(&'a Series),
+}
+
+/// The first snapshots of a range.
+#[derive(Clone, Debug, Default)]
+pub struct Listed {
+    /// Every shard of each day and series that it names.
+    pub snapshots: Vec<Snapshot>,
+    /// The first that was left out.
+    pub next: Option<Snapshot>,
+}
+
+impl UsageList {
+    /// The lists that hold an entity's snapshots, or the whole namespace's.
+    pub fn covering(namespace: &Namespace, entity: Option<&Id>) -> Vec<Self> {
+        match entity {
+            Some(entity) => vec![Self { index: None, partition: Key::new("usage", &[namespace, entity], "").pk }],
+            None => (0..LANES).map(|lane| Self { index: Some(INDEX), partition: list(namespace, lane) }).collect(),
+        }
+    }
+}
+
+impl Snapshot {
+    fn of(item: &Item) -> Result<Self, StoreError> {
+        let key = Key::of(item)?;
+        let parse = || {
+            let mut parts = key.sk.split(SEPARATOR);
+            let day = format!("{}T00:00:00Z", parts.next()?).parse().ok()?;
+            Some((day, Series { resource: parts.next()?.parse().ok()?, entity: parts.next()?.parse().ok()? }))
+        };
+        let (day, series) = parse().ok_or_else(|| StoreError::Corrupt(format!("{:?} is no usage key", key.sk)))?;
+        Ok(Self { day, series, key })
+    }
+
+    fn is_beside(&self, other: &Self) -> bool {
+        self.day == other.day && self.series == other.series
+    }
+}
+
+impl Store {
+    /// About `count` snapshots, from `seek` in the day of `from` to the end of the day of `through`.
+    /// It gives at least one, if there is any.
+    pub async fn list_usage(
+        &self,
+        list: &UsageList,
+        (from, seek): (Time, Seek<'_>),
+        through: Time,
+        count: usize,
+    ) -> Result<Listed, StoreError> {
+        let low = match seek {
+            Seek::Start => date(from),
+            Seek::Resource(resource) => join(&[&date(from), resource]),
+            Seek::Series(series) => join(&[&date(from), &series.resource, &series.entity]),
+        };
+        let query = self
+            .client
+            .query()
+            .table_name(&*self.table)
+            .set_index_name(list.index.map(String::from))
+            .consistent_read(list.index.is_none())
+            .key_condition_expression("#partition = :partition AND sk BETWEEN :low AND :high")
+            .projection_expression("pk, sk")
+            .expression_attribute_names("#partition", if list.index.is_some() { "list" } else { "pk" })
+            .expression_attribute_values(":partition", text(&list.partition))
+            .expression_attribute_values(":low", text(low))
+            .expression_attribute_values(":high", text(date(through) + "~"));
+        let (mut snapshots, mut resume) = (vec![], None);
+        loop {
+            let limit = i32::try_from(count + snapshots.len() + 1).unwrap_or(i32::MAX);
+            let page = query.clone().limit(limit).set_exclusive_start_key(resume);
+            let reply = retrying(|| async { Ok(page.clone().send().await?) }).await?;
+            for item in reply.items() {
+                snapshots.push(Snapshot::of(item)?);
+            }
+            resume = reply.last_evaluated_key;
+            if resume.is_none() {
+                return Ok(Listed { snapshots, next: None });
+            }
+            // The last series may have more shards on the next page, so it is left for the next call.
+            let whole = snapshots.last().map_or(0, |last| snapshots.partition_point(|other| !other.is_beside(last)));
+            if whole > 0 {
+                let next = snapshots.drain(whole..).next();
+                return Ok(Listed { snapshots, next });
+            }
+        }
+    }
+
+    /// What distinct snapshots hold, in their order. One that has expired since it was listed is empty.
+    pub async fn read_usage(&self, snapshots: &[Snapshot]) -> Result<Vec<Hours>, StoreError> {
+        let keys: Vec<_> = snapshots.iter().map(|snapshot| snapshot.key.clone()).collect();
+        let items = retrying(|| self.get_all(&keys, Read::Consistent)).await?;
+        items.iter().map(|item| item.as_ref().map_or(Ok(Hours::new()), decode)).collect()
+    }
+}
