@@ -1,0 +1,127 @@
+//! No combination of levels may give a bucket more than [`MAX_LIMITS`] limits.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use weir_rules::{Entity, Id, MAX_LIMITS, Name, Policy, Rules, Scope};
+
+use crate::{mistake::Report, path_to};
+
+/// Comparisons of an entity's limits with a resource's. Only thousands of different names on both sides need more.
+const MAX_COMPARISONS: usize = 2_000_000;
+
+/// The limits in force.
+type Names<'a> = BTreeSet<&'a Name>;
+
+pub(crate) fn check<'a>(policy: &'a Policy, entities: impl IntoIterator<Item = (&'a Id, &'a Entity)>, report: &Report) {
+    let before = report.count();
+    let top = Buckets::default().under(&policy.scope, "", report);
+    if report.count() > before {
+        return;
+    }
+    let mut search = Search::new(&top);
+    for (id, entity) in entities {
+        let (path, before) = (path_to("entities", id), report.count());
+        top.under(&entity.scope, &path, report);
+        if report.count() == before
+            && let Some(resource) = search.crowded_by(&entity.scope)
+        {
+            fits(&Level::new(&entity.scope.rules).over(top.of(resource)), Some(resource), &path, report);
+        }
+        if search.comparisons > MAX_COMPARISONS {
+            return report.add_at(&path, "entities and resources combine too many different limit names to check");
+        }
+        if report.is_full() {
+            return;
+        }
+    }
+}
+
+fn fits(names: &Names, resource: Option<&Id>, path: &str, report: &Report) -> bool {
+    if names.len() > MAX_LIMITS {
+        let on = resource.map(|resource| format!(" on {resource:?}")).unwrap_or_default();
+        let shown: Vec<&str> = names.iter().take(2 * MAX_LIMITS).map(|name| &name[..]).collect();
+        let (count, shown) = (names.len(), shown.join(", "));
+        report.add_at(path, format_args!("{count} limits apply{on}, and a bucket holds at most {MAX_LIMITS}: {shown}"));
+    }
+    names.len() <= MAX_LIMITS
+}
+
+/// One level's limits, ready to lay over wider ones.
+struct Level<'a> {
+    rules: &'a Rules,
+    sets: Vec<&'a Name>,
+}
+
+impl<'a> Level<'a> {
+    fn new(rules: &'a Rules) -> Self {
+        Self { rules, sets: rules.limits.iter().filter(|(_, limit)| limit.is_some()).map(|(name, _)| name).collect() }
+    }
+
+    fn over(&self, wider: &Names<'a>) -> Names<'a> {
+        wider.iter().filter(|name| !self.rules.limits.contains_key(**name)).chain(&self.sets).copied().collect()
+    }
+}
+
+/// The limits of the resources that a scope names, and of any other.
+#[derive(Default)]
+struct Buckets<'a> {
+    named: BTreeMap<&'a Id, Names<'a>>,
+    other: Names<'a>,
+}
+
+impl<'a> Buckets<'a> {
+    fn of(&self, resource: &Id) -> &Names<'a> {
+        self.named.get(resource).unwrap_or(&self.other)
+    }
+
+    /// Lays a narrower scope over these, and checks the resources that it names. [`Search`] covers the rest.
+    fn under(&self, scope: &'a Scope, path: &str, report: &Report) -> Self {
+        let level = Level::new(&scope.rules);
+        let mut buckets = Self { named: BTreeMap::new(), other: level.over(&self.other) };
+        if fits(&buckets.other, None, path, report) {
+            for (resource, rules) in &scope.resources {
+                let names = Level::new(rules).over(&level.over(self.of(resource)));
+                fits(&names, Some(resource), &path_to(&path_to(path, "resources"), resource), report);
+                buckets.named.insert(resource, names);
+            }
+        }
+        buckets
+    }
+}
+
+/// Finds a resource that an entity's own limits overfill, without trying every entity on every resource.
+struct Search<'a> {
+    /// Resources with the same limits, those with most first.
+    groups: Vec<(&'a Names<'a>, Vec<&'a Id>)>,
+    used: Names<'a>,
+    /// The groups that overflow, by how many limits an entity sets and which used names it sets or removes.
+    known: HashMap<(usize, Names<'a>), Vec<usize>>,
+    comparisons: usize,
+}
+
+impl<'a> Search<'a> {
+    fn new(buckets: &'a Buckets<'a>) -> Self {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (resource, names) in &buckets.named {
+            groups.entry(names).or_default().push(*resource);
+        }
+        let mut groups: Vec<_> = groups.into_iter().collect();
+        groups.sort_by_key(|(names, _)| Reverse(names.len()));
+        let used = buckets.named.values().flatten().copied().collect();
+        Self { groups, used, known: HashMap::new(), comparisons: 0 }
+    }
+
+    fn crowded_by(&mut self, scope: &'a Scope) -> Option<&'a Id> {
+        let sets = scope.rules.limits.values().flatten().count();
+        let hidden = scope.rules.limits.keys().filter(|name| self.used.contains(name)).collect();
+        let overflowing = self.known.entry((sets, hidden)).or_insert_with_key(|(_, hidden)| {
+            let large = self.groups.partition_point(|(names, _)| names.len() + sets > MAX_LIMITS);
+            self.comparisons += large;
+            let kept = |group: usize| self.groups[group].0.iter().filter(|name| !hidden.contains(*name)).count();
+            (0..large).filter(|&group| kept(group) + sets > MAX_LIMITS).collect()
+        });
+        let mut resources = overflowing.iter().flat_map(|&group| &self.groups[group].1).copied();
+        resources.find(|resource| !scope.resources.contains_key(*resource))
+    }
+}

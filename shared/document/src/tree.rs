@@ -1,0 +1,181 @@
+//! YAML, and so JSON, as a tree that knows its places. Scalars stay text: only the walker knows what `007` or `no` is.
+
+use std::{collections::HashMap, rc::Rc};
+
+use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
+use weir_rules::Invalid;
+
+use crate::{MAX_BYTES, Mistake, mistake::Place};
+
+const MAX_DEPTH: usize = 32;
+const MAX_NODES: usize = 1_000_000;
+
+/// Cheap to clone, so an alias shares what it names.
+#[derive(Clone)]
+pub(crate) struct Node {
+    pub place: Place,
+    pub value: Value,
+}
+
+#[derive(Clone)]
+pub(crate) enum Value {
+    /// Only `plain` text, with no quotes or string tag, can mean null or a merge.
+    Scalar {
+        text: Rc<str>,
+        plain: bool,
+    },
+    List(Rc<[Node]>),
+    /// Keys and values in turn.
+    Map(Rc<[Node]>),
+}
+
+impl Node {
+    pub fn is_null(&self) -> bool {
+        matches!(self.plain(), Some("" | "~" | "null" | "Null" | "NULL"))
+    }
+
+    pub fn is_merge_key(&self) -> bool {
+        self.plain() == Some("<<")
+    }
+
+    fn plain(&self) -> Option<&str> {
+        match &self.value {
+            Value::Scalar { text, plain: true } => Some(text),
+            _ => None,
+        }
+    }
+}
+
+/// What a node amounts to once its aliases are expanded.
+#[derive(Clone, Copy, Default)]
+struct Size {
+    nodes: usize,
+    bytes: usize,
+    depth: usize,
+}
+
+impl Size {
+    fn include(&mut self, child: Self) {
+        self.nodes += child.nodes;
+        self.bytes += child.bytes;
+        self.depth = self.depth.max(child.depth + 1);
+    }
+}
+
+/// A list or map whose end is still to come.
+struct Open {
+    place: Place,
+    anchor: usize,
+    children: Vec<Node>,
+    size: Size,
+}
+
+#[derive(Default)]
+struct Builder {
+    open: Vec<Open>,
+    anchors: HashMap<usize, (Node, Size)>,
+    total: Size,
+    root: Option<Node>,
+}
+
+pub(crate) fn parse(text: &str) -> Result<Node, Mistake> {
+    let mut builder = Builder::default();
+    for event in Parser::new_from_str(text) {
+        let (event, span) = event.map_err(|error| {
+            place(error.marker()).mistake(format_args!("this is not YAML or JSON: {}", printable(&error.info())))
+        })?;
+        builder.take(event, place(&span.start))?;
+    }
+    let root = builder.root.filter(|root| !root.is_null());
+    root.ok_or_else(|| Place::START.mistake("the file is empty: write {} if it is meant to say nothing"))
+}
+
+fn place(marker: &Marker) -> Place {
+    Place { line: marker.line(), column: marker.col() + 1 }
+}
+
+/// The parser's messages can quote the file.
+fn printable(message: &str) -> String {
+    message.chars().take(200).map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() }).collect()
+}
+
+impl Builder {
+    fn take(&mut self, event: Event, place: Place) -> Result<(), Mistake> {
+        let is_string = tagged_as_string(event.tag(), place)?;
+        match event {
+            Event::DocumentStart { .. } if self.root.is_some() => {
+                return Err(place.mistake("a second YAML document starts here: a file holds only one"));
+            }
+            Event::Scalar { value, style, anchor_id, .. } => {
+                let size = Size { nodes: 1, bytes: value.len(), depth: 0 };
+                self.count(size, place)?;
+                let value = Value::Scalar {
+                    text: value.into(),
+                    plain: matches!(style, ScalarStyle::Plain { .. }) && !is_string,
+                };
+                self.attach(Node { place, value }, size, anchor_id);
+            }
+            Event::Alias { anchor_id, .. } => {
+                let named = self.anchors.get(&anchor_id).cloned();
+                let (node, size) =
+                    named.ok_or_else(|| place.mistake("this alias is inside the value that it names"))?;
+                self.count(size, place)?;
+                self.attach(node, size, 0);
+            }
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                let size = Size { nodes: 1, bytes: 0, depth: 1 };
+                self.count(size, place)?;
+                self.open.push(Open { place, anchor: anchor_id, children: vec![], size });
+            }
+            Event::SequenceEnd { .. } => self.close(Value::List),
+            Event::MappingEnd { .. } => self.close(Value::Map),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, size: Size, place: Place) -> Result<(), Mistake> {
+        self.total.include(size);
+        if self.open.len() + size.depth > MAX_DEPTH {
+            Err(place.mistake(format_args!("this is nested more than {MAX_DEPTH} deep")))
+        } else if self.total.nodes > MAX_NODES {
+            Err(place.mistake(format_args!("the file has more than {MAX_NODES} keys and values, aliases expanded")))
+        } else if self.total.bytes > MAX_BYTES {
+            Err(place.mistake("the file has more than 4 MiB of text, aliases expanded"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn close(&mut self, kind: fn(Rc<[Node]>) -> Value) {
+        if let Some(Open { place, anchor, children, size }) = self.open.pop() {
+            self.attach(Node { place, value: kind(children.into()) }, size, anchor);
+        }
+    }
+
+    /// An `anchor` of 0 is none.
+    fn attach(&mut self, node: Node, size: Size, anchor: usize) {
+        if anchor != 0 {
+            self.anchors.insert(anchor, (node.clone(), size));
+        }
+        match self.open.last_mut() {
+            Some(parent) => {
+                parent.size.include(size);
+                parent.children.push(node);
+            }
+            None => self.root = Some(node),
+        }
+    }
+}
+
+/// Refuses tags such as `!Ref` or `!!binary`: to ignore one would misread its value.
+fn tagged_as_string(tag: Option<&Tag>, place: Place) -> Result<bool, Mistake> {
+    let Some(tag) = tag else {
+        return Ok(false);
+    };
+    match tag.core_suffix() {
+        Some("str") => Ok(true),
+        Some("int" | "float" | "bool" | "null" | "map" | "seq") => Ok(false),
+        _ => Err(place.mistake(Invalid::value(&tag.original(), "is a YAML tag that Weir does not know"))),
+    }
+}

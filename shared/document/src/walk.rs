@@ -1,0 +1,210 @@
+//! A cursor over the tree. Each reader reports what is wrong and gives what it can, so one pass finds every mistake.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{fmt::Display, str::FromStr};
+
+use weir_rules::{Decimal, Invalid};
+
+use crate::mistake::{Place, Report};
+use crate::path_to;
+use crate::tree::{Node, Value};
+
+/// A value, and the way to it.
+#[derive(Clone)]
+pub(crate) struct At<'a> {
+    node: &'a Node,
+    path: String,
+    /// Where its key stands, or the value itself if it has none.
+    key: Place,
+    report: &'a Report,
+}
+
+struct Entry<'a> {
+    key: &'a str,
+    place: Place,
+    value: &'a Node,
+}
+
+impl<'a> At<'a> {
+    pub fn root(node: &'a Node, report: &'a Report) -> Self {
+        Self { node, path: String::new(), key: node.place, report }
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.node.is_null()
+    }
+
+    /// Reports a mistake in this value as a whole, at its key.
+    pub fn refuse(&self, message: impl Display) {
+        self.report.add(self.key, &self.path, message);
+    }
+
+    /// What `read` gives, unless it reports a mistake. It keeps one slip from being reported as two.
+    pub fn flawless<T>(&self, read: impl FnOnce() -> T) -> Option<T> {
+        let before = self.report.count();
+        Some(read()).filter(|_| self.report.count() == before)
+    }
+
+    fn mismatch(&self, node: &Node, wanted: &str) {
+        let message = match &node.value {
+            _ if node.is_null() => format!("expected {wanted}, found nothing"),
+            Value::Scalar { text, .. } => Invalid::value(text, format_args!("is not {wanted}")).0,
+            Value::List(_) => format!("expected {wanted}, found a list"),
+            Value::Map(_) => format!("expected {wanted}, found a map"),
+        };
+        self.report.add(if node.is_null() { self.key } else { node.place }, &self.path, message);
+    }
+
+    fn scalar<T, E: Display>(&self, wanted: &str, parse: impl FnOnce(&str) -> Result<T, E>) -> Option<T> {
+        match &self.node.value {
+            Value::Scalar { text, .. } if !self.is_null() => {
+                parse(text).map_err(|cause| self.report.add(self.node.place, &self.path, cause)).ok()
+            }
+            _ => {
+                self.mismatch(self.node, wanted);
+                None
+            }
+        }
+    }
+
+    pub fn parse<T: FromStr<Err: Display>>(self) -> Option<T> {
+        self.scalar("a single value", str::parse)
+    }
+
+    /// A whole number from 0 to 10^15.
+    pub fn amount(self) -> Option<u64> {
+        self.scalar("a number", |text| {
+            text.parse::<Decimal>()?.whole().ok_or_else(|| Invalid::value(text, "is not a whole number"))
+        })
+    }
+
+    pub fn boolean(self) -> Option<bool> {
+        self.scalar("true or false", |text| {
+            text.to_ascii_lowercase().parse().map_err(|_| Invalid::value(text, "is neither true nor false"))
+        })
+    }
+
+    pub fn list<T, C: FromIterator<T>>(self, read: impl Fn(Self) -> Option<T>) -> Option<C> {
+        let Value::List(items) = &self.node.value else {
+            self.mismatch(self.node, "a list");
+            return None;
+        };
+        let at = |(index, node)| Self { path: format!("{}[{index}]", self.path), ..Self::root(node, self.report) };
+        Some(items.iter().enumerate().map(at).filter_map(read).collect())
+    }
+
+    /// A map whose keys the author chooses.
+    pub fn map<K: FromStr<Err: Display> + Ord, T>(self, read: impl Fn(Self) -> Option<T>) -> BTreeMap<K, T> {
+        let read_entry = |entry: &Entry<'a>| {
+            let at = self.child(entry);
+            let key = entry.key.parse().map_err(|cause| at.refuse(cause)).ok();
+            key.zip(read(at))
+        };
+        self.entries().iter().filter_map(read_entry).collect()
+    }
+
+    /// A map whose keys Weir defines: those that `read` asks for. Any other is a mistake.
+    pub fn record<T>(&self, read: impl FnOnce(&mut Fields<'a>) -> T) -> T {
+        self.report.remember(&self.path, self.key);
+        let mut fields = Fields { at: self.clone(), entries: self.entries(), known: vec![] };
+        let record = read(&mut fields);
+        for entry in fields.entries.iter().filter(|entry| !fields.known.contains(&entry.key)) {
+            if self.report.is_full() {
+                break;
+            }
+            let hint = match nearest(entry.key, &fields.known) {
+                Some(key) => format!("did you mean {key:?}?"),
+                None => format!("use {}", fields.known.join(", ")),
+            };
+            self.child(entry).refuse(Invalid::value(entry.key, format_args!("is an unknown key: {hint}")));
+        }
+        record
+    }
+
+    fn child(&self, entry: &Entry<'a>) -> Self {
+        Self { node: entry.value, path: path_to(&self.path, entry.key), key: entry.place, report: self.report }
+    }
+
+    /// Null counts as an empty map.
+    fn entries(&self) -> Vec<Entry<'a>> {
+        let mut entries = vec![];
+        if !self.is_null() {
+            self.gather(self.node, &mut entries);
+        }
+        // A map's own keys come first, so they win over merged ones.
+        let mut seen = HashSet::new();
+        entries.retain(|entry| seen.insert(entry.key));
+        entries
+    }
+
+    /// A map's entries, then those of the maps that it merges with `<<`.
+    fn gather(&self, map: &'a Node, entries: &mut Vec<Entry<'a>>) {
+        let Value::Map(children) = &map.value else {
+            return self.mismatch(map, "a map of keys and values");
+        };
+        let (mut lines, mut merged) = (HashMap::new(), &[][..]);
+        for [key, value] in children.as_chunks().0 {
+            let Value::Scalar { text, .. } = &key.value else {
+                self.mismatch(key, "text as a key");
+                continue;
+            };
+            let entry = Entry { key: text, place: key.place, value };
+            if let Some(line) = lines.insert(entry.key, key.place.line) {
+                self.child(&entry)
+                    .refuse(Invalid::value(text, format_args!("is a duplicate of the key on line {line}")));
+            } else if !key.is_merge_key() {
+                entries.push(entry);
+            } else if let Value::List(maps) = &value.value {
+                merged = maps;
+            } else {
+                merged = std::slice::from_ref(value);
+            }
+        }
+        for map in merged {
+            self.gather(map, entries);
+        }
+    }
+}
+
+/// The keys of one record.
+pub(crate) struct Fields<'a> {
+    at: At<'a>,
+    entries: Vec<Entry<'a>>,
+    known: Vec<&'a str>,
+}
+
+impl<'a> Fields<'a> {
+    /// Makes `key` known here, and gives its value. Null is the same as leaving it out.
+    pub fn get(&mut self, key: &'static str) -> Option<At<'a>> {
+        self.known.push(key);
+        let entry = self.entries.iter().find(|entry| entry.key == key && !entry.value.is_null())?;
+        Some(self.at.child(entry))
+    }
+
+    pub fn map<K: FromStr<Err: Display> + Ord, T>(
+        &mut self,
+        key: &'static str,
+        read: impl Fn(At<'a>) -> Option<T>,
+    ) -> BTreeMap<K, T> {
+        self.get(key).map(|at| at.map(read)).unwrap_or_default()
+    }
+}
+
+/// The known key that is a slip or two away.
+fn nearest<'a>(key: &str, known: &[&'a str]) -> Option<&'a str> {
+    let key = key[..key.floor_char_boundary(64)].to_ascii_lowercase();
+    let (distance, nearest) = known.iter().map(|known| (edit_distance(&key, known), *known)).min()?;
+    (distance <= 2).then_some(nearest)
+}
+
+fn edit_distance(a: &str, b: &str) -> usize {
+    let mut row: Vec<usize> = (0..=b.len()).collect();
+    for (i, x) in a.bytes().enumerate() {
+        let mut diagonal = std::mem::replace(&mut row[0], i + 1);
+        for (j, y) in b.bytes().enumerate() {
+            let best = (diagonal + usize::from(x != y)).min(row[j] + 1).min(row[j + 1] + 1);
+            diagonal = std::mem::replace(&mut row[j + 1], best);
+        }
+    }
+    row[b.len()]
+}

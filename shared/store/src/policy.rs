@@ -1,0 +1,146 @@
+//! A namespace's policy: a small head that moves, and immutable text that it points at.
+
+use futures_util::future::try_join_all;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use sha2::{Digest, Sha256};
+use weir_rules::{Document, Namespace, Policy, Time};
+
+use crate::expression::Update;
+use crate::item::{Attributes, Item, Key, join, json, number, text};
+use crate::{Committed, Read, Store, StoreError, retrying};
+
+/// What limiters read: the head, and the policy without its entities.
+const POLICY: &str = "policy";
+/// What only administrators read: an item for each revision, and the whole documents.
+const REVISION: &str = "revision";
+
+/// An item holds at most 400 KB.
+const CHUNK_BYTES: usize = 350_000;
+
+/// Which policy is in force. Every limiter reads it every few seconds, so it stays small.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    pub revision: u64,
+    policy: Blob,
+}
+
+impl Head {
+    fn key(namespace: &Namespace) -> Key {
+        Key::new(POLICY, &[namespace], "head")
+    }
+
+    fn decode(item: &Item) -> Result<Self, StoreError> {
+        item.check_format()?;
+        Ok(Self { revision: item.required("revision")?, policy: Blob::decode(item, "policy")? })
+    }
+}
+
+/// JSON in chunks. They are addressed by its digest, so writers can only ever share a key to store the same text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Blob {
+    digest: String,
+    chunks: usize,
+}
+
+impl Blob {
+    fn decode(item: &Item, name: &str) -> Result<Self, StoreError> {
+        item.json(name)?.ok_or_else(|| StoreError::Corrupt(format!("it has no {name:?}")))
+    }
+
+    fn key(&self, kind: &str, namespace: &Namespace, chunk: usize) -> Key {
+        Key::new(kind, &[namespace], join(&["text", &self.digest, &chunk.to_string()]))
+    }
+}
+
+fn revision_key(namespace: &Namespace, revision: u64) -> Key {
+    Key::new(REVISION, &[namespace], join(&["number", &format!("{revision:020}")]))
+}
+
+impl Store {
+    /// `None` until a policy is applied.
+    pub async fn head(&self, namespace: &Namespace, read: Read) -> Result<Option<Head>, StoreError> {
+        self.get(&Head::key(namespace), read).await?.as_ref().map(Head::decode).transpose()
+    }
+
+    /// The [`Document::shared_policy`] that a head points at.
+    pub async fn policy(&self, namespace: &Namespace, head: &Head) -> Result<Policy, StoreError> {
+        self.read_blob(POLICY, namespace, &head.policy).await
+    }
+
+    /// The whole document that was applied as this revision.
+    pub async fn document(&self, namespace: &Namespace, revision: u64) -> Result<Option<Document>, StoreError> {
+        let Some(item) = self.get(&revision_key(namespace, revision), Read::Consistent).await? else {
+            return Ok(None);
+        };
+        item.check_format()?;
+        self.read_blob(REVISION, namespace, &Blob::decode(&item, "document")?).await.map(Some)
+    }
+
+    /// Makes a document the revision that follows `previous`, which is 0 for none. False if another got there first.
+    /// It retries by itself, and leaves the entities' own items to the caller.
+    pub async fn publish(
+        &self,
+        namespace: &Namespace,
+        previous: u64,
+        document: &Document,
+        now: Time,
+    ) -> Result<bool, StoreError> {
+        let policy = self.write_blob(POLICY, namespace, &document.shared_policy()).await?;
+        let whole = self.write_blob(REVISION, namespace, document).await?;
+
+        let mut head = Update::new(Head::key(namespace));
+        match previous {
+            0 => head.require_absent("revision"),
+            _ => head.require("revision", "=", number(previous)),
+        }
+        head.set("revision", number(previous + 1));
+        head.set("policy", json(&policy));
+        let key = revision_key(namespace, previous + 1);
+        let mut revision = Update::new(key.clone());
+        revision.set("document", json(&whole));
+        revision.set("applied_at", number(now.millis()));
+
+        if retrying(|| self.transact(vec![head.clone(), revision.clone()])).await? == Committed::Applied {
+            return Ok(true);
+        }
+        // After a lost reply, the retry is refused by its own first attempt.
+        let winner = retrying(|| self.get(&key, Read::Consistent)).await?;
+        winner.map_or(Ok(false), |item| Ok(Blob::decode(&item, "document")? == whole))
+    }
+
+    async fn write_blob(&self, kind: &str, namespace: &Namespace, value: &impl Serialize) -> Result<Blob, StoreError> {
+        let whole = serde_json::to_string(value).map_err(|error| StoreError::Rejected(error.to_string()))?;
+        let (mut chunks, mut rest) = (vec![], whole.as_str());
+        while !rest.is_empty() {
+            let (chunk, after) = rest.split_at(rest.floor_char_boundary(CHUNK_BYTES));
+            chunks.push(chunk);
+            rest = after;
+        }
+        let digest = Sha256::digest(&whole).iter().map(|byte| format!("{byte:02x}")).collect();
+        let blob = Blob { digest, chunks: chunks.len() };
+        // One at a time: they share a partition, and each takes a third of its write units for a second.
+        for (position, chunk) in chunks.into_iter().enumerate() {
+            let mut update = Update::new(blob.key(kind, namespace, position));
+            update.set("text", text(chunk));
+            retrying(|| self.update(update.clone())).await?;
+        }
+        Ok(blob)
+    }
+
+    async fn read_blob<T: DeserializeOwned>(
+        &self,
+        kind: &str,
+        namespace: &Namespace,
+        blob: &Blob,
+    ) -> Result<T, StoreError> {
+        let corrupt = |cause: &str| StoreError::Corrupt(format!("{kind} {} of {namespace}: {cause}", blob.digest));
+        let keys: Vec<_> = (0..blob.chunks).map(|chunk| blob.key(kind, namespace, chunk)).collect();
+        let mut whole = String::new();
+        for item in try_join_all(keys.iter().map(|key| self.get(key, Read::Consistent))).await? {
+            let item = item.ok_or_else(|| corrupt("a chunk is missing"))?;
+            item.check_format()?;
+            whole += &item.required::<String>("text")?;
+        }
+        serde_json::from_str(&whole).map_err(|error| corrupt(&error.to_string()))
+    }
+}
