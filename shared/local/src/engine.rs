@@ -1,12 +1,17 @@
 //! DynamoDB in this process. It has no threads or timers, so it also runs under a paused runtime.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use dynoxide::{Database, errors::DynoxideError};
+use dynoxide::{Database, errors::DynoxideError, storage::Storage};
 use serde::{Serialize, de::DeserializeOwned};
 use weir_store::{Store, StoreError};
 
 use crate::{Endpoint, Stream};
+
+/// Without this, dynoxide scans the whole stream on every write, to number the next record.
+const STREAM_INDEX: &str =
+    "CREATE INDEX IF NOT EXISTS weir_stream_order ON _stream_records (table_name, CAST(sequence_number AS INTEGER))";
 
 /// Clones share one database.
 #[derive(Clone)]
@@ -16,7 +21,10 @@ impl Engine {
     /// # Panics
     /// If SQLite cannot allocate an empty database.
     pub fn memory() -> Self {
-        Self(Database::memory().expect("an empty database fits in memory"))
+        // A named database, so that a second connection can index it.
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let name = format!("file:weir-{}?mode=memory&cache=shared", COUNT.fetch_add(1, Ordering::Relaxed));
+        Self::connect(&name).expect("an empty database fits in memory")
     }
 
     /// Opens a database file, or creates it.
@@ -24,7 +32,13 @@ impl Engine {
         // SQLite gives relative names such as `:memory:` and `file:x` a meaning of their own.
         let path = std::path::absolute(path)?;
         let path = path.to_str().ok_or_else(|| std::io::Error::other("the path is not UTF-8"))?;
-        Database::new(path).map(Self).map_err(std::io::Error::other)
+        Self::connect(path).map_err(std::io::Error::other)
+    }
+
+    fn connect(name: &str) -> Result<Self, DynoxideError> {
+        let database = Database::new(name)?;
+        Storage::new(name)?.conn().execute_batch(STREAM_INDEX)?;
+        Ok(Self(database))
     }
 
     /// Answers one call of DynamoDB's JSON protocol, such as `UpdateItem`, with a status and a body.
