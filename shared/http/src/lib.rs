@@ -1,1 +1,22 @@
 //! Weir's HTTP routes, shared by the Lambda functions and the local server.
+//!
+//! A front end turns what it receives into a [`Call`], and hands it to [`Deciding`] or [`Administering`].
+//! They are separate so that the acquire function links no policy parser.
+
+mod administering;
+mod answer;
+mod body;
+mod call;
+mod deciding;
+mod gateway;
+mod query;
+mod rate_headers;
+mod reply;
+mod route;
+
+pub use administering::Administering;
+pub use call::{Call, Caller};
+pub use deciding::Deciding;
+pub use gateway::{GatewayEvent, GatewayReply, serve_gateway};
+pub use reply::problem;
+pub use route::{Function, Grant, Route};

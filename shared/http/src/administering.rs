@@ -1,0 +1,123 @@
+//! The routes of the admin function.
+
+use std::sync::Arc;
+
+use http::header::{ETAG, IF_MATCH};
+use http::{HeaderMap, Response};
+use serde_json::json;
+use weir_aggregation::UsageQuery;
+use weir_control::{Apply, Control, Error};
+use weir_limiter::Limiter;
+use weir_rules::Namespace;
+
+use crate::reply::{self, Outcome, Problem, WithHeader};
+use crate::{Call, Route, query::Query};
+
+#[derive(Clone)]
+pub struct Administering {
+    limiter: Arc<Limiter>,
+    control: Control,
+}
+
+impl Administering {
+    pub fn new(limiter: Arc<Limiter>) -> Self {
+        Self { control: Control::new(limiter.store().clone(), limiter.clone()), limiter }
+    }
+
+    pub async fn handle(&self, call: Call) -> Response<String> {
+        // Unboxed, the future nests deeper than the compiler will lay out in a calling crate.
+        Box::pin(self.route(&call)).await.unwrap_or_else(|problem| problem.answering(&call))
+    }
+
+    async fn route(&self, call: &Call) -> Outcome {
+        call.check_size()?;
+        match call.route {
+            Route::PutPolicy => self.put_policy(call).await,
+            Route::GetPolicy => self.get_policy(call).await,
+            Route::Usage => self.usage(call).await,
+            Route::Health => {
+                Query::read(&call.query, &[])?;
+                reply::json(200, &json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")}))
+            }
+            other => Err(Problem::wrong_function(other)),
+        }
+    }
+
+    async fn put_policy(&self, call: &Call) -> Outcome {
+        let (namespace, query) = (call.namespace()?, Query::read(&call.query, &["dry_run", "prune"])?);
+        let (dry_run, prune) = (query.flag("dry_run")?, query.flag("prune")?);
+        let document = weir_document::read(&call.body).map_err(Error::from)?;
+        let if_revision = self.if_match(&namespace, &call.headers).await?;
+        let applied = self.control.apply(&namespace, document, Apply { dry_run, prune, if_revision }).await?;
+        let mut body = serde_json::to_value(&applied)?;
+        body["dry_run"] = dry_run.into();
+        Ok(reply::json(200, &body)?.with(ETAG, etag(applied.revision)))
+    }
+
+    async fn get_policy(&self, call: &Call) -> Outcome {
+        let namespace = call.namespace()?;
+        let wanted = Query::read(&call.query, &["revision"])?.number("revision")?;
+        let Some((revision, document)) = self.control.policy(&namespace, wanted).await? else {
+            let missing = wanted.map_or("policy".into(), |revision| format!("revision {revision}"));
+            return Err(Problem::new(404, "no-policy", format_args!("namespace {namespace:?} has no {missing}")));
+        };
+        Ok(reply::json(200, &document)?.with(ETAG, etag(revision)))
+    }
+
+    async fn usage(&self, call: &Call) -> Outcome {
+        let query = Query::read(&call.query, &["entity", "resource", "window", "from", "to", "limit", "cursor"])?;
+        let query = UsageQuery {
+            entity: query.get("entity")?,
+            resource: query.get("resource")?,
+            window: query.get("window")?.unwrap_or_default(),
+            from: query.get("from")?,
+            to: query.get("to")?,
+            limit: query.number("limit")?,
+            cursor: query.get("cursor")?,
+        };
+        reply::json(
+            200,
+            &weir_aggregation::usage(self.limiter.store(), &call.namespace()?, &query, self.limiter.now()).await?,
+        )
+    }
+
+    /// The revision that `If-Match` requires. `apply` checks it again as it writes.
+    async fn if_match(&self, namespace: &Namespace, headers: &HeaderMap) -> Result<Option<u64>, Problem> {
+        if !headers.contains_key(IF_MATCH) {
+            return Ok(None);
+        }
+        let values = headers.get_all(IF_MATCH).iter().map(|value| value.to_str().unwrap_or_default());
+        let tags: Vec<_> = values.flat_map(|value| value.split(',')).map(str::trim).collect();
+        // Shells drop the quotes, and proxies that compress add the `W/`.
+        let revision_of = |tag: &str| tag.trim_start_matches("W/").trim_matches('"').parse::<u64>().ok();
+        if let [tag] = tags[..]
+            && let Some(revision) = revision_of(tag)
+        {
+            return Ok(Some(revision));
+        }
+        match self.control.policy(namespace, None).await? {
+            Some((current, _)) if tags.iter().any(|&tag| tag == "*" || revision_of(tag) == Some(current)) => {
+                Ok(Some(current))
+            }
+            other => Err(Error::RevisionMismatch { current: other.map_or(0, |(current, _)| current) }.into()),
+        }
+    }
+}
+
+fn etag(revision: u64) -> String {
+    format!("\"{revision}\"")
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::InvalidPolicy(mistakes) => {
+                Self::new(400, "invalid-policy", &mistakes).with_members(json!({ "mistakes": mistakes }))
+            }
+            Error::RevisionMismatch { current } => {
+                Self::new(412, "revision-mismatch", error).with_members(json!({ "revision": current }))
+            }
+            Error::Limiter(error) => error.into(),
+        }
+    }
+}

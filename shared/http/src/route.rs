@@ -1,0 +1,116 @@
+//! The one table of routes.
+
+use http::{Response, header::ALLOW};
+use weir_rules::Invalid;
+
+use crate::reply::{Problem, WithHeader};
+
+/// The Lambda function that serves a route.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Function {
+    Acquire,
+    Admin,
+}
+
+/// A kind of caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grant {
+    Decide,
+    Read,
+    Admin,
+    /// Known by a JWT or an address, not by IAM.
+    EndUser,
+}
+
+macro_rules! routes {
+    ($($name:ident: $method:ident $path:literal, $function:ident, [$($grant:ident),+];)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Route {
+            $($name),+
+        }
+
+        impl Route {
+            pub const ALL: &[Self] = &[$(Self::$name),+];
+
+            pub fn method(self) -> &'static str {
+                match self { $(Self::$name => stringify!($method)),+ }
+            }
+
+            /// The path's template, as API Gateway and OpenAPI write it.
+            pub fn path(self) -> &'static str {
+                match self { $(Self::$name => $path),+ }
+            }
+
+            pub fn function(self) -> Function {
+                match self { $(Self::$name => Function::$function),+ }
+            }
+
+            /// Each grant that reaches the route.
+            pub fn grants(self) -> &'static [Grant] {
+                match self { $(Self::$name => &[$(Grant::$grant),+]),+ }
+            }
+        }
+    };
+}
+
+routes! {
+    Acquire:   POST "/v1/{namespace}/acquire",    Acquire, [Decide, Admin];
+    Check:     POST "/v1/{namespace}/check",      Acquire, [Decide, Read, Admin];
+    MeAcquire: POST "/v1/{namespace}/me/acquire", Acquire, [EndUser];
+    PutPolicy: PUT  "/v1/{namespace}/policy",     Admin,   [Admin];
+    GetPolicy: GET  "/v1/{namespace}/policy",     Admin,   [Read, Admin];
+    Usage:     GET  "/v1/{namespace}/usage",      Admin,   [Read, Admin];
+    Health:    GET  "/healthz",                   Admin,   [Read, Admin];
+}
+
+impl Route {
+    /// The route of a request and its namespace as written (empty at the root), or else a 404 or a 405.
+    #[allow(clippy::result_large_err, reason = "the error is the reply, and is sent at once")]
+    pub fn find(method: &str, path: &str) -> Result<(Self, String), Response<String>> {
+        let mut allowed = vec![];
+        for &route in Self::ALL {
+            match route.namespace_in(path) {
+                Some(namespace) if route.method() == method => return Ok((route, namespace.into())),
+                Some(_) => allowed.push(route.method()),
+                None => {}
+            }
+        }
+        if allowed.is_empty() {
+            return Err(Problem::no_route(path).into());
+        }
+        let allowed = allowed.join(", ");
+        let detail = Invalid::value(method, format_args!("is not a method of this path: use {allowed}"));
+        Err(Response::from(Problem::new(405, "method-not-allowed", detail)).with(ALLOW, allowed))
+    }
+
+    /// API Gateway's name for the route, such as `POST /v1/{namespace}/acquire`.
+    pub fn key(self) -> String {
+        format!("{} {}", self.method(), self.path())
+    }
+
+    pub(crate) fn from_key(key: &str) -> Option<Self> {
+        let wanted = key.split_once(' ')?;
+        Self::ALL.iter().copied().find(|route| (route.method(), route.path()) == wanted)
+    }
+
+    /// Whether [`Deciding`](crate::Deciding) serves it, rather than [`Administering`](crate::Administering).
+    pub fn is_deciding(self) -> bool {
+        self.function() == Function::Acquire
+    }
+
+    /// The largest body, in bytes.
+    pub fn max_body(self) -> usize {
+        match self {
+            Self::PutPolicy => 4 << 20,
+            _ => 64 << 10,
+        }
+    }
+
+    fn namespace_in(self, path: &str) -> Option<&str> {
+        let Some((before, after)) = self.path().split_once("{namespace}") else {
+            return (path == self.path()).then_some("");
+        };
+        let namespace = path.strip_prefix(before)?.strip_suffix(after)?;
+        (!namespace.is_empty() && !namespace.contains('/')).then_some(namespace)
+    }
+}
