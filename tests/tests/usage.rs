@@ -1,0 +1,425 @@
+//! From stream records to snapshots, metrics and pages of usage.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use aws_lambda_events::dynamodb::{Event, EventRecord};
+use fastrand::Rng;
+use serde_json::{Value, json};
+use weir_aggregation::{Aggregator, Report, UsagePage, UsageQuery, UsageRow, Window, usage};
+use weir_limiter::{Clock, Error, Limiter, Settings};
+use weir_local::{Engine, ManualClock, store_with};
+use weir_rules::{Amounts, Id, Name, Namespace, Request, Time};
+
+const START: &str = "2027-03-01T10:00:00Z";
+const WINDOWS: [Window; 3] = [Window::Hour, Window::Day, Window::Month];
+
+fn parse<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
+    text.parse().unwrap()
+}
+
+#[derive(Clone, Copy)]
+enum Fault {
+    Fail,
+    LoseReply,
+    Deny,
+    Hang,
+}
+
+/// The calls that reached the table, and what the next writes meet.
+#[derive(Default)]
+struct Wire {
+    calls: Vec<(String, Value)>,
+    faults: Vec<Option<Fault>>,
+}
+
+struct Rig {
+    engine: Engine,
+    wire: Arc<Mutex<Wire>>,
+    clock: Arc<ManualClock>,
+    limiter: Arc<Limiter>,
+    aggregator: Aggregator,
+}
+
+impl Rig {
+    async fn new() -> Self {
+        let (engine, wire) = (Engine::memory(), Arc::new(Mutex::new(Wire::default())));
+        engine.store().await.unwrap();
+        let (table, tap) = (engine.clone(), wire.clone());
+        let store = store_with(move |operation, body| {
+            let mut wire = tap.lock().unwrap();
+            let fault = if operation == "UpdateItem" { wire.faults.pop().flatten() } else { None };
+            let reply = matches!(fault, None | Some(Fault::LoseReply)).then(|| table.call(&operation, &body));
+            wire.calls.push((operation, serde_json::from_slice(&body).unwrap()));
+            async move {
+                Ok(match fault {
+                    None => reply.unwrap(),
+                    Some(Fault::Hang) => std::future::pending().await,
+                    Some(Fault::Deny) => (400, json!({"__type": "AccessDeniedException"}).to_string()),
+                    Some(_) => (500, json!({"__type": "InternalServerError"}).to_string()),
+                })
+            }
+        });
+        let mut settings = Settings::default();
+        settings.default_policy.scope.resources.insert(parse("chat"), Default::default());
+        let clock = Arc::new(ManualClock::new(parse(START)));
+        let limiter = Arc::new(Limiter::new(store, clock.clone(), settings));
+        Self { engine, wire, clock, aggregator: Aggregator::new(limiter.clone(), "prod".into()), limiter }
+    }
+
+    async fn deliver(&self, records: &[EventRecord]) -> Report {
+        self.aggregator.process(event(records)).await
+    }
+
+    async fn page(&self, query: &UsageQuery) -> Result<UsagePage, Error> {
+        usage(self.limiter.store(), &Namespace::default(), query, self.clock.now()).await
+    }
+
+    async fn rows(&self, mut query: UsageQuery) -> Vec<UsageRow> {
+        let mut rows = vec![];
+        loop {
+            let page = self.page(&query).await.unwrap();
+            assert!(page.items.len() <= query.limit.unwrap_or(1000));
+            rows.extend(page.items);
+            query.cursor = page.next;
+            if query.cursor.is_none() {
+                return rows;
+            }
+        }
+    }
+
+    async fn assert_matches(&self, history: &History, query: UsageQuery) {
+        assert_eq!(self.rows(query.clone()).await, history.rows(&query), "{query:?}");
+    }
+
+    /// The bodies of one operation's calls since the last look.
+    fn take_calls(&self, operation: &str) -> Vec<Value> {
+        let calls = std::mem::take(&mut self.wire.lock().unwrap().calls);
+        calls.into_iter().filter(|(name, _)| name == operation).map(|(_, body)| body).collect()
+    }
+}
+
+fn event(records: &[EventRecord]) -> Event {
+    let mut event = Event::default();
+    event.records = records.to_vec();
+    event
+}
+
+fn failures(report: &Report) -> Vec<usize> {
+    report.response.batch_item_failures.iter().map(|failure| parse(failure.item_identifier.as_ref().unwrap())).collect()
+}
+
+fn lines(report: &Report) -> Vec<Value> {
+    report.lines.iter().map(|line| parse(line)).collect()
+}
+
+fn all_time(window: Window) -> UsageQuery {
+    UsageQuery { window, from: Some(Time::default()), to: Some(Time::END), ..UsageQuery::default() }
+}
+
+/// Made-up writes to bucket items, as stream records and as a plain ledger. A sequence number is a position.
+#[derive(Default)]
+struct History {
+    images: BTreeMap<String, Value>,
+    records: Vec<EventRecord>,
+    ledger: Vec<(Time, Id, Id, Name, i128, bool)>,
+}
+
+impl History {
+    /// `item` is `ENTITY/RESOURCE` or `ENTITY/RESOURCE/SHARD`. A negative amount is a refund.
+    fn write(&mut self, item: &str, at: Time, unit: &str, amount: i128, direct: bool) {
+        let pk = format!("bucket#default\x1f{}", item.replace('/', "\x1f"));
+        let keys = json!({"pk": {"S": pk}, "sk": {"S": "bucket"}});
+        let old = self.images.get(item).cloned();
+        let mut new = old.clone().unwrap_or(keys.clone());
+        let mut add = |name: &str, amount: i128| {
+            new[name] = json!({"N": (new[name]["N"].as_str().map_or(0, parse::<i128>) + amount).to_string()});
+        };
+        add("version", 1);
+        add(&format!("total_{}:{unit}", if amount < 0 { "returned" } else { "consumed" }), amount.abs());
+        add(&format!("indirect:{unit}"), if direct { 0 } else { amount });
+        (new["format"], new["updated_at"]) = (json!({"N": "1"}), json!({"N": at.millis().to_string()}));
+        let record = json!({
+            "awsRegion": "us-east-1", "eventID": "1", "eventName": if old.is_some() { "MODIFY" } else { "INSERT" },
+            "dynamodb": {
+                "Keys": keys, "OldImage": old.unwrap_or(json!({})), "NewImage": new,
+                "SequenceNumber": self.records.len().to_string(), "SizeBytes": 1,
+            },
+        });
+        self.records.push(serde_json::from_value(record).unwrap());
+        self.images.insert(item.into(), new);
+        let parts: Vec<_> = item.split('/').collect();
+        self.ledger.push((at, parse(parts[1]), parse(parts[0]), parse(unit), amount, direct));
+    }
+
+    fn charge(&mut self, item: &str, at: Time, requests: i128) {
+        self.write(item, at, "requests", requests, true);
+    }
+
+    /// Writes over a few months, with refunds, shards, expiries, and clocks that disagree across midnight.
+    fn random(rng: &mut Rng, writes: usize) -> Self {
+        let (mut history, mut now) = (Self::default(), parse::<Time>("2027-01-30T23:00:00Z"));
+        for _ in 0..writes {
+            if rng.u8(..25) == 0 {
+                now = now + rng.i64(3..20) * Time::DAY;
+                history.images.retain(|_, _| rng.bool());
+            }
+            now = now + rng.i64(0..20 * Time::MINUTE);
+            let [entity, resource, shard] =
+                [["a", "a b", "é"], ["chat", "chat-2", "~"], ["", "", "/1"]].map(|names| names[rng.usize(..3)]);
+            let (at, unit) = (now + rng.i64(0..3 * Time::HOUR), ["requests", "tokens"][rng.usize(..2)]);
+            history.write(&format!("{entity}/{resource}{shard}"), at, unit, rng.i128(-2..5), rng.u8(..4) > 0);
+        }
+        history
+    }
+
+    /// What a query with an explicit range should give.
+    fn rows(&self, query: &UsageQuery) -> Vec<UsageRow> {
+        let mut rows = BTreeMap::new();
+        for (at, resource, entity, unit, amount, direct) in &self.ledger {
+            let kept = [13, 10, 7][query.window as usize];
+            let start: Time = parse(&format!("{}{}", &at.to_string()[..kept], &"0000-01-01T00:00:00Z"[kept..]));
+            if query.entity.as_ref().is_none_or(|wanted| wanted == entity)
+                && query.resource.as_ref().is_none_or(|wanted| wanted == resource)
+                && query.window.end(start) > query.from.unwrap()
+                && start < query.to.unwrap()
+            {
+                let row = rows.entry((start, resource, entity)).or_insert_with(|| {
+                    let (entity, resource) = (entity.clone(), resource.clone());
+                    UsageRow { entity, resource, start, consumed: BTreeMap::new(), direct: BTreeMap::new() }
+                });
+                *row.consumed.entry(unit.clone()).or_default() += amount;
+                *row.direct.entry(unit.clone()).or_default() += if *direct { *amount } else { 0 };
+            }
+        }
+        for row in rows.values_mut() {
+            row.consumed.retain(|_, amount| *amount != 0);
+            row.direct.retain(|_, amount| *amount != 0);
+        }
+        rows.into_values().filter(|row| row.consumed.len() + row.direct.len() > 0).collect()
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn admitted_requests_become_usage_in_their_own_hour() {
+    let rig = Rig::new().await;
+    for requests in [4, 5, 9, 0, 7] {
+        rig.clock.advance(if requests == 0 { 27 * Time::HOUR } else { 0 });
+        let request = Request::new(parse("u"), parse("api"), Amounts::from([(Name::requests(), requests)]));
+        assert_eq!(rig.limiter.acquire(&Namespace::default(), &[request]).await.unwrap().allowed, requests != 9);
+    }
+    for _ in 0..2 {
+        assert!(failures(&rig.aggregator.process(rig.engine.stream().next(100).await.unwrap()).await).is_empty());
+    }
+    let rows = rig.rows(UsageQuery::default()).await;
+    let hours: Vec<_> = rows.iter().map(|row| (row.start, row.consumed["requests"])).collect();
+    assert_eq!(hours, [(parse(START), 9), (parse("2027-03-02T13:00:00Z"), 7)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_sample_events_give_the_documented_page_and_metrics() {
+    let rig = Rig::new().await;
+    let sample = |text| rig.aggregator.process(serde_json::from_str(text).unwrap());
+    let charges = include_str!("../../events/stream-charges.json");
+    let first = lines(&sample(charges).await);
+    let figures = ["Records", "SkippedRecords", "Requests", "StreamLag"].map(|name| first[0][name].clone());
+    assert_eq!(figures, [2, 0, 2, 1000]);
+    let metrics = json!([{
+        "Namespace": "Weir", "Dimensions": [["Stack", "Resource", "Unit"]],
+        "Metrics": [{"Name": "Consumed", "Unit": "Count"}],
+    }]);
+    let aws = json!({"Timestamp": rig.clock.now().millis(), "CloudWatchMetrics": metrics});
+    assert_eq!(first[2], json!({"_aws": aws, "Stack": "prod", "Resource": "chat", "Unit": "tokens", "Consumed": 730}));
+
+    for nothing_new in [charges, include_str!("../../events/stream-expiry.json")] {
+        let lines = lines(&sample(nothing_new).await);
+        assert_eq!((lines.len(), &lines[0]["Requests"], &lines[0]["SkippedRecords"]), (1, &json!(0), &json!(0)));
+    }
+    let row = |start, tokens| {
+        let used = json!({"requests": 1, "tokens": tokens});
+        json!({"entity": "key-1", "resource": "chat", "start": start, "consumed": used, "direct": used})
+    };
+    let page = serde_json::to_value(rig.page(&UsageQuery::default()).await.unwrap()).unwrap();
+    assert_eq!(page, json!({"items": [row("2027-03-01T09:00:00Z", 500), row(START, 230)], "next": null}));
+}
+
+#[tokio::test(start_paused = true)]
+async fn usage_is_exact_under_redelivery_and_failing_writes() {
+    let mut failed_batches = 0;
+    for seed in 0..4 {
+        let (rig, mut rng) = (Rig::new().await, Rng::with_seed(seed));
+        let history = History::random(&mut rng, 120);
+        let faults = [None, None, None, None, Some(Fault::Fail), Some(Fault::LoseReply), Some(Fault::Deny)];
+        rig.wire.lock().unwrap().faults = (0..200).map(|_| faults[rng.usize(..faults.len())]).collect();
+        let mut next = 0;
+        while next < history.records.len() {
+            let from = next.saturating_sub(if rng.bool() { rng.usize(..10) } else { 0 });
+            let to = history.records.len().min(from + rng.usize(1..25));
+            let failed = failures(&rig.deliver(&history.records[from..to]).await);
+            failed_batches += usize::from(!failed.is_empty());
+            next = failed.into_iter().min().unwrap_or(to);
+        }
+        rig.assert_matches(&history, all_time(Window::Hour)).await;
+    }
+    assert!(failed_batches > 10);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_redelivery_between_a_charge_and_its_refund_counts_neither() {
+    let (rig, mut history) = (Rig::new().await, History::default());
+    history.charge("u/chat", parse(START), 5);
+    history.charge("u/chat", parse(START), -5);
+    rig.deliver(&history.records).await;
+    rig.deliver(&history.records[1..]).await;
+    assert_eq!(rig.rows(all_time(Window::Hour)).await, []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_costs_one_write_for_each_item_and_day_that_counted_something() {
+    let (rig, mut history) = (Rig::new().await, History::default());
+    for hour in 0..20 {
+        history.charge("busy/chat", parse::<Time>(START) + hour * Time::HOUR, 1);
+        history.charge("idle/chat", parse(START), 0);
+    }
+    rig.deliver(&history.records).await;
+    let writes = rig.take_calls("UpdateItem");
+    assert_eq!(writes.len(), 2);
+    let expiry = json!({"N": (parse::<Time>("2028-04-05T00:00:01Z").millis() / 1000).to_string()});
+    assert!(writes[0]["ExpressionAttributeValues"].as_object().unwrap().values().any(|value| *value == expiry));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wide_day_is_split_into_writes_that_fit_and_stops_at_the_first_failure() {
+    let (rig, mut history) = (Rig::new().await, History::default());
+    for cell in 0..24 * 15 {
+        let at = parse::<Time>("2027-03-01T00:00:00Z") + cell % 24 * Time::HOUR;
+        history.write("u/chat", at, &format!("unit{}", cell / 24), 1, false);
+    }
+    rig.wire.lock().unwrap().faults = vec![Some(Fault::Deny), None];
+    assert_eq!(failures(&rig.deliver(&history.records).await), [0]);
+    let writes = rig.take_calls("UpdateItem");
+    assert_eq!(writes.len(), 2);
+    assert!(writes.iter().all(|write| write["UpdateExpression"].as_str().unwrap().len() <= 4096));
+    assert!(failures(&rig.deliver(&history.records).await).is_empty());
+    rig.assert_matches(&history, all_time(Window::Hour)).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn work_unfinished_at_the_deadline_is_reported() {
+    let (rig, mut history) = (Rig::new().await, History::default());
+    history.charge("a/chat", parse(START), 1);
+    history.charge("b/chat", parse(START), 1);
+    rig.wire.lock().unwrap().faults = vec![Some(Fault::Hang), None];
+    let deadline = tokio::time::Instant::now() + Duration::from_secs(1);
+    let report = rig.aggregator.process_until(event(&history.records), deadline).await;
+    assert_eq!((failures(&report), &lines(&report)[0]["Requests"]), (vec![1], &json!(1)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn unreadable_records_are_skipped_and_the_rest_counted() {
+    let (rig, mut history) = (Rig::new().await, History::default());
+    for entity in ["good", "newer", "no-old-image", "other-kind", "bad-key"] {
+        history.charge(&format!("{entity}/chat"), parse(START), 1);
+    }
+    let mut records = serde_json::to_value(&history.records).unwrap();
+    records[1]["dynamodb"]["NewImage"]["format"]["N"] = json!("2");
+    records[2]["eventName"] = json!("MODIFY");
+    records[3]["dynamodb"]["Keys"]["pk"]["S"] = json!("policy#default");
+    records[4]["dynamodb"]["Keys"]["pk"]["S"] = json!("bucket#default");
+    let report = rig.deliver(&serde_json::from_value::<Vec<_>>(records).unwrap()).await;
+    assert_eq!((failures(&report), &lines(&report)[0]["SkippedRecords"]), (vec![], &json!(3)));
+    assert!(report.lines.iter().any(|line| line.contains("record-skipped") && line.contains("format 2")));
+    history.ledger.truncate(1);
+    rig.assert_matches(&history, all_time(Window::Hour)).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn names_that_callers_choose_never_become_dimensions() {
+    let (rig, mut history) = (Rig::new().await, History::default());
+    for number in 0..20 {
+        history.charge(&format!("u/made-up-{number}"), parse(START), 1);
+    }
+    let unnamed = Aggregator::new(rig.limiter.clone(), String::new());
+    let report = tokio::spawn(async move { unnamed.process(event(&history.records)).await }).await.unwrap();
+    let [_, line] = &lines(&report)[..] else { panic!("{:?}", report.lines) };
+    assert_eq!((&line["Resource"], &line["Consumed"]), (&json!("(other)"), &json!(20)));
+    assert_eq!(line["_aws"]["CloudWatchMetrics"][0]["Dimensions"], json!([["Resource", "Unit"]]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn small_pages_join_up_to_the_ledger_under_every_filter() {
+    let (rig, mut rng) = (Rig::new().await, Rng::with_seed(7));
+    let history = History::random(&mut rng, 100);
+    rig.deliver(&history.records).await;
+    for window in WINDOWS {
+        for (entity, resource) in [(None, None), (Some("a"), None), (None, Some("chat")), (Some("é"), Some("chat-2"))]
+        {
+            let (entity, resource, limit) = (entity.map(parse), resource.map(parse), Some(rng.usize(1..6)));
+            let query = UsageQuery { entity, resource, limit, ..all_time(window) };
+            rig.assert_matches(&history, query.clone()).await;
+            let (from, to) = (history.ledger[rng.usize(..30)].0, history.ledger[rng.usize(70..100)].0);
+            rig.assert_matches(&history, UsageQuery { from: Some(from), to: Some(to), ..query }).await;
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn days_wider_than_one_read_keep_their_order_and_their_shards_together() {
+    let (rig, mut history, mut rng) = (Rig::new().await, History::default(), Rng::with_seed(1));
+    for number in 0..400 {
+        let at = parse::<Time>(START) + [0, 1, 1, 7, 7, 48][rng.usize(..6)] * Time::HOUR;
+        history.charge(&format!("e{}/{}", number % 350, ["api", "chat", "chat"][number % 3]), at, 1);
+    }
+    for shard in 0..128 {
+        history.charge(&format!("e2/chat/{shard}"), parse(START), 1);
+    }
+    rig.deliver(&history.records).await;
+    for window in WINDOWS {
+        for (entity, resource) in [(None, None), (None, Some("chat")), (Some("e2"), None)] {
+            let (entity, resource) = (entity.map(parse), resource.map(parse));
+            rig.assert_matches(&history, UsageQuery { entity, resource, limit: Some(170), ..all_time(window) }).await;
+        }
+    }
+    assert!(rig.take_calls("Scan").is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_default_range_is_31_days_of_whole_windows_and_skips_empty_days() {
+    let (rig, mut history) = (Rig::new().await, History::default());
+    for (at, requests) in [("01-01T00:00", 1), ("01-29T09:59", 2), ("01-29T10:00", 4), ("03-01T10:59", 8)] {
+        history.charge("u/chat", parse(&format!("2027-{at}:00Z")), requests);
+    }
+    history.charge("u/chat", parse("2027-03-01T11:00:00Z"), 16);
+    rig.deliver(&history.records).await;
+    for (window, expected) in WINDOWS.into_iter().zip([[4, 8], [6, 24], [7, 24]]) {
+        let page = rig.page(&UsageQuery { entity: Some(parse("u")), window, ..UsageQuery::default() }).await.unwrap();
+        assert_eq!(page.items.iter().map(|row| row.consumed["requests"]).collect::<Vec<_>>(), expected);
+        assert!(page.next.is_none() && rig.take_calls("Query").len() <= 4);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cursor_keeps_its_range_and_serves_no_other_query() {
+    let (rig, mut history) = (Rig::new().await, History::default());
+    for hour in [-1, 0, 1] {
+        history.charge("u/chat", parse::<Time>(START) + hour * Time::HOUR, 1);
+    }
+    rig.deliver(&history.records).await;
+    let first = UsageQuery { limit: Some(1), ..UsageQuery::default() };
+    let second = UsageQuery { cursor: rig.page(&first).await.unwrap().next, ..first };
+    rig.clock.advance(40 * Time::DAY);
+    assert_eq!(rig.rows(second.clone()).await.iter().map(|row| row.start).collect::<Vec<_>>(), [parse(START)]);
+
+    let elsewhere = usage(rig.limiter.store(), &parse("other"), &second, rig.clock.now()).await;
+    assert!(matches!(elsewhere, Err(Error::InvalidRequest(_))));
+    for bad in [
+        UsageQuery { entity: Some(parse("u")), ..second.clone() },
+        UsageQuery { window: Window::Day, ..second.clone() },
+        UsageQuery { cursor: Some("e30".into()), ..second.clone() },
+        UsageQuery { limit: Some(0), ..second },
+        UsageQuery { from: Some(Time::END), to: Some(parse(START)), ..UsageQuery::default() },
+    ] {
+        assert!(matches!(rig.page(&bad).await, Err(Error::InvalidRequest(_))), "{bad:?}");
+    }
+}
