@@ -19,5 +19,5 @@ pub use error::StoreError;
 pub use item::{FORMAT, Item};
 pub use policy::Head;
 pub use table::{Committed, INDEX, Read, Store, Written, retrying};
-pub use usage::{Change, Hours, Used};
+pub use usage::{Delta, Hours, Used};
 pub use usage_list::{Listed, Seek, Series, Snapshot, UsageList};
