@@ -1,0 +1,124 @@
+//! `weir dev`: the Lambda functions' handlers behind a loopback port.
+
+mod aggregator;
+mod controls;
+mod example;
+mod loopback;
+mod server;
+
+use std::{io::Write, net::Ipv4Addr, path::Path, path::PathBuf, sync::Arc, time::Duration};
+
+use tokio::net::TcpListener;
+use weir_aggregation::Aggregator;
+use weir_control::{Apply, Control};
+use weir_http::{Administering, Deciding};
+use weir_limiter::{Clock, Limiter, Settings, SystemClock};
+use weir_local::{Endpoint, Engine, ManualClock};
+use weir_rules::{Document, Time};
+
+use self::{aggregator::Feed, controls::Controls, server::Server};
+use crate::Failure;
+
+/// The namespace that `--policy` is for.
+const NAMESPACE: &str = "default";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The port to listen on, at 127.0.0.1; 0 picks a free one
+    #[arg(long, value_name = "N", default_value_t = 8080)]
+    port: u16,
+    /// A policy for the namespace `default`, in YAML or JSON
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Keep the table in this file instead of in memory
+    #[arg(long, value_name = "FILE", conflicts_with = "dynamodb_endpoint")]
+    data: Option<PathBuf>,
+    /// Use the DynamoDB at this loopback URL instead of the embedded one
+    #[arg(long, value_name = "URL", value_parser = loopback::url)]
+    dynamodb_endpoint: Option<String>,
+    /// The table, which is created if it is missing
+    #[arg(long, value_name = "NAME", default_value = weir_local::TABLE)]
+    table: String,
+    /// Rotate requests over this many limiters that share nothing but the table
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    instances: u16,
+    /// Hold time at this instant until POST /_dev/clock {"advance_ms": N}
+    #[arg(long, value_name = "RFC3339")]
+    manual_clock: Option<Time>,
+    /// Run the aggregator only on POST /_dev/stream
+    #[arg(long)]
+    manual_stream: bool,
+}
+
+pub async fn run(options: Options) -> Result<(), Failure> {
+    let document = options.policy.as_deref().map(read_policy).transpose()?;
+    let settings = Settings { tuning: options.manual_clock.is_none(), ..Settings::from_env()? };
+    let manual_clock = options.manual_clock.map(|start| Arc::new(ManualClock::new(start)));
+    let clock: Arc<dyn Clock> = match &manual_clock {
+        Some(clock) => clock.clone(),
+        None => Arc::new(SystemClock),
+    };
+    let endpoint = open_table(&options).await?;
+    let limiter = || Arc::new(Limiter::new(endpoint.store(), clock.clone(), settings.clone()));
+
+    if let Some(document) = document {
+        let control = Control::new(endpoint.store(), limiter());
+        let applied = control.apply(&NAMESPACE.parse()?, document, Apply::default()).await;
+        applied.map_err(|error| format!("cannot apply the policy: {error}"))?;
+    }
+    let example = example::find(limiter()).await;
+
+    let feed = Arc::new(Feed::new(endpoint.stream(), Aggregator::new(limiter(), "local".into())));
+    if !options.manual_stream {
+        tokio::spawn(feed.clone().follow());
+    }
+    let instances = (0..options.instances).map(|_| Deciding::new(limiter())).collect();
+    let server = Server::new(instances, Administering::new(limiter()), Controls { clock: manual_clock, feed });
+
+    // Bound last, so that an open port means ready.
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port))
+        .await
+        .map_err(|error| format!("cannot listen on port {}: {error}. Choose another with --port", options.port))?;
+    let url = format!("http://{}", listener.local_addr()?);
+    // A closed standard output is no reason to stop serving.
+    let _ = writeln!(std::io::stdout(), "Weir is listening on {url}\n{}", example.advice(&url));
+    tokio::select! {
+        stopped = server.serve(listener) => Ok(stopped?),
+        Ok(()) = tokio::signal::ctrl_c() => Ok(()),
+    }
+}
+
+fn read_policy(path: &Path) -> Result<Document, Failure> {
+    let bytes = std::fs::read(path).map_err(|error| format!("cannot read {path:?}: {error}"))?;
+    Ok(weir_document::read(&bytes).map_err(|mistakes| format!("{path:?} is not a valid policy:\n{mistakes}"))?)
+}
+
+async fn open_table(options: &Options) -> Result<Endpoint, Failure> {
+    let endpoint = match &options.dynamodb_endpoint {
+        Some(url) => Endpoint::at(url),
+        None => {
+            let engine = match &options.data {
+                Some(path) => Engine::open(path).map_err(|error| format!("cannot open {path:?}: {error}"))?,
+                None => Engine::memory(),
+            };
+            // The engine expires items by the system's clock, which says nothing about a manual one.
+            if options.manual_clock.is_none() {
+                tokio::spawn(sweep(engine.clone()));
+            }
+            engine.endpoint()
+        }
+    };
+    let endpoint = endpoint.with_table(&options.table);
+    let created = endpoint.store().create_table().await;
+    created.map_err(|error| format!("cannot open the table {:?}: {error}", options.table))?;
+    Ok(endpoint)
+}
+
+async fn sweep(engine: Engine) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(600)).await;
+        if let Err(error) = tokio::task::block_in_place(|| engine.sweep_ttl()) {
+            eprintln!("warning: cannot delete expired items: {error}");
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The routes under `/_dev`, which move the clock and the stream by hand.
+
+use std::{num::NonZeroUsize, sync::Arc};
+
+use http::{HeaderValue, Method, Response, header};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use weir_http::problem;
+use weir_limiter::Clock;
+use weir_local::ManualClock;
+use weir_rules::Time;
+
+use super::aggregator::{BATCH_SIZE, Feed};
+
+pub const MAX_BODY: usize = 1024;
+
+pub struct Controls {
+    pub clock: Option<Arc<ManualClock>>,
+    pub feed: Arc<Feed>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Advance {
+    advance_ms: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Deliver {
+    batch_size: Option<NonZeroUsize>,
+    from_start: bool,
+}
+
+impl Controls {
+    /// `name` is what follows `/_dev/` in the path.
+    pub async fn handle(&self, method: &Method, name: &str, body: &[u8]) -> Response<String> {
+        if body.len() > MAX_BODY {
+            return problem(413, "too-large", &format!("the body is over {MAX_BODY} bytes"));
+        }
+        let response = match (name, method) {
+            ("clock", &Method::POST) => parse(body).map(|advance| self.advance(advance)),
+            ("stream", &Method::POST) => match parse(body) {
+                Ok(deliver) => Ok(self.deliver(deliver).await),
+                Err(error) => Err(error),
+            },
+            ("clock" | "stream", _) => {
+                let mut response = problem(405, "method-not-allowed", &format!("/_dev/{name} takes only POST"));
+                response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("POST"));
+                Ok(response)
+            }
+            _ => Ok(problem(404, "not-found", "the routes under /_dev are /_dev/clock and /_dev/stream")),
+        };
+        response.unwrap_or_else(|error| problem(400, "invalid-request", &error.to_string()))
+    }
+
+    fn advance(&self, Advance { advance_ms }: Advance) -> Response<String> {
+        let Some(clock) = &self.clock else {
+            return problem(
+                409,
+                "real-clock",
+                "the clock can be moved only when weir dev is started with --manual-clock",
+            );
+        };
+        match i64::try_from(advance_ms) {
+            Ok(millis) if clock.now() + millis < Time::END => {
+                clock.advance(millis);
+                ok(json!({ "now": clock.now() }))
+            }
+            _ => problem(400, "invalid-request", &format!("advance_ms {advance_ms} goes past the year 9998")),
+        }
+    }
+
+    async fn deliver(&self, Deliver { batch_size, from_start }: Deliver) -> Response<String> {
+        match self.feed.catch_up(batch_size.map_or(BATCH_SIZE, NonZeroUsize::get), from_start).await {
+            Ok(records) => ok(json!({ "records": records })),
+            Err(failure) => {
+                let mut response = problem(503, "unavailable", &failure.to_string());
+                response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1));
+                response
+            }
+        }
+    }
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> serde_json::Result<T> {
+    serde_json::from_slice(if body.trim_ascii().is_empty() { b"{}" } else { body })
+}
+
+fn ok(body: Value) -> Response<String> {
+    let mut response = Response::new(body.to_string());
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}

@@ -1,0 +1,114 @@
+//! Does the gateway's job: turns HTTP requests into calls on the handlers.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use axum::extract::{ConnectInfo, Request, State};
+use axum::{Router, body::Body, serve::ListenerExt};
+use futures_util::StreamExt;
+use http::Response;
+use tokio::net::TcpListener;
+use weir_http::{Administering, Call, Caller, Deciding, Route, problem};
+
+use super::controls::{self, Controls};
+use super::loopback;
+
+/// Closing on a client that is still sending resets the connection, and it never sees the answer.
+/// So this much of an unwanted body is read and thrown away.
+const MAX_DISCARDED: usize = 256 << 20;
+
+pub struct Server {
+    instances: Vec<Deciding>,
+    turn: AtomicUsize,
+    admin: Administering,
+    controls: Controls,
+}
+
+enum Target<'a> {
+    Api(Route, String),
+    Control(&'a str),
+    Refused(Response<String>),
+}
+
+impl Server {
+    pub fn new(instances: Vec<Deciding>, admin: Administering, controls: Controls) -> Self {
+        Self { instances, turn: AtomicUsize::new(0), admin, controls }
+    }
+
+    pub async fn serve(self, listener: TcpListener) -> std::io::Result<()> {
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        let router = Router::new().fallback(receive).with_state(Arc::new(self));
+        axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).await
+    }
+
+    async fn answer(&self, request: Request, source_ip: IpAddr) -> Response<String> {
+        let (head, body) = request.into_parts();
+        let target = Target::of(&head);
+        let body = read(body, target.max_body()).await;
+        match (target, body) {
+            (Target::Refused(response), _) => response,
+            (_, Err(error)) => problem(400, "invalid-request", &format!("unreadable body: {error}")),
+            (Target::Control(name), Ok(body)) => self.controls.handle(&head.method, name, &body).await,
+            (Target::Api(route, namespace), Ok(body)) => {
+                let caller = Caller { principal: Some("local".into()), subject: None, source_ip: Some(source_ip) };
+                let query = head.uri.query().unwrap_or_default().to_owned();
+                self.dispatch(Call { route, namespace, query, headers: head.headers, body, caller }).await
+            }
+        }
+    }
+
+    async fn dispatch(&self, call: Call) -> Response<String> {
+        if call.route.is_deciding() {
+            self.instances[self.turn.fetch_add(1, Ordering::Relaxed) % self.instances.len()].handle(call).await
+        } else {
+            self.admin.handle(call).await
+        }
+    }
+}
+
+async fn receive(
+    State(server): State<Arc<Server>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    request: Request,
+) -> Response<String> {
+    // In a task of its own, a handler runs to its end when the client hangs up, as it does on Lambda.
+    let answered = tokio::spawn(async move { server.answer(request, peer.ip()).await }).await;
+    answered.unwrap_or_else(|error| problem(500, "internal", &error.to_string()))
+}
+
+impl<'a> Target<'a> {
+    fn of(head: &'a http::request::Parts) -> Self {
+        if let Some(cause) = loopback::foreign(&head.headers) {
+            let detail = format!("weir dev takes no requests from web pages on other origins: {cause}");
+            return Self::Refused(problem(403, "foreign-origin", &detail));
+        }
+        if let Some(name) = head.uri.path().strip_prefix("/_dev/") {
+            return Self::Control(name);
+        }
+        match Route::find(head.method.as_str(), head.uri.path()) {
+            Ok((route, namespace)) => Self::Api(route, namespace),
+            Err(response) => Self::Refused(response),
+        }
+    }
+
+    fn max_body(&self) -> usize {
+        match self {
+            Self::Api(route, _) => route.max_body(),
+            Self::Control(_) => controls::MAX_BODY,
+            Self::Refused(_) => 0,
+        }
+    }
+}
+
+/// Keeps one byte more than `max`, by which the handler knows that the body is too large.
+async fn read(body: Body, max: usize) -> Result<Vec<u8>, axum::Error> {
+    let (mut chunks, mut kept, mut length) = (body.into_data_stream(), vec![], 0);
+    while length <= MAX_DISCARDED
+        && let Some(chunk) = chunks.next().await.transpose()?
+    {
+        length += chunk.len();
+        kept.extend_from_slice(&chunk[..chunk.len().min(max + 1 - kept.len())]);
+    }
+    Ok(kept)
+}

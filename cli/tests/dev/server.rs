@@ -1,0 +1,71 @@
+//! Runs the real `weir dev` on a free port, and speaks HTTP to it.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+
+pub struct Dev {
+    process: Child,
+    pub address: String,
+    /// The command that it suggests on start.
+    pub curl: String,
+}
+
+pub fn command(flags: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_weir"));
+    command.env_clear().env("AWS_EC2_METADATA_DISABLED", "true").args(["dev", "--port", "0"]).args(flags);
+    command
+}
+
+/// The path of a file in an emptied folder.
+pub fn scratch(test: &str) -> String {
+    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(test);
+    let _ = std::fs::remove_dir_all(&folder);
+    std::fs::create_dir_all(&folder).unwrap();
+    folder.join("file").to_str().unwrap().into()
+}
+
+impl Dev {
+    /// Starts with a manual clock and stream, so that no answer depends on timing.
+    pub fn start(flags: &[&str]) -> Self {
+        let mut command = command(flags);
+        command.args(["--manual-clock", "2027-03-01T10:00:00Z", "--manual-stream"]);
+        command.env("WEIR_DEADLINE_MS", "60000").stdout(Stdio::piped());
+        let mut dev = Self { process: command.spawn().unwrap(), address: String::new(), curl: String::new() };
+        let lines = BufReader::new(dev.process.stdout.take().unwrap()).lines().take(3);
+        let lines: Vec<_> = lines.map(Result::unwrap).collect();
+        dev.address = lines[0].split_once("http://").unwrap().1.into();
+        dev.curl = lines[2].trim().into();
+        dev
+    }
+
+    pub fn post(&self, path: &str, body: &str) -> (u16, Value) {
+        self.send("POST", path, &format!("Host: {}", self.address), body)
+    }
+
+    pub fn get(&self, path: &str) -> (u16, Value) {
+        self.send("GET", path, &format!("Host: {}", self.address), "")
+    }
+
+    /// Sends the whole request before it reads, as simple clients do.
+    pub fn send(&self, method: &str, path: &str, headers: &str, body: &str) -> (u16, Value) {
+        let mut connection = TcpStream::connect(&self.address).unwrap();
+        let length = body.len();
+        let head = format!("{method} {path} HTTP/1.1\r\n{headers}\r\nContent-Length: {length}\r\nConnection: close");
+        connection.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
+        let mut reply = String::new();
+        connection.read_to_string(&mut reply).unwrap();
+        (reply[9..12].parse().unwrap(), serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap())
+    }
+}
+
+impl Drop for Dev {
+    /// SIGKILL, so the server has no chance to tidy up.
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
