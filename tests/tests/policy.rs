@@ -166,7 +166,7 @@ async fn an_interrupted_apply_finishes_with_only_the_missing_writes() {
 }
 
 #[tokio::test]
-async fn a_policy_larger_than_an_item_and_a_lane_larger_than_a_page_come_back_whole() {
+async fn a_policy_larger_than_an_item_comes_back_whole() {
     let (_, store) = table().await;
     let resources: Map<_, _> = (0..2000).map(|n| (format!("{n}{}", "€".repeat(80)), json!({}))).collect();
     let large =
@@ -176,12 +176,19 @@ async fn a_policy_larger_than_an_item_and_a_lane_larger_than_a_page_come_back_wh
     let head = store.head(&namespace, Read::Consistent).await.unwrap().unwrap();
     assert_eq!(store.policy(&namespace, &head).await, Ok(large.shared_policy()));
     assert_eq!(store.document(&namespace, 1).await, Ok(Some(large)));
+}
 
-    let record = weir_rules::Entity { name: Some("x".repeat(300_000)), ..Default::default() };
-    for n in 0..80 {
-        store.declare_entity(&namespace, &format!("big{n}").parse().unwrap(), Some(&record), 1).await.unwrap();
-    }
-    assert_eq!(store.entities(&namespace).await.unwrap().len(), 81);
+#[tokio::test]
+async fn entities_are_listed_across_pages() {
+    let (engine, store) = table().await;
+    let all = json!({"entities": (0..40).map(|n| (format!("e{n}"), json!({}))).collect::<Value>()});
+    apply(&store, &all, PLAIN).await.unwrap();
+    let small_pages = store_with(move |operation, body| {
+        let mut query: Value = serde_json::from_slice(&body).unwrap();
+        query["Limit"] = json!(1);
+        std::future::ready(Ok(engine.call(&operation, query.to_string().as_bytes())))
+    });
+    assert_eq!(entities(&small_pages).await, all["entities"]);
 }
 
 #[tokio::test]
