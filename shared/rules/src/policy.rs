@@ -63,7 +63,7 @@ pub struct Rules {
     /// `None` removes a limit that a wider level sets.
     #[serde(skip_serializing_if = "unset")]
     pub limits: BTreeMap<Name, Option<Arc<Limit>>>,
-    /// Whether end users may reach the resource. A document sets it on its top-level resources only.
+    /// Whether end users may reach the resource. Plans and entities cannot set it.
     #[serde(skip_serializing_if = "unset")]
     pub public: Option<bool>,
 }

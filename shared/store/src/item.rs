@@ -35,14 +35,6 @@ impl Key {
     pub fn attributes(&self) -> Item {
         Item::from([("pk".into(), text(&self.pk)), ("sk".into(), text(&self.sk))])
     }
-
-    /// A new item under this key, ready for a put.
-    pub fn item<const N: usize>(&self, attributes: [(&str, AttributeValue); N]) -> Item {
-        let mut item = self.attributes();
-        item.insert("format".into(), number(FORMAT));
-        item.extend(attributes.map(|(name, value)| (name.to_owned(), value)));
-        item
-    }
 }
 
 pub(crate) fn join(parts: &[&str]) -> String {

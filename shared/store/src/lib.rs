@@ -1,8 +1,7 @@
 //! Weir's DynamoDB table: its keys, attributes and expressions.
 
-mod entity;
 mod bucket;
-mod write;
+mod entity;
 mod error;
 mod expression;
 mod item;
@@ -11,13 +10,14 @@ mod schema;
 mod table;
 mod usage;
 mod usage_list;
+mod write;
 
-pub use entity::EntityItem;
 pub use bucket::{Meter, Place, Stored};
-pub use write::{Action, Write};
+pub use entity::EntityItem;
 pub use error::StoreError;
 pub use item::{FORMAT, Item};
 pub use policy::Head;
 pub use table::{Committed, INDEX, Read, Store, Written, retrying};
 pub use usage::{Delta, Hours, Used};
 pub use usage_list::{Listed, Seek, Series, Snapshot, UsageList};
+pub use write::{Action, Write};
