@@ -13,6 +13,7 @@ use weir_store::{Delta, Meter, Place, StoreError};
 
 use crate::batch::{Batch, Origin, Write};
 use crate::metrics::{Counted, Metrics};
+use crate::tending::tend;
 
 /// How many snapshots are written at once.
 const CONCURRENCY: usize = 32;
@@ -81,6 +82,10 @@ impl Aggregator {
         let mut lines = vec![metrics.batch(records, skipped.len(), oldest, &counted)];
         lines.extend(metrics.consumed(&counted, &self.limiter, deadline).await);
         lines.extend(logs("record-skipped", &skipped).chain(logs("record-failed", &failed)));
+        let untended = tend(&self.limiter, &places, deadline).await;
+        lines.extend(untended.iter().take(MAX_LOGGED).map(|error| {
+    json!({"level": "WARN", "event": "bucket-untended", "cause": error.to_string(), "in_batch": untended.len()}).to_string()
+}));
         Report { response: redeliver(failed), lines }
     }
 

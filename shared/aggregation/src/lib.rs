@@ -6,6 +6,7 @@ mod cursor;
 mod metrics;
 mod query;
 mod slice;
+mod tending;
 mod window;
 
 pub use aggregator::{Aggregator, Report};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use weir_rules::{Document, Entity, Limit, LimitSpec, Policy, Rules, Scope};
+use weir_rules::{Billing, Document, Entity, Limit, LimitSpec, Policy, Reset, Rules, Scope, Window};
 
 use crate::MAX_BYTES;
 use crate::walk::{At, Fields};
@@ -33,6 +33,7 @@ pub(crate) fn document(at: At) -> Document {
 
 pub(crate) fn entity(at: At) -> Entity {
     let entity = at.record(|fields| Entity {
+        billing: fields.get("billing").map(billing),
         name: fields.get("name").and_then(At::parse),
         metadata: fields.map("metadata", At::parse),
         scope: scope(fields, Owner::Entity),
@@ -60,9 +61,45 @@ fn limit(at: At) -> Option<Arc<Limit>> {
         unit: fields.get("unit").and_then(At::parse),
         rate: fields.get("rate").and_then(At::parse),
         capacity: fields.get("capacity").and_then(At::amount),
+        reset: fields.get("reset").and_then(reset),
+        reset_after: fields.get("reset_after").and_then(At::parse),
+        tz: fields.get("tz").and_then(At::parse),
+        schedule: {
+            let on_rate_limit = fields.has("rate");
+            fields.get("schedule").and_then(|at| at.list(|at| window(at, on_rate_limit))).unwrap_or_default()
+        },
+        soft: fields.get("soft").and_then(At::boolean).unwrap_or(false),
     };
     let spec = at.flawless(|| at.record(spec))?;
     Limit::try_from(spec).map(Arc::new).map_err(|cause| at.refuse(cause)).ok()
+}
+
+fn reset(at: At) -> Option<Reset> {
+    if at.is_list() {
+        at.list(At::parse).map(Reset::Crons)
+    } else if at.clone().parse::<String>()? == "billing" {
+        Some(Reset::Billing)
+    } else {
+        at.parse().map(Reset::Cron)
+    }
+}
+
+fn window(at: At, on_rate_limit: bool) -> Option<Window> {
+    let read = |fields: &mut Fields| {
+        let cron = fields.require("cron").and_then(At::parse);
+        let scale = fields.get("scale").and_then(At::parse);
+        let (rate, capacity) = (fields.get("rate").and_then(At::parse), fields.get("capacity").and_then(At::amount));
+        Some(Window { cron: cron?, scale, rate, capacity })
+    };
+    let window = at.flawless(|| at.record(read))??;
+    window.check(on_rate_limit).map_err(|cause| at.refuse(cause)).ok().map(|()| window)
+}
+
+fn billing(at: At) -> Billing {
+    at.record(|fields| Billing {
+        day: fields.get("day").and_then(|at| at.count(1..=31)).unwrap_or(1),
+        tz: fields.get("tz").and_then(At::parse),
+    })
 }
 
 fn check_size(at: &At, value: &impl Serialize, most: usize) {

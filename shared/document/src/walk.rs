@@ -1,7 +1,7 @@
 //! A cursor over the tree. Each reader reports what is wrong and gives what it can, so one pass finds every mistake.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::{fmt::Display, str::FromStr};
+use std::{fmt::Display, ops::RangeInclusive, str::FromStr};
 
 use weir_rules::{Decimal, Invalid};
 
@@ -32,6 +32,10 @@ impl<'a> At<'a> {
 
     pub fn is_null(&self) -> bool {
         self.node.is_null()
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self.node.value, Value::List(_))
     }
 
     /// Reports a mistake in this value as a whole, at its key.
@@ -75,6 +79,15 @@ impl<'a> At<'a> {
     pub fn amount(self) -> Option<u64> {
         self.scalar("a number", |text| {
             text.parse::<Decimal>()?.whole().ok_or_else(|| Invalid::value(text, "is not a whole number"))
+        })
+    }
+
+    pub fn count(self, range: RangeInclusive<u8>) -> Option<u8> {
+        self.scalar("a number", |text| {
+            let problem = || {
+                Invalid::value(text, format_args!("is not a whole number from {} to {}", range.start(), range.end()))
+            };
+            text.trim().parse().ok().filter(|count| range.contains(count)).ok_or_else(problem)
         })
     }
 
@@ -179,6 +192,18 @@ impl<'a> Fields<'a> {
         self.known.push(key);
         let entry = self.entries.iter().find(|entry| entry.key == key && !entry.value.is_null())?;
         Some(self.at.child(entry))
+    }
+
+    pub fn require(&mut self, key: &'static str) -> Option<At<'a>> {
+        let value = self.get(key);
+        if value.is_none() {
+            self.at.refuse(format_args!("{key} is missing"));
+        }
+        value
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.entries.iter().any(|entry| entry.key == key && !entry.value.is_null())
     }
 
     pub fn map<K: FromStr<Err: Display> + Ord, T>(

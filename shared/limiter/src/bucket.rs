@@ -62,13 +62,15 @@ impl<'a> Bucket<'a> {
             if !Outlook::new(&self.limits, stored, now).fits(amounts) {
                 break;
             }
-            let action = match stored.filter(|state| state.is_current(&self.limits, now)) {
+            let action = match stored.filter(|state| state.is_current(&self.limits, now) && !state.has_closed_session())
+            {
                 Some(state) => {
                     let (steps, expires_at) = state.steps(&state.draws(amounts), now);
                     Action::Adjust { generation: state.terms.generation, steps, expires_at }
                 }
                 None => {
-                    let rolled = roll(stored, &self.limits, now);
+                    let mut rolled = roll(stored, &self.limits, now);
+                    rolled.open_sessions();
                     let seen = root.as_ref().map(|root| (root.state.terms.generation, root.version));
                     Action::Replace { state: rolled.drawn(&rolled.draws(amounts), now), seen }
                 }
@@ -82,6 +84,19 @@ impl<'a> Bucket<'a> {
             }
         }
         Ok(false)
+    }
+
+    /// Rolls the bucket, without a charge, if an edge has passed.
+    pub async fn pass_edge(&mut self) -> Result<(), Error> {
+        self.confirm_limits().await?;
+        let root = self.view.lock().root.clone();
+        if let Some(root) = root.filter(|root| root.state.terms.until <= self.call.now) {
+            let state = roll(Some(&root.state), &self.limits, self.call.now);
+            let (at, id) = (state.updated_at, self.call.limiter.random(u64::MAX));
+            let action = Action::Replace { state, seen: Some((root.state.terms.generation, root.version)) };
+            self.send(&Write { place: self.place(), action, counts: Counts::new(), at, id }).await?;
+        }
+        Ok(())
     }
 
     /// Whether a write applied. One whose outcome is unknown is never sent again.

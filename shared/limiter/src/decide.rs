@@ -1,7 +1,7 @@
 //! Acquire and check.
 
 use futures_util::future::try_join;
-use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, OnUnavailable, Request};
+use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, Never, OnUnavailable, Request, Standing, Time};
 use weir_store::Read;
 
 use crate::{Error, Limiter, bucket::Bucket, call::Call};
@@ -59,17 +59,23 @@ impl Call<'_> {
         }
         bucket.confirm_limits().await?;
         let admitted = charge && bucket.take(consume).await?;
-        let limits = bucket.outlook().standings(&bucket.id, consume, admitted, self.now).map_err(|never| {
-            let never = *never;
-            Error::ExceedsCapacity {
-                entity: never.entity,
-                resource: never.resource,
-                limit: never.name,
-                unit: never.unit,
-                requested: never.requested,
+        let outlook = bucket.outlook();
+        let limits = outlook.standings(&bucket.id, consume, admitted, self.now);
+        let never = |Never(index)| {
+            let Standing { entity, resource, name: limit, unit, requested, .. } = limits[index].clone();
+            Error::ExceedsCapacity { entity, resource, limit, unit, requested }
+        };
+        let (mut ready, mut rounds) = (self.now, 0);
+        while !admitted && let Some((later, index)) = outlook.ready_from(consume, ready).map_err(never)? {
+            (ready, rounds) = (later, rounds + 1);
+            if ready == Time::END {
+                break;
             }
-        })?;
-        let wait = limits.iter().map(|limit| limit.retry_after_ms).max().unwrap_or(0);
+            if rounds > 200 {
+                return Err(never(Never(index)));
+            }
+        }
+        let wait = (ready - self.now) as u64;
         let allowed = if charge { admitted } else { wait == 0 };
         let retry_after_ms = if allowed { 0 } else { wait.max(1) };
         Ok(Decision {

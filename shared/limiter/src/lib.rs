@@ -8,9 +8,11 @@ mod decide;
 mod error;
 mod limiter;
 mod settings;
+mod tend;
 mod view;
 
 pub use clock::{Clock, SystemClock};
 pub use error::Error;
 pub use limiter::Limiter;
 pub use settings::Settings;
+pub use tend::Sighting;

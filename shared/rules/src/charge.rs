@@ -1,10 +1,14 @@
 //! A charge as one conditional write, which does not conflict with other charges.
 
+use crate::state::Quota;
 use crate::{Amounts, MAX_LIMITS, Slot, State, Time};
 
 /// How long an item outlives the last moment at which it matters. Being over a day also means that a bucket
 /// which expires and returns never counts two lives' versions into one day's usage.
 const GRACE: i64 = 2 * Time::DAY;
+
+/// The largest number that DynamoDB holds exactly is ten times this.
+const MAX_MARK: i128 = 10i128.pow(37);
 
 /// What a write does to one limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,7 +40,7 @@ impl State {
     pub fn draws(&self, amounts: &Amounts) -> Draws {
         let mut draws = Draws::default();
         for (slot, draw) in self.terms.slots.iter().zip(&mut draws) {
-            *draw = Draw { ticks: slot.ticks(amounts.get(&slot.unit).copied().unwrap_or(0)), enforced: true };
+            *draw = Draw { ticks: slot.ticks(amounts.get(&slot.unit).copied().unwrap_or(0)), enforced: !slot.soft };
         }
         draws
     }
@@ -48,8 +52,15 @@ impl State {
         let mut highest = self.marks;
         let steps = self.terms.slots.iter().zip(draws).zip(&mut highest).map(|((slot, draw), mark)| {
             let issued = self.terms.issued(slot, now);
-            let (floor, at_most) = (issued - slot.full(), issued - draw.ticks);
-            let step = if draw.ticks <= 0 {
+            let floor = issued - slot.full();
+            // Even a draw that cannot be refused bounds the mark, since the item's expiry is worked out from the bound.
+            let slack = (slot.full() + slot.per_ms * i128::from(Time::HOUR)).max(*mark - issued);
+            let at_most = match (draw.enforced, slot.quota) {
+                (true, _) => issued - draw.ticks,
+                (false, None) => issued.max(*mark).saturating_add(slack).min(MAX_MARK),
+                (false, Some(_)) => MAX_MARK,
+            };
+            let step = if draw.ticks <= 0 || slot.quota.is_some() {
                 Step { at_least: None, at_most, to: Move::By(draw.ticks) }
             } else if *mark < floor {
                 Step { at_least: None, at_most: at_most.min(floor - 1), to: Move::To(floor + draw.ticks) }
@@ -74,10 +85,17 @@ impl State {
 
     /// When deleting the item can no longer change any answer.
     pub fn expires_at(&self) -> Time {
-        let full_again = |(index, slot): (usize, &Slot)| {
-            self.updated_at + time_to_refill(slot.full() - self.balance(index, self.updated_at), slot.per_ms)
+        let terms = &self.terms;
+        let full_again = |(index, slot): (usize, &Slot)| match slot.quota {
+            Some(Quota { ends: Some(ends), .. }) => ends,
+            Some(Quota { extra: 1.., .. }) => Time::END,
+            Some(_) => self.updated_at,
+            None if slot.per_ms == 0 && terms.keep > terms.until => terms.keep,
+            None => self.updated_at + time_to_refill(slot.full() - self.balance(index, self.updated_at), slot.per_ms),
         };
-        self.terms.slots.iter().enumerate().map(full_again).fold(self.updated_at, Time::max) + GRACE
+        let retired = terms.retired.iter().filter_map(|left| left.slot.quota?.ends);
+        terms.slots.iter().enumerate().map(full_again).chain(retired).fold(self.updated_at.max(terms.keep), Time::max)
+            + GRACE
     }
 }
 

@@ -1,6 +1,7 @@
 //! Weir's rules: policy, bucket arithmetic and decisions, with no I/O and no clock.
 
 mod amounts;
+mod calendar;
 mod charge;
 mod decision;
 mod invalid;
@@ -15,12 +16,13 @@ mod state;
 mod time;
 
 pub use amounts::{Amounts, Count, Counts, MAX_AMOUNT};
+pub use calendar::{Billing, Cron, Reset, Zone};
 pub use charge::{Draw, Draws, Move, Step};
 pub use decision::{Decision, MAX_UNITS, Request, Source, Standing};
 pub use invalid::Invalid;
-pub use limit::{Limit, LimitSpec};
+pub use limit::{Limit, LimitSpec, MAX_CRONS, Window};
 pub use names::{BucketId, Id, Name, Namespace};
-pub use outlook::Outlook;
+pub use outlook::{Never, Outlook};
 pub use policy::{Document, Entity, MAX_LIMITS, OnUnavailable, Policy, Rules, Scope};
 pub use rate::{Decimal, Rate};
 pub use resolve::{Limits, NamedLimit};

@@ -1,21 +1,52 @@
 //! One limit: as a policy states it, and in the whole numbers that a bucket counts in.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Invalid, MAX_AMOUNT, Name, Rate};
+use crate::calendar::{Level, Schedule};
+use crate::policy::unset;
+use crate::{Billing, Cron, Decimal, Invalid, MAX_AMOUNT, Name, Period, Rate, Reset, Time, Zone};
+
+/// The most windows in one schedule, and crons in one reset.
+pub const MAX_CRONS: usize = 16;
+
+/// These bounds keep a mark inside DynamoDB's 38 digits. Every limit without windows is within them.
+const MAX_TOKEN: i128 = 10i128.pow(17);
+const MAX_PER_MS: i128 = 10i128.pow(24);
 
 /// A limit as written. [`Limit`] is the checked form.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LimitSpec {
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "unset")]
     pub unit: Option<Name>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "unset")]
     pub rate: Option<Rate>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "unset")]
+    pub capacity: Option<u64>,
+    #[serde(skip_serializing_if = "unset")]
+    pub reset: Option<Reset>,
+    #[serde(skip_serializing_if = "unset")]
+    pub reset_after: Option<Period>,
+    #[serde(skip_serializing_if = "unset")]
+    pub tz: Option<Zone>,
+    #[serde(skip_serializing_if = "unset")]
+    pub schedule: Vec<Window>,
+    #[serde(skip_serializing_if = "unset")]
+    pub soft: bool,
+}
+
+/// Other terms for the minutes that `cron` matches.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    pub cron: Cron,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub scale: Option<Decimal>,
+    #[serde(default, skip_serializing_if = "unset")]
+    pub rate: Option<Rate>,
+    #[serde(default, skip_serializing_if = "unset")]
     pub capacity: Option<u64>,
 }
 
@@ -23,36 +54,30 @@ pub struct LimitSpec {
 #[serde(try_from = "LimitSpec")]
 pub struct Limit {
     spec: LimitSpec,
-    /// Ticks in one token, chosen so that a millisecond refills a whole number of them.
+    /// Ticks in one token, chosen so that a millisecond refills a whole number of them in every window.
     pub(crate) token: i128,
-    pub(crate) base: Level,
+    pub(crate) levels: Schedule,
     pub(crate) digest: [u8; 32],
 }
 
-/// A limit's size and speed at some moment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Level {
-    pub capacity: u64,
-    /// Ticks refilled each millisecond.
-    pub per_ms: i128,
+/// A capacity, and the tokens refilled each millisecond as a fraction in lowest terms.
+struct Size {
+    capacity: u64,
+    tokens: i128,
+    millis: i128,
 }
 
-impl TryFrom<LimitSpec> for Limit {
-    type Error = Invalid;
-
-    fn try_from(spec: LimitSpec) -> Result<Self, Invalid> {
-        let rate = spec.rate.ok_or_else(|| Invalid("a limit needs a rate".into()))?;
-        let capacity = spec
-            .capacity
-            .or(rate.amount.whole())
-            .ok_or_else(|| Invalid::value(&rate.to_string(), "has a fractional amount, so it needs a capacity"))?;
-        if capacity > MAX_AMOUNT {
-            return Err(Invalid(format!("capacity {capacity} is more than 10^15")));
+impl Size {
+    fn new(capacity: u64, rate: Option<Rate>, scale: Option<Decimal>) -> Self {
+        let scale = i128::from(scale.map_or(1000, Decimal::thousandths));
+        let (amount, period) = rate.map_or((0, 1), |rate| (rate.amount.thousandths(), rate.period.millis()));
+        let (tokens, millis) = (i128::from(amount) * scale, i128::from(period) * 1_000_000);
+        let common = gcd(tokens, millis);
+        Self {
+            capacity: (i128::from(capacity) * scale / 1000) as u64,
+            tokens: tokens / common,
+            millis: millis / common,
         }
-        let (per_ms, token) = (i128::from(rate.amount.thousandths()), i128::from(rate.period.millis()) * 1000);
-        let common = gcd(per_ms, token);
-        let digest = Sha256::digest(serde_json::to_vec(&spec).unwrap_or_default()).0;
-        Ok(Self { spec, digest, token: token / common, base: Level { capacity, per_ms: per_ms / common } })
     }
 }
 
@@ -60,13 +85,91 @@ fn gcd(a: i128, b: i128) -> i128 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 
+fn require(holds: bool, otherwise: impl ToString) -> Result<(), Invalid> {
+    if holds { Ok(()) } else { Err(Invalid(otherwise.to_string())) }
+}
+
+impl Window {
+    /// What is wrong with the window on a rate limit, or on a quota.
+    pub fn check(&self, on_rate_limit: bool) -> Result<(), Invalid> {
+        require(
+            self.scale.is_some() != (self.rate.is_some() || self.capacity.is_some()),
+            "a window takes either scale, or rate and capacity",
+        )?;
+        require(on_rate_limit || self.rate.is_none(), "a quota's window cannot have a rate")?;
+        require(self.capacity.unwrap_or(0) <= MAX_AMOUNT, "a capacity is at most 10^15")?;
+        self.scale.map_or(Ok(()), |scale| {
+            require(scale.thousandths() <= 1_000_000, format_args!("scale {scale} is more than 1000"))
+        })
+    }
+}
+
+impl TryFrom<LimitSpec> for Limit {
+    type Error = Invalid;
+
+    fn try_from(spec: LimitSpec) -> Result<Self, Invalid> {
+        let kinds = [spec.rate.is_some(), spec.reset.is_some(), spec.reset_after.is_some()];
+        require(
+            kinds.iter().filter(|given| **given).count() == 1,
+            "a limit needs exactly one of rate, reset and reset_after",
+        )?;
+        require(spec.schedule.len() <= MAX_CRONS, format_args!("a schedule has at most {MAX_CRONS} windows"))?;
+        if let Some(Reset::Crons(crons)) = &spec.reset {
+            require((1..=MAX_CRONS).contains(&crons.len()), format_args!("a reset lists 1 to {MAX_CRONS} crons"))?;
+        }
+        let capacity = match (spec.capacity, spec.rate) {
+            (Some(capacity), _) => capacity,
+            (None, None) => return Err(Invalid("a quota needs a capacity".into())),
+            (None, Some(rate)) => rate
+                .amount
+                .whole()
+                .ok_or_else(|| Invalid::value(&rate.to_string(), "has a fractional amount, so it needs a capacity"))?,
+        };
+        require(capacity <= MAX_AMOUNT, format_args!("capacity {capacity} is more than 10^15"))?;
+
+        let mut sizes = vec![Size::new(capacity, spec.rate, None)];
+        for window in &spec.schedule {
+            window.check(spec.rate.is_some())?;
+            sizes.push(Size::new(window.capacity.unwrap_or(capacity), window.rate.or(spec.rate), window.scale));
+        }
+        let token =
+            sizes.iter().fold(1i128, |token, size| (token / gcd(token, size.millis)).saturating_mul(size.millis));
+        let level = |window, size: &Size| Level {
+            window,
+            capacity: size.capacity,
+            full: token.saturating_mul(size.capacity.into()),
+            per_ms: size.tokens.saturating_mul(token / size.millis),
+        };
+        let exact = token <= MAX_TOKEN && sizes.iter().all(|size| level(None, size).per_ms <= MAX_PER_MS);
+        require(exact, "the windows' rates are too unlike to count exactly: state them over one period")?;
+
+        let windows = spec.schedule.iter().zip(&sizes[1..]).enumerate();
+        let windows = windows.map(|(index, (window, size))| (window.cron.clone(), level(Some(index), size))).collect();
+        let levels = Schedule::new(level(None, &sizes[0]), windows, spec.tz.clone().unwrap_or_default());
+        let digest = Sha256::digest(serde_json::to_vec(&spec).unwrap_or_default()).0;
+        Ok(Self { spec, token, levels, digest })
+    }
+}
+
 impl Limit {
     pub fn unit(&self) -> Name {
         self.spec.unit.clone().unwrap_or_else(Name::requests)
     }
 
+    /// The capacity outside any window.
     pub fn capacity(&self) -> u64 {
-        self.base.capacity
+        self.levels.base.capacity
+    }
+
+    /// The period that holds `at`, for a quota with a `reset`.
+    pub fn period_at(&self, at: Time, billing: &Billing) -> Option<Range<Time>> {
+        Some(self.spec.reset.as_ref()?.period_at(at, &self.levels.zone, billing))
+    }
+
+    /// When one of the schedule's windows is next in force, from `at` on. An earlier window can hide it for good.
+    pub fn next_window(&self, index: usize, at: Time) -> Option<Range<Time>> {
+        let (start, _) = self.levels.find(at..Time::END, |level| level.window == Some(index))?;
+        Some(start..self.levels.next_edge(start))
     }
 }
 

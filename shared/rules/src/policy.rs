@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Id, Invalid, Limit, LimitSpec, Name, Rate};
+use crate::{Billing, Id, Invalid, Limit, LimitSpec, Name, Rate};
 
 /// The most limits that one bucket holds.
 pub const MAX_LIMITS: usize = 8;
 
-fn unset<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn unset<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -38,6 +38,8 @@ pub struct Policy {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Entity {
+    #[serde(skip_serializing_if = "unset")]
+    pub billing: Option<Billing>,
     #[serde(skip_serializing_if = "unset")]
     pub name: Option<String>,
     #[serde(skip_serializing_if = "unset")]

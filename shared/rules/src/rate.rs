@@ -45,6 +45,22 @@ impl fmt::Display for Decimal {
     }
 }
 
+/// Only scales are written as JSON numbers. With 7 digits at most, they pass through a float unchanged.
+impl serde::Serialize for Decimal {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.whole() {
+            Some(whole) => serializer.serialize_u64(whole),
+            None => serializer.serialize_f64(self.0 as f64 / 1000.0),
+        }
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Decimal {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        format!("{:.3}", f64::deserialize(deserializer)?).parse().map_err(serde::de::Error::custom)
+    }
+}
+
 /// An amount that refills evenly over a period: `0.5/s`, `60/min`, `10/30s`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rate {

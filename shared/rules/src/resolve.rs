@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 
 use sha2::{Digest, Sha256};
 
-use crate::{Entity, Id, Limit, MAX_LIMITS, Name, Policy, Rules, Scope, Source};
+use crate::{Billing, Entity, Id, Limit, MAX_LIMITS, Name, Policy, Reset, Rules, Scope, Source};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct NamedLimit {
@@ -17,19 +17,27 @@ pub struct NamedLimit {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Limits {
     list: Vec<NamedLimit>,
+    billing: Billing,
     fingerprint: u32,
 }
 
 impl Limits {
-    fn new(list: Vec<NamedLimit>) -> Self {
+    fn new(list: Vec<NamedLimit>, billing: Billing) -> Self {
         let mut hash = Sha256::new();
         for named in &list {
             hash.update(named.name.as_bytes());
             hash.update([0]);
             hash.update(named.limit.digest);
+            if named.limit.reset == Some(Reset::Billing) {
+                hash.update(serde_json::to_vec(&billing).unwrap_or_default());
+            }
         }
         let [a, b, c, d, ..] = hash.finalize().0;
-        Self { list, fingerprint: u32::from_be_bytes([a, b, c, d]) }
+        Self { list, billing, fingerprint: u32::from_be_bytes([a, b, c, d]) }
+    }
+
+    pub fn billing(&self) -> &Billing {
+        &self.billing
     }
 
     /// Differs between limits that differ, and is the same on every instance.
@@ -63,7 +71,10 @@ impl Policy {
         let set = found.into_iter().filter_map(|(name, (source, limit))| {
             Some(NamedLimit { name: name.clone(), source, limit: limit.clone()? })
         });
-        Limits::new(set.take(MAX_LIMITS).collect())
+        Limits::new(
+            set.take(MAX_LIMITS).collect(),
+            entity.and_then(|entity| entity.billing.clone()).unwrap_or_default(),
+        )
     }
 }
 

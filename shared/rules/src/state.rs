@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::policy::unset;
 use crate::{Limits, MAX_LIMITS, Name, Time};
 
 /// No balance goes below minus this, which keeps every mark inside DynamoDB's 38 digits and every sum inside i128.
@@ -38,8 +39,13 @@ pub struct Terms {
     /// The next instant at which the terms change by themselves.
     #[serde(rename = "u", with = "millis")]
     pub until: Time,
+    /// The item is kept until then at least.
+    #[serde(rename = "k", with = "millis")]
+    pub keep: Time,
     #[serde(rename = "l")]
     pub slots: Vec<Slot>,
+    #[serde(rename = "x", default, skip_serializing_if = "unset")]
+    pub retired: Vec<Retired>,
 }
 
 /// One limit's terms.
@@ -60,6 +66,37 @@ pub struct Slot {
     /// The generation in which the limit last started full. What was charged before that is not refunded.
     #[serde(rename = "e")]
     pub epoch: Generation,
+    #[serde(rename = "o", default, skip_serializing_if = "unset")]
+    pub soft: bool,
+    #[serde(rename = "q", default, skip_serializing_if = "unset")]
+    pub quota: Option<Quota>,
+}
+
+/// A quota's current period. Its capacity is issued all at once, and its mark is what the period has used.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quota {
+    /// `None` for a session that no request has opened.
+    #[serde(rename = "e", with = "millis::optional")]
+    pub ends: Option<Time>,
+    #[serde(rename = "l")]
+    pub length: i64,
+    #[serde(rename = "s", default, skip_serializing_if = "unset")]
+    pub session: bool,
+    /// Tokens topped up in this period.
+    #[serde(rename = "x", default, skip_serializing_if = "unset")]
+    pub extra: u64,
+}
+
+/// A limit as it was at its last write.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Retired {
+    #[serde(rename = "l")]
+    pub slot: Slot,
+    /// A rate limit's balance, or what a quota had used.
+    #[serde(rename = "m")]
+    pub ticks: i128,
+    #[serde(rename = "a", with = "millis")]
+    pub at: Time,
 }
 
 pub(crate) mod millis {
@@ -74,6 +111,20 @@ pub(crate) mod millis {
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Time, D::Error> {
         i64::deserialize(deserializer).map(Time::from_millis)
     }
+
+    pub mod optional {
+        use serde::Serialize;
+
+        use super::*;
+
+        pub fn serialize<S: Serializer>(time: &Option<Time>, serializer: S) -> Result<S::Ok, S::Error> {
+            time.map(Time::millis).serialize(serializer)
+        }
+
+        pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
+            Ok(Option::deserialize(deserializer)?.map(Time::from_millis))
+        }
+    }
 }
 
 impl Slot {
@@ -83,14 +134,14 @@ impl Slot {
 
     /// The balance when full.
     pub(crate) fn full(&self) -> i128 {
-        self.ticks(self.capacity)
+        self.ticks(self.capacity.saturating_add(self.quota.map_or(0, |quota| quota.extra)))
     }
 }
 
 impl Terms {
     /// The ticks that a limit has been issued by `now`.
     pub(crate) fn issued(&self, slot: &Slot, now: Time) -> i128 {
-        i128::from(now - self.since).saturating_mul(slot.per_ms)
+        if slot.quota.is_some() { slot.full() } else { i128::from(now - self.since).saturating_mul(slot.per_ms) }
     }
 }
 
@@ -107,14 +158,17 @@ impl State {
     /// One limit's balance in ticks.
     pub(crate) fn balance(&self, index: usize, now: Time) -> i128 {
         let slot = &self.terms.slots[index];
-        self.terms.issued(slot, now).saturating_sub(self.marks[index]).clamp(-MAX_DEBT, slot.full())
+        // One shard of a quota can be refunded more than it was charged.
+        let most = if slot.quota.is_some() { MAX_DEBT } else { slot.full() };
+        self.terms.issued(slot, now).saturating_sub(self.marks[index]).clamp(-MAX_DEBT, most)
     }
 
     /// Whether arithmetic on this state is safe. What Weir wrote always is.
     pub fn is_sound(&self) -> bool {
         let sound = |slot: &Slot| slot.token > 0 && slot.per_ms >= 0 && slot.full() <= MAX_DEBT;
         self.terms.slots.len() <= MAX_LIMITS
-            && self.terms.slots.iter().all(sound)
+            && self.terms.slots.iter().chain(self.terms.retired.iter().map(|left| &left.slot)).all(sound)
+            && self.terms.retired.iter().all(|left| left.at <= self.updated_at)
             && (self.terms.since..self.terms.until).contains(&self.updated_at)
     }
 }

@@ -1,0 +1,70 @@
+//! The periods of a quota that follows the calendar.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cron, Zone};
+use crate::Time;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reset {
+    /// On the entity's billing day.
+    Billing,
+    #[serde(untagged)]
+    Cron(Cron),
+    #[serde(untagged)]
+    Crons(Vec<Cron>),
+}
+
+/// The day of the month on which an entity's `billing` quotas reset.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Billing {
+    /// From 1 to 31. A shorter month uses its last day.
+    pub day: u8,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tz: Option<Zone>,
+}
+
+impl Default for Billing {
+    fn default() -> Self {
+        Self { day: 1, tz: None }
+    }
+}
+
+impl Reset {
+    pub fn crons(&self) -> &[Cron] {
+        match self {
+            Self::Billing => &[],
+            Self::Cron(cron) => std::slice::from_ref(cron),
+            Self::Crons(crons) => crons,
+        }
+    }
+
+    pub(crate) fn period_at(&self, at: Time, zone: &Zone, billing: &Billing) -> Range<Time> {
+        let edges: Vec<Time> = match self {
+            Self::Billing => billing.edges_around(at).collect(),
+            _ => self
+                .crons()
+                .iter()
+                .flat_map(|cron| [cron.last_by(at, zone), cron.next_after(at, zone)])
+                .flatten()
+                .collect(),
+        };
+        let (past, future): (Vec<Time>, Vec<Time>) = edges.into_iter().partition(|edge| *edge <= at);
+        past.into_iter().max().unwrap_or_default()..future.into_iter().min().unwrap_or(Time::END)
+    }
+}
+
+impl Billing {
+    fn edges_around(&self, at: Time) -> impl Iterator<Item = Time> {
+        let zone = self.tz.clone().unwrap_or_default();
+        let this_month = zone.local(at).date().first_of_month();
+        (-1..=2).filter_map(move |months| {
+            let month = this_month.checked_add(jiff::Span::new().months(months)).ok()?;
+            let day = month.with().day((self.day.clamp(1, 31) as i8).min(month.days_in_month())).build().ok()?;
+            Some(zone.reaches(day.into()))
+        })
+    }
+}

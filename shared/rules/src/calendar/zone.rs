@@ -1,0 +1,63 @@
+//! Time zones, from the zone data bundled with the binary.
+
+use std::{fmt, ops::Range, str::FromStr};
+
+use jiff::civil::DateTime;
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+
+use crate::{Invalid, Time, names::serde_as_text};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Zone(TimeZone);
+
+impl Zone {
+    pub fn local(&self, at: Time) -> DateTime {
+        self.0.to_datetime(at.timestamp())
+    }
+
+    /// The first instant at which the wall clock has reached `local`: the earlier of two, or the end of a gap.
+    pub(super) fn reaches(&self, local: DateTime) -> Time {
+        match self.0.to_ambiguous_timestamp(local).offset() {
+            AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { before: offset, .. } => {
+                instant(local, offset)
+            }
+            AmbiguousOffset::Gap { before, .. } => self.steady(instant(local, before)).1.start,
+        }
+    }
+
+    /// The offset at an instant, and the stretch around it without a clock change.
+    pub(super) fn steady(&self, at: Time) -> (Offset, Range<Time>) {
+        let start =
+            self.0.preceding((at + 1).timestamp()).next().map_or(Time::default(), |change| change.timestamp().into());
+        let end = self.0.following(at.timestamp()).next().map_or(Time::END, |change| change.timestamp().into());
+        (self.0.to_offset(at.timestamp()), start..end)
+    }
+}
+
+pub(super) fn instant(local: DateTime, offset: Offset) -> Time {
+    offset.to_timestamp(local).map_or(Time::END, Time::from)
+}
+
+impl Default for Zone {
+    fn default() -> Self {
+        Self(TimeZone::UTC)
+    }
+}
+
+impl FromStr for Zone {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        // Not the system's database, even where a feature turns it on: every instance must agree.
+        let zone = jiff::tz::TimeZoneDatabase::bundled().get(text).ok().filter(|zone| !zone.is_unknown());
+        zone.map(Self).ok_or_else(|| Invalid::value(text, "is not a time zone: use an IANA name such as Europe/Oslo"))
+    }
+}
+
+impl fmt::Display for Zone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.iana_name().unwrap_or("UTC"))
+    }
+}
+
+serde_as_text!(Zone);
