@@ -73,9 +73,10 @@ class Stack:
         routes = self.aws.client("apigatewayv2").get_routes(ApiId=self.ids["Api"])
         return sorted(route["RouteKey"] for route in routes["Items"])
 
-    def logs(self) -> list[str]:
+    def metric_lines(self) -> list[Any]:
         found = self.aws.client("logs").filter_log_events(logGroupName=self.ids["Logs"])
-        return [event["message"] for event in found["events"]]
+        lines = (event["message"] for event in found["events"])
+        return [json.loads(line) for line in lines if '"_aws"' in line]
 
     def new_user(self, name: str, *routes: str) -> Credentials:
         """A caller who may invoke only these routes, each as `METHOD/path`."""
