@@ -1,13 +1,13 @@
-//! Five-field cron with cronsim's meaning. croner reads the fields and searches the wall clock; which day fields
+//! Five-field cron with cronsim's meaning. croner matches the fields and searches the wall clock; which day fields
 //! must both match, and what happens at a clock change, are decided here.
 
 use std::{fmt, str::FromStr, sync::OnceLock};
 
-use croner::parser::{CronParser, Seconds, Year};
+use croner::{Direction, parser::CronParser};
 use jiff::civil::{Date, DateTime, date};
 use serde::{Deserialize, Serialize};
 
-use super::{HORIZON, Zone, zone::instant};
+use super::{HORIZON, Zone, fields::FIELDS, zone::instant};
 use crate::{Invalid, Time};
 
 /// Read from the table, it is parsed only when a boundary needs it. [`FromStr`] checks it at once.
@@ -27,6 +27,9 @@ struct Parsed {
 }
 
 fn parse(text: &str) -> Result<Box<Parsed>, String> {
+    if text.len() > 256 {
+        return Err("it is longer than 256 bytes".into());
+    }
     let upper = text.trim().to_ascii_uppercase();
     let expanded = match upper.as_str() {
         "@HOURLY" => "0 * * * *",
@@ -34,24 +37,33 @@ fn parse(text: &str) -> Result<Box<Parsed>, String> {
         "@WEEKLY" => "0 0 * * 0",
         "@MONTHLY" => "0 0 1 * *",
         "@YEARLY" => "0 0 1 1 *",
+        other if other.starts_with('@') => {
+            return Err("the shorthands are @hourly, @daily, @weekly, @monthly and @yearly".into());
+        }
         other => other,
     };
     let fields: Vec<_> = expanded.split_whitespace().collect();
     let [minute, hour, day, _, weekday] = fields[..] else {
-        return Err("it needs five fields: minute, hour, day, month and weekday".into());
+        return Err(format!("it needs five fields (minute, hour, day, month and weekday), not {}", fields.len()));
     };
-    let foreign = |c: char| !c.is_ascii_alphanumeric() && !"*,-/#".contains(c);
-    if text.len() > 256
-        || fields.concat().contains(foreign)
-        || day.replace("LW", "").contains('W')
-        || weekday.contains("#L")
-    {
-        return Err("it may hold up to 256 characters: numbers, names, * , - / # and L".into());
-    }
-    let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true);
-    let parser = parser.dom_and_dow(day.starts_with('*') || weekday.starts_with('*')).build();
+    let fields: Vec<_> = FIELDS.iter().zip(fields).map(|(field, text)| field.read(text)).collect::<Result<_, _>>()?;
+    let parser = CronParser::builder().dom_and_dow(day.starts_with('*') || weekday.starts_with('*')).build();
     let fields = parser.parse(&fields.join(" ")).map_err(|error| error.to_string())?;
     Ok(Box::new(Parsed { fields, fixed_time: !minute.starts_with('*') && !hour.starts_with('*') }))
+}
+
+impl Parsed {
+    /// Searches the wall clock from the minute of `local`.
+    fn search(&self, local: DateTime, direction: Direction, inclusive: bool) -> Option<DateTime> {
+        // croner stops at the year 5000, but the calendar repeats every 400 years.
+        let shift = (local.year() - 2000) / 400 * 400;
+        let from = date(local.year() - shift, local.month(), local.day()).at(local.hour(), local.minute(), 0, 0);
+        let found = match direction {
+            Direction::Forward => self.fields.find_next_occurrence(&from, inclusive).ok()?,
+            Direction::Backward => self.fields.find_previous_occurrence(&from, inclusive).ok()?,
+        };
+        found.with().year(found.year() + shift).build().ok()
+    }
 }
 
 impl Cron {
@@ -62,17 +74,17 @@ impl Cron {
     /// The first instant named after `at`.
     pub fn next_after(&self, at: Time, zone: &Zone) -> Option<Time> {
         let parsed = self.parsed().ok()?;
-        let next = |local: DateTime, inclusive| parsed.fields.find_next_occurrence(&local, inclusive).ok();
+        let next = |local: DateTime, inclusive| parsed.search(local, Direction::Forward, inclusive);
         if parsed.fixed_time {
             // In a repeated hour's second pass, the times ahead on the wall clock have already fired.
-            let times = std::iter::successors(next(minute_of(zone.local(at)), false), |local| next(*local, false));
-            return times.map(|local| zone.reaches(local)).find(|time| *time > at || *time == Time::END);
+            let times = std::iter::successors(next(zone.local(at), false), |local| next(*local, false));
+            return times.map(|local| zone.reaches(local)).take_while(|time| *time < Time::END).find(|time| *time > at);
         }
         let mut from = at + 1;
         while from - at < HORIZON && from < Time::END {
             let (offset, steady) = zone.steady(from);
             let local = offset.to_datetime(from.timestamp());
-            let found = instant(next(minute_of(local), minute_of(local) == local)?, offset);
+            let found = instant(next(local, local.second() == 0 && local.millisecond() == 0)?, offset);
             if found < steady.end {
                 return Some(found);
             }
@@ -84,17 +96,18 @@ impl Cron {
     /// The last instant named at or before `at`.
     pub fn last_by(&self, at: Time, zone: &Zone) -> Option<Time> {
         let parsed = self.parsed().ok()?;
-        let last =
-            |local: DateTime, inclusive| parsed.fields.find_previous_occurrence(&minute_of(local), inclusive).ok();
+        // `Time` would turn anything earlier into its own start.
+        let earliest = zone.local(Time::default());
+        let last = |local| parsed.search(local, Direction::Backward, true).filter(|found| *found >= earliest);
         if parsed.fixed_time {
             // Before the clocks went back, they may have shown a later time than they do now.
             let latest = zone.local(at).max(zone.local(zone.steady(at).1.start - 1));
-            return last(latest, true).map(|local| zone.reaches(local));
+            return last(latest).map(|local| zone.reaches(local));
         }
         let mut from = at;
-        while at - from < HORIZON && from > Time::default() {
+        while at - from < HORIZON {
             let (offset, steady) = zone.steady(from);
-            let found = instant(last(offset.to_datetime(from.timestamp()), true)?, offset);
+            let found = instant(last(offset.to_datetime(from.timestamp()))?, offset);
             if found >= steady.start {
                 return Some(found);
             }
@@ -121,20 +134,16 @@ impl Cron {
     }
 }
 
-fn minute_of(local: DateTime) -> DateTime {
-    local.date().at(local.hour(), local.minute(), 0, 0)
-}
-
 impl FromStr for Cron {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let cron = Self::from(text.to_owned());
-        cron.parsed().map_err(|cause| Invalid::value(text, format_args!("is not a cron: {}", cause.escape_debug())))?;
+        cron.parsed().map_err(|cause| Invalid::value(text, format_args!("is not a cron: {cause}")))?;
         // Every date falls on every weekday in 28 years.
         let mut dates = date(2000, 1, 1).series(jiff::Span::new().days(1)).take(28 * 366);
-        if !dates.any(|date| cron.matches_date(date)) || !(0..24 * 60).any(|minute| cron.matches_minute(minute)) {
-            return Err(Invalid::value(text, "never fires"));
+        if !dates.any(|date| cron.matches_date(date)) {
+            return Err(Invalid::value(text, "never fires: no date matches its day, month and weekday"));
         }
         Ok(cron)
     }

@@ -1,6 +1,7 @@
 //! When quotas reset and when windows apply.
 
 mod cron;
+mod fields;
 mod reset;
 mod schedule;
 mod zone;

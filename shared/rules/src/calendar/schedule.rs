@@ -3,11 +3,11 @@
 //! Days on which the same windows apply are alike, so each kind of day is worked out once. A walk then costs one
 //! step a day, however many edges the day has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Cron, HORIZON, Zone, zone::instant};
+use super::{Cron, HORIZON, Zone};
 use crate::{Time, charge::time_to_refill};
 
 /// How many single windows a search for a wait steps through before it gives up.
@@ -69,14 +69,16 @@ impl Effect {
 /// A local day, or as much of it as lies in a range and has no clock change.
 struct Piece {
     day: Arc<Day>,
-    midnight: Time,
+    /// In milliseconds. It is no `Time`, because the first day can begin before 1970.
+    midnight: i64,
     range: Range<Time>,
 }
 
 impl Piece {
     fn runs(&self) -> impl Iterator<Item = (Range<Time>, Level)> {
-        let at =
-            |minute: u16| (self.midnight + i64::from(minute) * Time::MINUTE).clamp(self.range.start, self.range.end);
+        let at = |minute: u16| {
+            Time::from_millis(self.midnight + i64::from(minute) * Time::MINUTE).clamp(self.range.start, self.range.end)
+        };
         let runs = self.day.runs.iter().map(move |(minutes, level)| (at(minutes.start)..at(minutes.end), *level));
         runs.filter(|(range, _)| !range.is_empty())
     }
@@ -124,9 +126,9 @@ impl Schedule {
             self.windows.iter().enumerate().map(|(index, (cron, _))| u32::from(cron.matches_date(date)) << index).sum();
         let mut days = self.days.lock().unwrap_or_else(PoisonError::into_inner);
         let day = days.entry(matching).or_insert_with(|| Arc::new(self.day(matching))).clone();
-        let midnight = instant(date.into(), offset);
-        let range =
-            midnight.max(steady.start).max(within.start)..(midnight + Time::DAY).min(steady.end).min(within.end);
+        let midnight = at.millis() - (at.millis() + i64::from(offset.seconds()) * Time::SECOND).rem_euclid(Time::DAY);
+        let (start, end) = (Time::from_millis(midnight), Time::from_millis(midnight + Time::DAY));
+        let range = start.max(steady.start).max(within.start)..end.min(steady.end).min(within.end);
         Piece { day, midnight, range }
     }
 
@@ -166,7 +168,7 @@ impl Schedule {
     /// What a rate limit's balance has become after `range`.
     pub fn refill(&self, balance: i128, range: Range<Time>) -> i128 {
         if self.windows.is_empty() {
-            return Effect::of(self.base, range.end - range.start).on(balance);
+            return Effect::of(self.base, (range.end - range.start).max(0)).on(balance);
         }
         // Walks backwards, and stops as soon as even an empty bucket would have filled: earlier time cannot matter.
         let (mut effect, mut end) = (Effect::of(self.level_at(range.end), 0), range.end);
@@ -188,9 +190,15 @@ impl Schedule {
             return within(self.base, balance).map(|wait| from + wait);
         }
         let (start, mut gained, mut steps) = (balance, 0i128, 0);
+        // A day that failed fails again from the same balance, so it must not use up the steps.
+        let mut tried = BTreeSet::new();
         for piece in self.pieces(from..from + HORIZON) {
             let effect = piece.effect();
-            if balance.saturating_add(effect.gain) >= need && piece.day.levels.iter().any(|level| level.full >= need) {
+            let hours = [piece.range.start, piece.range.end].map(|at| at.millis() - piece.midnight);
+            if balance.saturating_add(effect.gain) >= need
+                && piece.day.levels.iter().any(|level| level.full >= need)
+                && tried.insert((Arc::as_ptr(&piece.day), hours, balance))
+            {
                 let mut balance = balance;
                 for (run, level) in piece.runs() {
                     if let Some(wait) = within(level, balance).filter(|wait| *wait < run.end - run.start) {
@@ -209,3 +217,6 @@ impl Schedule {
         (gained > 0 && balance == start.saturating_add(gained)).then_some(Time::END)
     }
 }
+
+#[cfg(test)]
+mod tests;
