@@ -5,7 +5,7 @@ use crate::{MAX_BYTES, Mistake, mistake::Place};
 /// Decodes UTF-8 or UTF-16, with or without a byte-order mark.
 pub(crate) fn decode(bytes: &[u8]) -> Result<String, Mistake> {
     if bytes.len() > MAX_BYTES {
-        return Err(Place::START.mistake(format_args!("the file has {} bytes, which is more than 4 MiB", bytes.len())));
+        return Err(Place::START.mistake("the file has more than 4 MiB"));
     }
     let text = match bytes {
         [0xff, 0xfe, rest @ ..] | rest @ [1..=255, 0, ..] => utf16(rest, u16::from_le_bytes),
@@ -17,6 +17,12 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String, Mistake> {
         Some((before, _)) => Err(after(before).mistake("this is a NUL character: save the file as UTF-8")),
         None => Ok(text),
     }
+}
+
+/// The lines that mistakes count, for showing them. What cannot be decoded is replaced.
+pub fn source_lines(bytes: &[u8]) -> Vec<String> {
+    let text = decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").split(['\n', '\r']).map(String::from).collect()
 }
 
 fn utf8(bytes: &[u8]) -> Result<String, Mistake> {

@@ -3,12 +3,17 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use weir_rules::{Billing, Document, Entity, Limit, LimitSpec, Policy, Reset, Rules, Scope, Window};
+use weir_rules::{
+    Billing, Cron, Document, Entity, Invalid, Limit, LimitSpec, Policy, Reset, Rules, Scope, Time, Window, Zone,
+};
 
 use crate::MAX_BYTES;
 use crate::walk::{At, Fields};
 
 const MAX_ENTITY_BYTES: usize = 32 << 10;
+
+/// The start of 2040, when every zone is on its standing rules. It is fixed so that validity needs no clock.
+const SETTLED_MILLIS: i64 = 2_208_988_800_000;
 
 /// Whose rules these are.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,31 +62,41 @@ fn rules(fields: &mut Fields, owner: Owner) -> Rules {
 }
 
 fn limit(at: At) -> Option<Arc<Limit>> {
-    let spec = |fields: &mut Fields| LimitSpec {
-        unit: fields.get("unit").and_then(At::parse),
-        rate: fields.get("rate").and_then(At::parse),
-        capacity: fields.get("capacity").and_then(At::amount),
-        reset: fields.get("reset").and_then(reset),
-        reset_after: fields.get("reset_after").and_then(At::parse),
-        tz: fields.get("tz").and_then(At::parse),
-        schedule: {
-            let on_rate_limit = fields.has("rate");
-            fields.get("schedule").and_then(|at| at.list(|at| window(at, on_rate_limit))).unwrap_or_default()
-        },
-        soft: fields.get("soft").and_then(At::boolean).unwrap_or(false),
+    let spec = |fields: &mut Fields| {
+        let (tz, on_rate_limit) = (fields.get("tz").and_then(At::parse), fields.has("rate"));
+        LimitSpec {
+            unit: fields.get("unit").and_then(At::parse),
+            rate: fields.get("rate").and_then(At::parse),
+            capacity: fields.get("capacity").and_then(At::amount),
+            reset: fields.get("reset").and_then(|at| reset(at, tz.as_ref())),
+            reset_after: fields.get("reset_after").and_then(At::parse),
+            tz,
+            schedule: fields.get("schedule").and_then(|at| at.list(|at| window(at, on_rate_limit))).unwrap_or_default(),
+            soft: fields.get("soft").and_then(At::boolean).unwrap_or(false),
+        }
     };
     let spec = at.flawless(|| at.record(spec))?;
     Limit::try_from(spec).map(Arc::new).map_err(|cause| at.refuse(cause)).ok()
 }
 
-fn reset(at: At) -> Option<Reset> {
+fn reset(at: At, zone: Option<&Zone>) -> Option<Reset> {
     if at.is_list() {
-        at.list(At::parse).map(Reset::Crons)
+        at.list(|at| reset_cron(at, zone)).map(Reset::Crons)
     } else if at.clone().parse::<String>()? == "billing" {
         Some(Reset::Billing)
     } else {
-        at.parse().map(Reset::Cron)
+        reset_cron(at, zone).map(Reset::Cron)
     }
+}
+
+fn reset_cron(at: At, zone: Option<&Zone>) -> Option<Cron> {
+    at.scalar("a cron", |text| {
+        let cron: Cron = text.parse()?;
+        match zone.filter(|zone| cron.next_after(Time::from_millis(SETTLED_MILLIS), zone).is_none()) {
+            Some(zone) => Err(Invalid::value(text, format_args!("never fires in {zone}: the clocks skip that time"))),
+            None => Ok(cron),
+        }
+    })
 }
 
 fn window(at: At, on_rate_limit: bool) -> Option<Window> {

@@ -2,19 +2,24 @@
 //!
 //! Bytes become text (`encoding`), then a `tree` that knows its lines. `keys` says what may stand where, using
 //! the cursor in `walk`. What concerns several levels at once is checked last, in `crowding`.
+//! On request, `slips` then looks for what is valid but probably not meant.
 
 mod crowding;
 mod encoding;
 mod keys;
 mod mistake;
 mod path;
+mod slips;
+mod stated;
 mod tree;
 mod walk;
 
-use weir_rules::{Document, Entity, Id, Policy};
+use weir_rules::{Document, Entity, Id, Policy, Time};
 
-pub use mistake::{Mistake, Mistakes};
+pub use encoding::source_lines;
+pub use mistake::{MAX_MISTAKES, Mistake, Mistakes};
 pub use path::path_to;
+pub use stated::{Stated, stated_limits};
 
 use crate::{mistake::Report, walk::At};
 
@@ -23,10 +28,21 @@ pub const MAX_BYTES: usize = 4 << 20;
 
 /// Reads a whole policy document.
 pub fn read(bytes: &[u8]) -> Result<Document, Mistakes> {
+    read_into(bytes, &Report::default())
+}
+
+/// Reads a document, and warns of its likely slips in the order of the text. Windows are judged from `now` on.
+pub fn review(bytes: &[u8], now: Time) -> Result<(Document, Vec<Mistake>), Mistakes> {
+    let report = Report::placing_every_key();
+    let document = read_into(bytes, &report)?;
+    let warnings = slips::find(&document, now, &report);
+    Ok((document, warnings))
+}
+
+fn read_into(bytes: &[u8], report: &Report) -> Result<Document, Mistakes> {
     let root = tree::parse(&encoding::decode(bytes)?)?;
-    let report = Report::default();
-    let document = keys::document(At::root(&root, &report));
-    crowding::check(&document.policy, &document.entities, &report);
+    let document = keys::document(At::root(&root, report));
+    crowding::check(&document.policy, &document.entities, report);
     report.finish(document)
 }
 

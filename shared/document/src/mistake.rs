@@ -5,7 +5,8 @@ use std::{collections::HashMap, fmt, ops::Deref};
 
 use serde::Serialize;
 
-const MAX_MISTAKES: usize = 100;
+/// Reading stops reporting after this many.
+pub const MAX_MISTAKES: usize = 100;
 
 /// Counted from 1, in characters. The default stands for no place in the text.
 #[derive(Clone, Copy, Debug, Default)]
@@ -82,9 +83,15 @@ pub(crate) struct Report {
     count: Cell<usize>,
     /// Where each record stands, for checks that come after the walk and know only paths.
     places: RefCell<HashMap<String, Place>>,
+    /// Only warnings need the place of every key, so a plain read saves the memory.
+    places_every_key: bool,
 }
 
 impl Report {
+    pub fn placing_every_key() -> Self {
+        Self { places_every_key: true, ..Self::default() }
+    }
+
     pub fn add(&self, place: Place, path: &str, message: impl fmt::Display) {
         self.count.set(self.count() + 1);
         if self.is_full() {
@@ -103,9 +110,19 @@ impl Report {
         self.places.borrow_mut().insert(path.into(), place);
     }
 
+    pub fn remember_key(&self, path: &str, place: Place) {
+        if self.places_every_key {
+            self.remember(path, place);
+        }
+    }
+
+    pub fn place_of(&self, path: &str) -> Place {
+        self.places.borrow().get(path).copied().unwrap_or_default()
+    }
+
     /// Adds a mistake at the place remembered for a path.
     pub fn add_at(&self, path: &str, message: impl fmt::Display) {
-        self.add(self.places.borrow().get(path).copied().unwrap_or_default(), path, message);
+        self.add(self.place_of(path), path, message);
     }
 
     /// How many mistakes were met, kept or not.
@@ -117,8 +134,8 @@ impl Report {
         self.mistakes.borrow().len() >= MAX_MISTAKES
     }
 
-    pub fn finish<T>(self, value: T) -> Result<T, Mistakes> {
-        let mut mistakes = self.mistakes.into_inner();
+    pub fn finish<T>(&self, value: T) -> Result<T, Mistakes> {
+        let mut mistakes = self.mistakes.take();
         mistakes.sort_by_key(|mistake| (mistake.line, mistake.column));
         if mistakes.is_empty() { Ok(value) } else { Err(Mistakes(mistakes)) }
     }

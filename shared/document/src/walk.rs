@@ -59,7 +59,7 @@ impl<'a> At<'a> {
         self.report.add(if node.is_null() { self.key } else { node.place }, &self.path, message);
     }
 
-    fn scalar<T, E: Display>(&self, wanted: &str, parse: impl FnOnce(&str) -> Result<T, E>) -> Option<T> {
+    pub fn scalar<T, E: Display>(&self, wanted: &str, parse: impl FnOnce(&str) -> Result<T, E>) -> Option<T> {
         match &self.node.value {
             Value::Scalar { text, .. } if !self.is_null() => {
                 parse(text).map_err(|cause| self.report.add(self.node.place, &self.path, cause)).ok()
@@ -102,7 +102,7 @@ impl<'a> At<'a> {
             self.mismatch(self.node, "a list");
             return None;
         };
-        let at = |(index, node)| Self { path: format!("{}[{index}]", self.path), ..Self::root(node, self.report) };
+        let at = |(index, node)| self.descend(node, format!("{}[{index}]", self.path), node.place);
         Some(items.iter().enumerate().map(at).filter_map(read).collect())
     }
 
@@ -135,7 +135,12 @@ impl<'a> At<'a> {
     }
 
     fn child(&self, entry: &Entry<'a>) -> Self {
-        Self { node: entry.value, path: path_to(&self.path, entry.key), key: entry.place, report: self.report }
+        self.descend(entry.value, path_to(&self.path, entry.key), entry.place)
+    }
+
+    fn descend(&self, node: &'a Node, path: String, key: Place) -> Self {
+        self.report.remember_key(&path, key);
+        Self { node, path, key, report: self.report }
     }
 
     /// Null counts as an empty map.
