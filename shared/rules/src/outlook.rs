@@ -8,6 +8,8 @@ pub struct Outlook<'a> {
     state: State,
     /// The caller's time, or the bucket's if that is later.
     now: Time,
+    /// Whether `state` is the stored one, and not a roll that nobody has written.
+    written: bool,
 }
 
 /// The position of a limit that will never hold its part of a request.
@@ -18,7 +20,7 @@ impl<'a> Outlook<'a> {
     pub fn new(limits: &'a Limits, stored: Option<&State>, now: Time) -> Self {
         let now = stored.map_or(now, |state| now.max(state.updated_at));
         let state = stored.filter(|state| state.is_current(limits, now)).cloned();
-        Self { limits, state: state.unwrap_or_else(|| roll(stored, limits, now)), now }
+        Self { limits, written: state.is_some(), state: state.unwrap_or_else(|| roll(stored, limits, now)), now }
     }
 
     /// A limit's balance at a time before the next edge.
@@ -61,6 +63,10 @@ impl<'a> Outlook<'a> {
         }
         let (from, balance, slot) = (from.max(terms.until), self.balance(index, last), &terms.slots[index]);
         let Some(quota) = slot.quota else {
+            if !self.written && slot.epoch == terms.generation {
+                // A limit that was never written starts full, in whichever window that comes to be.
+                return levels.find(from..Time::END, |level| level.full >= need).map(|(at, _)| at);
+            }
             return levels.refilled_at(levels.refill(balance, last..from), from, need);
         };
         let (ends, used) = (quota.ends.unwrap_or(Time::END), slot.ticks(slot.capacity) - balance);

@@ -1,88 +1,150 @@
-//! A token bucket as textbooks give it: a balance, refilled on each call. It shares no code with Weir.
+//! A bucket as textbooks give it: balances, walked forward a minute at a time. It shares no code with Weir.
 
-use fastrand::Rng;
-use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+use crate::terms::{CYCLE, Kind, PARTS, Terms, next_minute, next_reset};
+
+pub type Policy = BTreeMap<String, Terms>;
 
 #[derive(Debug, PartialEq)]
 pub enum Answer {
-    Yes { remaining: Vec<i64> },
-    Wait { millis: i64, remaining: Vec<i64> },
+    Yes(Vec<Figures>),
+    Wait(i64, Vec<Figures>),
     Never,
 }
 
-/// Balances count in this fraction of a token, which every period and decimal below divides.
-const PARTS: i128 = 420_000 * 1000;
-
-#[derive(Clone, Debug)]
-pub struct Terms {
-    /// 0 for requests, 1 for tokens.
-    unit: usize,
-    thousandths: i128,
-    seconds: i128,
-    capacity: i128,
+#[derive(Debug, PartialEq)]
+pub struct Figures {
+    pub capacity: i64,
+    pub remaining: i64,
+    pub exceeded: bool,
+    pub resets_at: Option<i64>,
 }
 
-impl Terms {
-    pub fn random(rng: &mut Rng) -> Self {
-        let thousandths = [rng.i128(1..20) * 1000, rng.i128(1..5000)][rng.usize(..2)];
-        Self { unit: rng.usize(..2), thousandths, seconds: [1, 7, 30, 60][rng.usize(..4)], capacity: rng.i128(3..25) }
-    }
-
-    pub fn json(&self) -> Value {
-        let rate = format!("{}.{:03}/{}s", self.thousandths / 1000, self.thousandths % 1000, self.seconds);
-        let unit = ["requests", "tokens"][self.unit];
-        json!({"unit": unit, "rate": rate, "capacity": self.capacity})
-    }
-
-    fn per_ms(&self) -> i128 {
-        self.thousandths * PARTS / (self.seconds * 1_000_000)
-    }
-}
-
-#[derive(Clone)]
-pub struct Bucket {
-    limits: Vec<(Terms, i128)>,
+/// One limit at one instant.
+#[derive(Clone, Copy)]
+struct Held {
     at: i64,
+    /// A rate limit's balance, or minus what a quota has used.
+    parts: i128,
+    quota: bool,
+    opened: Option<i64>,
+    /// Until a limit is written it is full, whatever the window.
+    written: bool,
 }
+
+impl Held {
+    fn full(terms: &Terms, at: i64) -> Self {
+        let quota = !matches!(terms.kind, Kind::Rate(_));
+        Self { at, parts: if quota { 0 } else { terms.level_at(at).capacity }, quota, opened: None, written: false }
+    }
+
+    fn later(mut self, terms: &Terms, now: i64) -> Self {
+        if !self.written {
+            return Self::full(terms, now);
+        }
+        if !self.quota {
+            self.parts = self.parts.min(terms.level_at(self.at).capacity);
+            while self.at < now {
+                let (level, to) = (terms.level_at(self.at), next_minute(self.at).min(now));
+                let refilled = (self.parts + level.per_ms * i128::from(to - self.at)).min(level.capacity);
+                (self.at, self.parts) = (to, refilled.min(terms.level_at(to).capacity));
+            }
+        }
+        if self.resets_at(terms).is_some_and(|end| end <= now) {
+            Self::full(terms, now)
+        } else {
+            Self { at: now, ..self }
+        }
+    }
+
+    fn resets_at(&self, terms: &Terms) -> Option<i64> {
+        match &terms.kind {
+            Kind::Rate(_) => None,
+            Kind::Reset(crons) => Some(next_reset(crons, self.at)),
+            Kind::Session(length) => self.opened.map(|opened| opened + length),
+        }
+    }
+
+    fn balance(&self, terms: &Terms) -> i128 {
+        self.parts + if self.quota { terms.level_at(self.at).capacity } else { 0 }
+    }
+
+    fn holds(&self, terms: &Terms, amounts: [u64; 2]) -> bool {
+        self.balance(terms) >= i128::from(amounts[terms.unit]) * PARTS
+    }
+}
+
+/// Every limit as of its last write.
+#[derive(Default)]
+pub struct Bucket(BTreeMap<String, Held>);
 
 impl Bucket {
-    pub fn new(terms: Vec<Terms>, at: i64) -> Self {
-        Self { limits: terms.into_iter().map(|terms| (terms.clone(), terms.capacity * PARTS)).collect(), at }
+    fn at<'a>(&self, policy: &'a Policy, now: i64) -> Vec<(&'a Terms, Held)> {
+        let limit = |(name, terms): (&String, &'a Terms)| {
+            let held = self.0.get(name).copied().unwrap_or_else(|| Held::full(terms, now));
+            // New terms drop any part of a balance that is finer than they count: under a millisecond's refill.
+            let parts = held.parts - held.parts.rem_euclid(terms.grain());
+            (terms, Held { parts, ..held }.later(terms, now))
+        };
+        policy.iter().map(limit).collect()
     }
 
-    fn later(&self, now: i64) -> Self {
-        let mut later = self.clone();
-        for (terms, balance) in &mut later.limits {
-            *balance = (*balance + terms.per_ms() * i128::from(now - self.at)).min(terms.capacity * PARTS);
-        }
-        later.at = now;
-        later
+    /// Of the limits that the policy lacks, only the quotas that have used something are remembered.
+    fn write(&mut self, policy: &Policy, limits: &[(&Terms, Held)]) {
+        self.0.retain(|_, held| held.quota && held.parts < 0);
+        self.0.extend(policy.keys().cloned().zip(limits.iter().map(|(_, held)| Held { written: true, ..*held })));
     }
 
-    fn fits(&self, amounts: [u64; 2]) -> bool {
-        self.limits.iter().all(|(terms, balance)| *balance >= i128::from(amounts[terms.unit]) * PARTS)
+    /// A write that charges nothing, as the aggregator's does.
+    pub fn touch(&mut self, policy: &Policy, now: i64) {
+        self.write(policy, &self.at(policy, now));
     }
 
-    fn remaining(&self) -> Vec<i64> {
-        self.limits.iter().map(|(_, balance)| balance.div_euclid(PARTS) as i64).collect()
-    }
-
-    pub fn ask(&mut self, amounts: [u64; 2], now: i64, charge: bool) -> Answer {
-        *self = self.later(now);
-        if self.fits(amounts) {
-            for (terms, balance) in self.limits.iter_mut().filter(|_| charge) {
-                *balance -= i128::from(amounts[terms.unit]) * PARTS;
+    pub fn ask(&mut self, policy: &Policy, amounts: [u64; 2], now: i64, charge: bool) -> Answer {
+        let mut limits = self.at(policy, now);
+        let exceeded: Vec<_> = limits.iter().map(|(terms, held)| !held.holds(terms, amounts)).collect();
+        let hard = limits.iter().copied().filter(|(terms, _)| !terms.soft).collect();
+        let Some(ready) = first_fit(hard, amounts, now) else { return Answer::Never };
+        if ready == now && charge {
+            for (terms, held) in &mut limits {
+                held.parts -= i128::from(amounts[terms.unit]) * PARTS;
+                held.opened.get_or_insert(now);
             }
-            return Answer::Yes { remaining: self.remaining() };
+            self.write(policy, &limits);
         }
-        let (mut early, mut late) = (now, now + (1 << 40));
-        if !self.later(late).fits(amounts) {
-            return Answer::Never;
+        let figures = limits.iter().zip(exceeded).map(|((terms, held), exceeded)| Figures {
+            capacity: (terms.level_at(now).capacity / PARTS) as i64,
+            remaining: held.balance(terms).div_euclid(PARTS) as i64,
+            exceeded,
+            resets_at: held.resets_at(terms),
+        });
+        if ready == now { Answer::Yes(figures.collect()) } else { Answer::Wait(ready - now, figures.collect()) }
+    }
+}
+
+/// Tries each minute in turn, until a whole cycle of the crons changes no balance.
+fn first_fit(mut limits: Vec<(&Terms, Held)>, amounts: [u64; 2], mut early: i64) -> Option<i64> {
+    let mut cycle_ago = None;
+    loop {
+        // Within a minute a balance only rises.
+        let fits = |at| limits.iter().all(|(terms, held)| held.later(terms, at).holds(terms, amounts));
+        let mut late = next_minute(early) - 1;
+        if fits(late) {
+            while early < late {
+                let middle = early + (late - early) / 2;
+                if fits(middle) { late = middle } else { early = middle + 1 }
+            }
+            return Some(late);
         }
-        while late - early > 1 {
-            let middle = early + (late - early) / 2;
-            *(if self.later(middle).fits(amounts) { &mut late } else { &mut early }) = middle;
+        early = late + 1;
+        limits.iter_mut().for_each(|(terms, held)| *held = held.later(terms, early));
+        if early % CYCLE == 0 {
+            let balances = Some(limits.iter().map(|(_, held)| held.parts).collect::<Vec<_>>());
+            if cycle_ago == balances {
+                return None;
+            }
+            cycle_ago = balances;
         }
-        Answer::Wait { millis: late - now, remaining: self.remaining() }
     }
 }
