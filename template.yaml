@@ -133,6 +133,9 @@ Resources:
   UsageRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /v1/{namespace}/usage", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+  BucketRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "GET /v1/{namespace}/bucket", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
   HealthRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /healthz", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}

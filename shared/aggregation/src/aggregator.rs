@@ -58,7 +58,7 @@ impl Aggregator {
 
     /// As [`Aggregator::process`], and asks for whatever is unfinished at `deadline` to be delivered again.
     pub async fn process_until(&self, event: Event, deadline: Instant) -> Report {
-        let Batch { places, unreadable: mut skipped, records, oldest } = event.into();
+        let Batch { places, expired, unreadable: mut skipped, records, oldest } = event.into();
         let bookings: Vec<_> =
             places.iter().flat_map(|(place, writes)| bookings(place, writes, &mut skipped)).collect();
 
@@ -82,7 +82,7 @@ impl Aggregator {
         let mut lines = vec![metrics.batch(records, skipped.len(), oldest, &counted)];
         lines.extend(metrics.consumed(&counted, &self.limiter, deadline).await);
         lines.extend(logs("record-skipped", &skipped).chain(logs("record-failed", &failed)));
-        let untended = tend(&self.limiter, &places, deadline).await;
+        let untended = tend(&self.limiter, &places, &expired, deadline).await;
         lines.extend(untended.iter().take(MAX_LOGGED).map(|error| {
     json!({"level": "WARN", "event": "bucket-untended", "cause": error.to_string(), "in_batch": untended.len()}).to_string()
 }));

@@ -25,6 +25,8 @@ pub(crate) struct Write {
 pub(crate) struct Batch {
     /// Each item's writes, oldest first.
     pub places: BTreeMap<Place, Vec<Write>>,
+    /// The last images of items whose TTL ran out.
+    pub expired: Vec<(Place, Item)>,
     pub unreadable: Vec<(Origin, StoreError)>,
     pub records: usize,
     /// When the oldest record entered the stream.
@@ -49,12 +51,13 @@ impl From<Event> for Batch {
 
 impl Batch {
     fn add(&mut self, origin: Origin, record: EventRecord) -> Result<(), StoreError> {
-        if record.event_name == "REMOVE" {
-            return Ok(());
-        }
         let Some(place) = Place::of(&record.change.keys.into())? else {
             return Ok(());
         };
+        if record.event_name == "REMOVE" {
+            self.expired.push((place, record.change.old_image.into()));
+            return Ok(());
+        }
         // Going by the event's name keeps a MODIFY that lacks its old image from counting the item's whole life.
         let old = (record.event_name != "INSERT").then(|| record.change.old_image.into());
         self.places.entry(place).or_default().push(Write { origin, old, new: record.change.new_image.into() });

@@ -1,12 +1,12 @@
-//! Hands the buckets that a batch charged to the limiter, which rolls and levels them.
+//! Hands the buckets that a batch charged to the limiter, which rolls, resizes and levels them.
 
 use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, stream};
 use tokio::time::Instant;
 use weir_limiter::{Error, Limiter, Sighting};
-use weir_rules::BucketId;
-use weir_store::{Meter, Place, Stored};
+use weir_rules::{Amounts, BucketId, Name};
+use weir_store::{Item, Meter, Place, Stored};
 
 use crate::aggregator::before;
 use crate::batch::Write;
@@ -14,10 +14,20 @@ use crate::batch::Write;
 /// How many buckets are tended at once.
 const CONCURRENCY: usize = 8;
 
+/// The fewest writes that a rate is measured over.
+const SAMPLE: u64 = 100;
+
 /// Gives what failed. That never fails the batch, since the next request does the same work.
-pub(crate) async fn tend(limiter: &Limiter, places: &BTreeMap<Place, Vec<Write>>, deadline: Instant) -> Vec<Error> {
+pub(crate) async fn tend(
+    limiter: &Limiter,
+    places: &BTreeMap<Place, Vec<Write>>,
+    expired: &[(Place, Item)],
+    deadline: Instant,
+) -> Vec<Error> {
     let mut buckets = BTreeMap::<BucketId, Vec<Sighting>>::new();
-    for sighting in places.iter().filter_map(|(place, writes)| sighting(place, writes)) {
+    for sighting in
+        places.iter().filter_map(|(place, writes)| sighting(place, writes)).chain(expired.iter().filter_map(abandoned))
+    {
         buckets.entry(sighting.place.bucket.clone()).or_default().push(sighting);
     }
     let tend_one = |sightings: Vec<Sighting>| async move { before(deadline, limiter.tend(&sightings)).await?.err() };
@@ -31,6 +41,28 @@ pub(crate) async fn tend(limiter: &Limiter, places: &BTreeMap<Place, Vec<Write>>
 fn sighting(place: &Place, writes: &[Write]) -> Option<Sighting> {
     let (first, last) = (writes.first()?, writes.last()?);
     let before = first.old.as_ref().map(Meter::decode).transpose().ok()?.unwrap_or_default();
-    let charged = Meter::decode(&last.new).ok()?.counts != before.counts;
-    charged.then_some(Sighting { place: place.clone(), item: Stored::decode(&last.new).ok()? })
+    let after = Meter::decode(&last.new).ok()?;
+    let count = after.version.saturating_sub(before.version).max(1);
+    let millis = after.updated_at - Meter::decode(&first.new).ok()?.updated_at;
+    let rate = if count >= SAMPLE { count.saturating_mul(1000) / millis.max(100) as u64 } else { 0 };
+    let consumed = |meter: &Meter, unit: &Name| meter.counts.get(unit).map_or(0, |count| count.consumed);
+    let each = |unit: &Name| {
+        u64::try_from(consumed(&after, unit).saturating_sub(consumed(&before, unit)))
+            .map_or(0, |all| all.div_ceil(count))
+    };
+    let amounts = after.counts.keys().map(|unit| (unit.clone(), each(unit))).collect();
+    (after.counts != before.counts).then_some(Sighting {
+        place: place.clone(),
+        item: Stored::decode(&last.new).ok()?,
+        rate,
+        amounts,
+    })
+}
+
+/// A shard that expired in a bucket that had grown. With no request to shrink it, its root would stay for good.
+fn abandoned((place, item): &(Place, Item)) -> Option<Sighting> {
+    let item = Stored::decode(item)
+        .ok()
+        .filter(|item| item.closing.is_none() && item.state.terms.shards > item.state.terms.least)?;
+    Some(Sighting { place: place.clone(), item, rate: 0, amounts: Amounts::new() })
 }

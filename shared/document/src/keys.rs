@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use weir_rules::{
-    Billing, Cron, Document, Entity, Invalid, Limit, LimitSpec, Policy, Reset, Rules, Scope, Time, Window, Zone,
+    Billing, Cron, Document, Entity, Invalid, Limit, LimitSpec, MAX_SHARDS, Policy, Reset, Rules, Scope, Time, Window,
+    Zone,
 };
 
 use crate::MAX_BYTES;
@@ -57,6 +58,7 @@ fn scope(fields: &mut Fields, owner: Owner) -> Scope {
 fn rules(fields: &mut Fields, owner: Owner) -> Rules {
     Rules {
         limits: fields.map("limits", |at| if at.is_null() { Some(None) } else { limit(at).map(Some) }),
+        shards: fields.get("shards").and_then(|at| at.count(1..=MAX_SHARDS)),
         public: if owner == Owner::Namespace { fields.get("public").and_then(At::boolean) } else { None },
     }
 }

@@ -34,6 +34,7 @@ impl Administering {
         match call.route {
             Route::PutPolicy => self.put_policy(call).await,
             Route::GetPolicy => self.get_policy(call).await,
+            Route::Bucket => crate::bucket::get(&self.limiter, call).await,
             Route::Usage => self.usage(call).await,
             Route::Health => {
                 Query::read(&call.query, &[])?;

@@ -26,7 +26,7 @@ struct Body<'a> {
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
+pub(crate) struct Row<'a> {
     entity: &'a Id,
     resource: &'a Id,
     name: &'a Name,

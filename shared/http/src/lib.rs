@@ -6,6 +6,7 @@
 mod administering;
 mod answer;
 mod body;
+mod bucket;
 mod call;
 mod deciding;
 mod gateway;

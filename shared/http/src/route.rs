@@ -60,6 +60,7 @@ routes! {
     PutPolicy: PUT  "/v1/{namespace}/policy",     Admin,   [Admin];
     GetPolicy: GET  "/v1/{namespace}/policy",     Admin,   [Read, Admin];
     Usage:     GET  "/v1/{namespace}/usage",      Admin,   [Read, Admin];
+    Bucket:    GET  "/v1/{namespace}/bucket",     Admin,   [Read, Admin];
     Health:    GET  "/healthz",                   Admin,   [Read, Admin];
 }
 

@@ -1,123 +1,196 @@
-//! One bucket, as one call works on it.
+//! One bucket, as one call works on it: reading it, and planning and sending its writes.
 
 use futures_util::future::try_join;
-use weir_rules::{Amounts, BucketId, Count, Counts, Generation, Limits, Outlook, roll};
-use weir_store::{Action, Place, Read, StoreError, Stored, Write, Written};
+use weir_rules::{BucketId, Counts, Draws, Edit, Guess, Limits, Outlook, State, Time, roll};
+use weir_store::{Action, Guard, Place, Read, StoreError, Stored, Write, Written};
 
-use crate::{Error, call::Call, view::SharedView};
+use crate::view::{SharedView, View};
+use crate::{Error, call::Call};
 
+/// Limits read this long after a generation began are no older than it, whatever the skew between clocks.
+const SKEW: i64 = 5 * Time::SECOND;
+
+#[derive(Clone)]
 pub(crate) struct Bucket<'a> {
-    call: &'a Call<'a>,
+    pub call: &'a Call<'a>,
     pub id: BucketId,
     pub limits: Limits,
+    limits_read_at: Time,
     pub view: SharedView,
-    /// The generation that `limits` are known to be no older than.
-    confirmed: Option<Generation>,
+}
+
+/// A write, and what it rests on.
+pub(crate) struct Plan {
+    pub write: Write,
+    /// The state that `draws` are counted in.
+    pub state: State,
+    pub draws: Draws,
+    /// The item's version in the view.
+    version: Option<u64>,
+}
+
+pub(crate) enum Sent {
+    Applied,
+    /// The view now has the item that the condition failed on.
+    Refused,
+    /// Throttled or in conflict, and surely not applied.
+    Blocked(StoreError),
 }
 
 impl<'a> Bucket<'a> {
-    pub fn new(call: &'a Call, id: BucketId, limits: Limits) -> Self {
-        Self { call, view: call.limiter.views.of(&id), id, limits, confirmed: None }
+    pub fn new(call: &'a Call, id: BucketId, limits: Limits, limits_read_at: Time) -> Self {
+        Self { call, view: call.limiter.views.of(&id), id, limits, limits_read_at }
+    }
+
+    /// The bucket under the rules now in force.
+    pub async fn open(call: &'a Call<'a>, id: &BucketId, read: Read) -> Result<Self, Error> {
+        let (policy, entity) = try_join(call.policy(&id.namespace, read), call.entity(id, read)).await?;
+        let limits = policy.value.policy.limits(entity.value.record.as_ref(), &id.resource);
+        Ok(Self::new(call, id.clone(), limits, policy.read_at.min(entity.read_at)))
     }
 
     pub fn outlook(&self) -> Outlook<'_> {
-        Outlook::new(&self.limits, self.view.lock().root.as_ref().map(|root| &root.state), self.call.now)
+        let view = self.view.lock();
+        let closing = view.root.as_ref().and_then(|root| root.closing.as_ref());
+        Outlook::new(&self.limits, view.states(), closing, self.call.now).holding(view.traffic.hold(self.call.now))
     }
 
-    fn place(&self) -> Place {
-        Place { bucket: self.id.clone(), shard: None }
+    pub fn place(&self, shard: Option<u8>) -> Place {
+        Place { bucket: self.id.clone(), shard }
     }
 
-    pub async fn read(&self, read: Read) -> Result<Option<Stored>, Error> {
-        let places = [self.place()];
-        let root = self.call.retry(|| self.call.limiter.store().buckets(&places, read)).await?.pop().flatten();
-        self.view.lock().see_root(root.clone(), self.call);
-        Ok(root)
+    /// Reads items into the view, and gives the first.
+    pub async fn read(&self, shards: &[Option<u8>], read: Read) -> Result<Option<Stored>, Error> {
+        let places: Vec<_> = shards.iter().map(|shard| self.place(*shard)).collect();
+        let items = self.call.retry(|| self.call.limiter.store().buckets(&places, read)).await?;
+        let (first, mut view) = (items.first().cloned().flatten(), self.view.lock());
+        shards.iter().zip(items).for_each(|(shard, item)| view.see(*shard, item, self.call));
+        Ok(first)
+    }
+
+    /// Reads the whole bucket.
+    pub async fn survey(&self, mut read: Read) -> Result<(), Error> {
+        loop {
+            let shards: Vec<_> = [None].into_iter().chain(self.view.lock().places().filter(Option::is_some)).collect();
+            self.read(&shards, read).await?;
+            let mut view = self.view.lock();
+            if view.root_seen.is_some() && view.places().flatten().all(|shard| view.shards.contains_key(&shard)) {
+                view.surveyed = Some(self.call.seen());
+                return Ok(());
+            }
+            // The bucket was regrouped since it was last seen, or while it was being read.
+            read = Read::Consistent;
+        }
     }
 
     /// Stored terms that differ from ours may be the newer ones: reads the policy again before acting on ours.
     pub async fn confirm_limits(&mut self) -> Result<(), Error> {
-        let Some(terms) = self.view.lock().root.as_ref().map(|root| root.state.terms.clone()) else { return Ok(()) };
-        if terms.fingerprint != self.limits.fingerprint() && self.confirmed != Some(terms.generation) {
-            let reads = try_join(
-                self.call.policy(&self.id.namespace, Read::Consistent),
-                self.call.entity(&self.id, Read::Consistent),
-            );
-            let (policy, entity) = reads.await?;
-            self.limits = policy.value.policy.limits(entity.value.record.as_ref(), &self.id.resource);
-            self.confirmed = Some(terms.generation);
+        let (terms, confirmed) = {
+            let view = self.view.lock();
+            (view.root.as_ref().map(|root| root.state.terms.clone()), view.confirmed)
+        };
+        let ours = self.limits.fingerprint();
+        if let Some(terms) = terms
+            && terms.fingerprint != ours
+            && self.limits_read_at < terms.since + SKEW
+            && confirmed != Some((terms.generation, ours))
+        {
+            self.limits = Self::open(self.call, &self.id, Read::Consistent).await?.limits;
+            self.view.lock().confirmed = Some((terms.generation, self.limits.fingerprint()));
         }
         Ok(())
     }
 
-    /// Charges `amounts` to every limit, or to none if one is short.
-    pub async fn take(&mut self, amounts: &Amounts) -> Result<bool, Error> {
-        let count = |amount: &u64| Count { consumed: (*amount).into(), ..Count::default() };
-        let counts: Counts = amounts.iter().map(|(unit, amount)| (unit.clone(), count(amount))).collect();
-        for attempt in 1.. {
-            self.confirm_limits().await?;
-            let root = self.view.lock().root.clone();
-            let stored = root.as_ref().map(|root| &root.state);
-            let now = stored.map_or(self.call.now, |state| state.updated_at.max(self.call.now));
-            if !Outlook::new(&self.limits, stored, now).fits(amounts) {
-                break;
-            }
-            let action = match stored.filter(|state| state.is_current(&self.limits, now) && !state.has_closed_session())
-            {
-                Some(state) => {
-                    let (steps, expires_at) = state.steps(&state.draws(amounts), now);
-                    Action::Adjust { generation: state.terms.generation, steps, expires_at }
-                }
-                None => {
-                    let mut rolled = roll(stored, &self.limits, now);
-                    rolled.open_sessions();
-                    let seen = root.as_ref().map(|root| (root.state.terms.generation, root.version));
-                    Action::Replace { state: rolled.drawn(&rolled.draws(amounts), now), seen }
-                }
-            };
-            let id = self.call.limiter.random(u64::MAX);
-            if self.send(&Write { place: self.place(), action, counts: counts.clone(), at: now, id }).await? {
-                return Ok(true);
-            }
-            if attempt > 3 {
-                self.call.pause(Error::Overloaded("other writers kept changing the bucket".into())).await?;
-            }
-        }
-        Ok(false)
+    /// The time to write at: a slow clock never turns a bucket back.
+    pub fn now(&self, view: &View) -> Time {
+        view.places().filter_map(|shard| view.state(shard)).map(|state| state.updated_at).fold(self.call.now, Time::max)
     }
 
-    /// Rolls the bucket, without a charge, if an edge has passed.
-    pub async fn pass_edge(&mut self) -> Result<(), Error> {
-        self.confirm_limits().await?;
-        let root = self.view.lock().root.clone();
-        if let Some(root) = root.filter(|root| root.state.terms.until <= self.call.now) {
-            let state = roll(Some(&root.state), &self.limits, self.call.now);
-            let (at, id) = (state.updated_at, self.call.limiter.random(u64::MAX));
-            let action = Action::Replace { state, seen: Some((root.state.terms.generation, root.version)) };
-            self.send(&Write { place: self.place(), action, counts: Counts::new(), at, id }).await?;
-        }
-        Ok(())
+    /// The write that makes `draws` on one item. An unsharded bucket that is due to roll does so in the same write.
+    pub fn plan(
+        &self,
+        view: &View,
+        shard: Option<u8>,
+        opening: bool,
+        counts: &Counts,
+        draws: impl Fn(&State) -> Draws,
+    ) -> Plan {
+        let now = self.now(view);
+        let (stored, item) = (view.state(shard), view.item(shard));
+        let usable = |state: &&State| {
+            shard.is_some() || state.is_current(&self.limits, now) && !(opening && state.has_closed_session())
+        };
+        let seen = shard.map_or(view.root_seen, |shard| view.shards.get(&shard).map(|(_, seen)| *seen));
+        let (state, guard) = match stored.filter(usable) {
+            // Only a root that was read during this call may open a shard: an old one could reopen one that expired.
+            Some(root) if item.is_none() && seen.is_some() && self.call.saw(view.root_seen) => {
+                (root.clone(), Some(Guard::Behind))
+            }
+            Some(state) => (state.clone(), None),
+            None => {
+                let mut rolled = roll(stored, &self.limits, now);
+                if opening {
+                    Edit::OpenSessions.apply(&mut rolled);
+                }
+                (rolled, Some(Guard::unchanged(item)))
+            }
+        };
+        let draws = draws(&state);
+        let action = match guard {
+            Some(guard) => Action::Replace { state: state.drawn(&draws, now), guard, closing: None },
+            None => {
+                let shared_rate = if self.call.limiter.settings().tuning { view.traffic.shared_rate(now) } else { 0 };
+                let (steps, expires_at) =
+                    state.steps(&draws, now, Guess { shared_rate, just_seen: self.call.saw(seen) });
+                Action::Adjust { generation: state.terms.generation, steps, expires_at }
+            }
+        };
+        let write = Write { counts: counts.clone(), ..self.write(shard, action, now) };
+        Plan { write, state, draws, version: item.map(|item| item.version) }
     }
 
-    /// Whether a write applied. One whose outcome is unknown is never sent again.
-    async fn send(&self, write: &Write) -> Result<bool, Error> {
-        let store = self.call.limiter.store();
+    pub fn write(&self, shard: Option<u8>, action: Action, at: Time) -> Write {
+        Write { place: self.place(shard), action, counts: Counts::new(), at, id: self.call.limiter.random(u64::MAX) }
+    }
+
+    /// Sends a write that must not apply twice. If its outcome is unknown it is never sent again.
+    pub async fn send(&self, plan: &Plan) -> Result<Sent, Error> {
+        let (write, store) = (&plan.write, self.call.limiter.store());
         let once = || async {
             match store.write(write).await {
-                Err(unknown @ StoreError::Unknown(_)) => Ok(Err(unknown)),
-                other => other.map(Ok),
+                Err(never_sent @ StoreError::Unreachable(_)) => Err(never_sent),
+                outcome => Ok(outcome),
             }
         };
         let (applied, item) = match self.call.retry(once).await? {
             Ok(Written::Applied(item)) => (true, Some(item)),
             Ok(Written::Refused(item)) => (false, item),
+            Err(error @ (StoreError::Throttled { .. } | StoreError::Conflict)) => return Ok(Sent::Blocked(error)),
             // A read can show that the write landed, but never that it did not.
-            Err(unknown) => match self.read(Read::Consistent).await? {
-                Some(item) if item.writer == write.id => return Ok(true),
+            Err(unknown @ StoreError::Unknown(_)) => match self.read(&[write.place.shard], Read::Consistent).await? {
+                Some(item) if item.writer == write.id => return Ok(Sent::Applied),
                 _ => return Err(unknown.into()),
             },
+            Err(error) => return Err(error.into()),
         };
-        self.view.lock().see_root(item, self.call);
-        Ok(applied)
+        let mut view = self.view.lock();
+        if let Some(item) =
+            item.as_ref().filter(|item| item.version.checked_sub(applied.into()) != plan.version.or(Some(0)))
+        {
+            view.traffic.met_another_writer(item.state.updated_at, self.call.now);
+        }
+        view.see(write.place.shard, item, self.call);
+        Ok(if applied { Sent::Applied } else { Sent::Refused })
+    }
+
+    /// Sends a write whose condition fails once it has applied, so that it is safe to repeat.
+    pub async fn send_idempotent(&self, write: Write) -> Result<bool, Error> {
+        let item = match self.call.retry(|| self.call.limiter.store().write(&write)).await? {
+            Written::Applied(item) => Some(item),
+            Written::Refused(item) => item,
+        };
+        let ours = item.as_ref().is_some_and(|item| item.writer == write.id);
+        self.view.lock().see(write.place.shard, item, self.call);
+        Ok(ours)
     }
 }

@@ -90,7 +90,7 @@ impl Call<'_> {
             return Ok(cached);
         }
         let (entity, root) = self.retry(|| self.limiter.store().entity_and_root(bucket, read)).await?;
-        self.limiter.views.of(bucket).lock().see_root(root, self);
+        self.limiter.views.of(bucket).lock().see(None, root, self);
         let cached = Cached { value: Arc::new(entity), read_at: self.now };
         cache.insert(key, cached.clone());
         Ok(cached)

@@ -1,7 +1,8 @@
 //! Acquire and check.
 
+use crate::claim::{Claim, Verdict};
 use futures_util::future::try_join;
-use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, Never, OnUnavailable, Request, Standing, Time};
+use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, OnUnavailable, Request};
 use weir_store::Read;
 
 use crate::{Error, Limiter, bucket::Bucket, call::Call};
@@ -40,6 +41,7 @@ impl Call<'_> {
         let id = BucketId { namespace: namespace.clone(), entity: entity.clone(), resource: resource.clone() };
         let (in_force, record) =
             try_join(self.policy(namespace, Read::Eventual), self.entity(&id, Read::Eventual)).await?;
+        let read_at = in_force.read_at.min(record.read_at);
         let (in_force, record) = (in_force.value, record.value.record.as_ref());
         let limits = in_force.policy.limits(record, resource);
         if limits.is_empty() {
@@ -49,35 +51,10 @@ impl Call<'_> {
         if let Some(unit) = consume.keys().find(|unit| !in_force.units.contains(*unit) && !own(unit)) {
             return Err(Error::UnknownUnit(unit.clone()));
         }
-        let mut bucket = Bucket::new(self, id, limits);
-        let (unseen, fresh) = {
-            let view = bucket.view.lock();
-            (view.seen.is_none(), view.is_fresh(self))
-        };
-        if !charge || !fresh && (unseen || !bucket.outlook().fits(consume)) {
-            bucket.read(Read::Consistent).await?;
-        }
-        bucket.confirm_limits().await?;
-        let admitted = charge && bucket.take(consume).await?;
-        let outlook = bucket.outlook();
-        let limits = outlook.standings(&bucket.id, consume, admitted, self.now);
-        let never = |Never(index)| {
-            let Standing { entity, resource, name: limit, unit, requested, .. } = limits[index].clone();
-            Error::ExceedsCapacity { entity, resource, limit, unit, requested }
-        };
-        let (mut ready, mut rounds) = (self.now, 0);
-        while !admitted && let Some((later, index)) = outlook.ready_from(consume, ready).map_err(never)? {
-            (ready, rounds) = (later, rounds + 1);
-            if ready == Time::END {
-                break;
-            }
-            if rounds > 200 {
-                return Err(never(Never(index)));
-            }
-        }
-        let wait = (ready - self.now) as u64;
-        let allowed = if charge { admitted } else { wait == 0 };
-        let retry_after_ms = if allowed { 0 } else { wait.max(1) };
+        let claims = &mut [Claim { bucket: Bucket::new(self, id, limits, read_at), amounts: consume.clone() }];
+        let Verdict { wait_ms: retry_after_ms, limits } =
+            if charge { self.charge(claims).await?.0 } else { self.check(claims).await? };
+        let allowed = retry_after_ms == 0;
         Ok(Decision {
             allowed,
             degraded: false,

@@ -1,32 +1,58 @@
-//! The aggregator's care of buckets. It keeps requests at one write, and no promise depends on it.
+//! The aggregator's care of buckets. It makes limiting cheaper and smoother; no bound depends on it.
 
-use futures_util::future::try_join;
+use weir_rules::{Amounts, Closing, Time, is_uneven};
 use weir_store::{Place, Read, Stored};
 
-use crate::{Error, Limiter, bucket::Bucket, call::Call};
+use crate::{Error, Limiter, bucket::Bucket, call::Call, regroup::Needs, take::HOT};
 
 /// What a batch of stream records showed of one bucket item.
 #[derive(Clone, Debug)]
 pub struct Sighting {
     pub place: Place,
-    /// The item after its last charge in the batch.
+    /// The item as the batch left it, or as it was when it expired.
     pub item: Stored,
+    /// Writes a second, or 0 if the batch held too few to tell.
+    pub rate: u64,
+    /// What the average write consumed.
+    pub amounts: Amounts,
 }
 
 impl Limiter {
-    /// Does what the sightings of one bucket call for. They only prompt a look: what is done goes by the table,
-    /// so old or repeated records change nothing.
+    /// Rolls, grows, shrinks or levels one bucket, as its sightings call for. They only prompt a look: what is done
+    /// goes by the table, so old or repeated records change nothing.
     pub async fn tend(&self, sightings: &[Sighting]) -> Result<(), Error> {
         let call = Call::new(self);
-        let Some(due) = sightings.iter().find(|seen| seen.item.state.terms.until <= call.now) else { return Ok(()) };
-        let id = &due.place.bucket;
+        let recent = |seen: &&Sighting| call.now - seen.item.state.updated_at < 30 * Time::SECOND;
+        let hot = sightings.iter().filter(recent).filter(|seen| seen.rate > HOT).max_by_key(|seen| seen.rate);
+        let due = |seen: &&Sighting| {
+            seen.item.state.terms.until <= call.now
+                || seen.item.closing.is_some()
+                || seen.item.state.is_drained(call.now)
+        };
+        let Some(prompt) = hot.or(sightings.iter().find(due)) else { return Ok(()) };
         call.run(async {
-            let (policy, entity) =
-                try_join(call.policy(&id.namespace, Read::Eventual), call.entity(id, Read::Eventual)).await?;
-            let limits = policy.value.policy.limits(entity.value.record.as_ref(), &id.resource);
-            let mut bucket = Bucket::new(&call, id.clone(), limits);
-            bucket.read(Read::Consistent).await?;
-            bucket.pass_edge().await
+            let mut bucket = Bucket::open(&call, &prompt.place.bucket, Read::Eventual).await?;
+            let Some(root) = bucket.read(&[None], Read::Consistent).await? else { return Ok(()) };
+            let terms = &root.state.terms;
+            if root.closing.is_some() || terms.until <= call.now {
+                return bucket.prepare(Needs { rolled: true, ..Needs::default() }).await;
+            }
+            if let Some(hot) = hot.filter(|hot| hot.item.state.terms.generation == terms.generation)
+                && bucket.grow(hot.rate, 1, Some(&hot.amounts)).await?
+            {
+                return Ok(());
+            }
+            if terms.shards > 1 {
+                bucket.survey(Read::Eventual).await?;
+                let (states, now) = {
+                    let view = bucket.view.lock();
+                    (view.states(), bucket.now(&view))
+                };
+                if is_uneven(&states, now) {
+                    bucket.regroup(&root.state, Closing::default()).await?;
+                }
+            }
+            Ok(())
         })
         .await
     }

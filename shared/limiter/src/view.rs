@@ -1,23 +1,38 @@
 //! What this instance last saw of each bucket. A view only guesses; the write's condition decides.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use quick_cache::sync::Cache;
-use weir_rules::{BucketId, Time};
+use weir_rules::{BucketId, State, Time};
 use weir_store::Stored;
 
-use crate::call::Call;
+use crate::{call::Call, traffic::Traffic};
 
 pub(crate) struct Views(Cache<BucketId, SharedView>);
 
 #[derive(Clone, Default)]
 pub(crate) struct SharedView(Arc<Mutex<View>>);
 
+/// When something was seen, and by which call.
+#[derive(Clone, Copy)]
+pub(crate) struct Seen {
+    at: Time,
+    call: u64,
+}
+
 #[derive(Default)]
 pub(crate) struct View {
     pub root: Option<Stored>,
-    /// When the root was last seen, and by which call. `None` if it never was.
-    pub seen: Option<(Time, u64)>,
+    /// `None` if the root never was seen, or a shard has shown that it has changed since.
+    pub root_seen: Option<Seen>,
+    /// The shards seen in the root's generation. One that is `None` was not open yet.
+    pub shards: BTreeMap<u8, (Option<Stored>, Seen)>,
+    /// When the whole bucket was last seen at once.
+    pub surveyed: Option<Seen>,
+    pub traffic: Traffic,
+    /// A stored generation, and the fingerprint of the limits that were read after seeing it.
+    pub confirmed: Option<(i64, u32)>,
 }
 
 impl Views {
@@ -40,14 +55,76 @@ impl SharedView {
     }
 }
 
-impl View {
-    pub fn see_root(&mut self, root: Option<Stored>, call: &Call) {
-        self.root = root;
-        self.seen = Some((call.now, call.number));
+impl Call<'_> {
+    pub fn seen(&self) -> Seen {
+        Seen { at: self.now, call: self.number }
     }
 
-    /// Whether the view was taken since `call` began.
-    pub fn is_fresh(&self, call: &Call) -> bool {
-        self.seen.is_some_and(|(_, number)| number >= call.number)
+    /// Whether something was seen since this call began.
+    pub fn saw(&self, seen: Option<Seen>) -> bool {
+        seen.is_some_and(|seen| seen.call >= self.number)
+    }
+
+    /// Whether a refusal may rest on it: a refund must be seen within a second, and a read can be a little behind.
+    pub fn remembers(&self, seen: Option<Seen>) -> bool {
+        seen.is_some_and(|seen| (self.now - seen.at).abs() < 900)
+    }
+}
+
+impl View {
+    pub fn shard_count(&self) -> u8 {
+        self.root.as_ref().map_or(1, |root| root.state.terms.shards)
+    }
+
+    fn generation(&self) -> Option<i64> {
+        self.root.as_ref().map(|root| root.state.terms.generation)
+    }
+
+    /// The root or a shard, if it was seen to exist in the root's generation.
+    pub fn item(&self, shard: Option<u8>) -> Option<&Stored> {
+        shard.map_or(self.root.as_ref(), |shard| self.shards.get(&shard)?.0.as_ref())
+    }
+
+    /// The state of the root or a shard. A shard that was not seen is taken to be as it opens.
+    pub fn state(&self, shard: Option<u8>) -> Option<&State> {
+        self.item(shard).or(self.root.as_ref()).map(|item| &item.state)
+    }
+
+    /// The items that take charges: the shards, or the root while it has none.
+    pub fn places(&self) -> impl Iterator<Item = Option<u8>> + use<> {
+        let count = self.shard_count();
+        (0..count).map(move |shard| (count > 1).then_some(shard))
+    }
+
+    pub fn states(&self) -> Vec<State> {
+        self.places().filter_map(|shard| self.state(shard).cloned()).collect()
+    }
+
+    pub fn see(&mut self, shard: Option<u8>, item: Option<Stored>, call: &Call) {
+        let (generation, count) = (self.generation(), self.shard_count());
+        let its_generation = item.as_ref().map(|item| item.state.terms.generation);
+        if let Some(item) = item.as_ref().filter(|item| shard.is_some() == (item.state.terms.shards > 1)) {
+            self.traffic.see(shard, item, call.limiter.now());
+        }
+        let Some(shard) = shard else {
+            (self.root, self.root_seen) = (item, Some(call.seen()));
+            if its_generation != generation {
+                (self.shards, self.surveyed) = (BTreeMap::new(), None);
+            }
+            if self.shard_count() != count {
+                self.traffic.resized(count, self.shard_count());
+            }
+            if self.shard_count() == 1 {
+                self.surveyed = self.root_seen;
+            }
+            return;
+        };
+        let sealed = its_generation == generation && item.as_ref().is_some_and(|item| item.closing.is_some());
+        if its_generation > generation || sealed && self.root.as_ref().is_some_and(|root| root.closing.is_none()) {
+            self.root_seen = None;
+        }
+        if its_generation <= generation {
+            self.shards.insert(shard, (item.filter(|_| its_generation == generation), call.seen()));
+        }
     }
 }

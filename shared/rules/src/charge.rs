@@ -1,7 +1,8 @@
 //! A charge as one conditional write, which does not conflict with other charges.
 
+use crate::roll::rescale;
 use crate::state::Quota;
-use crate::{Amounts, MAX_LIMITS, Slot, State, Time};
+use crate::{Amounts, MAX_LIMITS, Slot, State, Terms, Time};
 
 /// How long an item outlives the last moment at which it matters. Being over a day also means that a bucket
 /// which expires and returns never counts two lives' versions into one day's usage.
@@ -35,20 +36,75 @@ pub enum Move {
     To(i128),
 }
 
+/// What is known of other writers, to pick the likelier case with.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Guess {
+    /// Writes a second on the item, if several callers make them.
+    pub shared_rate: u64,
+    /// The state is the item's as of this very call.
+    pub just_seen: bool,
+}
+
+/// A limit that one shard cannot cover.
+#[derive(Clone, Copy, Debug)]
+pub struct Shortfall {
+    pub limit: usize,
+    pub tokens: u64,
+    /// The whole bucket refills the request within 10 ms, and one shard could hold it.
+    pub is_brief: bool,
+    /// How long the limit takes to fill from empty.
+    pub fill_time: i64,
+}
+
+impl Slot {
+    /// How far a busy writer moves a full mark beyond its charge, so that the writers after it all find the limit
+    /// "not full" and none has to guess. It costs burst only, since a full limit was spilling its refill anyway.
+    fn advance(&self, shared_rate: u64) -> i128 {
+        let advance = (self.per_ms * 200).clamp(self.full() / 100, self.full() / 20);
+        let writers_helped = i128::from(time_to_refill(advance, self.per_ms)) * i128::from(shared_rate) / 1000;
+        if self.per_ms > 0 && writers_helped >= 3 { advance } else { 0 }
+    }
+}
+
 impl State {
-    /// What `amounts` costs each limit.
+    /// What `amounts` costs each limit on one shard.
     pub fn draws(&self, amounts: &Amounts) -> Draws {
         let mut draws = Draws::default();
         for (slot, draw) in self.terms.slots.iter().zip(&mut draws) {
-            *draw = Draw { ticks: slot.ticks(amounts.get(&slot.unit).copied().unwrap_or(0)), enforced: !slot.soft };
+            *draw = Draw {
+                ticks: slot.ticks(slot.part_of(amounts)).saturating_mul(self.terms.shards.into()).min(MAX_MARK),
+                enforced: !slot.soft,
+            };
         }
         draws
+    }
+
+    /// The draws that return `taken`, which was counted in `terms`, to each limit that has not started afresh since.
+    pub fn refund(&self, terms: &Terms, taken: &Draws) -> Draws {
+        let mut draws = Draws::default();
+        for (slot, draw) in self.terms.slots.iter().zip(&mut draws).filter(|(slot, _)| slot.epoch <= terms.generation) {
+            if let Some((before, taken)) = terms.slots.iter().zip(taken).find(|(before, _)| before.name == slot.name) {
+                let (to, from) = (slot.token * i128::from(self.terms.shards), before.token * i128::from(terms.shards));
+                draw.ticks = -rescale(taken.ticks, to, from);
+            }
+        }
+        draws
+    }
+
+    /// The first limit that refuses `amounts` on this shard alone.
+    pub fn short_of(&self, amounts: &Amounts, now: Time) -> Option<Shortfall> {
+        let mut limits = self.terms.slots.iter().zip(self.draws(amounts)).enumerate();
+        let (limit, (slot, draw)) =
+            limits.find(|(index, (_, draw))| draw.enforced && self.balance(*index, now) < draw.ticks)?;
+        let tokens = slot.part_of(amounts);
+        let is_brief = slot.per_ms > 0 && slot.ticks(tokens) <= slot.per_ms * 10 && draw.ticks <= slot.full();
+        Some(Shortfall { limit, tokens, is_brief, fill_time: time_to_refill(slot.full(), slot.per_ms) })
     }
 
     /// The steps that apply `draws`, and when the item may be deleted once they have.
     ///
     /// DynamoDB has no `max`, so each step is for one case, full or not, guessed from this state.
-    pub fn steps(&self, draws: &Draws, now: Time) -> (Vec<Step>, Time) {
+    pub fn steps(&self, draws: &Draws, now: Time, guess: Guess) -> (Vec<Step>, Time) {
         let mut highest = self.marks;
         let steps = self.terms.slots.iter().zip(draws).zip(&mut highest).map(|((slot, draw), mark)| {
             let issued = self.terms.issued(slot, now);
@@ -60,10 +116,12 @@ impl State {
                 (false, None) => issued.max(*mark).saturating_add(slack).min(MAX_MARK),
                 (false, Some(_)) => MAX_MARK,
             };
+            let advance = slot.advance(guess.shared_rate);
             let step = if draw.ticks <= 0 || slot.quota.is_some() {
                 Step { at_least: None, at_most, to: Move::By(draw.ticks) }
-            } else if *mark < floor {
-                Step { at_least: None, at_most: at_most.min(floor - 1), to: Move::To(floor + draw.ticks) }
+            } else if *mark < floor && (advance == 0 || guess.just_seen) {
+                let advance = advance.min(slot.full() - draw.ticks).max(0);
+                Step { at_least: None, at_most: at_most.min(floor - 1), to: Move::To(floor + advance + draw.ticks) }
             } else {
                 Step { at_least: Some(floor), at_most, to: Move::By(draw.ticks) }
             };

@@ -1,14 +1,22 @@
 //! Where a bucket stands now, and when a request will fit it if nobody else draws.
 
+use std::sync::Arc;
+
 use crate::charge::time_to_refill;
-use crate::{Amounts, BucketId, Limits, Standing, State, Time, roll};
+use crate::shards::{mean, regroup};
+use crate::{Amounts, BucketId, Closing, Limits, MAX_SHARDS, Standing, State, Terms, Time};
+
+/// A shard is worth having only if the limit can admit this many requests a second on it.
+const LEAST_SHARD_RATE: i128 = 25;
 
 pub struct Outlook<'a> {
     limits: &'a Limits,
-    state: State,
+    terms: Arc<Terms>,
+    shards: Vec<State>,
     /// The caller's time, or the bucket's if that is later.
     now: Time,
-    /// Whether `state` is the stored one, and not a roll that nobody has written.
+    hold: Option<Hold>,
+    /// The terms are stored, and not just what a write would store.
     written: bool,
 }
 
@@ -16,26 +24,62 @@ pub struct Outlook<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Never(pub usize);
 
+/// One instance's back-off: for a while it refuses requests for so many of a limit's tokens, whatever the balance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hold {
+    pub limit: usize,
+    pub at_least: u64,
+    pub until: Time,
+}
+
 impl<'a> Outlook<'a> {
-    pub fn new(limits: &'a Limits, stored: Option<&State>, now: Time) -> Self {
-        let now = stored.map_or(now, |state| now.max(state.updated_at));
-        let state = stored.filter(|state| state.is_current(limits, now)).cloned();
-        Self { limits, written: state.is_some(), state: state.unwrap_or_else(|| roll(stored, limits, now)), now }
+    /// `shards` are one generation's, or none for a new bucket. A roll or an edit that is due counts as done.
+    pub fn new(limits: &'a Limits, mut shards: Vec<State>, closing: Option<&Closing>, now: Time) -> Self {
+        let now = shards.iter().map(|shard| shard.updated_at).fold(now, Time::max);
+        let edited = closing.filter(|closing| !closing.edits.is_empty());
+        let written = edited.is_none() && shards.first().is_some_and(|first| first.is_current(limits, now));
+        if !written {
+            shards = vec![regroup(&shards, 0, edited.unwrap_or(&Closing::default()), limits, now)];
+        }
+        Self { limits, terms: shards[0].terms.clone(), shards, now, hold: None, written }
+    }
+
+    pub fn holding(self, hold: Option<Hold>) -> Self {
+        Self { hold, ..self }
     }
 
     /// A limit's balance at a time before the next edge.
     fn balance(&self, index: usize, at: Time) -> i128 {
-        self.state.balance(index, at)
+        mean(&self.shards, index, at)
     }
 
     /// The position of each limit that can refuse, and the ticks that it must hold.
     fn needs(&self, amounts: &Amounts) -> impl Iterator<Item = (usize, i128)> {
-        let draws = self.state.draws(amounts).into_iter().take(self.limits.len()).enumerate();
-        draws.filter(|(_, draw)| draw.enforced).map(|(index, draw)| (index, draw.ticks))
+        let enforced = self.terms.slots.iter().enumerate().filter(|(_, slot)| !slot.soft);
+        enforced.map(|(index, slot)| (index, slot.ticks(slot.part_of(amounts))))
+    }
+
+    fn held_until(&self, index: usize, need: i128) -> Option<Time> {
+        let hold = self.hold.filter(|hold| hold.limit == index && hold.until > self.now)?;
+        (need >= self.terms.slots[index].ticks(hold.at_least)).then_some(hold.until)
+    }
+
+    fn is_short(&self, index: usize, need: i128) -> bool {
+        self.balance(index, self.now) < need || self.held_until(index, need).is_some()
     }
 
     pub fn fits(&self, amounts: &Amounts) -> bool {
-        self.needs(amounts).all(|(index, need)| self.balance(index, self.now) >= need)
+        !self.needs(amounts).any(|(index, need)| self.is_short(index, need))
+    }
+
+    /// The most shards that would help requests of `amounts`: each must hold one, and have some to admit.
+    pub fn useful_shards(&self, amounts: &Amounts) -> u8 {
+        let useful = |(index, need): (usize, i128)| {
+            let slot = &self.terms.slots[index];
+            let next_second = self.balance(index, self.now) + slot.per_ms * 1000;
+            Some(slot.full().checked_div(need)?.min(next_second / need / LEAST_SHARD_RATE))
+        };
+        1 << self.needs(amounts).filter_map(useful).fold(MAX_SHARDS.into(), i128::min).max(1).ilog2()
     }
 
     /// The latest of the times, from `from` on, at which each limit first holds its part, and the limit that is last.
@@ -50,8 +94,8 @@ impl<'a> Outlook<'a> {
     }
 
     fn holds_at(&self, index: usize, need: i128, from: Time) -> Option<Time> {
-        let (terms, levels) = (&self.state.terms, &self.limits[index].limit.levels);
-        let last = terms.until - 1;
+        let (terms, levels) = (&self.terms, &self.limits[index].limit.levels);
+        let (from, last) = (self.held_until(index, need).map_or(from, |until| until.max(from)), terms.until - 1);
         if from <= last && self.balance(index, last) >= need {
             // Until the next edge, a balance only rises.
             let (mut early, mut late) = (from, if self.balance(index, from) >= need { from } else { last });
@@ -76,11 +120,12 @@ impl<'a> Outlook<'a> {
 
     /// Each limit's figures, with times by the caller's `clock`. `charged` says that `amounts` are already taken.
     pub fn standings(&self, bucket: &BucketId, amounts: &Amounts, charged: bool, clock: Time) -> Vec<Standing> {
-        let (terms, draws) = (&self.state.terms, self.state.draws(amounts));
+        let terms = &self.terms;
         let standing = |index: usize| {
-            let (slot, balance, draw) = (&terms.slots[index], self.balance(index, self.now), draws[index]);
-            let exceeded = if charged { slot.soft && balance < 0 } else { balance < draw.ticks };
-            let ready_at = (exceeded && draw.enforced).then(|| self.holds_at(index, draw.ticks, self.now)).flatten();
+            let (slot, balance) = (&terms.slots[index], self.balance(index, self.now));
+            let need = slot.ticks(slot.part_of(amounts));
+            let exceeded = if charged { slot.soft && balance < 0 } else { self.is_short(index, need) };
+            let ready_at = (exceeded && !slot.soft).then(|| self.holds_at(index, need, self.now)).flatten();
             let base = self.limits[index].limit.levels.base;
             let (full_in, window) = match slot.quota {
                 Some(quota) => (quota.ends.map_or(0, |ends| ends - clock), quota.length),
@@ -94,7 +139,7 @@ impl<'a> Outlook<'a> {
                 source: self.limits[index].source,
                 unit: slot.unit.clone(),
                 capacity: slot.capacity,
-                requested: amounts.get(&slot.unit).copied().unwrap_or(0),
+                requested: slot.part_of(amounts),
                 remaining: balance.div_euclid(slot.token).clamp(i64::MIN.into(), i64::MAX.into()) as i64,
                 exceeded,
                 soft: slot.soft,

@@ -65,6 +65,9 @@ pub struct Rules {
     /// `None` removes a limit that a wider level sets.
     #[serde(skip_serializing_if = "unset")]
     pub limits: BTreeMap<Name, Option<Arc<Limit>>>,
+    /// The least number of shards.
+    #[serde(skip_serializing_if = "unset")]
+    pub shards: Option<u8>,
     /// Whether end users may reach the resource. Plans and entities cannot set it.
     #[serde(skip_serializing_if = "unset")]
     pub public: Option<bool>,

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 
 use sha2::{Digest, Sha256};
 
-use crate::{Billing, Entity, Id, Limit, MAX_LIMITS, Name, Policy, Reset, Rules, Scope, Source};
+use crate::{Billing, Entity, Id, Limit, MAX_LIMITS, MAX_SHARDS, Name, Policy, Reset, Rules, Scope, Source};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct NamedLimit {
@@ -18,12 +18,13 @@ pub struct NamedLimit {
 pub struct Limits {
     list: Vec<NamedLimit>,
     billing: Billing,
+    shards: u8,
     fingerprint: u32,
 }
 
 impl Limits {
-    fn new(list: Vec<NamedLimit>, billing: Billing) -> Self {
-        let mut hash = Sha256::new();
+    fn new(list: Vec<NamedLimit>, billing: Billing, shards: u8) -> Self {
+        let mut hash = Sha256::new_with_prefix([shards]);
         for named in &list {
             hash.update(named.name.as_bytes());
             hash.update([0]);
@@ -33,11 +34,16 @@ impl Limits {
             }
         }
         let [a, b, c, d, ..] = hash.finalize().0;
-        Self { list, billing, fingerprint: u32::from_be_bytes([a, b, c, d]) }
+        Self { list, billing, shards, fingerprint: u32::from_be_bytes([a, b, c, d]) }
     }
 
     pub fn billing(&self) -> &Billing {
         &self.billing
+    }
+
+    /// The least number of shards.
+    pub fn shards(&self) -> u8 {
+        self.shards
     }
 
     /// Differs between limits that differ, and is the same on every instance.
@@ -60,10 +66,11 @@ impl Policy {
             (entity.map(|entity| &entity.scope), Source::EntityResource, Source::Entity),
             (Some(&self.scope), Source::Resource, Source::Top),
         ];
-        let mut found = BTreeMap::new();
+        let (mut found, mut shards) = (BTreeMap::new(), None);
         for (source, rules) in
             scopes.into_iter().flat_map(|(scope, narrow, wide)| levels(scope, resource, narrow, wide))
         {
+            shards = shards.or(rules.shards);
             for (name, limit) in &rules.limits {
                 found.entry(name).or_insert((source, limit));
             }
@@ -74,6 +81,7 @@ impl Policy {
         Limits::new(
             set.take(MAX_LIMITS).collect(),
             entity.and_then(|entity| entity.billing.clone()).unwrap_or_default(),
+            shards.unwrap_or(1).clamp(1, MAX_SHARDS),
         )
     }
 }

@@ -13,7 +13,18 @@ pub fn roll(old: Option<&State>, limits: &Limits, now: Time) -> State {
     let now = old.map_or(now, |old| now.max(old.updated_at)).min(Time::END - 1);
     let generation = old.map_or(0, |old| old.terms.generation.saturating_add(1)).max(now.millis());
     let (fingerprint, until) = (limits.fingerprint(), Time::END);
-    let mut terms = Terms { generation, fingerprint, since: now, until, keep: now, slots: vec![], retired: vec![] };
+    let mut terms = Terms {
+        generation,
+        fingerprint,
+        since: now,
+        until,
+        shards: limits.shards(),
+        least: limits.shards(),
+        review: Time::default(),
+        keep: now,
+        slots: vec![],
+        retired: vec![],
+    };
     let mut marks = [0; MAX_LIMITS];
     let mut earlier = old.map_or(vec![], State::retire_all);
 
@@ -106,15 +117,6 @@ impl State {
     /// Whether a charge must first open a session quota's period, which takes a new generation.
     pub fn has_closed_session(&self) -> bool {
         self.terms.slots.iter().any(|slot| slot.quota.is_some_and(|quota| quota.ends.is_none()))
-    }
-
-    /// Opens them, in a state that was just rolled and is not yet stored.
-    pub fn open_sessions(&mut self) {
-        let terms = Arc::make_mut(&mut self.terms);
-        for quota in terms.slots.iter_mut().filter_map(|slot| slot.quota.as_mut()) {
-            let ends = *quota.ends.get_or_insert(terms.since + quota.length);
-            terms.until = terms.until.min(ends);
-        }
     }
 }
 

@@ -4,12 +4,12 @@
 //! limit's is clamped to capacity. Time raises what is issued, so refill needs no write, and a charge is one
 //! addition to the mark.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use crate::policy::unset;
-use crate::{Limits, MAX_LIMITS, Name, Time};
+use crate::{Amounts, Limits, MAX_LIMITS, MAX_SHARDS, Name, Time};
 
 /// No balance goes below minus this, which keeps every mark inside DynamoDB's 38 digits and every sum inside i128.
 pub(crate) const MAX_DEBT: i128 = 10i128.pow(35);
@@ -39,6 +39,14 @@ pub struct Terms {
     /// The next instant at which the terms change by themselves.
     #[serde(rename = "u", with = "millis")]
     pub until: Time,
+    #[serde(rename = "n", default = "one", skip_serializing_if = "is_one")]
+    pub shards: u8,
+    /// What the `shards` rule asked for. Any more are there because of traffic.
+    #[serde(rename = "m", default = "one", skip_serializing_if = "is_one")]
+    pub least: u8,
+    /// When a bucket that grew may shrink again.
+    #[serde(rename = "r", with = "millis", default, skip_serializing_if = "unset")]
+    pub review: Time,
     /// The item is kept until then at least.
     #[serde(rename = "k", with = "millis")]
     pub keep: Time,
@@ -46,6 +54,14 @@ pub struct Terms {
     pub slots: Vec<Slot>,
     #[serde(rename = "x", default, skip_serializing_if = "unset")]
     pub retired: Vec<Retired>,
+}
+
+fn one() -> u8 {
+    1
+}
+
+fn is_one(count: &u8) -> bool {
+    *count == 1
 }
 
 /// One limit's terms.
@@ -132,6 +148,10 @@ impl Slot {
         i128::from(tokens).saturating_mul(self.token)
     }
 
+    pub(crate) fn part_of(&self, amounts: &Amounts) -> u64 {
+        amounts.get(&self.unit).copied().unwrap_or(0)
+    }
+
     /// The balance when full.
     pub(crate) fn full(&self) -> i128 {
         self.ticks(self.capacity.saturating_add(self.quota.map_or(0, |quota| quota.extra)))
@@ -163,10 +183,19 @@ impl State {
         self.terms.issued(slot, now).saturating_sub(self.marks[index]).clamp(-MAX_DEBT, most)
     }
 
+    /// The tokens that this shard adds to each limit's balance.
+    pub fn shares(&self, now: Time) -> BTreeMap<Name, f64> {
+        let now = now.min(self.terms.until).max(self.updated_at);
+        let share =
+            |index, slot: &Slot| self.balance(index, now) as f64 / slot.token as f64 / f64::from(self.terms.shards);
+        self.terms.slots.iter().enumerate().map(|(index, slot)| (slot.name.clone(), share(index, slot))).collect()
+    }
+
     /// Whether arithmetic on this state is safe. What Weir wrote always is.
     pub fn is_sound(&self) -> bool {
         let sound = |slot: &Slot| slot.token > 0 && slot.per_ms >= 0 && slot.full() <= MAX_DEBT;
         self.terms.slots.len() <= MAX_LIMITS
+            && (1..=MAX_SHARDS).contains(&self.terms.shards)
             && self.terms.slots.iter().chain(self.terms.retired.iter().map(|left| &left.slot)).all(sound)
             && self.terms.retired.iter().all(|left| left.at <= self.updated_at)
             && (self.terms.since..self.terms.until).contains(&self.updated_at)

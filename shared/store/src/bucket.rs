@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weir_rules::{BucketId, Count, Counts, MAX_LIMITS, State, Terms, Time};
+use weir_rules::{BucketId, Closing, Count, Counts, MAX_LIMITS, State, Terms, Time};
 
 use crate::entity::{self, EntityItem};
 use crate::item::{Attributes, Item, Key, SEPARATOR};
@@ -54,6 +54,10 @@ pub struct Stored {
     pub version: u64,
     /// The id of the last write.
     pub writer: u64,
+    /// Charges and refunds in this generation.
+    pub writes: u64,
+    /// On a root, the regroup that is under way. On a shard, its seal. Either way the item takes no more charges.
+    pub closing: Option<Closing>,
 }
 
 impl Stored {
@@ -69,7 +73,13 @@ impl Stored {
         if !state.is_sound() {
             return Err(StoreError::Corrupt("a bucket's terms are out of range".into()));
         }
-        Ok(Self { state, version: item.required("version")?, writer: item.required("writer")? })
+        Ok(Self {
+            state,
+            version: item.required("version")?,
+            writer: item.required("writer")?,
+            writes: item.required("writes")?,
+            closing: item.json("closing")?,
+        })
     }
 }
 

@@ -20,4 +20,4 @@ pub use policy::Head;
 pub use table::{Committed, INDEX, Read, Store, Written, retrying};
 pub use usage::{Delta, Hours, Used};
 pub use usage_list::{Listed, Seek, Series, Snapshot, UsageList};
-pub use write::{Action, Write};
+pub use write::{Action, Guard, Write};

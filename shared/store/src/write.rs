@@ -1,6 +1,6 @@
 //! Every write to a bucket item, as a conditional update.
 
-use weir_rules::{Counts, Generation, Move, State, Step, Time};
+use weir_rules::{Closing, Counts, Generation, Move, State, Step, Time};
 
 use crate::bucket::{CONSUMED, INDIRECT, MARKS, RETURNED};
 use crate::expression::Update;
@@ -22,8 +22,38 @@ pub struct Write {
 pub enum Action {
     /// Moves marks within a generation. Any number of these can race.
     Adjust { generation: Generation, steps: Vec<Step>, expires_at: Time },
-    /// Starts a generation, if the item is still exactly as it was seen.
-    Replace { state: State, seen: Option<(Generation, u64)> },
+    /// Starts a generation on the item.
+    Replace { state: State, guard: Guard, closing: Option<Closing> },
+    /// Starts a regroup on the root.
+    Close { generation: Generation, closing: Closing },
+    /// Makes a shard's state final.
+    Seal { generation: Generation },
+}
+
+/// What an item must be for a [`Action::Replace`] to apply.
+#[derive(Clone, Copy, Debug)]
+pub enum Guard {
+    Missing,
+    Unchanged {
+        generation: Generation,
+        version: u64,
+    },
+    /// Missing, or in an earlier generation.
+    Behind,
+}
+
+impl Guard {
+    pub fn unchanged(seen: Option<&Stored>) -> Self {
+        seen.map_or(Self::Missing, |seen| Self::Unchanged {
+            generation: seen.state.terms.generation,
+            version: seen.version,
+        })
+    }
+}
+
+fn require_open(update: &mut Update, generation: Generation) {
+    update.require("generation", "=", number(generation));
+    update.require_absent("closing");
 }
 
 impl Write {
@@ -31,7 +61,8 @@ impl Write {
         let mut update = Update::new(self.place.key());
         match &self.action {
             Action::Adjust { generation, steps, expires_at } => {
-                update.require("generation", "=", number(generation));
+                require_open(&mut update, *generation);
+                update.add("writes", 1);
                 for (mark, step) in MARKS.into_iter().zip(steps) {
                     if let Some(least) = step.at_least {
                         update.require(mark, ">=", number(least));
@@ -44,10 +75,16 @@ impl Write {
                 }
                 update.set("ttl", expiry(*expires_at));
             }
-            Action::Replace { state, seen } => {
-                match seen {
-                    None => update.require_absent("generation"),
-                    Some((generation, version)) => {
+            Action::Replace { state, guard, closing } => {
+                match closing {
+                    Some(closing) => update.set("closing", json(closing)),
+                    None => update.remove("closing"),
+                }
+                update.set("writes", number(0));
+                match guard {
+                    Guard::Missing => update.require_absent("generation"),
+                    Guard::Behind => update.require_absent_or("generation", "<", number(state.terms.generation)),
+                    Guard::Unchanged { generation, version } => {
                         update.require("generation", "=", number(generation));
                         update.require("version", "=", number(version));
                     }
@@ -61,7 +98,21 @@ impl Write {
                         update.remove(mark);
                     }
                 }
-                update.set("ttl", expiry(state.expires_at()));
+                // A root with shards is their directory, and must outlive them.
+                if self.place.shard.is_none() && state.terms.shards > 1 {
+                    update.remove("ttl");
+                } else {
+                    update.set("ttl", expiry(state.expires_at()));
+                }
+            }
+            Action::Close { generation, closing } => {
+                require_open(&mut update, *generation);
+                update.set("closing", json(closing));
+                update.remove("ttl");
+            }
+            Action::Seal { generation } => {
+                require_open(&mut update, *generation);
+                update.set("closing", json(&Closing::default()));
             }
         }
         for (unit, count) in &self.counts {
@@ -72,7 +123,10 @@ impl Write {
             }
         }
         update.add("version", 1);
-        update.set("updated_at", number(self.at.millis()));
+        // Ending a generation leaves the time of its last charge alone: new limits apply from then.
+        if !matches!(self.action, Action::Close { .. } | Action::Seal { .. }) || !self.counts.is_empty() {
+            update.set("updated_at", number(self.at.millis()));
+        }
         update.set("writer", number(self.id));
         update
     }

@@ -1,0 +1,64 @@
+//! A bucket laid open, for whoever operates the limiter.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::Serialize;
+use weir_rules::{Amounts, BucketId, Limit, Name, Standing, Time};
+use weir_store::Read;
+
+use crate::{Error, Limiter, bucket::Bucket, call::Call};
+
+#[derive(Clone, Debug)]
+pub struct Inspection {
+    pub checked_at: Time,
+    /// How many shards it has, or will have once it is first charged.
+    pub shards: u8,
+    pub least_shards: u8,
+    pub regrouping: bool,
+    /// Each limit's terms, and where it stands over all shards.
+    pub limits: Vec<(Arc<Limit>, Standing)>,
+    /// The items that are stored and take charges.
+    pub states: Vec<ShardState>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ShardState {
+    pub shard: u8,
+    /// 0 for a shard that no request has opened in this generation.
+    pub version: u64,
+    pub updated_at: Time,
+    /// This shard's part of each balance, by the stored terms.
+    pub remaining: BTreeMap<Name, f64>,
+}
+
+impl Limiter {
+    /// Reads the rules and every shard afresh, and writes nothing.
+    pub async fn inspect(&self, id: &BucketId) -> Result<Inspection, Error> {
+        let call = Call::new(self);
+        call.run(async {
+            let bucket = Bucket::open(&call, id, Read::Consistent).await?;
+            bucket.survey(Read::Consistent).await?;
+            let standings = bucket.outlook().standings(id, &Amounts::new(), false, call.now);
+            let view = bucket.view.lock();
+            let state = |shard: Option<u8>| {
+                let state = view.state(shard)?;
+                let version = view.item(shard).map_or(0, |item| item.version);
+                Some(ShardState {
+                    shard: shard.unwrap_or(0),
+                    version,
+                    updated_at: state.updated_at,
+                    remaining: state.shares(call.now),
+                })
+            };
+            Ok(Inspection {
+                checked_at: call.now,
+                shards: if view.root.is_some() { view.shard_count() } else { bucket.limits.shards() },
+                least_shards: bucket.limits.shards(),
+                regrouping: view.root.as_ref().is_some_and(|root| root.closing.is_some()),
+                limits: bucket.limits.iter().map(|named| named.limit.clone()).zip(standings).collect(),
+                states: view.places().filter_map(state).collect(),
+            })
+        })
+        .await
+    }
+}

@@ -1,0 +1,142 @@
+//! The regroup: the one protocol that grows, shrinks, levels, rolls and edits a bucket that others are writing to.
+//!
+//! Close the root, seal every shard, publish the next generation. Each step is conditional on the generation, so
+//! whoever finds a closing root can finish the job, and a crash loses nothing.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use tokio::time::Instant;
+use weir_rules::{Closing, Edit, State, regroup, roll};
+use weir_store::{Action, Guard, Read, Stored};
+
+use crate::{Error, bucket::Bucket};
+
+/// Whoever closed the root gets between this many milliseconds and twice as many to finish undisturbed.
+const PATIENCE: u64 = 80;
+
+/// What a caller needs of a bucket before it writes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Needs {
+    /// Session quotas must be open.
+    pub opening: bool,
+    /// A roll must be stored already, since the caller's write cannot carry it or keeps losing to other writers.
+    pub rolled: bool,
+}
+
+impl Bucket<'_> {
+    /// Brings the view to a generation that takes charges, or to an unsharded root that can roll with the charge.
+    pub async fn prepare(&mut self, needs: Needs) -> Result<(), Error> {
+        loop {
+            if self.is_root_due() {
+                self.read(&[None], Read::Consistent).await?;
+            }
+            self.confirm_limits().await?;
+            let (root, now) = {
+                let view = self.view.lock();
+                (view.root.clone(), self.now(&view))
+            };
+            let alone = self.limits.shards() == 1 && !needs.rolled;
+            let Some(root) = root else {
+                if alone {
+                    return Ok(());
+                }
+                let action =
+                    Action::Replace { state: roll(None, &self.limits, now), guard: Guard::Missing, closing: None };
+                self.send_idempotent(self.write(None, action, now)).await?;
+                continue;
+            };
+            let opens = needs.opening && root.state.has_closed_session();
+            if root.closing.is_some() {
+                self.wait_out(&root).await?;
+            } else if root.state.is_current(&self.limits, now) && !opens || alone && root.state.terms.shards == 1 {
+                return Ok(());
+            } else {
+                let edits = Vec::from_iter(needs.opening.then_some(Edit::OpenSessions));
+                self.regroup(&root.state, Closing { edits, ..Closing::default() }).await?;
+            }
+        }
+    }
+
+    /// Whether the root is unknown, or must be read in this call because a shard was found not to be open.
+    fn is_root_due(&self) -> bool {
+        let view = self.view.lock();
+        let to_open = || view.shards.values().any(|(item, seen)| item.is_none() && self.call.saw(Some(*seen)));
+        view.root_seen.is_none() || !self.call.saw(view.root_seen) && to_open()
+    }
+
+    /// Ends the generation of `state`, unless somebody else already has or is about to.
+    pub async fn regroup(&mut self, state: &State, closing: Closing) -> Result<(), Error> {
+        let action = Action::Close {
+            generation: state.terms.generation,
+            closing: Closing { at: self.call.limiter.now(), ..closing },
+        };
+        if self.send_idempotent(self.write(None, action, self.call.now.max(state.updated_at))).await? {
+            self.finish().await?;
+        }
+        Ok(())
+    }
+
+    /// Gives whoever closed the root a moment to finish, then finishes for them.
+    async fn wait_out(&mut self, closed: &Stored) -> Result<(), Error> {
+        let abandoned = closed.closing.as_ref().is_some_and(|closing| self.call.now - closing.at > 4 * PATIENCE as i64);
+        let patience = if abandoned { 0 } else { PATIENCE + self.call.limiter.random(PATIENCE) };
+        let give_up = Instant::now() + Duration::from_millis(patience);
+        loop {
+            if !abandoned {
+                self.call.pause(Error::Overloaded("the bucket's shards are being regrouped".into())).await?;
+            }
+            let root = self.read(&[None], Read::Consistent).await?;
+            if root.is_none_or(|root| root.state.terms.generation != closed.state.terms.generation) {
+                return Ok(());
+            }
+            if Instant::now() >= give_up {
+                return self.finish().await;
+            }
+        }
+    }
+
+    /// Seals the shards of a closing root and publishes the next generation.
+    pub async fn finish(&mut self) -> Result<(), Error> {
+        let Some(root) = self.view.lock().root.clone() else { return Ok(()) };
+        let Some(closing) = &root.closing else { return Ok(()) };
+        let sealed = match root.state.terms.shards {
+            1 => Some(vec![root.clone()]),
+            count => try_join_all((0..count).map(|shard| self.seal(&root.state, shard))).await?.into_iter().collect(),
+        };
+        let Some(sealed) = sealed else {
+            self.view.lock().root_seen = None;
+            return Ok(());
+        };
+        self.confirm_limits().await?;
+        let writes = sealed.iter().map(|shard| shard.writes).sum();
+        let states: Vec<_> = sealed.into_iter().map(|shard| shard.state).collect();
+        let state = regroup(&states, writes, closing, &self.limits, self.call.now.max(root.state.updated_at));
+        let at = state.updated_at;
+        let action = Action::Replace { state, guard: Guard::unchanged(Some(&root)), closing: None };
+        self.send_idempotent(self.write(None, action, at)).await.map(drop)
+    }
+
+    /// A shard's final state, or `None` if the regroup is already over.
+    async fn seal(&self, root: &State, shard: u8) -> Result<Option<Stored>, Error> {
+        let generation = root.terms.generation;
+        loop {
+            let action = {
+                let view = self.view.lock();
+                if view.root_seen.is_none() || view.state(None).is_none_or(|state| state.terms.generation != generation)
+                {
+                    return Ok(None);
+                }
+                match view.shards.get(&shard) {
+                    Some((Some(item), _)) if item.closing.is_some() => return Ok(Some(item.clone())),
+                    // Written with the root's state, so that nobody can open it late.
+                    Some((None, _)) => {
+                        Action::Replace { state: root.clone(), guard: Guard::Behind, closing: Some(Closing::default()) }
+                    }
+                    _ => Action::Seal { generation },
+                }
+            };
+            self.send_idempotent(self.write(Some(shard), action, root.updated_at)).await?;
+        }
+    }
+}

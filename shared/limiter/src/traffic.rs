@@ -1,0 +1,94 @@
+//! What one instance can tell of a bucket's traffic, from its own calls alone.
+
+use std::collections::BTreeMap;
+
+use weir_rules::{Hold, Time};
+use weir_store::Stored;
+
+/// Above this many writes a second on one item, writers should expect each other.
+const BUSY: u64 = 20;
+
+/// The shortest time over which a rate is measured.
+const SAMPLE: i64 = 200;
+
+/// More than one refusal in this time, kept up for a second's worth of them, is a flood.
+const REFUSAL_GAP: i64 = 125;
+
+const BACK_OFF: std::ops::RangeInclusive<f64> = 10.0..=1000.0;
+
+#[derive(Default)]
+pub(crate) struct Traffic {
+    /// For each item, a version and when it was seen.
+    samples: BTreeMap<Option<u8>, (u64, Time)>,
+    /// Writes a second on the item measured last.
+    rate: u64,
+    measured_at: Time,
+    /// When a write last found that another had come first.
+    shared_at: Time,
+    /// When another's write was last seen to be recent.
+    active_at: Time,
+    /// Runs ahead of the clock by one `REFUSAL_GAP` for each recent refusal.
+    refusals: Time,
+    back_off: f64,
+    hold: Option<Hold>,
+}
+
+impl Traffic {
+    pub fn see(&mut self, shard: Option<u8>, item: &Stored, now: Time) {
+        let (version, then) = *self.samples.entry(shard).or_insert((item.version, now));
+        if (now - then).abs() >= SAMPLE {
+            let writes = item.version.saturating_sub(version);
+            (self.rate, self.measured_at) = (writes.saturating_mul(1000) / (now - then).unsigned_abs(), now);
+            self.samples.insert(shard, (item.version, now));
+        }
+    }
+
+    /// The bucket now has another number of shards.
+    pub fn resized(&mut self, from: u8, to: u8) {
+        self.rate = self.rate.saturating_mul(from.into()) / u64::from(to.max(1));
+        self.samples.clear();
+    }
+
+    pub fn met_another_writer(&mut self, its_write: Time, now: Time) {
+        (self.shared_at, self.active_at) = (now, its_write);
+    }
+
+    /// Writes a second on one item, or 0 if that was not measured lately.
+    pub fn rate(&self, now: Time) -> u64 {
+        if now - self.measured_at < 2 * Time::SECOND { self.rate } else { 0 }
+    }
+
+    /// The same, if the writes come from several callers at a rate at which they meet.
+    pub fn shared_rate(&self, now: Time) -> u64 {
+        if self.rate > BUSY && now - self.shared_at.min(self.measured_at) < 10 * Time::SECOND { self.rate } else { 0 }
+    }
+
+    /// Whether callers are competing right now, so that cheap answers matter more than exact ones.
+    pub fn is_crowded(&self, now: Time) -> bool {
+        self.is_flooded(now) || self.shared_rate(now) > 0 && now - self.active_at < Time::SECOND
+    }
+
+    pub fn refused(&mut self, now: Time) {
+        self.refusals = (self.refusals.max(now) + REFUSAL_GAP).min(now + 3 * Time::SECOND);
+    }
+
+    pub fn is_flooded(&self, now: Time) -> bool {
+        self.refusals - now > Time::SECOND
+    }
+
+    /// Others took what the view promised. Holds requests like this one back, for twice as long as last time.
+    /// `fill_time` is how long the limit takes to fill: a hold that long would spill refill.
+    pub fn back_off(&mut self, hold: Hold, fill_time: i64, jitter: f64) {
+        self.back_off = (self.back_off * 2.0).clamp(*BACK_OFF.start(), *BACK_OFF.end());
+        let millis = (self.back_off.min(fill_time as f64 / 2.0) * (0.5 + jitter / 2.0)).ceil();
+        self.hold = Some(Hold { until: hold.until + (millis as i64).max(1), ..hold });
+    }
+
+    pub fn admitted(&mut self) {
+        self.back_off *= 0.875;
+    }
+
+    pub fn hold(&self, now: Time) -> Option<Hold> {
+        self.hold.filter(|hold| (1..=2 * Time::SECOND).contains(&(hold.until - now)))
+    }
+}
