@@ -28,6 +28,8 @@ pub enum Fault {
     /// The call is applied, and the connection then breaks.
     LostReply,
     Throttled,
+    /// Throttled because the item's own partition is at its limit.
+    HotKey,
     /// A transaction holds the item.
     Conflict,
     /// The role lacks the permission.
@@ -93,6 +95,11 @@ impl Wire {
                 Err(ConnectorError::io("the connection broke".into()))
             }
             Some(Fault::Throttled) => error(400, "ProvisionedThroughputExceededException"),
+            Some(Fault::HotKey) => {
+                let kind = "com.amazonaws.dynamodb.v20120810#ThrottlingException";
+                let reasons = json!([{"reason": "TableWriteKeyRangeThroughputExceeded"}]);
+                Ok((400, json!({"__type": kind, "message": "injected", "throttlingReasons": reasons}).to_string()))
+            }
             Some(Fault::Conflict) => error(400, "TransactionConflictException"),
             Some(Fault::Denied) => error(400, "AccessDeniedException"),
         }
