@@ -15,7 +15,11 @@
 //! Use `#[tokio::test(start_paused = true)]`: deadlines and pauses then take no real time, and a busy
 //! machine cannot make a call miss its deadline.
 
+// The simulation awaits whole decisions, whose futures nest deeper than the default allows.
+#![recursion_limit = "256"]
+
 mod reply;
+pub mod sim;
 mod weir;
 mod wire;
 

@@ -1,0 +1,80 @@
+//! Delivers the table's stream to the aggregator: late, in odd pieces, twice, or not at all.
+
+use fastrand::Rng;
+use tokio::sync::Mutex;
+use weir_aggregation::Aggregator;
+use weir_local::{Position, Stream};
+
+use super::fleet::{Fleet, mortal};
+use super::{Table, world::wait};
+
+/// Lambda polls a stream four times a second.
+const POLL_MS: u64 = 250;
+
+const BATCH: usize = 1000;
+
+pub(super) struct Feed {
+    table: Table,
+    reader: Mutex<Reader>,
+}
+
+struct Reader {
+    stream: Stream,
+    rng: Rng,
+    aggregator: Option<Aggregator>,
+    /// Where the last few batches began.
+    recent: Vec<Position>,
+}
+
+impl Feed {
+    pub fn new(table: &Table, rng: Rng) -> Self {
+        let reader = Reader { stream: table.engine.stream(), rng, aggregator: None, recent: vec![] };
+        Self { table: table.clone(), reader: Mutex::new(reader) }
+    }
+
+    pub async fn follow(&self, fleet: &Fleet) {
+        loop {
+            self.table.changed.notified().await;
+            let faults = self.table.lock().faults;
+            let delay = POLL_MS + self.reader.lock().await.rng.u64(..=faults.stream_delay_ms);
+            wait(delay as i64).await;
+            if !faults.stream_stopped && !self.deliver(fleet).await {
+                self.table.changed.notify_one();
+            }
+        }
+    }
+
+    /// Delivers batches while they are full and succeed. Says whether it reached the end of the stream.
+    pub async fn deliver(&self, fleet: &Fleet) -> bool {
+        let Reader { stream, rng, aggregator, recent } = &mut *self.reader.lock().await;
+        loop {
+            let size = if self.table.lock().faults.redeliver > 0.0 { rng.usize(10..80) } else { BATCH };
+            let start = stream.position();
+            let event = stream.next(size).await.expect("the stream can be read");
+            let count = event.records.len();
+            if count == 0 {
+                return true;
+            }
+            let running = aggregator.get_or_insert_with(|| Aggregator::new(fleet.instance(), String::new()));
+            let Some(report) = mortal(running.process(event)).await else {
+                *aggregator = None;
+                stream.set_position(start);
+                return false;
+            };
+            if let Some(failure) = report.response.batch_item_failures.first() {
+                stream.resend_from(failure.item_identifier.as_deref().expect("a failure names its record"));
+                return false;
+            }
+            recent.drain(..recent.len().saturating_sub(1));
+            recent.push(start);
+            if self.table.lock().strikes("redeliveries", |faults| faults.redeliver) {
+                stream.set_position(recent.swap_remove(rng.usize(..recent.len())));
+                recent.clear();
+                return false;
+            }
+            if count < size {
+                return true;
+            }
+        }
+    }
+}

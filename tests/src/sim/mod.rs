@@ -1,0 +1,20 @@
+//! A deterministic simulation: real limiters, the real aggregator and the real expressions, on virtual time.
+//!
+//! One seed drives a whole run. See docs/simulation.md.
+
+mod checks;
+mod faults;
+mod feed;
+mod fleet;
+mod load;
+mod model;
+mod probes;
+mod scenario;
+mod table;
+mod world;
+
+pub use faults::{Faults, Sabotage, Tally};
+pub use load::{Load, Measured};
+pub use scenario::{Failure, Run, run_seed};
+pub use table::Table;
+pub use world::simulate;

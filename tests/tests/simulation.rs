@@ -1,0 +1,177 @@
+//! The simulation's quick runs, and its long ones, which are ignored unless asked for. See docs/simulation.md.
+
+use std::num::NonZero;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use weir_local::TABLE;
+use weir_tests::sim::{Load, Measured, Run, Sabotage, Table, Tally, run_seed, simulate};
+
+fn variable(name: &str) -> Option<u64> {
+    std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name}={text:?} is not a number")))
+}
+
+/// Panics with every failure. Otherwise gives what happened in all the runs.
+fn all_hold(runs: impl IntoIterator<Item = Run>) -> Tally {
+    let (mut tally, mut failures) = (Tally::default(), vec![]);
+    for run in runs {
+        run.tally.0.into_iter().for_each(|(what, count)| tally.add(what, count));
+        failures.extend(run.failure.map(|failure| failure.to_string()));
+    }
+    assert!(failures.is_empty(), "{} seeds failed:\n{}", failures.len(), failures.join("\n"));
+    tally
+}
+
+#[test]
+fn the_promises_hold_under_every_fault() {
+    let tally = all_hold((0..8).map(|seed| run_seed(seed, None)));
+    let faults = ["stalls", "throttles", "stale reads", "rejections", "lost replies", "conflicts", "crashes"];
+    for what in faults.into_iter().chain(["expiries", "redeliveries", "regroups", "acquires refused"]) {
+        assert!(tally.of(what) > 0, "no {what} in {tally:?}");
+    }
+}
+
+#[test]
+fn a_seed_gives_the_same_trace_twice() {
+    let trace = run_seed(1, None).trace;
+    assert!(trace.len() > 200);
+    assert!(trace == run_seed(1, None).trace);
+}
+
+fn assert_caught(sabotage: Sabotage, by: &str) {
+    let caught = (0..30).find_map(|seed| run_seed(seed, Some(sabotage)).failure).expect("no seed noticed");
+    assert!(caught.cause.starts_with(by), "{caught}");
+    assert!(caught.to_string().contains(&format!("WEIR_SIM_SEED={} cargo test", caught.seed)));
+    all_hold([run_seed(caught.seed, None)]);
+}
+
+#[test]
+fn charges_that_ignore_the_seal_are_caught() {
+    assert_caught(Sabotage::Seal, "over-admission");
+}
+
+#[test]
+fn usage_that_ignores_the_watermark_is_caught() {
+    assert_caught(Sabotage::Watermark, "wrong usage");
+}
+
+#[test]
+fn a_transaction_holds_its_items_against_other_writes() {
+    simulate(0, async {
+        let table = Table::new(0, 0).await;
+        let put = |pk: &str| json!({"TableName": TABLE, "Item": {"pk": {"S": pk}, "sk": {"S": "x"}}});
+        let both = |a, b| json!({"TransactItems": [{"Put": put(a)}, {"Put": put(b)}]});
+        let call = async |after: u64, operation: &str, request: Value| {
+            tokio::time::sleep(Duration::from_millis(after)).await;
+            let (status, body) = table.clone().call(operation.into(), request.to_string().into()).await.unwrap();
+            (status, serde_json::from_str::<Value>(&body).unwrap())
+        };
+        let (first, plain, second, later) = tokio::join!(
+            call(0, "TransactWriteItems", both("a", "b")),
+            call(5, "PutItem", put("a")),
+            call(5, "TransactWriteItems", both("c", "b")),
+            call(20, "PutItem", put("a")),
+        );
+        assert_eq!((first.0, later.0), (200, 200));
+        assert!(plain.1["__type"].as_str().unwrap().ends_with("#TransactionConflictException"));
+        assert_eq!(second.1["CancellationReasons"], json!([{"Code": "None"}, {"Code": "TransactionConflict"}]));
+    });
+}
+
+fn measure(load: Load) -> Measured {
+    let measured = Load { seed: variable("WEIR_SIM_SEED").unwrap_or(0), ..load }.run().unwrap();
+    for (second, (tally, shards)) in measured.timeline.iter().enumerate().take(10) {
+        let counts =
+            ["calls", "writes", "failed conditions", "throttles", "regroups"].map(|what| (what, tally.of(what)));
+        println!("at {second} s: {shards} shards, {counts:?}");
+    }
+    println!("{:?}", Measured { timeline: vec![], ..measured });
+    measured
+}
+
+fn ratio(name: &str, part: u64, whole: u64) -> f64 {
+    let ratio = part as f64 / whole as f64;
+    println!("{name}: {ratio:.4}");
+    ratio
+}
+
+/// Half of a limit that holds one second's worth.
+fn within_the_limit(per_second: u64, from_second: u64, seconds: u64) {
+    let (limit_per_minute, capacity) = (per_second * 120, per_second * 2);
+    let load = Load { per_second, seconds, from_second, limit_per_minute, capacity, ..Load::default() };
+    let run = measure(Load { then_quiet: true, ..load });
+    let (admitted, cost) =
+        (ratio("admitted", run.admitted, run.requests), ratio("writes each", run.writes, run.admitted));
+    assert!(admitted >= 0.999 && cost <= 1.1);
+    assert!(run.shards > 1 && run.one_shard_after.is_some());
+}
+
+/// Three times a limit that holds one second's worth.
+fn over_the_limit(limit: u64, from_second: u64, seconds: u64) {
+    let (per_second, limit_per_minute) = (limit * 3, limit * 60);
+    let run = measure(Load { per_second, seconds, from_second, limit_per_minute, capacity: limit, ..Load::default() });
+    let (admitted, cost) =
+        (ratio("of the ideal", run.admitted, run.ideal), ratio("writes each", run.writes, run.admitted));
+    assert!(admitted >= 0.97 && cost <= 1.5);
+}
+
+fn flood(per_second: u64, seconds: u64) {
+    let run = measure(Load { per_second, seconds, limit_per_minute: 10, capacity: 10, empty: true, ..Load::default() });
+    assert!(ratio("calls a request", run.calls, run.requests) < 0.02);
+    assert_eq!(run.shards, 1);
+}
+
+#[test]
+fn a_busy_bucket_grows_and_shrinks_again() {
+    within_the_limit(600, 1, 2);
+}
+
+#[test]
+fn a_bucket_over_its_limit_admits_what_it_can_cheaply() {
+    over_the_limit(200, 1, 4);
+}
+
+#[test]
+fn a_flood_is_refused_from_memory() {
+    flood(2000, 20);
+}
+
+#[test]
+#[ignore = "a long run"]
+fn full_load_within_the_limit() {
+    within_the_limit(10_000, 3, 5);
+}
+
+#[test]
+#[ignore = "a long run"]
+fn full_load_over_the_limit() {
+    over_the_limit(5000, 3, 7);
+}
+
+#[test]
+#[ignore = "a long run"]
+fn full_load_on_an_empty_bucket() {
+    flood(10_000, 20);
+}
+
+#[test]
+#[ignore = "a long run"]
+fn many_seeds() {
+    if let Some(seed) = variable("WEIR_SIM_SEED") {
+        let run = run_seed(seed, None);
+        println!("{}", run.trace.join("\n"));
+        all_hold([run]);
+        return;
+    }
+    let seeds = variable("WEIR_SIM_SEEDS").unwrap_or(1000);
+    let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
+    let threads = variable("WEIR_SIM_THREADS").map_or_else(cores, |threads| threads.max(1) as usize);
+    let share = |first: usize| -> Vec<_> {
+        (first as u64..seeds).step_by(threads).map(|seed| Run { trace: vec![], ..run_seed(seed, None) }).collect()
+    };
+    let runs: Vec<_> = std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads).map(|first| scope.spawn(move || share(first))).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
+    println!("{seeds} seeds hold: {:#?}", all_hold(runs).0);
+}
