@@ -44,7 +44,7 @@ impl Setbacks {
 impl Bucket<'_> {
     /// Charges `amounts` to every limit, or to none if one is short.
     pub async fn take(&mut self, amounts: &Amounts, counts: &Counts) -> Result<Option<Vec<Part>>, Error> {
-        let (mut setbacks, mut outrun) = (Setbacks::default(), false);
+        let (mut setbacks, mut outrun, mut just_seen) = (Setbacks::default(), false, None);
         loop {
             self.prepare(setbacks.needs(true)).await?;
             let rate = self.view.lock().traffic.rate(self.call.now);
@@ -57,7 +57,7 @@ impl Bucket<'_> {
                 }
                 return Ok(None);
             }
-            let Some(mut plans) = self.plan_take(amounts, counts) else {
+            let Some(mut plans) = self.plan_take(amounts, counts, just_seen) else {
                 if self.back_off(amounts, Some(self.any_shard())) {
                     return Ok(None);
                 }
@@ -87,6 +87,7 @@ impl Bucket<'_> {
             }
             self.give_back(&parts, &Counts::new()).await;
             let (sent, shard) = (sent?, plan.write.place.shard);
+            just_seen = shard.filter(|_| matches!(sent, Sent::Refused));
             if matches!(sent, Sent::Refused) && self.is_short(shard, amounts) {
                 outrun = true;
                 if shard.is_some() && self.back_off(amounts, Some(shard)) {
@@ -101,10 +102,11 @@ impl Bucket<'_> {
     }
 
     /// One write to a random shard that seems to hold the request, or else parts of a survey made in this call.
-    fn plan_take(&self, amounts: &Amounts, counts: &Counts) -> Option<Vec<Plan>> {
+    /// A shard that was `just_seen` comes first: on any other, whether a limit is full would be a guess again.
+    fn plan_take(&self, amounts: &Amounts, counts: &Counts, just_seen: Option<u8>) -> Option<Vec<Plan>> {
         let view = self.view.lock();
         let (now, count) = (self.now(&view), usize::from(view.shard_count()));
-        let first = self.call.limiter.random(count as u64) as usize;
+        let first = just_seen.map_or_else(|| self.call.limiter.random(count as u64) as usize, usize::from);
         let mut shards = view.places().skip(first).chain(view.places().take(first));
         let holds = |shard: &Option<u8>| {
             count == 1 || view.state(*shard).is_some_and(|state| state.short_of(amounts, now).is_none())
