@@ -60,9 +60,9 @@ impl Slot {
     /// How far a busy writer moves a full mark beyond its charge, so that the writers after it all find the limit
     /// "not full" and none has to guess. It costs burst only, since a full limit was spilling its refill anyway.
     fn advance(&self, shared_rate: u64) -> i128 {
-        let advance = (self.per_ms * 200).clamp(self.full() / 100, self.full() / 20);
+        let advance = (self.per_ms * 200).clamp(self.full() / 100, self.full() / 10);
         let writers_helped = i128::from(time_to_refill(advance, self.per_ms)) * i128::from(shared_rate) / 1000;
-        if self.per_ms > 0 && writers_helped >= 3 { advance } else { 0 }
+        if self.per_ms > 0 && writers_helped >= 1 { advance } else { 0 }
     }
 }
 
