@@ -23,7 +23,14 @@ impl Limiter {
     pub async fn tend(&self, sightings: &[Sighting]) -> Result<(), Error> {
         let call = Call::new(self);
         let recent = |seen: &&Sighting| call.now - seen.item.state.updated_at < 30 * Time::SECOND;
-        let hot = sightings.iter().filter(recent).filter(|seen| seen.rate > HOT).max_by_key(|seen| seen.rate);
+        // A root that has become a directory still shows the rate that made it grow.
+        let takes_charges = |seen: &&Sighting| seen.place.shard.is_some() || seen.item.state.terms.shards == 1;
+        let hot = sightings
+            .iter()
+            .filter(recent)
+            .filter(takes_charges)
+            .filter(|seen| seen.rate > HOT)
+            .max_by_key(|seen| seen.rate);
         let due = |seen: &&Sighting| {
             seen.item.state.terms.until <= call.now
                 || seen.item.closing.is_some()
