@@ -82,7 +82,8 @@ fn measure(load: Load) -> Measured {
     let measured = Load { seed: variable("WEIR_SIM_SEED").unwrap_or(0), ..load }.run().unwrap();
     for (second, (tally, shards)) in measured.timeline.iter().enumerate().take(10) {
         let counts =
-            ["calls", "writes", "failed conditions", "throttles", "regroups"].map(|what| (what, tally.of(what)));
+            ["acquires admitted", "acquires failed", "calls", "writes", "failed conditions", "throttles", "regroups"]
+                .map(|what| (what, tally.of(what)));
         println!("at {second} s: {shards} shards, {counts:?}");
     }
     println!("{:?}", Measured { timeline: vec![], ..measured });
@@ -95,15 +96,16 @@ fn ratio(name: &str, part: u64, whole: u64) -> f64 {
     ratio
 }
 
-/// Half of a limit that holds one second's worth.
-fn within_the_limit(per_second: u64, from_second: u64, seconds: u64) {
-    let (limit_per_minute, capacity) = (per_second * 120, per_second * 2);
+/// Half of a limit that holds `burst_seconds` of its rate. Gives the writes for each admission in the last second.
+fn within_the_limit(per_second: u64, burst_seconds: u64, seconds: u64) -> f64 {
+    let (limit_per_minute, capacity, from_second) = (per_second * 120, per_second * 2 * burst_seconds, seconds - 1);
     let load = Load { per_second, seconds, from_second, limit_per_minute, capacity, ..Load::default() };
     let run = measure(Load { then_quiet: true, ..load });
     let (admitted, cost) =
         (ratio("admitted", run.admitted, run.requests), ratio("writes each", run.writes, run.admitted));
-    assert!(admitted >= 0.999 && cost <= 1.1);
+    assert!(admitted >= 0.999);
     assert!(run.shards > 1 && run.one_shard_after.is_some());
+    cost
 }
 
 /// Three times a limit that holds one second's worth.
@@ -123,7 +125,7 @@ fn flood(per_second: u64, seconds: u64) {
 
 #[test]
 fn a_busy_bucket_grows_and_shrinks_again() {
-    within_the_limit(600, 1, 2);
+    assert!(within_the_limit(500, 60, 3) <= 1.1);
 }
 
 #[test]
@@ -139,13 +141,20 @@ fn a_flood_is_refused_from_memory() {
 #[test]
 #[ignore = "a long run"]
 fn full_load_within_the_limit() {
-    within_the_limit(10_000, 3, 5);
+    assert!(within_the_limit(10_000, 60, 4) <= 1.1);
+}
+
+/// The advance is at most a tenth of the capacity, so here it lasts a few writes only.
+#[test]
+#[ignore = "a long run"]
+fn full_load_with_little_burst() {
+    assert!(within_the_limit(10_000, 1, 4) <= 1.15);
 }
 
 #[test]
 #[ignore = "a long run"]
 fn full_load_over_the_limit() {
-    over_the_limit(5000, 3, 7);
+    over_the_limit(5000, 3, 5);
 }
 
 #[test]

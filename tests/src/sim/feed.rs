@@ -11,7 +11,9 @@ use super::{Table, world::wait};
 /// Lambda polls a stream four times a second.
 const POLL_MS: u64 = 250;
 
-const BATCH: usize = 1000;
+/// The engine's stream has one shard, where DynamoDB's has one for each partition. A batch that takes all that is
+/// waiting stands for one batch from each of those, and brings each item to the aggregator as often.
+const BATCH: usize = 50_000;
 
 pub(super) struct Feed {
     table: Table,

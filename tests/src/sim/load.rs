@@ -54,6 +54,8 @@ impl Load {
         let limits = [Limit::rate("requests", self.limit_per_minute, self.capacity)];
         let start = crate::START.parse::<Time>().unwrap().millis();
         let world = World::start(&mut rng, start, &policy(&limits, 1)).await;
+        // The template's batching window is 2 s.
+        world.table.lock().faults.stream_delay_ms = 1750;
         for _ in 0..if self.empty { self.capacity } else { 0 } {
             world.acquire(ASK).await;
         }

@@ -9,7 +9,7 @@ use weir_rules::Time;
 
 use super::checks::{self, Checked};
 use super::model::{Kind, Limit, policy};
-use super::world::{Ask, Outcome, World, simulate, wait};
+use super::world::{Ask, World, simulate, wait};
 use super::{Faults, Sabotage, Tally, probes};
 
 /// A minute before midnight, so that runs cross an hour and a day.
@@ -58,14 +58,6 @@ async fn run(seed: u64, sabotage: Option<Sabotage>) -> Run {
     let mut story = Story { world: world.clone(), rng, limits, faults, start };
     let failure = story.tell().await.err().map(|cause| Failure { seed, cause });
     let mut table = world.table.lock();
-    for entry in world.journal.borrow().iter() {
-        let name = match entry.outcome {
-            Outcome::Admitted => "acquires admitted",
-            Outcome::Refused { .. } => "acquires refused",
-            Outcome::Failed(_) | Outcome::Lost(_) => "acquires failed",
-        };
-        table.tally.add(name, 1);
-    }
     Run { tally: table.tally.clone(), trace: table.trace.take().unwrap_or_default(), failure }
 }
 

@@ -112,6 +112,12 @@ impl World {
         let began = self.table.now();
         let acquire = async |limiter: &Limiter| limiter.acquire(&Namespace::default(), &ask.request()).await;
         let outcome = Outcome::from(self.fleet.serve(acquire).await);
+        let name = match outcome {
+            Outcome::Admitted => "acquires admitted",
+            Outcome::Refused { .. } => "acquires refused",
+            Outcome::Failed(_) | Outcome::Lost(_) => "acquires failed",
+        };
+        self.table.lock().tally.add(name, 1);
         let entry = Entry { ask, began, ended: self.table.now(), outcome: outcome.clone() };
         self.table.lock().note(entry.ended, || format!("{entry:?}"));
         self.journal.borrow_mut().push(entry);
