@@ -124,6 +124,15 @@ Resources:
   CheckRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/{namespace}/check", Target: !Sub "integrations/${ToAcquire}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+  SettleRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "POST /v1/{namespace}/settle", Target: !Sub "integrations/${ToAcquire}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+  ReleaseRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "POST /v1/{namespace}/release", Target: !Sub "integrations/${ToAcquire}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+  RecordRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "POST /v1/{namespace}/record", Target: !Sub "integrations/${ToAcquire}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
   PutPolicyRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "PUT /v1/{namespace}/policy", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
@@ -136,6 +145,9 @@ Resources:
   BucketRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /v1/{namespace}/bucket", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+  RotateKeyRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "POST /v1/{namespace}/rotate-key", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
   HealthRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /healthz", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}

@@ -28,8 +28,8 @@ enum Shape {
 impl Shape {
     fn of(self, key: &str) -> Self {
         match (self, key) {
-            (Self::Record, "resources") => Self::MapOfRecords,
-            (Self::Record, "limits" | "metadata") => Self::MapOfValues,
+            (Self::Record, "resources" | "plans") => Self::MapOfRecords,
+            (Self::Record, "limits" | "metadata" | "prefixes") => Self::MapOfValues,
             (Self::MapOfRecords, _) => Self::Record,
             _ => Self::Value,
         }

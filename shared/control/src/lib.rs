@@ -2,6 +2,7 @@
 
 mod change;
 mod error;
+mod keys;
 mod policy;
 
 use std::sync::Arc;

@@ -20,6 +20,7 @@ const SETTLED_MILLIS: i64 = 2_208_988_800_000;
 #[derive(Clone, Copy, PartialEq)]
 enum Owner {
     Namespace,
+    Plan,
     Entity,
 }
 
@@ -29,6 +30,8 @@ pub(crate) fn document(at: At) -> Document {
             on_unavailable: fields.get("on_unavailable").and_then(At::parse),
             units: fields.get("units").and_then(|at| at.list(At::parse)).unwrap_or_default(),
             scope: scope(fields, Owner::Namespace),
+            plans: fields.map("plans", |at| Some(at.record(|fields| scope(fields, Owner::Plan)))),
+            prefixes: fields.map("prefixes", At::parse),
         },
         entities: fields.map("entities", |at| Some(entity(at))),
     });
@@ -39,6 +42,8 @@ pub(crate) fn document(at: At) -> Document {
 
 pub(crate) fn entity(at: At) -> Entity {
     let entity = at.record(|fields| Entity {
+        plan: fields.get("plan").and_then(At::parse),
+        parent: fields.get("parent").and_then(At::parse),
         billing: fields.get("billing").map(billing),
         name: fields.get("name").and_then(At::parse),
         metadata: fields.map("metadata", At::parse),
@@ -58,6 +63,9 @@ fn scope(fields: &mut Fields, owner: Owner) -> Scope {
 fn rules(fields: &mut Fields, owner: Owner) -> Rules {
     Rules {
         limits: fields.map("limits", |at| if at.is_null() { Some(None) } else { limit(at).map(Some) }),
+        mode: fields.get("mode").and_then(At::parse),
+        cascade: fields.get("cascade").and_then(At::boolean),
+        counts_toward: fields.get("counts_toward").and_then(|at| at.list(At::parse)),
         shards: fields.get("shards").and_then(|at| at.count(1..=MAX_SHARDS)),
         public: if owner == Owner::Namespace { fields.get("public").and_then(At::boolean) } else { None },
     }

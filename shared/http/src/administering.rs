@@ -35,6 +35,7 @@ impl Administering {
             Route::PutPolicy => self.put_policy(call).await,
             Route::GetPolicy => self.get_policy(call).await,
             Route::Bucket => crate::bucket::get(&self.limiter, call).await,
+            Route::RotateKey => self.rotate_key(call).await,
             Route::Usage => self.usage(call).await,
             Route::Health => {
                 Query::read(&call.query, &[])?;
@@ -63,6 +64,11 @@ impl Administering {
             return Err(Problem::new(404, "no-policy", format_args!("namespace {namespace:?} has no {missing}")));
         };
         Ok(reply::json(200, &document)?.with(ETAG, etag(revision)))
+    }
+
+    async fn rotate_key(&self, call: &Call) -> Outcome {
+        let revoke = Query::read(&call.query, &["revoke"])?.flag("revoke")?;
+        reply::json(200, &json!({"key": self.control.rotate_key(&call.namespace()?, revoke).await?}))
     }
 
     async fn usage(&self, call: &Call) -> Outcome {

@@ -22,6 +22,12 @@ struct Body<'a> {
     retry_after_ms: u64,
     checked_at: Time,
     policy_revision: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lease: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lease_expires_at: Option<Time>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    replayed: bool,
     limits: Vec<Row<'a>>,
 }
 
@@ -83,9 +89,22 @@ impl<'a> Answer<'a> {
     }
 
     fn body(&self) -> Body<'a> {
-        let Decision { allowed, degraded, retry_after_ms, checked_at, policy_revision, .. } = *self.decision;
+        let Decision {
+            allowed, degraded, retry_after_ms, checked_at, policy_revision, lease_expires_at, replayed, ..
+        } = *self.decision;
+        let lease = self.decision.lease.as_deref();
         let limits = self.shown.iter().copied().map(Row::from).collect();
-        Body { allowed, degraded, retry_after_ms, checked_at, policy_revision, limits }
+        Body {
+            allowed,
+            degraded,
+            retry_after_ms,
+            checked_at,
+            policy_revision,
+            lease,
+            lease_expires_at,
+            replayed,
+            limits,
+        }
     }
 }
 
@@ -134,7 +153,15 @@ mod tests {
     fn decide(limits: Vec<Standing>) -> Decision {
         let retry_after_ms = limits.iter().filter(|l| !l.soft).map(|l| l.retry_after_ms).max().unwrap_or(0);
         let allowed = retry_after_ms == 0;
-        Decision { allowed, degraded: false, retry_after_ms, checked_at: Time::default(), policy_revision: 1, limits }
+        Decision {
+            allowed,
+            degraded: false,
+            retry_after_ms,
+            checked_at: Time::default(),
+            policy_revision: 1,
+            limits,
+            ..Decision::default()
+        }
     }
 
     #[test]

@@ -47,8 +47,23 @@ impl<'a> Object<'a> {
 impl<'a> Field<'a> {
     /// A string that holds an id, a name or a time.
     pub fn text<T: FromStr<Err = Invalid>>(self) -> Result<T, Invalid> {
-        let text: String = serde_json::from_str(self.json).map_err(|_| self.is_not("a string of Unicode text"))?;
-        text.parse().map_err(|cause| self.wrong(cause))
+        self.string()?.parse().map_err(|cause| self.wrong(cause))
+    }
+
+    pub fn string(&self) -> Result<String, Invalid> {
+        serde_json::from_str(self.json).map_err(|_| self.is_not("a string of Unicode text"))
+    }
+
+    pub fn list(self, most: usize) -> Result<Vec<Self>, Invalid> {
+        let items: Vec<&RawValue> = serde_json::from_str(self.json).map_err(|_| self.is_not("a list"))?;
+        if items.len() > most {
+            return Err(self.wrong(format_args!("has {} items, and the most is {most}", items.len())));
+        }
+        Ok(items
+            .into_iter()
+            .enumerate()
+            .map(|(index, json)| Self { path: format!("{}[{index}]", self.path), json: json.get() })
+            .collect())
     }
 
     pub fn amount(self) -> Result<u64, Invalid> {

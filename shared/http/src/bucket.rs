@@ -15,8 +15,8 @@ pub(crate) async fn get(limiter: &Limiter, call: &Call) -> Outcome {
         resource: query.get("resource")?.unwrap_or_else(Id::default_resource),
     };
     let bucket = limiter.inspect(&id).await?;
-    let terms: Map<_, _> =
-        bucket.limits.iter().map(|(limit, standing)| (standing.name.to_string(), json!(limit))).collect();
+    let rules = &bucket.rules;
+    let terms: Map<_, _> = rules.limits.iter().map(|named| (named.name.to_string(), json!(named.limit))).collect();
     reply::json(
         200,
         &json!({
@@ -25,8 +25,16 @@ pub(crate) async fn get(limiter: &Limiter, call: &Call) -> Outcome {
             "checked_at": bucket.checked_at,
             "shards": bucket.shards,
             "regrouping": bucket.regrouping,
-            "rules": {"limits": terms, "shards": bucket.least_shards},
-            "limits": bucket.limits.iter().map(|(_, standing)| Row::from(standing)).collect::<Vec<_>>(),
+            "plan": rules.plan,
+            "parent": bucket.parent,
+            "rules": {
+                "limits": terms,
+                "mode": rules.mode,
+                "cascade": rules.cascade,
+                "counts_toward": rules.counts_toward,
+                "shards": rules.limits.shards(),
+            },
+            "limits": bucket.limits.iter().map(Row::from).collect::<Vec<_>>(),
             "shard_states": bucket.states,
         }),
     )

@@ -30,6 +30,16 @@ pub struct Caller {
 }
 
 impl Call {
+    pub(crate) fn idempotency_key(&self) -> Result<Option<&[u8]>, Invalid> {
+        let keys: Vec<_> =
+            self.headers.get_all("idempotency-key").iter().map(|key| key.as_bytes().trim_ascii()).collect();
+        match keys[..] {
+            [] => Ok(None),
+            [key] if (1..=256).contains(&key.len()) => Ok(Some(key)),
+            _ => Err(Invalid("Idempotency-Key must be given once, with 1 to 256 bytes".into())),
+        }
+    }
+
     pub(crate) fn namespace(&self) -> Result<Namespace, Invalid> {
         self.namespace.parse()
     }

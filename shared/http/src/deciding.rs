@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use http::Response;
-use weir_limiter::{Error, Limiter};
-use weir_rules::{Id, Invalid, Request};
+use serde_json::json;
+use weir_limiter::{AcquireOptions, Error, Limiter, Settled};
+use weir_rules::{Amounts, Id, Invalid, MAX_REQUESTS, Request};
 
-use crate::reply::{Outcome, Problem};
-use crate::{Call, Route, answer::Answer, body, query::Query};
+use crate::body::{self, Field, Object};
+use crate::reply::{self, Outcome, Problem};
+use crate::{Call, Route, answer::Answer, query::Query};
 
 #[derive(Clone)]
 pub struct Deciding {
@@ -30,13 +32,32 @@ impl Deciding {
         }
         call.check_size()?;
         Query::read(&call.query, &[])?;
-        let namespace = call.namespace()?;
+        let (namespace, limiter) = (&call.namespace()?, &self.limiter);
         match call.route {
-            Route::Acquire => Answer::whole(&self.limiter.acquire(&namespace, &requests(call)?).await?).acquired(),
-            Route::Check => Answer::whole(&self.limiter.check(&namespace, &requests(call)?).await?).checked(),
+            Route::Acquire => {
+                let (requests, options) = requests(call)?;
+                Answer::whole(&limiter.acquire_with(namespace, &requests, options).await?).acquired()
+            }
+            Route::Check => Answer::whole(&limiter.check(namespace, &requests(call)?.0).await?).checked(),
+            Route::Record => {
+                let (requests, options) = requests(call)?;
+                settled(limiter.record(namespace, &requests, options.idempotency_key).await?)
+            }
+            Route::Settle => {
+                let body = body::read(&call.body, &["lease", "consumed", "also"])?;
+                let mut totals = vec![amounts(&body, "consumed")?];
+                for other in also(&body, &["consumed"])? {
+                    totals.push(amounts(&other, "consumed")?);
+                }
+                settled(limiter.settle(namespace, &body.required("lease")?.string()?, &totals).await?)
+            }
+            Route::Release => {
+                let lease = body::read(&call.body, &["lease"])?.required("lease")?.string()?;
+                settled(limiter.release(namespace, &lease).await?)
+            }
             Route::MeAcquire => {
                 let (entity, resource) = (call.caller.entity()?, public_resource(call)?);
-                let decision = self.limiter.acquire_public(&namespace, entity.clone(), resource).await;
+                let decision = limiter.acquire_public(namespace, entity.clone(), resource).await;
                 Answer::for_end_user(&decision.map_err(for_end_user)?, &entity).acquired()
             }
             other => Err(Problem::wrong_function(other)),
@@ -44,31 +65,56 @@ impl Deciding {
     }
 }
 
-fn requests(call: &Call) -> Result<Vec<Request>, Invalid> {
-    let body = body::read(&call.body, &["entity", "resource", "consume"])?;
-    let consume = body.optional("consume").map(body::Field::amounts).transpose()?;
-    Ok(vec![Request::new(body.required("entity")?.text()?, resource(&body)?, consume.unwrap_or_default())])
+fn settled(Settled { replayed }: Settled) -> Outcome {
+    reply::json(200, &json!({ "replayed": replayed }))
+}
+
+/// Acquire's body: the outer request, then those under `also`.
+fn requests(call: &Call) -> Result<(Vec<Request>, AcquireOptions<'_>), Invalid> {
+    let body = body::read(&call.body, &["entity", "resource", "consume", "also", "lease_ttl_s"])?;
+    let entity: Id = body.required("entity")?.text()?;
+    let resource = id_or(&body, "resource", Id::default_resource())?;
+    let mut requests = vec![Request::new(entity.clone(), resource.clone(), amounts(&body, "consume")?)];
+    for other in also(&body, &["entity", "resource", "consume"])? {
+        let (entity, resource) =
+            (id_or(&other, "entity", entity.clone())?, id_or(&other, "resource", resource.clone())?);
+        requests.push(Request::new(entity, resource, amounts(&other, "consume")?));
+    }
+    let lease_ttl_s = body.optional("lease_ttl_s").map(Field::amount).transpose()?;
+    let options = AcquireOptions { lease_ttl_s, idempotency_key: call.idempotency_key()? };
+    options.lease_ttl()?;
+    Ok((requests, options))
+}
+
+fn also<'a>(body: &Object<'a>, known: &[&str]) -> Result<Vec<Object<'a>>, Invalid> {
+    let others = body.optional("also").map_or(Ok(vec![]), |also| also.list(MAX_REQUESTS - 1))?;
+    others.into_iter().map(|other| other.object(known)).collect()
+}
+
+fn amounts(body: &Object, field: &str) -> Result<Amounts, Invalid> {
+    body.optional(field).map_or(Ok(Amounts::new()), Field::amounts)
+}
+
+fn id_or(body: &Object, field: &str, default: Id) -> Result<Id, Invalid> {
+    body.optional(field).map_or(Ok(default), Field::text)
 }
 
 fn public_resource(call: &Call) -> Result<Id, Invalid> {
     if call.body.trim_ascii().is_empty() {
         return Ok(Id::default_resource());
     }
-    resource(&body::read(&call.body, &["resource"])?)
-}
-
-fn resource(body: &body::Object) -> Result<Id, Invalid> {
-    body.optional("resource").map_or(Ok(Id::default_resource()), body::Field::text)
+    id_or(&body::read(&call.body, &["resource"])?, "resource", Id::default_resource())
 }
 
 /// The limiter's own words can name a parent, a table or a role, so an end user gets none of them.
 fn for_end_user(error: Error) -> Problem {
     let cover = match error {
-        Error::InvalidRequest(_) | Error::UnknownUnit(_) => "the request does not fit this resource's policy",
         Error::NoPolicy { .. } | Error::NotPublic(_) => "no public resource with a limit has this name",
+        Error::Disabled(_) => "access to this resource is disabled",
         Error::ExceedsCapacity { .. } => "a limit on this resource can never hold a request",
         Error::Overloaded(_) | Error::Unavailable(_) => "the limiter's store is busy or not answering",
         Error::Internal(_) => "the limiter cannot use its store; its log has the cause",
+        _ => "the request does not fit this resource's policy",
     };
     Problem::from(error).covered(cover)
 }

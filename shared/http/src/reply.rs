@@ -142,6 +142,12 @@ impl From<Error> for Problem {
             Error::NoPolicy { .. } | Error::NotPublic(_) => (404, "no-policy"),
             Error::ExceedsCapacity { .. } => (422, "exceeds-capacity"),
             Error::Overloaded(_) | Error::Unavailable(_) => (503, "unavailable"),
+            Error::Disabled(_) => (403, "disabled"),
+            Error::InvalidLease => (400, "invalid-lease"),
+            Error::LeaseExpired(_) => (410, "lease-expired"),
+            Error::AlreadySettled => (409, "already-settled"),
+            Error::InProgress => (409, "in-progress"),
+            Error::KeyReused => (422, "key-reused"),
             Error::Internal(_) => (500, "internal"),
         };
         Self::new(status, code, error)

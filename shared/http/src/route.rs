@@ -56,11 +56,15 @@ macro_rules! routes {
 routes! {
     Acquire:   POST "/v1/{namespace}/acquire",    Acquire, [Decide, Admin];
     Check:     POST "/v1/{namespace}/check",      Acquire, [Decide, Read, Admin];
+    Settle:    POST "/v1/{namespace}/settle",     Acquire, [Decide, Admin];
+    Release:   POST "/v1/{namespace}/release",    Acquire, [Decide, Admin];
+    Record:    POST "/v1/{namespace}/record",     Acquire, [Decide, Admin];
     MeAcquire: POST "/v1/{namespace}/me/acquire", Acquire, [EndUser];
     PutPolicy: PUT  "/v1/{namespace}/policy",     Admin,   [Admin];
     GetPolicy: GET  "/v1/{namespace}/policy",     Admin,   [Read, Admin];
     Usage:     GET  "/v1/{namespace}/usage",      Admin,   [Read, Admin];
     Bucket:    GET  "/v1/{namespace}/bucket",     Admin,   [Read, Admin];
+    RotateKey: POST "/v1/{namespace}/rotate-key", Admin,   [Admin];
     Health:    GET  "/healthz",                   Admin,   [Read, Admin];
 }
 

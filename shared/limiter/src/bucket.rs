@@ -1,11 +1,10 @@
 //! One bucket, as one call works on it: reading it, and planning and sending its writes.
 
-use futures_util::future::try_join;
-use weir_rules::{BucketId, Counts, Draws, Edit, Guess, Limits, Outlook, State, Time, roll};
+use weir_rules::{BucketId, Closing, Counts, Draws, Edit, Guess, Limits, Outlook, State, Time, roll};
 use weir_store::{Action, Guard, Place, Read, StoreError, Stored, Write, Written};
 
 use crate::view::{SharedView, View};
-use crate::{Error, call::Call};
+use crate::{Error, call::Call, regroup::Needs};
 
 /// Limits read this long after a generation began are no older than it, whatever the skew between clocks.
 const SKEW: i64 = 5 * Time::SECOND;
@@ -29,6 +28,13 @@ pub(crate) struct Plan {
     version: Option<u64>,
 }
 
+impl Plan {
+    /// The state that the write leaves, if the view was right.
+    pub fn outcome(&self) -> State {
+        self.state.drawn(&self.draws, self.write.at)
+    }
+}
+
 pub(crate) enum Sent {
     Applied,
     /// The view now has the item that the condition failed on.
@@ -44,9 +50,8 @@ impl<'a> Bucket<'a> {
 
     /// The bucket under the rules now in force.
     pub async fn open(call: &'a Call<'a>, id: &BucketId, read: Read) -> Result<Self, Error> {
-        let (policy, entity) = try_join(call.policy(&id.namespace, read), call.entity(id, read)).await?;
-        let limits = policy.value.policy.limits(entity.value.record.as_ref(), &id.resource);
-        Ok(Self::new(call, id.clone(), limits, policy.read_at.min(entity.read_at)))
+        let chain = call.chain(id, read).await?;
+        Ok(Self::new(call, id.clone(), chain.resolve(0, &id.resource).limits, chain.read_at))
     }
 
     pub fn outlook(&self) -> Outlook<'_> {
@@ -95,7 +100,7 @@ impl<'a> Bucket<'a> {
             && self.limits_read_at < terms.since + SKEW
             && confirmed != Some((terms.generation, ours))
         {
-            self.limits = Self::open(self.call, &self.id, Read::Consistent).await?.limits;
+            self.limits = Box::pin(Self::open(self.call, &self.id, Read::Consistent)).await?.limits;
             self.view.lock().confirmed = Some((terms.generation, self.limits.fingerprint()));
         }
         Ok(())
@@ -107,6 +112,7 @@ impl<'a> Bucket<'a> {
     }
 
     /// The write that makes `draws` on one item. An unsharded bucket that is due to roll does so in the same write.
+    /// `None` if another call has changed the view since [`Bucket::prepare`].
     pub fn plan(
         &self,
         view: &View,
@@ -114,7 +120,10 @@ impl<'a> Bucket<'a> {
         opening: bool,
         counts: &Counts,
         draws: impl Fn(&State) -> Draws,
-    ) -> Plan {
+    ) -> Option<Plan> {
+        if !self.is_ready(view, Needs { opening, rolled: false }) || !view.places().any(|place| place == shard) {
+            return None;
+        }
         let now = self.now(view);
         let (stored, item) = (view.state(shard), view.item(shard));
         let usable = |state: &&State| {
@@ -146,7 +155,17 @@ impl<'a> Bucket<'a> {
             }
         };
         let write = Write { counts: counts.clone(), ..self.write(shard, action, now) };
-        Plan { write, state, draws, version: item.map(|item| item.version) }
+        Some(Plan { write, state, draws, version: item.map(|item| item.version) })
+    }
+
+    /// The write that starts a regroup with an edit.
+    pub fn plan_edit(&self, edit: &Edit, counts: &Counts) -> Option<Plan> {
+        let view = self.view.lock();
+        let root = view.root.as_ref().filter(|_| self.is_ready(&view, Needs { opening: false, rolled: true }))?;
+        let closing = Closing { at: self.call.limiter.now(), edits: vec![edit.clone()], ..Closing::default() };
+        let action = Action::Close { generation: root.state.terms.generation, closing };
+        let write = Write { counts: counts.clone(), ..self.write(None, action, self.now(&view)) };
+        Some(Plan { write, state: root.state.clone(), draws: Draws::default(), version: Some(root.version) })
     }
 
     pub fn write(&self, shard: Option<u8>, action: Action, at: Time) -> Write {
@@ -173,14 +192,19 @@ impl<'a> Bucket<'a> {
             },
             Err(error) => return Err(error.into()),
         };
+        Ok(self.answered(plan, applied, item))
+    }
+
+    /// Takes note of the item that a write left, or that its condition failed on.
+    pub fn answered(&self, plan: &Plan, applied: bool, item: Option<Stored>) -> Sent {
         let mut view = self.view.lock();
         if let Some(item) =
             item.as_ref().filter(|item| item.version.checked_sub(applied.into()) != plan.version.or(Some(0)))
         {
             view.traffic.met_another_writer(item.state.updated_at, self.call.now);
         }
-        view.see(write.place.shard, item, self.call);
-        Ok(if applied { Sent::Applied } else { Sent::Refused })
+        view.see(plan.write.place.shard, item, self.call);
+        if applied { Sent::Applied } else { Sent::Refused }
     }
 
     /// Sends a write whose condition fails once it has applied, so that it is safe to repeat.

@@ -56,6 +56,11 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
+    /// Runs work that the answer does not depend on, for as long as there is time to spare.
+    pub async fn best_effort(&self, work: impl Future<Output = Result<(), Error>>) {
+        let _ = tokio::time::timeout_at(self.began + self.limiter.settings().deadline * 9 / 10, work).await;
+    }
+
     /// Repeats a read, or anything else that is safe to repeat, through transient failures.
     pub async fn retry<T, F: Future<Output = Result<T, StoreError>>>(
         &self,

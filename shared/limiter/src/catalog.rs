@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use quick_cache::sync::Cache;
 use weir_rules::{BucketId, Id, Name, Namespace, Policy, Time};
-use weir_store::{EntityItem, Read};
+use weir_store::{EntityItem, Read, SigningKeys};
 
 use crate::{Error, call::Call};
 
@@ -14,6 +14,7 @@ const LIFETIME: i64 = 9 * Time::SECOND;
 pub(crate) struct Catalog {
     policies: Cache<Namespace, Cached<InForce>>,
     entities: Cache<(Namespace, Id), Cached<EntityItem>>,
+    pub keys: Cache<Namespace, Cached<SigningKeys>>,
 }
 
 /// A namespace's policy as last read.
@@ -36,14 +37,14 @@ impl<T> Clone for Cached<T> {
 
 impl<T> Cached<T> {
     /// A consistent read is never answered from the cache, and nor is one after the clock stepped back.
-    fn serves(&self, now: Time, read: Read) -> bool {
+    pub fn serves(&self, now: Time, read: Read) -> bool {
         read == Read::Eventual && (now - self.read_at).abs() < LIFETIME
     }
 }
 
 impl Catalog {
     pub fn new() -> Self {
-        Self { policies: Cache::new(1_000), entities: Cache::new(10_000) }
+        Self { policies: Cache::new(1_000), entities: Cache::new(10_000), keys: Cache::new(1_000) }
     }
 
     /// The last policy read, however long ago.
@@ -53,6 +54,7 @@ impl Catalog {
 
     pub fn forget(&self, namespace: &Namespace) {
         self.policies.remove(namespace);
+        self.keys.remove(namespace);
         self.entities.retain(|(of, _), _| of != namespace);
     }
 }

@@ -1,10 +1,12 @@
 //! Claims on buckets, judged and charged all or nothing.
 
 use futures_util::future::{join_all, try_join_all};
-use weir_rules::{Amounts, Count, Counts, Never, Outlook, Standing, Time};
+use weir_rules::{Amounts, Counts, Never, Outlook, Standing, State, Time};
 use weir_store::Read;
 
-use crate::{Error, bucket::Bucket, call::Call, take::Part};
+use crate::bucket::{Bucket, Plan, Sent};
+use crate::take::{Part, Setbacks, Staged};
+use crate::{Error, call::Call, reach::Path};
 
 /// How often one limit's wait may end in another's closed window before the search stops. If it has covered a year
 /// by then, the two never open together; if not, the caller is told to come back when it got to.
@@ -13,7 +15,12 @@ const MAX_ROUNDS: u32 = 2000;
 /// What one call asks of one bucket.
 pub(crate) struct Claim<'a> {
     pub bucket: Bucket<'a>,
+    /// Usage is counted, but the limits are neither asked nor charged.
+    pub bypassed: bool,
+    pub paths: Vec<Path>,
+    /// Summed over `paths`.
     pub amounts: Amounts,
+    pub counts: Counts,
 }
 
 pub(crate) struct Verdict {
@@ -22,27 +29,52 @@ pub(crate) struct Verdict {
     pub limits: Vec<Standing>,
 }
 
-impl Claim<'_> {
-    fn fits(&self) -> bool {
-        self.bucket.outlook().fits(&self.amounts)
+impl<'a> Claim<'a> {
+    pub fn new(bucket: Bucket<'a>, bypassed: bool) -> Self {
+        Self { bucket, bypassed, paths: vec![], amounts: Amounts::new(), counts: Counts::new() }
     }
 
-    fn counts(&self, count: impl Fn(i128) -> Count) -> Counts {
-        self.amounts.iter().map(|(unit, amount)| (unit.clone(), count((*amount).into()))).collect()
+    pub fn add(&mut self, path: Path, amounts: &Amounts) {
+        self.paths.push(path);
+        for (unit, amount) in amounts {
+            *self.amounts.entry(unit.clone()).or_default() += amount;
+            self.counts.entry(unit.clone()).or_default().add((*amount).into(), path.direct);
+        }
+    }
+
+    fn fits(&self) -> bool {
+        self.bypassed || self.bucket.outlook().fits(&self.amounts)
+    }
+
+    /// Reads the whole bucket, unless this call already has.
+    pub async fn refresh(&self) -> Result<(), Error> {
+        let fresh = self.bucket.call.saw(self.bucket.view.lock().surveyed);
+        if fresh { Ok(()) } else { self.bucket.survey(Read::Consistent).await }
     }
 
     async fn take(&mut self) -> Result<Option<Vec<Part>>, Error> {
-        let counts = self.counts(|consumed| Count { consumed, ..Count::default() });
-        self.bucket.take(&self.amounts, &counts).await
+        self.bucket.take(Some(&self.amounts).filter(|_| !self.bypassed), &self.counts).await
     }
 
-    async fn give_back(&self, parts: &[Part]) {
-        self.bucket.give_back(parts, &self.counts(|returned| Count { returned, ..Count::default() })).await;
+    pub async fn stage(&mut self, setbacks: &mut Setbacks) -> Result<Option<Staged>, Error> {
+        self.bucket.stage(Some(&self.amounts).filter(|_| !self.bypassed), &self.counts, setbacks).await
+    }
+
+    pub async fn retreat(&mut self, sent: Sent, plan: &Plan, setbacks: &mut Setbacks) -> Result<(), Error> {
+        self.bucket.retreat(sent, plan, setbacks, Some(&self.amounts).filter(|_| !self.bypassed)).await
+    }
+
+    pub fn standings(&self, outlook: &Outlook, charged: bool) -> Vec<Standing> {
+        if self.bypassed {
+            vec![]
+        } else {
+            outlook.standings(&self.bucket.id, &self.amounts, charged, self.bucket.call.now)
+        }
     }
 
     /// The figures after `parts` were taken. One shard's are an estimate of the whole bucket's.
     fn standings_after(&self, parts: &[Part]) -> Vec<Standing> {
-        let Self { bucket, amounts } = self;
+        let bucket = &self.bucket;
         let outlook = match parts {
             [only]
                 if bucket.call.limiter.settings().tuning && bucket.view.lock().traffic.is_crowded(bucket.call.now) =>
@@ -52,7 +84,7 @@ impl Claim<'_> {
             }
             _ => bucket.outlook(),
         };
-        outlook.standings(&bucket.id, amounts, true, bucket.call.now)
+        self.standings(&outlook, true)
     }
 }
 
@@ -67,8 +99,17 @@ impl Call<'_> {
         self.verdict(claims)
     }
 
-    /// Charges every claim or none. Gives what each took, or `None` with the wait.
-    pub async fn charge(&self, claims: &mut [Claim<'_>]) -> Result<(Verdict, Option<Vec<Vec<Part>>>), Error> {
+    /// Charges every claim or none. Gives the counted part of what each took, or `None` with the wait.
+    pub async fn charge(&self, claims: &mut [Claim<'_>]) -> Result<(Verdict, Option<Vec<Part>>), Error> {
+        // Giving back cannot close a session again, so with several buckets it must be likely that none refuses.
+        let blind = |claim: &Claim| {
+            let view = claim.bucket.view.lock();
+            let opens = |state: &State| state.has_closed_session() || state.terms.until <= self.now;
+            view.root_seen.is_none() || claim.bucket.limits.has_session() && view.state(None).is_none_or(opens)
+        };
+        if claims.len() > 1 && claims.iter().any(blind) {
+            try_join_all(claims.iter().map(Claim::refresh)).await?;
+        }
         for round in 0.. {
             if let Some(refusal) = self.refusal(claims).await? {
                 return Ok((refusal, None));
@@ -81,13 +122,16 @@ impl Call<'_> {
                 let taken: Vec<_> = results.into_iter().flatten().flatten().collect();
                 let limits =
                     claims.iter().zip(&taken).flat_map(|(claim, parts)| claim.standings_after(parts)).collect();
-                return Ok((Verdict { wait_ms: 0, limits }, Some(taken)));
+                return Ok((
+                    Verdict { wait_ms: 0, limits },
+                    Some(taken.into_iter().filter_map(|mut parts| parts.pop()).collect()),
+                ));
             }
             let taken = claims
                 .iter()
                 .zip(&results)
                 .filter_map(|(claim, result)| Some((claim, result.as_ref().ok()?.as_ref()?)));
-            join_all(taken.map(|(claim, parts)| claim.give_back(parts))).await;
+            join_all(taken.map(|(claim, parts)| claim.bucket.give_back(parts, Some(&claim.counts)))).await;
             // A limit's "no" outranks another bucket's fault, which could end in an unchecked admission.
             if !results.iter().any(|result| matches!(result, Ok(None))) {
                 results.into_iter().try_for_each(|result| result.map(drop))?;
@@ -100,7 +144,7 @@ impl Call<'_> {
     ///
     /// A refusal takes a read, so that its figures are exact, until they come so fast that they are a flood.
     /// Then it rests on what was seen within the last second.
-    async fn refusal(&self, claims: &mut [Claim<'_>]) -> Result<Option<Verdict>, Error> {
+    pub async fn refusal(&self, claims: &mut [Claim<'_>]) -> Result<Option<Verdict>, Error> {
         let short: Vec<_> =
             claims.iter().filter(|claim| !claim.fits()).map(|claim| claim.bucket.view.clone()).collect();
         if short.is_empty() {
@@ -126,9 +170,9 @@ impl Call<'_> {
 
     /// The first time at which every limit of every bucket holds its part, by the views.
     fn verdict(&self, claims: &[Claim]) -> Result<Verdict, Error> {
-        let outlooks: Vec<_> = claims.iter().map(|claim| (claim, claim.bucket.outlook())).collect();
-        let standings =
-            |(claim, outlook): &(&Claim, Outlook)| outlook.standings(&claim.bucket.id, &claim.amounts, false, self.now);
+        let outlooks: Vec<_> =
+            claims.iter().filter(|claim| !claim.bypassed).map(|claim| (claim, claim.bucket.outlook())).collect();
+        let standings = |(claim, outlook): &(&Claim, Outlook)| claim.standings(outlook, false);
         let (mut ready, mut rounds) = (self.now, 0);
         'again: while ready < Time::END {
             for pair @ (claim, outlook) in &outlooks {

@@ -1,27 +1,50 @@
 //! Acquire and check.
 
-use crate::claim::{Claim, Verdict};
 use futures_util::future::try_join;
-use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, OnUnavailable, Request};
-use weir_store::Read;
+use weir_rules::{Decision, Id, Invalid, Namespace, OnUnavailable, Request, Standing, Time};
+use weir_store::{MarkerId, Read, digest};
 
-use crate::{Error, Limiter, bucket::Bucket, call::Call};
+use crate::claim::{Claim, Verdict};
+use crate::commit::KEY_LIFETIME;
+use crate::lease::{DEFAULT_LEASE_TTL, Lease, Leased, MAX_LEASE_TTL};
+use crate::replay::{Admission, Keyed};
+use crate::{Error, Limiter, call::Call, reach::Reach, take::Part};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AcquireOptions<'a> {
+    /// How long the lease can be settled for: an hour unless given, and 7 days at most.
+    pub lease_ttl_s: Option<u64>,
+    /// A repeat with the same key gets the first answer again, and is not charged.
+    pub idempotency_key: Option<&'a [u8]>,
+}
 
 impl Limiter {
-    /// Charges a request if it fits.
+    /// Charges all the requests if they fit, or none.
     pub async fn acquire(&self, namespace: &Namespace, requests: &[Request]) -> Result<Decision, Error> {
-        let call = Call::new(self);
-        call.run(call.decide(namespace, requests, true)).await.or_else(|error| call.degrade(namespace, error))
+        self.acquire_with(namespace, requests, AcquireOptions::default()).await
     }
 
-    /// Charges one request for an end user, who may reach public resources only.
+    pub async fn acquire_with(
+        &self,
+        namespace: &Namespace,
+        requests: &[Request],
+        options: AcquireOptions<'_>,
+    ) -> Result<Decision, Error> {
+        let call = Call::new(self);
+        call.run(call.acquire(namespace, requests, options)).await.or_else(|error| call.degrade(namespace, error))
+    }
+
+    /// Charges one request for an end user, who may reach public resources only and gets no lease.
     pub async fn acquire_public(&self, namespace: &Namespace, entity: Id, resource: Id) -> Result<Decision, Error> {
         let call = Call::new(self);
         let decided = call.run(async {
             if !call.policy(namespace, Read::Eventual).await?.value.policy.is_public(&resource) {
                 return Err(Error::NotPublic(resource));
             }
-            call.decide(namespace, &[Request::new(entity, resource, Default::default())], true).await
+            let mut reach =
+                call.reach(namespace, &[Request::new(entity, resource, Default::default())]).await?.permitted()?;
+            let (verdict, _) = call.charge(&mut reach.claims).await?;
+            Ok(call.decision(reach.policy_revision, verdict))
         });
         decided.await.or_else(|error| call.degrade(namespace, error))
     }
@@ -29,40 +52,85 @@ impl Limiter {
     /// What `acquire` would answer now. It writes nothing.
     pub async fn check(&self, namespace: &Namespace, requests: &[Request]) -> Result<Decision, Error> {
         let call = Call::new(self);
-        call.run(call.decide(namespace, requests, false)).await
+        call.run(async {
+            let mut reach = call.reach(namespace, requests).await?.permitted()?;
+            Ok(call.decision(reach.policy_revision, call.check(&mut reach.claims).await?))
+        })
+        .await
+    }
+}
+
+impl AcquireOptions<'_> {
+    /// In milliseconds.
+    pub fn lease_ttl(&self) -> Result<i64, Invalid> {
+        let most = (MAX_LEASE_TTL / Time::SECOND) as u64;
+        match self.lease_ttl_s {
+            None => Ok(DEFAULT_LEASE_TTL),
+            Some(seconds) if (1..=most).contains(&seconds) => Ok(seconds as i64 * Time::SECOND),
+            Some(seconds) => Err(Invalid(format!("lease_ttl_s: must be from 1 to {most} (7 days), not {seconds}"))),
+        }
+    }
+}
+
+impl Reach<'_> {
+    fn permitted(mut self) -> Result<Self, Error> {
+        self.forbidden.take().map_or(Ok(self), Err)
     }
 }
 
 impl Call<'_> {
-    async fn decide(&self, namespace: &Namespace, requests: &[Request], charge: bool) -> Result<Decision, Error> {
-        let [Request { entity, resource, consume }] = requests else {
-            return Err(Invalid("a call takes exactly one request".into()).into());
+    async fn acquire(
+        &self,
+        namespace: &Namespace,
+        requests: &[Request],
+        options: AcquireOptions<'_>,
+    ) -> Result<Decision, Error> {
+        let ttl = options.lease_ttl()?;
+        let mut once = options.idempotency_key.zip(requests.first()).map(|(key, first)| {
+            let id = MarkerId::new(namespace, &[b"acquire", first.entity.as_bytes(), key]);
+            self.once(id, digest(&(requests, ttl)), self.now + KEY_LIFETIME)
+        });
+        // A repeat is answered as the first was, whatever has become of the policy since.
+        if let Some(once) = &once
+            && let Some(marker) = self.retry(|| self.limiter.store().marker(&once.id, self.now)).await?
+        {
+            return self.replay(namespace, marker, &once.marker.digest).await;
+        }
+        let (reach, keys) =
+            try_join(self.reach(namespace, requests), self.signing_keys(namespace, Read::Eventual)).await?;
+        let Reach { mut claims, policy_revision, .. } = reach.permitted()?;
+        let (keys, lease_id) = (self.or_first_key(namespace, keys).await?, self.limiter.random_id());
+        let admit = |claims: &[Claim], limits: Vec<Standing>, counted: Vec<Part>| {
+            let (expires_at, requests) =
+                (self.now + ttl, requests.iter().map(|request| request.consume.clone()).collect());
+            let buckets = claims.iter().zip(counted).map(leased).collect();
+            let lease =
+                Lease { id: lease_id, expires_at: expires_at.millis(), requests, buckets }.seal(namespace, &keys);
+            let decision = self.decision(policy_revision, Verdict { wait_ms: 0, limits });
+            Admission { decision: Decision { lease, lease_expires_at: Some(expires_at), ..decision }, lease_id }
         };
-        let id = BucketId { namespace: namespace.clone(), entity: entity.clone(), resource: resource.clone() };
-        let (in_force, record) =
-            try_join(self.policy(namespace, Read::Eventual), self.entity(&id, Read::Eventual)).await?;
-        let read_at = in_force.read_at.min(record.read_at);
-        let (in_force, record) = (in_force.value, record.value.record.as_ref());
-        let limits = in_force.policy.limits(record, resource);
-        if limits.is_empty() {
-            return Err(Error::NoPolicy { namespace: id.namespace, entity: id.entity, resource: id.resource });
+        let Some(once) = &mut once else {
+            return Ok(match self.charge(&mut claims).await? {
+                (verdict, Some(counted)) => admit(&claims, verdict.limits, counted).decision,
+                (verdict, None) => self.decision(policy_revision, verdict),
+            });
+        };
+        match self.charge_once(&mut claims, once, admit).await? {
+            Keyed::Admitted(decision) => Ok(decision),
+            Keyed::Refused(verdict) => Ok(self.decision(policy_revision, verdict)),
+            Keyed::Repeated(marker) => self.replay(namespace, marker, &once.marker.digest).await,
         }
-        let own = |unit: &weir_rules::Name| record.is_some_and(|record| record.scope.units().any(|own| own == *unit));
-        if let Some(unit) = consume.keys().find(|unit| !in_force.units.contains(*unit) && !own(unit)) {
-            return Err(Error::UnknownUnit(unit.clone()));
-        }
-        let claims = &mut [Claim { bucket: Bucket::new(self, id, limits, read_at), amounts: consume.clone() }];
-        let Verdict { wait_ms: retry_after_ms, limits } =
-            if charge { self.charge(claims).await?.0 } else { self.check(claims).await? };
-        let allowed = retry_after_ms == 0;
-        Ok(Decision {
-            allowed,
-            degraded: false,
-            retry_after_ms,
+    }
+
+    fn decision(&self, policy_revision: u64, Verdict { wait_ms, limits }: Verdict) -> Decision {
+        Decision {
+            allowed: wait_ms == 0,
+            retry_after_ms: wait_ms,
             checked_at: self.now,
-            policy_revision: in_force.revision,
+            policy_revision,
             limits,
-        })
+            ..Decision::default()
+        }
     }
 
     /// Admits without a charge if the table is down and the last policy seen allows that.
@@ -70,15 +138,22 @@ impl Call<'_> {
         let last = self.limiter.catalog.last_policy(namespace);
         let said = last.as_ref().and_then(|last| last.policy.on_unavailable);
         match (&error, said.unwrap_or(self.limiter.settings().on_unavailable)) {
-            (Error::Unavailable(_), OnUnavailable::Allow) => Ok(Decision {
-                allowed: true,
-                degraded: true,
-                retry_after_ms: 0,
-                checked_at: self.now,
-                policy_revision: last.map_or(0, |last| last.revision),
-                limits: vec![],
-            }),
+            (Error::Unavailable(_), OnUnavailable::Allow) => {
+                let admitted =
+                    self.decision(last.map_or(0, |last| last.revision), Verdict { wait_ms: 0, limits: vec![] });
+                Ok(Decision { degraded: true, ..admitted })
+            }
             _ => Err(error),
         }
+    }
+}
+
+fn leased((claim, counted): (&Claim, Part)) -> Leased {
+    Leased {
+        entity: claim.bucket.id.entity.clone(),
+        resource: claim.bucket.id.resource.clone(),
+        paths: claim.paths.clone(),
+        charged_in: (!claim.bypassed).then_some(counted.state.terms.generation),
+        shard: counted.shard,
     }
 }

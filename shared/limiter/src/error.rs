@@ -1,4 +1,4 @@
-use weir_rules::{Id, Invalid, Name, Namespace};
+use weir_rules::{Id, Invalid, Name, Namespace, Time};
 use weir_store::StoreError;
 
 /// Why there is no decision. "Not yet" is a decision, never an error.
@@ -14,6 +14,19 @@ pub enum Error {
     NotPublic(Id),
     #[error("limit {limit:?} of {entity:?} on {resource:?} can never hold {requested} {unit}")]
     ExceedsCapacity { entity: Id, resource: Id, limit: Name, unit: Name, requested: u64 },
+    /// Names the entity or block that forbids the request.
+    #[error("{0}")]
+    Disabled(String),
+    #[error("the lease was not issued in this namespace, or its key has been revoked")]
+    InvalidLease,
+    #[error("the lease expired at {0}, so its estimate stands as the charge")]
+    LeaseExpired(Time),
+    #[error("the lease is already settled")]
+    AlreadySettled,
+    #[error("this Idempotency-Key was used with another body")]
+    KeyReused,
+    #[error("the same request is still being served")]
+    InProgress,
     /// The table answers, but is throttling or contended. Never a reason to admit.
     #[error("{0}")]
     Overloaded(String),

@@ -1,9 +1,9 @@
 //! A bucket laid open, for whoever operates the limiter.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
-use weir_rules::{Amounts, BucketId, Limit, Name, Standing, Time};
+use weir_rules::{Amounts, BucketId, Id, Name, Resolved, Standing, Time};
 use weir_store::Read;
 
 use crate::{Error, Limiter, bucket::Bucket, call::Call};
@@ -13,10 +13,11 @@ pub struct Inspection {
     pub checked_at: Time,
     /// How many shards it has, or will have once it is first charged.
     pub shards: u8,
-    pub least_shards: u8,
+    pub rules: Resolved,
+    pub parent: Option<Id>,
     pub regrouping: bool,
-    /// Each limit's terms, and where it stands over all shards.
-    pub limits: Vec<(Arc<Limit>, Standing)>,
+    /// Where each limit stands, over all shards.
+    pub limits: Vec<Standing>,
     /// The items that are stored and take charges.
     pub states: Vec<ShardState>,
 }
@@ -36,7 +37,9 @@ impl Limiter {
     pub async fn inspect(&self, id: &BucketId) -> Result<Inspection, Error> {
         let call = Call::new(self);
         call.run(async {
-            let bucket = Bucket::open(&call, id, Read::Consistent).await?;
+            let chain = call.chain(id, Read::Consistent).await?;
+            let rules = chain.resolve(0, &id.resource);
+            let bucket = Bucket::new(&call, id.clone(), rules.limits.clone(), chain.read_at);
             bucket.survey(Read::Consistent).await?;
             let standings = bucket.outlook().standings(id, &Amounts::new(), false, call.now);
             let view = bucket.view.lock();
@@ -53,9 +56,11 @@ impl Limiter {
             Ok(Inspection {
                 checked_at: call.now,
                 shards: if view.root.is_some() { view.shard_count() } else { bucket.limits.shards() },
-                least_shards: bucket.limits.shards(),
+
                 regrouping: view.root.as_ref().is_some_and(|root| root.closing.is_some()),
-                limits: bucket.limits.iter().map(|named| named.limit.clone()).zip(standings).collect(),
+                rules,
+                parent: chain.parent().cloned(),
+                limits: standings,
                 states: view.places().filter_map(state).collect(),
             })
         })

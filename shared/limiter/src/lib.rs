@@ -1,24 +1,34 @@
 //! Weir's decisions, made against the table.
 
+mod amend;
 mod bucket;
 mod call;
 mod catalog;
 mod claim;
 mod clock;
+mod commit;
 mod decide;
 mod error;
 mod inspect;
+mod keyring;
+mod lease;
 mod limiter;
+mod reach;
 mod regroup;
+mod replay;
 mod settings;
+mod settle;
 mod take;
 mod tend;
 mod traffic;
 mod view;
 
 pub use clock::{Clock, SystemClock};
+pub use decide::AcquireOptions;
 pub use error::Error;
 pub use inspect::{Inspection, ShardState};
+pub use keyring::rotated;
 pub use limiter::Limiter;
 pub use settings::Settings;
+pub use settle::Settled;
 pub use tend::Sighting;

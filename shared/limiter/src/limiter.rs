@@ -47,6 +47,12 @@ impl Limiter {
         self.catalog.forget(namespace);
     }
 
+    /// Unique, but no secret.
+    pub(crate) fn random_id(&self) -> [u8; 16] {
+        // The generator has only 64 bits of state, so two instances can pass through the same numbers, but not at once.
+        (u128::from(self.random(u64::MAX)) << 64 | self.now().millis() as u128).to_be_bytes()
+    }
+
     /// A number below `bound`.
     pub(crate) fn random(&self, bound: u64) -> u64 {
         self.rng.lock().unwrap_or_else(PoisonError::into_inner).u64(..bound.max(1))

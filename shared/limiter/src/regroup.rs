@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use weir_rules::{Closing, Edit, State, regroup, roll};
 use weir_store::{Action, Guard, Read, Stored};
 
-use crate::{Error, bucket::Bucket};
+use crate::{Error, bucket::Bucket, view::View};
 
 /// Whoever closed the root gets between this many milliseconds and twice as many to finish undisturbed.
 const PATIENCE: u64 = 80;
@@ -34,28 +34,34 @@ impl Bucket<'_> {
             self.confirm_limits().await?;
             let (root, now) = {
                 let view = self.view.lock();
-                (view.root.clone(), self.now(&view))
-            };
-            let alone = self.limits.shards() == 1 && !needs.rolled;
-            let Some(root) = root else {
-                if alone {
+                if self.is_ready(&view, needs) {
                     return Ok(());
                 }
+                (view.root.clone(), self.now(&view))
+            };
+            let Some(root) = root else {
                 let action =
                     Action::Replace { state: roll(None, &self.limits, now), guard: Guard::Missing, closing: None };
                 self.send_idempotent(self.write(None, action, now)).await?;
                 continue;
             };
-            let opens = needs.opening && root.state.has_closed_session();
+
             if root.closing.is_some() {
                 self.wait_out(&root).await?;
-            } else if root.state.is_current(&self.limits, now) && !opens || alone && root.state.terms.shards == 1 {
-                return Ok(());
             } else {
                 let edits = Vec::from_iter(needs.opening.then_some(Edit::OpenSessions));
                 self.regroup(&root.state, Closing { edits, ..Closing::default() }).await?;
             }
         }
+    }
+
+    pub fn is_ready(&self, view: &View, needs: Needs) -> bool {
+        let can_roll = self.limits.shards() == 1 && view.shard_count() == 1 && !needs.rolled;
+        view.root.as_ref().map_or(can_roll, |Stored { state, closing, .. }| {
+            let usable =
+                state.is_current(&self.limits, self.now(view)) && !(needs.opening && state.has_closed_session());
+            closing.is_none() && (usable || can_roll)
+        })
     }
 
     /// Whether the root is unknown, or must be read in this call because a shard was found not to be open.

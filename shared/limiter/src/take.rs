@@ -5,7 +5,7 @@ use weir_rules::{Amounts, Closing, Counts, Draws, Hold, State, gather, shards_fo
 use weir_store::{Action, Read, StoreError};
 
 use crate::bucket::{Bucket, Plan, Sent};
-use crate::{Error, regroup::Needs};
+use crate::{Error, regroup::Needs, traffic::BUSY};
 
 /// A shard above this many writes a second makes its bucket grow, until each shard takes at most `COMFORTABLE`.
 pub(crate) const HOT: u64 = 400;
@@ -15,16 +15,24 @@ const COMFORTABLE: u64 = 250;
 const CONFLICTS: u32 = 5;
 
 /// What one write took.
+#[derive(Clone)]
 pub(crate) struct Part {
     pub shard: Option<u8>,
     pub state: State,
     draws: Draws,
 }
 
-impl From<Plan> for Part {
-    fn from(plan: Plan) -> Self {
-        Self { shard: plan.write.place.shard, state: plan.state, draws: plan.draws }
+impl From<&Plan> for Part {
+    fn from(plan: &Plan) -> Self {
+        Self { shard: plan.write.place.shard, state: plan.state.clone(), draws: plan.draws }
     }
+}
+
+/// A charge with one write to go. Usage rides on that one, so a gather that fails halfway counts nothing.
+pub(crate) struct Staged {
+    /// What a gather has taken from other shards.
+    pub parts: Vec<Part>,
+    pub last: Plan,
 }
 
 /// What has gone wrong so far in one call's attempts on one bucket.
@@ -33,6 +41,8 @@ pub(crate) struct Setbacks {
     refusals: u32,
     lost_rolls: u32,
     conflicts: u32,
+    /// Others took what the view promised.
+    outrun: bool,
 }
 
 impl Setbacks {
@@ -42,63 +52,94 @@ impl Setbacks {
 }
 
 impl Bucket<'_> {
-    /// Charges `amounts` to every limit, or to none if one is short.
-    pub async fn take(&mut self, amounts: &Amounts, counts: &Counts) -> Result<Option<Vec<Part>>, Error> {
-        let (mut setbacks, mut outrun, mut just_seen) = (Setbacks::default(), false, None);
-        loop {
-            self.prepare(setbacks.needs(true)).await?;
-            let rate = self.view.lock().traffic.rate(self.call.now);
-            if rate > HOT && self.grow(rate, 1, Some(amounts)).await? {
-                continue;
+    /// Charges `amounts` to every limit, or to none if one is short. Without `amounts`, it only counts usage.
+    pub async fn take(&mut self, amounts: Option<&Amounts>, counts: &Counts) -> Result<Option<Vec<Part>>, Error> {
+        let mut setbacks = Setbacks::default();
+        while let Some(Staged { mut parts, last }) = self.stage(amounts, counts, &mut setbacks).await? {
+            let sent = self.send(&last).await;
+            if let Ok(Sent::Applied) = sent {
+                self.view.lock().traffic.admitted();
+                parts.push((&last).into());
+                return Ok(Some(parts));
             }
+            self.give_back(&parts, None).await;
+            self.retreat(sent?, &last, &mut setbacks, amounts).await?;
+        }
+        Ok(None)
+    }
+
+    /// Does all of a charge but its last write. `None` if the bucket is short.
+    pub async fn stage(
+        &mut self,
+        amounts: Option<&Amounts>,
+        counts: &Counts,
+        setbacks: &mut Setbacks,
+    ) -> Result<Option<Staged>, Error> {
+        let Some(amounts) = amounts else {
+            let last = self.plan_adjust(None, counts, setbacks, |_| Draws::default()).await?;
+            return Ok(Some(Staged { parts: vec![], last }));
+        };
+        loop {
+            self.prepare_to_write(setbacks.needs(true), Some(amounts)).await?;
             if !self.outlook().fits(amounts) {
-                if outrun {
+                if std::mem::take(&mut setbacks.outrun) {
                     self.back_off(amounts, None);
                 }
                 return Ok(None);
             }
-            let Some(mut plans) = self.plan_take(amounts, counts, just_seen) else {
-                if self.back_off(amounts, Some(self.any_shard())) {
+            let mut plans = self.plan_take(amounts, counts).unwrap_or_default();
+            let Some(last) = plans.pop() else {
+                if self.back_off(amounts, Some(self.shard_or_any(None))) {
                     return Ok(None);
                 }
-                self.look_closer(&mut setbacks).await?;
+                self.look_closer(setbacks).await?;
                 continue;
             };
-            let Some(last) = plans.pop() else { return Ok(None) };
-            let (mut parts, mut failure) = (vec![], None);
-            for (sent, plan) in join_all(plans.iter().map(|plan| self.send(plan))).await.into_iter().zip(plans) {
+            let (mut parts, mut failures) = (vec![], vec![]);
+            for (sent, plan) in join_all(plans.iter().map(|plan| self.send(plan))).await.into_iter().zip(&plans) {
                 match sent {
                     Ok(Sent::Applied) => parts.push(plan.into()),
-                    other if failure.as_ref().is_none_or(|(first, _): &(Result<_, _>, _)| first.is_ok()) => {
-                        failure = Some((other, plan))
-                    }
-                    _ => {}
+                    failure => failures.push((failure, plan)),
                 }
             }
-            // Usage rides on the last part, so a gather that fails halfway counts nothing.
-            let (sent, plan) = match failure {
-                Some(failure) => failure,
-                None => (self.send(&last).await, last),
+            let Some((worst, plan)) = failures.into_iter().max_by_key(|(sent, _)| sent.is_err()) else {
+                return Ok(Some(Staged { parts, last }));
             };
-            if let Ok(Sent::Applied) = sent {
-                self.view.lock().traffic.admitted();
-                parts.push(plan.into());
-                return Ok(Some(parts));
-            }
-            self.give_back(&parts, &Counts::new()).await;
-            let (sent, shard) = (sent?, plan.write.place.shard);
-            just_seen = shard.filter(|_| matches!(sent, Sent::Refused));
-            if matches!(sent, Sent::Refused) && self.is_short(shard, amounts) {
-                outrun = true;
-                if shard.is_some() && self.back_off(amounts, Some(shard)) {
-                    return Ok(None);
-                }
-                if shard.is_some() && !self.call.saw(self.view.lock().surveyed) {
-                    self.survey(Read::Consistent).await?;
-                }
-            }
-            self.recover(sent, &plan, &mut setbacks, Some(amounts)).await?;
+            self.give_back(&parts, None).await;
+            self.retreat(worst?, plan, setbacks, Some(amounts)).await?;
         }
+    }
+
+    /// [`Bucket::prepare`], growing the bucket first if it is hot.
+    pub async fn prepare_to_write(&mut self, needs: Needs, amounts: Option<&Amounts>) -> Result<(), Error> {
+        self.prepare(needs).await?;
+        let rate = self.view.lock().traffic.rate(self.call.now);
+        if rate > HOT && self.grow(rate, 1, amounts).await? {
+            self.prepare(needs).await?;
+        }
+        Ok(())
+    }
+
+    /// [`Bucket::recover`] for a charge, which may have failed because its shard is short.
+    pub async fn retreat(
+        &mut self,
+        sent: Sent,
+        plan: &Plan,
+        setbacks: &mut Setbacks,
+        amounts: Option<&Amounts>,
+    ) -> Result<(), Error> {
+        let shard = plan.write.place.shard;
+        if let Some(amounts) = amounts.filter(|amounts| matches!(sent, Sent::Refused) && self.is_short(shard, amounts))
+        {
+            if shard.is_some() && self.back_off(amounts, Some(shard)) {
+                return Ok(());
+            }
+            setbacks.outrun = true;
+            if shard.is_some() && !self.call.saw(self.view.lock().surveyed) {
+                self.survey(Read::Consistent).await?;
+            }
+        }
+        self.recover(sent, plan, setbacks, amounts).await
     }
 
     /// One write to a random shard that seems to hold the request, or else parts of a survey made in this call.
@@ -112,14 +153,14 @@ impl Bucket<'_> {
             count == 1 || view.state(*shard).is_some_and(|state| state.short_of(amounts, now).is_none())
         };
         if let Some(shard) = shards.find(holds) {
-            return Some(vec![self.plan(&view, shard, true, counts, |state| state.draws(amounts))]);
+            return Some(vec![self.plan(&view, shard, true, counts, |state| state.draws(amounts))?]);
         }
         let parts = self.call.saw(view.surveyed).then(|| gather(&view.states(), amounts, now))??;
         let (last, uncounted) = (parts.len() - 1, Counts::new());
         let plan = |(position, (shard, draws)): (usize, (usize, Draws))| {
             self.plan(&view, Some(shard as u8), true, if position == last { counts } else { &uncounted }, |_| draws)
         };
-        Some(parts.into_iter().enumerate().map(plan).collect())
+        parts.into_iter().enumerate().map(plan).collect()
     }
 
     async fn look_closer(&self, setbacks: &mut Setbacks) -> Result<(), Error> {
@@ -127,9 +168,19 @@ impl Bucket<'_> {
         self.survey(Read::Consistent).await
     }
 
-    pub fn any_shard(&self) -> Option<u8> {
+    /// `preferred` if the bucket still has that shard, or else any item that takes charges.
+    pub fn shard_or_any(&self, preferred: Option<u8>) -> Option<u8> {
         let count = self.view.lock().shard_count();
-        (count > 1).then(|| self.call.limiter.random(count.into()) as u8)
+        let any = || self.call.limiter.random(count.into()) as u8;
+        (count > 1).then(|| preferred.filter(|shard| *shard < count).unwrap_or_else(any))
+    }
+
+    /// Whether the bucket has so little traffic that exact answers are worth any number of calls.
+    pub fn is_quiet(&self) -> bool {
+        let view = self.view.lock();
+        let grown = view.state(None).is_some_and(|state| state.terms.shards > state.terms.least);
+        let writes = view.traffic.rate(self.call.now).saturating_mul(view.shard_count().into());
+        !self.call.limiter.settings().tuning || !grown && writes <= BUSY
     }
 
     fn is_short(&self, shard: Option<u8>, amounts: &Amounts) -> bool {
@@ -213,36 +264,42 @@ impl Bucket<'_> {
         Ok(grows)
     }
 
-    /// Returns what `take` took, with `counts` on the last part. A fault here costs only these tokens.
-    pub async fn give_back(&self, parts: &[Part], counts: &Counts) {
-        let uncounted = &Counts::new();
+    /// Returns what was taken, and takes back `counts` with the last part. A fault here costs only these tokens.
+    pub async fn give_back(&self, parts: &[Part], counts: Option<&Counts>) {
         let give = |(position, part): (usize, &Part)| {
-            let counts = if position + 1 == parts.len() { counts } else { uncounted };
-            let (mut bucket, shard, terms, draws) = (self.clone(), part.shard, part.state.terms.clone(), part.draws);
-            async move { bucket.adjust(shard, counts, |state| state.refund(&terms, &draws)).await }
+            let counted = counts.filter(|_| position + 1 == parts.len()).into_iter().flatten();
+            let counts = counted.map(|(unit, count)| (unit.clone(), count.reversed())).collect();
+            self.call.best_effort(self.clone().refund(part.clone(), counts))
         };
         join_all(parts.iter().enumerate().map(give)).await;
     }
 
-    /// Makes draws that cannot be refused, on `preferred` if the bucket still has that shard.
-    pub async fn adjust(
+    async fn refund(mut self, part: Part, counts: Counts) -> Result<(), Error> {
+        let mut setbacks = Setbacks::default();
+        loop {
+            let plan = self
+                .plan_adjust(part.shard, &counts, &setbacks, |state| state.refund(&part.state.terms, &part.draws))
+                .await?;
+            match self.send(&plan).await? {
+                Sent::Applied => return Ok(()),
+                sent => self.recover(sent, &plan, &mut setbacks, None).await?,
+            }
+        }
+    }
+
+    /// A write of draws that cannot be refused.
+    async fn plan_adjust(
         &mut self,
         preferred: Option<u8>,
         counts: &Counts,
+        setbacks: &Setbacks,
         draws: impl Fn(&State) -> Draws,
-    ) -> Result<Part, Error> {
-        let mut setbacks = Setbacks::default();
+    ) -> Result<Plan, Error> {
         loop {
-            self.prepare(setbacks.needs(false)).await?;
-            let other = self.any_shard();
-            let plan = {
-                let view = self.view.lock();
-                let shard = view.places().find(|shard| *shard == preferred).unwrap_or(other);
-                self.plan(&view, shard, false, counts, &draws)
-            };
-            match self.send(&plan).await? {
-                Sent::Applied => return Ok(plan.into()),
-                sent => self.recover(sent, &plan, &mut setbacks, None).await?,
+            self.prepare_to_write(setbacks.needs(false), None).await?;
+            let shard = self.shard_or_any(preferred);
+            if let Some(plan) = self.plan(&self.view.lock(), shard, false, counts, &draws) {
+                return Ok(plan);
             }
         }
     }

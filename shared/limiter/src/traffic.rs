@@ -6,7 +6,7 @@ use weir_rules::{Hold, Time};
 use weir_store::Stored;
 
 /// Above this many writes a second on one item, writers should expect each other.
-const BUSY: u64 = 20;
+pub(crate) const BUSY: u64 = 20;
 
 /// The shortest time over which a rate is measured.
 const SAMPLE: i64 = 200;

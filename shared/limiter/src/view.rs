@@ -100,6 +100,19 @@ impl View {
         self.places().filter_map(|shard| self.state(shard).cloned()).collect()
     }
 
+    /// Takes an item to be as a write of ours left it, without having seen it.
+    pub fn assume(&mut self, shard: Option<u8>, state: State) {
+        let item = match shard {
+            None => self.root.as_mut(),
+            Some(shard) => self.shards.get_mut(&shard).and_then(|(item, _)| item.as_mut()),
+        };
+        match item.filter(|item| item.state.terms.generation == state.terms.generation) {
+            Some(item) => (item.state, item.version) = (state, item.version + 1),
+            None if shard.is_none() => self.root_seen = None,
+            None => self.shards.retain(|other, _| Some(*other) != shard),
+        }
+    }
+
     pub fn see(&mut self, shard: Option<u8>, item: Option<Stored>, call: &Call) {
         let (generation, count) = (self.generation(), self.shard_count());
         let its_generation = item.as_ref().map(|item| item.state.terms.generation);

@@ -24,6 +24,22 @@ pub struct Count {
 pub type Counts = BTreeMap<Name, Count>;
 
 impl Count {
+    /// Counts a charge, or with a negative amount takes one off.
+    pub fn add(&mut self, amount: i128, direct: bool) {
+        self.consumed += amount;
+        self.indirect += if direct { 0 } else { amount };
+    }
+
+    /// The same net count, in counters that only grow.
+    pub fn netted(self) -> Self {
+        Self { consumed: self.net().max(0), returned: (-self.net()).max(0), ..self }
+    }
+
+    /// What takes this count back.
+    pub fn reversed(self) -> Self {
+        Self { consumed: self.returned, returned: self.consumed, indirect: -self.indirect }
+    }
+
     pub fn net(self) -> i128 {
         self.consumed - self.returned
     }

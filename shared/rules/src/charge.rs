@@ -57,6 +57,11 @@ pub struct Shortfall {
 }
 
 impl Slot {
+    /// The ticks that one of `shards` is charged for so many tokens.
+    pub(crate) fn cost(&self, tokens: u64, shards: u8) -> i128 {
+        self.ticks(tokens).saturating_mul(shards.into()).min(MAX_MARK)
+    }
+
     /// How far a busy writer moves a full mark beyond its charge, so that the writers after it all find the limit
     /// "not full" and none has to guess. It costs burst only, since a full limit was spilling its refill anyway.
     fn advance(&self, shared_rate: u64) -> i128 {
@@ -71,10 +76,7 @@ impl State {
     pub fn draws(&self, amounts: &Amounts) -> Draws {
         let mut draws = Draws::default();
         for (slot, draw) in self.terms.slots.iter().zip(&mut draws) {
-            *draw = Draw {
-                ticks: slot.ticks(slot.part_of(amounts)).saturating_mul(self.terms.shards.into()).min(MAX_MARK),
-                enforced: !slot.soft,
-            };
+            *draw = Draw { ticks: slot.cost(slot.part_of(amounts), self.terms.shards), enforced: !slot.soft };
         }
         draws
     }

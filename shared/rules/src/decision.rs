@@ -7,6 +7,9 @@ use crate::{Amounts, Id, Name, Time};
 /// The most units that one request names.
 pub const MAX_UNITS: usize = 8;
 
+/// The most requests in one call: the outer one and those under `also`.
+pub const MAX_REQUESTS: usize = 16;
+
 /// An entity's wish to spend some of a resource.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
@@ -25,7 +28,8 @@ impl Request {
 }
 
 /// "Yes" or "not yet". "Never" is an error.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Decision {
     pub allowed: bool,
     /// Admitted unchecked and uncharged, because the table is down and the policy allows that.
@@ -33,6 +37,11 @@ pub struct Decision {
     pub retry_after_ms: u64,
     pub checked_at: Time,
     pub policy_revision: u64,
+    /// Settles or releases what was charged.
+    pub lease: Option<String>,
+    pub lease_expires_at: Option<Time>,
+    /// The answer to an earlier request with the same `Idempotency-Key`.
+    pub replayed: bool,
     pub limits: Vec<Standing>,
 }
 

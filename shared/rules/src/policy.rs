@@ -10,6 +10,9 @@ use crate::{Billing, Id, Invalid, Limit, LimitSpec, Name, Rate};
 /// The most limits that one bucket holds.
 pub const MAX_LIMITS: usize = 8;
 
+/// The most entities in a chain of parents, its first child included.
+pub const MAX_CHAIN: usize = 4;
+
 pub(crate) fn unset<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -33,11 +36,20 @@ pub struct Policy {
     pub units: BTreeSet<Name>,
     #[serde(flatten)]
     pub scope: Scope,
+    #[serde(skip_serializing_if = "unset")]
+    pub plans: BTreeMap<Name, Scope>,
+    /// The plan of entities that name none, by how their id starts.
+    #[serde(skip_serializing_if = "unset")]
+    pub prefixes: BTreeMap<Id, Name>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Entity {
+    #[serde(skip_serializing_if = "unset")]
+    pub plan: Option<Name>,
+    #[serde(skip_serializing_if = "unset")]
+    pub parent: Option<Id>,
     #[serde(skip_serializing_if = "unset")]
     pub billing: Option<Billing>,
     #[serde(skip_serializing_if = "unset")]
@@ -65,12 +77,30 @@ pub struct Rules {
     /// `None` removes a limit that a wider level sets.
     #[serde(skip_serializing_if = "unset")]
     pub limits: BTreeMap<Name, Option<Arc<Limit>>>,
+    #[serde(skip_serializing_if = "unset")]
+    pub mode: Option<Mode>,
+    /// Whether the parent is charged too. It is unless this says otherwise.
+    #[serde(skip_serializing_if = "unset")]
+    pub cascade: Option<bool>,
+    /// The entity's other resources that are charged too, where they have limits.
+    #[serde(skip_serializing_if = "unset")]
+    pub counts_toward: Option<Vec<Id>>,
     /// The least number of shards.
     #[serde(skip_serializing_if = "unset")]
     pub shards: Option<u8>,
     /// Whether end users may reach the resource. Plans and entities cannot set it.
     #[serde(skip_serializing_if = "unset")]
     pub public: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Enforce,
+    Disabled,
+    /// Admitted and metered, with this bucket's limits left uncharged.
+    Bypass,
 }
 
 /// What to answer while the table cannot be reached.
@@ -97,8 +127,9 @@ impl Policy {
         own.or(self.scope.rules.public).unwrap_or(false)
     }
 
-    fn scopes(&self) -> impl Iterator<Item = &Scope> {
-        [&self.scope].into_iter()
+    /// The top level, then each plan.
+    pub fn scopes(&self) -> impl Iterator<Item = &Scope> {
+        [&self.scope].into_iter().chain(self.plans.values())
     }
 
     /// Every unit that the policy names, `requests` among them.
@@ -133,6 +164,19 @@ impl std::str::FromStr for OnUnavailable {
             "block" => Ok(Self::Block),
             "allow" => Ok(Self::Allow),
             _ => Err(Invalid::value(text, "is neither block nor allow")),
+        }
+    }
+}
+
+impl std::str::FromStr for Mode {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        match text {
+            "enforce" => Ok(Self::Enforce),
+            "disabled" => Ok(Self::Disabled),
+            "bypass" => Ok(Self::Bypass),
+            _ => Err(Invalid::value(text, "is not a mode: use enforce, disabled or bypass")),
         }
     }
 }

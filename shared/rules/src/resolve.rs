@@ -4,7 +4,17 @@ use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 
 use sha2::{Digest, Sha256};
 
-use crate::{Billing, Entity, Id, Limit, MAX_LIMITS, MAX_SHARDS, Name, Policy, Reset, Rules, Scope, Source};
+use crate::{Billing, Entity, Id, Limit, MAX_LIMITS, MAX_SHARDS, Mode, Name, Policy, Reset, Rules, Source};
+
+/// The rules in force for one bucket.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resolved {
+    pub plan: Option<Name>,
+    pub limits: Limits,
+    pub mode: Mode,
+    pub cascade: bool,
+    pub counts_toward: Vec<Id>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct NamedLimit {
@@ -13,7 +23,7 @@ pub struct NamedLimit {
     pub limit: Arc<Limit>,
 }
 
-/// A bucket's limits, in order of name.
+/// A bucket's limits in order of name, with all else that its stored terms depend on.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Limits {
     list: Vec<NamedLimit>,
@@ -41,6 +51,10 @@ impl Limits {
         &self.billing
     }
 
+    pub fn has_session(&self) -> bool {
+        self.iter().any(|named| named.limit.reset_after.is_some())
+    }
+
     /// The least number of shards.
     pub fn shards(&self) -> u8 {
         self.shards
@@ -61,37 +75,42 @@ impl Deref for Limits {
 }
 
 impl Policy {
-    pub fn limits(&self, entity: Option<&Entity>, resource: &Id) -> Limits {
+    /// The plan that an entity names, or else that of the longest prefix of its id.
+    pub fn plan_of<'a>(&'a self, id: &str, entity: Option<&'a Entity>) -> Option<&'a Name> {
+        let mut prefixes = (1..=id.len()).rev().filter_map(|length| id.get(..length));
+        entity.and_then(|entity| entity.plan.as_ref()).or_else(|| prefixes.find_map(|prefix| self.prefixes.get(prefix)))
+    }
+
+    /// `billing` is that of the entity or its nearest ancestor.
+    pub fn resolve(&self, id: &Id, entity: Option<&Entity>, resource: &Id, billing: Option<&Billing>) -> Resolved {
+        let plan = self.plan_of(id, entity);
         let scopes = [
             (entity.map(|entity| &entity.scope), Source::EntityResource, Source::Entity),
+            (plan.and_then(|plan| self.plans.get(plan)), Source::PlanResource, Source::Plan),
             (Some(&self.scope), Source::Resource, Source::Top),
         ];
-        let (mut found, mut shards) = (BTreeMap::new(), None);
-        for (source, rules) in
-            scopes.into_iter().flat_map(|(scope, narrow, wide)| levels(scope, resource, narrow, wide))
-        {
-            shards = shards.or(rules.shards);
+        let mut levels: Vec<(Source, &Rules)> = vec![];
+        for (scope, narrow, wide) in scopes {
+            levels.extend(scope.and_then(|scope| scope.resources.get(resource)).map(|rules| (narrow, rules)));
+            levels.extend(scope.map(|scope| (wide, &scope.rules)));
+        }
+        let mut found = BTreeMap::new();
+        for (source, rules) in &levels {
             for (name, limit) in &rules.limits {
-                found.entry(name).or_insert((source, limit));
+                found.entry(name).or_insert((*source, limit));
             }
         }
         let set = found.into_iter().filter_map(|(name, (source, limit))| {
             Some(NamedLimit { name: name.clone(), source, limit: limit.clone()? })
         });
-        Limits::new(
-            set.take(MAX_LIMITS).collect(),
-            entity.and_then(|entity| entity.billing.clone()).unwrap_or_default(),
-            shards.unwrap_or(1).clamp(1, MAX_SHARDS),
-        )
+        let rules = || levels.iter().map(|(_, rules)| *rules);
+        let shards = rules().find_map(|rules| rules.shards).unwrap_or(1).clamp(1, MAX_SHARDS);
+        Resolved {
+            plan: plan.cloned(),
+            limits: Limits::new(set.take(MAX_LIMITS).collect(), billing.cloned().unwrap_or_default(), shards),
+            mode: rules().find_map(|rules| rules.mode).unwrap_or_default(),
+            cascade: rules().find_map(|rules| rules.cascade).unwrap_or(true),
+            counts_toward: rules().find_map(|rules| rules.counts_toward.clone()).unwrap_or_default(),
+        }
     }
-}
-
-fn levels<'a>(
-    scope: Option<&'a Scope>,
-    resource: &Id,
-    narrow: Source,
-    wide: Source,
-) -> impl Iterator<Item = (Source, &'a Rules)> {
-    let for_resource = scope.and_then(|scope| scope.resources.get(resource)).map(|rules| (narrow, rules));
-    for_resource.into_iter().chain(scope.map(|scope| (wide, &scope.rules)))
 }

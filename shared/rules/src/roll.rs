@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::state::{MAX_DEBT, Quota, Retired};
-use crate::{Limit, Limits, MAX_LIMITS, Slot, State, Terms, Time};
+use crate::{Generation, Limit, Limits, MAX_LIMITS, Slot, State, Terms, Time};
 
 /// How long an idle bucket with windows is kept: how soon it fills cannot be read off its current rate.
 const SCHEDULED_LIFE: i64 = 366 * Time::DAY;
@@ -26,7 +26,7 @@ pub fn roll(old: Option<&State>, limits: &Limits, now: Time) -> State {
         retired: vec![],
     };
     let mut marks = [0; MAX_LIMITS];
-    let mut earlier = old.map_or(vec![], State::retire_all);
+    let mut earlier = old.map_or(vec![], |old| old.retire_all(generation));
 
     for (named, mark) in limits.iter().zip(&mut marks) {
         let (limit, level) = (&named.limit, named.limit.levels.level_at(now));
@@ -105,13 +105,15 @@ fn carry_use(slot: &mut Slot, limit: &Limit, limits: &Limits, before: Option<Ret
 }
 
 impl State {
-    /// Every limit as of the last write, then those that had already left.
-    fn retire_all(&self) -> Vec<Retired> {
+    /// Every limit as of the last write, then those that had already left. Those were not charged while they
+    /// were away, so they come back with a new `epoch`.
+    fn retire_all(&self, epoch: Generation) -> Vec<Retired> {
         let retire = |(index, slot): (usize, &Slot)| {
             let ticks = if slot.quota.is_some() { self.marks[index] } else { self.balance(index, self.updated_at) };
             Retired { slot: slot.clone(), ticks, at: self.updated_at }
         };
-        self.terms.slots.iter().enumerate().map(retire).chain(self.terms.retired.iter().cloned()).collect()
+        let restore = |left: &Retired| Retired { slot: Slot { epoch, ..left.slot.clone() }, ..*left };
+        self.terms.slots.iter().enumerate().map(retire).chain(self.terms.retired.iter().map(restore)).collect()
     }
 
     /// Whether a charge must first open a session quota's period, which takes a new generation.

@@ -7,6 +7,7 @@ use weir_rules::{Document, Namespace, Policy, Time};
 
 use crate::expression::Update;
 use crate::item::{Attributes, Item, Key, join, json, number, text};
+use crate::marker::hex;
 use crate::{Committed, Read, Store, StoreError, retrying};
 
 /// What limiters read: the head, and the policy without its entities.
@@ -116,7 +117,7 @@ impl Store {
             chunks.push(chunk);
             rest = after;
         }
-        let digest = Sha256::digest(&whole).iter().map(|byte| format!("{byte:02x}")).collect();
+        let digest = hex(&Sha256::digest(&whole));
         let blob = Blob { digest, chunks: chunks.len() };
         // One at a time: they share a partition, and each takes a third of its write units for a second.
         for (position, chunk) in chunks.into_iter().enumerate() {

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use aws_sdk_dynamodb::config::{BehaviorVersion, retry::RetryConfig, timeout::TimeoutConfig};
 use aws_sdk_dynamodb::operation::{transact_write_items::TransactWriteItemsError, update_item::UpdateItemError};
 use aws_sdk_dynamodb::types::{
-    self, KeysAndAttributes, ReturnValue, ReturnValuesOnConditionCheckFailure, TransactWriteItem,
+    self, CancellationReason, KeysAndAttributes, ReturnValue, ReturnValuesOnConditionCheckFailure, TransactWriteItem,
 };
 use aws_sdk_dynamodb::{Client, config::Builder, error::BuildError};
 use futures_util::future::try_join_all;
@@ -50,6 +50,13 @@ pub enum Committed<T> {
     Applied,
     /// For each write whose condition failed, its position and the item that it met.
     Refused(Vec<(usize, Option<T>)>),
+}
+
+/// One update's part in a transaction that did not apply.
+pub(crate) enum Verdict {
+    Fine,
+    Refused(Option<Item>),
+    Blocked(StoreError),
 }
 
 impl Store {
@@ -128,6 +135,20 @@ impl Store {
 
     /// Applies up to 100 updates to distinct items, all or none.
     pub(crate) async fn transact(&self, updates: Vec<Update>) -> Result<Committed<Item>, StoreError> {
+        let Some(verdicts) = self.transact_each(updates).await? else { return Ok(Committed::Applied) };
+        let (mut refused, mut blocked) = (vec![], None);
+        for (position, verdict) in verdicts.into_iter().enumerate() {
+            match verdict {
+                Verdict::Fine => {}
+                Verdict::Refused(item) => refused.push((position, item)),
+                Verdict::Blocked(error) => blocked = Some(error),
+            }
+        }
+        blocked.filter(|_| refused.is_empty()).map_or(Ok(Committed::Refused(refused)), Err)
+    }
+
+    /// The same, but it gives `None` if they applied, and else what each one met.
+    pub(crate) async fn transact_each(&self, updates: Vec<Update>) -> Result<Option<Vec<Verdict>>, StoreError> {
         let mut call = self.client.transact_write_items();
         for update in updates {
             let update = types::Update::builder()
@@ -141,21 +162,19 @@ impl Store {
             call = call.transact_items(TransactWriteItem::builder().update(update.build()?).build());
         }
         let Err(error) = call.send().await else {
-            return Ok(Committed::Applied);
+            return Ok(None);
         };
         let Some(TransactWriteItemsError::TransactionCanceledException(cancelled)) = error.as_service_error() else {
             return Err(error.into());
         };
-        let reasons = cancelled.cancellation_reasons();
-        let failed = reasons.iter().enumerate().filter(|(_, reason)| reason.code() == Some("ConditionalCheckFailed"));
-        let failed: Vec<_> = failed.map(|(position, reason)| (position, reason.item.clone())).collect();
-        if !failed.is_empty() {
-            return Ok(Committed::Refused(failed));
-        }
-        let known = reasons
-            .iter()
-            .find_map(|reason| StoreError::from_code(reason.code()?, reason.message().unwrap_or_default()));
-        Err(known.unwrap_or_else(|| error.into()))
+        let verdict = |reason: &CancellationReason| match reason.code().unwrap_or("None") {
+            "None" => Some(Verdict::Fine),
+            "ConditionalCheckFailed" => Some(Verdict::Refused(reason.item.clone())),
+            code => StoreError::from_code(code, reason.message().unwrap_or_default()).map(Verdict::Blocked),
+        };
+        let verdicts: Option<Vec<_>> = cancelled.cancellation_reasons().iter().map(verdict).collect();
+        let explained = verdicts.filter(|verdicts| verdicts.iter().any(|verdict| !matches!(verdict, Verdict::Fine)));
+        explained.map(Some).ok_or_else(|| error.into())
     }
 }
 

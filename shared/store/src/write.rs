@@ -57,7 +57,7 @@ fn require_open(update: &mut Update, generation: Generation) {
 }
 
 impl Write {
-    fn update(&self) -> Update {
+    pub(crate) fn update(&self) -> Update {
         let mut update = Update::new(self.place.key());
         match &self.action {
             Action::Adjust { generation, steps, expires_at } => {

@@ -1,0 +1,86 @@
+//! Changes to buckets that cannot be refused, and apply together and exactly once.
+
+use futures_util::future::try_join_all;
+use weir_rules::{Correction, Counts, Edit};
+use weir_store::{Marker, Read};
+
+use crate::bucket::{Bucket, Plan, Sent};
+use crate::commit::{Commit, Once};
+use crate::{Error, call::Call, regroup::Needs, take::Setbacks};
+
+/// On a bucket with traffic, one shard takes a whole correction unless it would overflow by this part of a limit's
+/// capacity. Regrouping for less would stall the bucket; the shards are levelled in time anyway.
+const TOLERATED_OVERFLOW: f64 = 0.1;
+
+pub(crate) struct Amendment<'a> {
+    bucket: Bucket<'a>,
+    edit: Edit,
+    counts: Counts,
+    /// The shard to try first.
+    shard: Option<u8>,
+    setbacks: Setbacks,
+}
+
+impl<'a> Amendment<'a> {
+    pub fn correcting(bucket: Bucket<'a>, correction: Correction, counts: Counts, shard: Option<u8>) -> Self {
+        Self { bucket, edit: Edit::Correct(correction), counts, shard, setbacks: Setbacks::default() }
+    }
+
+    /// A write to one item if that can take the change, or else one that has a regroup apply it to all.
+    async fn plan(&mut self) -> Result<Plan, Error> {
+        loop {
+            if let Some(plan) = self.try_plan().await? {
+                return Ok(plan);
+            }
+        }
+    }
+
+    async fn try_plan(&mut self) -> Result<Option<Plan>, Error> {
+        let bucket = &mut self.bucket;
+        if let Edit::Correct(correction) = &self.edit {
+            let opening = correction.charges_more();
+            bucket.prepare_to_write(self.setbacks.needs(opening), None).await?;
+            let (shard, quiet) = (bucket.shard_or_any(self.shard), bucket.is_quiet());
+            if shard.is_some() && quiet {
+                bucket.read(&[shard], Read::Consistent).await?;
+            }
+            let view = bucket.view.lock();
+            let overflow =
+                shard.and(view.state(shard)).map_or(0.0, |state| correction.overflow(state, bucket.now(&view)));
+            if overflow <= if quiet { 0.0 } else { TOLERATED_OVERFLOW } {
+                return Ok(bucket
+                    .plan(&view, shard, opening, &self.counts, |state| correction.draws(state, state.terms.shards)));
+            }
+        }
+        bucket.prepare(Needs { rolled: true, ..Needs::default() }).await?;
+        Ok(bucket.plan_edit(&self.edit, &self.counts))
+    }
+
+    async fn recover(&mut self, plan: &Plan, sent: Option<Sent>) -> Result<(), Error> {
+        if let Some(Sent::Blocked(_)) = sent {
+            self.shard = None;
+        }
+        match sent {
+            Some(sent) => self.bucket.recover(sent, plan, &mut self.setbacks, None).await,
+            None => Ok(()),
+        }
+    }
+}
+
+impl Call<'_> {
+    /// Gives the marker of an earlier call, if one had already done it.
+    pub async fn amend(&self, mut once: Once, mut amendments: Vec<Amendment<'_>>) -> Result<Option<Marker>, Error> {
+        loop {
+            let plans = try_join_all(amendments.iter_mut().map(Amendment::plan)).await?;
+            let writes: Vec<_> = amendments.iter().map(|amendment| &amendment.bucket).zip(&plans).collect();
+            match self.commit(&mut once, &writes).await? {
+                Commit::Applied => return Ok(None),
+                Commit::Repeated(marker) => return Ok(Some(marker)),
+                Commit::Failed(faults) => {
+                    let failed = amendments.iter_mut().zip(&plans).zip(faults);
+                    try_join_all(failed.map(|((amendment, plan), sent)| amendment.recover(plan, sent))).await?;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Writes to several buckets in one transaction with a marker, so that they apply exactly once.
+
+use futures_util::future::join_all;
+use weir_rules::Time;
+use weir_store::{Action, Marked, Marker, MarkerId, Read, StoreError};
+
+use crate::bucket::{Bucket, Plan, Sent};
+use crate::{Error, call::Call};
+
+/// How long an `Idempotency-Key` is remembered.
+pub(crate) const KEY_LIFETIME: i64 = Time::DAY;
+
+/// A change that is to apply once, however often it is asked for.
+pub(crate) struct Once {
+    pub id: MarkerId,
+    pub marker: Marker,
+    /// An attempt's outcome was never learnt, so it may yet apply.
+    pub uncertain: bool,
+}
+
+pub(crate) enum Commit {
+    Applied,
+    /// An earlier call left this marker.
+    Repeated(Marker),
+    /// Nothing was applied. For each write that was at fault, why.
+    Failed(Vec<Option<Sent>>),
+}
+
+impl Call<'_> {
+    pub fn once(&self, id: MarkerId, digest: String, expires_at: Time) -> Once {
+        let marker = Marker { digest, writer: self.limiter.random(u64::MAX), reply: String::new(), expires_at };
+        Once { id, marker, uncertain: false }
+    }
+
+    /// One attempt. Unlike a plain charge it is resent after a lost reply: the marker keeps it from applying twice.
+    pub async fn commit(&self, once: &mut Once, plans: &[(&Bucket<'_>, &Plan)]) -> Result<Commit, Error> {
+        let (store, writes) = (self.limiter.store(), Vec::from_iter(plans.iter().map(|(_, plan)| &plan.write)));
+        let lost = std::sync::atomic::AtomicBool::new(false);
+        let send = || async {
+            let outcome = store.commit(&once.id, &once.marker, &writes, self.now).await;
+            lost.fetch_or(matches!(outcome, Err(StoreError::Unknown(_))), std::sync::atomic::Ordering::Relaxed);
+            outcome
+        };
+        let outcome = self.retry(send).await;
+        once.uncertain |= lost.into_inner();
+        match outcome? {
+            Marked::Already(marker) if marker.writer != once.marker.writer => Ok(Commit::Repeated(marker)),
+            Marked::Applied | Marked::Already(_) => {
+                join_all(plans.iter().map(|(bucket, plan)| self.best_effort(bucket.committed(plan)))).await;
+                Ok(Commit::Applied)
+            }
+            Marked::Contended => self.pause(Error::InProgress).await.map(|()| Commit::Failed(vec![])),
+            Marked::Failed(failures) => {
+                let sent = |((bucket, plan), failure): (&(&Bucket, &Plan), Option<_>)| {
+                    Some(Result::map_or_else(failure?, Sent::Blocked, |item| bucket.answered(plan, false, item)))
+                };
+                Ok(Commit::Failed(plans.iter().zip(failures).map(sent).collect()))
+            }
+        }
+    }
+}
+
+impl Bucket<'_> {
+    /// A transaction returns no items, so the view gets what the write should have left. If the write closed the
+    /// root, the regroup is finished here, or else by whoever meets it next.
+    async fn committed(&self, plan: &Plan) -> Result<(), Error> {
+        if !matches!(plan.write.action, Action::Close { .. }) {
+            self.view.lock().assume(plan.write.place.shard, plan.outcome());
+            return Ok(());
+        }
+        self.read(&[None], Read::Consistent).await?;
+        self.clone().finish().await
+    }
+}

@@ -1,0 +1,78 @@
+//! Leases: signed tokens that say what an acquire charged, so that nothing need be stored for one.
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use hmac::{Hmac, KeyInit, Mac};
+use serde::{Deserialize, Serialize};
+use sha2::Sha256;
+use weir_rules::{Amounts, Generation, Id, Namespace, Time};
+use weir_store::{MarkerId, SigningKey, SigningKeys};
+
+use crate::reach::Path;
+
+pub const DEFAULT_LEASE_TTL: i64 = Time::HOUR;
+pub const MAX_LEASE_TTL: i64 = 7 * Time::DAY;
+
+const VERSION: u8 = 1;
+const TAG_BYTES: usize = 16;
+
+/// Encoded by position, so a change to these fields needs a new `VERSION`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Lease {
+    pub id: [u8; 16],
+    pub expires_at: i64,
+    /// What each request was admitted with.
+    pub requests: Vec<Amounts>,
+    pub buckets: Vec<Leased>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Leased {
+    pub entity: Id,
+    pub resource: Id,
+    pub paths: Vec<Path>,
+    /// `None` if the bucket was in `bypass`, so that its limits were not charged.
+    pub charged_in: Option<Generation>,
+    pub shard: Option<u8>,
+}
+
+/// A token whose signature is not yet checked.
+pub(crate) struct Sealed {
+    bytes: Vec<u8>,
+    pub key: u32,
+}
+
+/// The namespace is signed but not carried, so a lease is worthless in any other.
+fn mac(key: &SigningKey, namespace: &Namespace, signed: &[u8]) -> Option<Hmac<Sha256>> {
+    let mac = Hmac::<Sha256>::new_from_slice(&key.secret).ok()?;
+    Some(mac.chain_update(namespace.as_bytes()).chain_update([0]).chain_update(signed))
+}
+
+impl Lease {
+    pub fn seal(&self, namespace: &Namespace, keys: &SigningKeys) -> Option<String> {
+        let key = keys.0.first()?;
+        let mut bytes = postcard::to_stdvec(&(VERSION, key.number, self)).ok()?;
+        let tag = mac(key, namespace, &bytes)?.finalize().into_bytes();
+        bytes.extend(&tag[..TAG_BYTES]);
+        Some(URL_SAFE_NO_PAD.encode(bytes))
+    }
+
+    /// The marker that its settlement leaves.
+    pub fn marker(id: &[u8; 16], namespace: &Namespace) -> MarkerId {
+        MarkerId::new(namespace, &[b"lease", id])
+    }
+}
+
+impl Sealed {
+    pub fn read(token: &str) -> Option<Self> {
+        let bytes = URL_SAFE_NO_PAD.decode(token).ok()?;
+        let ((version, key), _) = postcard::take_from_bytes::<(u8, u32)>(&bytes).ok()?;
+        (version == VERSION).then_some(Self { bytes, key })
+    }
+
+    pub fn open(&self, namespace: &Namespace, keys: &SigningKeys) -> Option<Lease> {
+        let (signed, tag) = self.bytes.split_at(self.bytes.len().checked_sub(TAG_BYTES)?);
+        let key = keys.0.iter().find(|key| key.number == self.key)?;
+        mac(key, namespace, signed)?.verify_truncated_left(tag).ok()?;
+        postcard::from_bytes::<(u8, u32, Lease)>(signed).ok().map(|(_, _, lease)| lease)
+    }
+}

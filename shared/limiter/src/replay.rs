@@ -1,0 +1,117 @@
+//! Acquires with an `Idempotency-Key`. The charges and the stored answer are one transaction, so a crash or a
+//! lost reply cannot leave a charge that a repeat would make again.
+
+use futures_util::future::{join_all, try_join_all};
+use serde::{Deserialize, Serialize};
+use weir_rules::{Decision, Namespace, Outlook, Standing};
+use weir_store::Marker;
+
+use crate::claim::{Claim, Verdict};
+use crate::commit::{Commit, Once};
+use crate::take::{Part, Setbacks, Staged};
+use crate::{Error, call::Call, lease::Lease};
+
+/// What a repeat is answered from.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Admission {
+    pub decision: Decision,
+    pub lease_id: [u8; 16],
+}
+
+pub(crate) enum Keyed {
+    Admitted(Decision),
+    Refused(Verdict),
+    Repeated(Marker),
+}
+
+impl Call<'_> {
+    pub async fn replay(&self, namespace: &Namespace, marker: Marker, asked: &str) -> Result<Decision, Error> {
+        if marker.digest != asked {
+            return Err(Error::KeyReused);
+        }
+        let Admission { decision, lease_id } = serde_json::from_str(&marker.reply)
+            .map_err(|cause| Error::Internal(format!("a stored answer is unreadable: {cause}")))?;
+        let settlement = Lease::marker(&lease_id, namespace);
+        match self.retry(|| self.limiter.store().marker(&settlement, self.now)).await? {
+            Some(_) => Err(Error::AlreadySettled),
+            None => Ok(Decision { replayed: true, ..decision }),
+        }
+    }
+
+    /// As [`Call::charge`]. `admit` makes the answer from the figures and from each bucket's counted part.
+    pub async fn charge_once(
+        &self,
+        claims: &mut [Claim<'_>],
+        once: &mut Once,
+        admit: impl Fn(&[Claim], Vec<Standing>, Vec<Part>) -> Admission,
+    ) -> Result<Keyed, Error> {
+        let mut setbacks: Vec<Setbacks> = claims.iter().map(|_| Setbacks::default()).collect();
+        // A transaction returns no items, so the answer's figures come from a read.
+        try_join_all(claims.iter().map(Claim::refresh)).await?;
+        loop {
+            if let Some(refusal) = self.refusal(claims).await? {
+                // What ran short may have been taken by this very request, sent twice at once.
+                let earlier = self.retry(|| self.limiter.store().marker(&once.id, self.now)).await?;
+                return Ok(earlier.map_or(Keyed::Refused(refusal), Keyed::Repeated));
+            }
+            let results =
+                join_all(claims.iter_mut().zip(&mut setbacks).map(|(claim, setbacks)| claim.stage(setbacks))).await;
+            let ready: Vec<&Staged> = results.iter().flatten().flatten().collect();
+            let outcome = if ready.len() == claims.len() {
+                let limits = claims.iter().zip(&ready).flat_map(|(claim, staged)| claim.standings_if(staged)).collect();
+                let admission = admit(claims, limits, ready.iter().map(|staged| Part::from(&staged.last)).collect());
+                once.marker.reply = serde_json::to_string(&admission).unwrap_or_default();
+                let plans: Vec<_> =
+                    claims.iter().zip(&ready).map(|(claim, staged)| (&claim.bucket, &staged.last)).collect();
+                match self.commit(once, &plans).await {
+                    Ok(Commit::Applied) if !once.uncertain => return Ok(Keyed::Admitted(admission.decision)),
+                    // The attempt that applied may be an earlier one, with another shard in its lease.
+                    Ok(Commit::Applied) => return self.stored_admission(once, admission).await,
+                    other => other,
+                }
+            } else {
+                self.pause(Error::Overloaded("other callers kept taking the tokens first".into()))
+                    .await
+                    .map(|()| Commit::Failed(vec![]))
+            };
+            let staged = claims
+                .iter()
+                .zip(&results)
+                .filter_map(|(claim, result)| Some((claim, result.as_ref().ok()?.as_ref()?)));
+            join_all(
+                staged.filter(|_| !once.uncertain).map(|(claim, staged)| claim.bucket.give_back(&staged.parts, None)),
+            )
+            .await;
+            let staged: Vec<_> = results.into_iter().collect::<Result<_, _>>()?;
+            let faults = match outcome? {
+                Commit::Repeated(marker) => return Ok(Keyed::Repeated(marker)),
+                Commit::Failed(faults) => faults,
+                Commit::Applied => vec![],
+            };
+            for (((claim, setbacks), staged), fault) in claims.iter_mut().zip(&mut setbacks).zip(staged).zip(faults) {
+                if let Some((staged, sent)) = staged.zip(fault) {
+                    claim.retreat(sent, &staged.last, setbacks).await?;
+                }
+            }
+        }
+    }
+
+    async fn stored_admission(&self, once: &Once, planned: Admission) -> Result<Keyed, Error> {
+        let stored = self.retry(|| self.limiter.store().marker(&once.id, self.now)).await?;
+        let stored = stored.and_then(|marker| serde_json::from_str(&marker.reply).ok());
+        Ok(Keyed::Admitted(stored.unwrap_or(planned).decision))
+    }
+}
+
+impl Claim<'_> {
+    /// The figures as they will be once the last part is written.
+    fn standings_if(&self, staged: &Staged) -> Vec<Standing> {
+        let (bucket, written) = (&self.bucket, staged.last.write.place.shard);
+        let view = bucket.view.lock();
+        let state = |shard| if shard == written { Some(staged.last.outcome()) } else { view.state(shard).cloned() };
+        self.standings(
+            &Outlook::new(&bucket.limits, view.places().filter_map(state).collect(), None, bucket.call.now),
+            true,
+        )
+    }
+}

@@ -1,0 +1,149 @@
+//! Settle, release and record: charges that cannot be refused, each applied exactly once.
+
+use futures_util::future::try_join_all;
+use weir_rules::{Amounts, BucketId, Correction, Count, Counts, Invalid, Namespace, Request, Time};
+use weir_store::{Marker, MarkerId, Read, digest};
+
+use crate::amend::Amendment;
+use crate::commit::KEY_LIFETIME;
+use crate::lease::{Lease, Leased, Sealed};
+use crate::{Error, Limiter, bucket::Bucket, call::Call};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Settled {
+    /// The same had been applied before, so nothing changed.
+    pub replayed: bool,
+}
+
+impl Limiter {
+    /// Corrects a lease's requests, by position, to their true totals. A unit that is left out stays as acquired.
+    pub async fn settle(&self, namespace: &Namespace, lease: &str, consumed: &[Amounts]) -> Result<Settled, Error> {
+        let call = Call::new(self);
+        call.run(async {
+            let lease = call.open_lease(namespace, lease).await?;
+            if consumed.len() > lease.requests.len() {
+                let problem = format!(
+                    "also: the lease has {} further requests, not {}",
+                    lease.requests.len() - 1,
+                    consumed.len() - 1
+                );
+                return Err(Invalid(problem).into());
+            }
+            let mut totals = lease.requests.clone();
+            totals.iter_mut().zip(consumed).for_each(|(total, consumed)| total.extend(consumed.clone()));
+            call.settle(namespace, &lease, totals).await
+        })
+        .await
+    }
+
+    /// Settles everything at 0.
+    pub async fn release(&self, namespace: &Namespace, lease: &str) -> Result<Settled, Error> {
+        let call = Call::new(self);
+        call.run(async {
+            let lease = call.open_lease(namespace, lease).await?;
+            call.settle(namespace, &lease, vec![Amounts::new(); lease.requests.len()]).await
+        })
+        .await
+    }
+
+    /// Charges for work that is already done, whatever the balance, and though the entity is disabled.
+    pub async fn record(
+        &self,
+        namespace: &Namespace,
+        requests: &[Request],
+        idempotency_key: Option<&[u8]>,
+    ) -> Result<Settled, Error> {
+        let call = Call::new(self);
+        call.run(async {
+            let claims = call.reach(namespace, requests).await?.claims;
+            let id = match idempotency_key {
+                Some(key) => MarkerId::new(namespace, &[b"record", requests[0].entity.as_bytes(), key]),
+                None => MarkerId::new(namespace, &[b"unkeyed", &self.random_id()]),
+            };
+            let amendments = claims.into_iter().map(|claim| {
+                let charged = claim.amounts.iter().filter(|_| !claim.bypassed);
+                let by = charged.map(|(unit, amount)| (unit.clone(), *amount as i64)).collect();
+                Amendment::correcting(claim.bucket, Correction { by, charged_in: 0 }, claim.counts, None)
+            });
+            let asked = digest(&requests);
+            let earlier =
+                call.amend(call.once(id, asked.clone(), call.now + KEY_LIFETIME), amendments.collect()).await?;
+            repeated(earlier, &asked, Error::KeyReused)
+        })
+        .await
+    }
+}
+
+fn repeated(earlier: Option<Marker>, asked: &str, otherwise: Error) -> Result<Settled, Error> {
+    match earlier {
+        Some(marker) if marker.digest != asked => Err(otherwise),
+        earlier => Ok(Settled { replayed: earlier.is_some() }),
+    }
+}
+
+impl<'a> Call<'a> {
+    async fn open_lease(&self, namespace: &Namespace, token: &str) -> Result<Lease, Error> {
+        let sealed = Sealed::read(token).ok_or(Error::InvalidLease)?;
+        let mut keys = self.signing_keys(namespace, Read::Eventual).await?;
+        if sealed.key > keys.newest() {
+            keys = self.signing_keys(namespace, Read::Consistent).await?;
+        }
+        sealed.open(namespace, &keys).ok_or(Error::InvalidLease)
+    }
+
+    async fn settle(&'a self, namespace: &Namespace, lease: &Lease, totals: Vec<Amounts>) -> Result<Settled, Error> {
+        let spent = |total: &Amounts| total.clone().into_iter().filter(|(_, amount)| *amount > 0).collect::<Amounts>();
+        let asked = digest(&totals.iter().map(spent).collect::<Vec<_>>());
+        let (id, expires_at) = (Lease::marker(&lease.id, namespace), Time::from_millis(lease.expires_at));
+        if self.now > expires_at {
+            // Whoever repeats a settlement that came in time must not be told that the estimate stands.
+            let earlier = self.retry(|| self.limiter.store().marker(&id, self.now)).await?;
+            return repeated(Some(earlier.ok_or(Error::LeaseExpired(expires_at))?), &asked, Error::AlreadySettled);
+        }
+        let amendment = |leased| self.amendment(namespace, leased, &lease.requests, &totals);
+        let amendments = try_join_all(lease.buckets.iter().map(amendment)).await?;
+        // The marker outlasts the lease, and any Idempotency-Key that could hand the lease out again.
+        let once = self.once(id, asked.clone(), expires_at + KEY_LIFETIME);
+        repeated(self.amend(once, amendments.into_iter().flatten().collect()).await?, &asked, Error::AlreadySettled)
+    }
+
+    /// What a settlement changes in one bucket, if anything.
+    async fn amendment(
+        &'a self,
+        namespace: &Namespace,
+        leased: &Leased,
+        acquired: &[Amounts],
+        totals: &[Amounts],
+    ) -> Result<Option<Amendment<'a>>, Error> {
+        let id =
+            BucketId { namespace: namespace.clone(), entity: leased.entity.clone(), resource: leased.resource.clone() };
+        let (mut counts, mut added) = (Counts::new(), Amounts::new());
+        for path in &leased.paths {
+            let (acquired, total) = acquired
+                .get(usize::from(path.request))
+                .zip(totals.get(usize::from(path.request)))
+                .ok_or(Error::InvalidLease)?;
+            for (amounts, sign) in [(total, 1), (acquired, -1)] {
+                for (unit, amount) in amounts {
+                    counts.entry(unit.clone()).or_default().add(sign * i128::from(*amount), path.direct);
+                }
+            }
+            added.extend(total.clone().into_iter().filter(|(unit, _)| path.direct && !acquired.contains_key(unit)));
+        }
+        if !added.is_empty() {
+            self.chain(&id, Read::Eventual).await?.check_units(&added)?;
+        }
+        counts.values_mut().for_each(|count| *count = count.netted());
+        counts.retain(|_, count| *count != Count::default());
+        if counts.is_empty() {
+            return Ok(None);
+        }
+        let by = counts
+            .iter()
+            .filter(|_| leased.charged_in.is_some())
+            .map(|(unit, count)| (unit.clone(), count.net() as i64));
+        let correction = Correction { by: by.collect(), charged_in: leased.charged_in.unwrap_or(0) };
+        let bucket = Bucket::open(self, &id, Read::Eventual).await?;
+        Ok(Some(Amendment::correcting(bucket, correction, counts, leased.shard)))
+    }
+}

@@ -1,0 +1,107 @@
+//! Markers: each stands for a change that must apply exactly once, and is written in one transaction with it.
+
+use sha2::{Digest, Sha256};
+use weir_rules::{Namespace, Time};
+
+use crate::expression::Update;
+use crate::item::{Attributes, Item, Key, expiry, number, text};
+use crate::table::Verdict;
+use crate::{Read, Store, StoreError, Stored, Write};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MarkerId(Key);
+
+impl MarkerId {
+    /// `parts` say what the change is. They are hashed, so they can be any bytes.
+    pub fn new(namespace: &Namespace, parts: &[&[u8]]) -> Self {
+        let mut hash = Sha256::new();
+        for part in parts {
+            hash.update((part.len() as u64).to_be_bytes());
+            hash.update(part);
+        }
+        Self(Key::new("marker", &[namespace, &hex(&hash.finalize())], "marker"))
+    }
+}
+
+/// Tells one request from another that reuses its marker.
+pub fn digest(request: &impl serde::Serialize) -> String {
+    hex(&Sha256::digest(serde_json::to_vec(request).unwrap_or_default())[..16])
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Marker {
+    pub digest: String,
+    /// Tells the call that wrote it from one that repeats it.
+    pub writer: u64,
+    /// What a repeat is answered with.
+    pub reply: String,
+    /// DynamoDB deletes items late, so this is checked as well.
+    pub expires_at: Time,
+}
+
+impl Marker {
+    fn decode(item: &Item) -> Result<Self, StoreError> {
+        item.check_format()?;
+        let expires_at = Time::from_millis(item.required("expires_at")?);
+        Ok(Self {
+            digest: item.required("digest")?,
+            writer: item.required("writer")?,
+            reply: item.required("reply")?,
+            expires_at,
+        })
+    }
+}
+
+/// What came of a transaction with a marker.
+#[derive(Debug)]
+pub enum Marked {
+    Applied,
+    /// Nothing was applied now, because this marker was there.
+    Already(Marker),
+    /// Another transaction is writing the marker.
+    Contended,
+    /// Nothing was applied. For each write in order: the item that its condition failed on, what blocked it, or nothing.
+    Failed(Vec<Option<Result<Option<Stored>, StoreError>>>),
+}
+
+impl Store {
+    pub async fn marker(&self, id: &MarkerId, now: Time) -> Result<Option<Marker>, StoreError> {
+        let marker = self.get(&id.0, Read::Consistent).await?.as_ref().map(Marker::decode).transpose()?;
+        Ok(marker.filter(|marker| marker.expires_at > now))
+    }
+
+    /// Applies the writes and the marker together, unless the marker is there. It is safe to send again.
+    pub async fn commit(
+        &self,
+        id: &MarkerId,
+        marker: &Marker,
+        writes: &[&Write],
+        now: Time,
+    ) -> Result<Marked, StoreError> {
+        let mut mark = Update::new(id.0.clone());
+        mark.require_absent_or("expires_at", "<=", number(now.millis()));
+        mark.set("digest", text(&marker.digest));
+        mark.set("writer", number(marker.writer));
+        mark.set("reply", text(&marker.reply));
+        mark.set("expires_at", number(marker.expires_at.millis()));
+        mark.set("ttl", expiry(marker.expires_at));
+        let updates = writes.iter().map(|write| write.update()).chain([mark]).collect();
+        let Some(mut verdicts) = self.transact_each(updates).await? else { return Ok(Marked::Applied) };
+        match verdicts.split_off(writes.len().min(verdicts.len())).into_iter().next() {
+            Some(Verdict::Refused(item)) => return Ok(Marked::Already(Marker::decode(&item.unwrap_or_default())?)),
+            Some(Verdict::Blocked(StoreError::Conflict)) => return Ok(Marked::Contended),
+            Some(Verdict::Blocked(error)) => return Err(error),
+            Some(Verdict::Fine) | None => {}
+        }
+        let failure = |verdict| match verdict {
+            Verdict::Fine => Ok(None),
+            Verdict::Refused(item) => Ok(Some(Ok(Option::as_ref(&item).map(Stored::decode).transpose()?))),
+            Verdict::Blocked(error) => Ok(Some(Err(error))),
+        };
+        verdicts.into_iter().map(failure).collect::<Result<_, _>>().map(Marked::Failed)
+    }
+}
