@@ -352,7 +352,6 @@ async fn the_aggregator_grows_a_hot_bucket() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "fails: a batch that spans a regroup gives the old root's rate to each new shard"]
 async fn a_replayed_burst_does_not_grow_a_bucket_again() {
     let weir = grown_by_the_aggregator().await;
     weir.redeliver(1000).await;
@@ -368,7 +367,9 @@ async fn get_bucket_shows_the_rules_and_each_shard_and_writes_nothing() {
 
     take(&weir, 10).await.expect(201);
     let bucket = weir.get("bucket?entity=u&resource=default").await.expect(200);
-    assert_eq!(bucket["rules"], json!({"shards": 4, "limits": {"r": {"rate": "100/min"}}}));
+    let limits = json!({"r": {"rate": "100/min"}});
+    let rules = json!({"shards": 4, "limits": limits, "mode": "enforce", "cascade": true, "counts_toward": []});
+    assert_eq!(bucket["rules"], rules);
     assert_eq!((&bucket["regrouping"], &bucket["limits"][0]["remaining"]), (&json!(false), &json!(90)));
     let states = bucket["shard_states"].as_array().unwrap().iter();
     let mut shares: Vec<_> = states.map(|state| state["remaining"]["r"].as_f64().unwrap()).collect();
@@ -380,7 +381,6 @@ async fn get_bucket_shows_the_rules_and_each_shard_and_writes_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "fails: after a regroup, a refund goes to one shard, which spills what it cannot hold"]
 async fn a_gather_overtaken_by_a_regroup_loses_nothing() {
     let weir = sharded(4, PER_MINUTE).await;
     take_on(&weir, 1, 10).await.expect(201);
@@ -392,7 +392,6 @@ async fn a_gather_overtaken_by_a_regroup_loses_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "fails: a seal keeps the shard's old TTL, so it can be deleted at once"]
 async fn a_slow_caller_cannot_reopen_a_shard_that_was_sealed_after_a_long_rest() {
     let weir = sharded(4, PER_MINUTE).await;
     take_on(&weir, 1, 1).await.expect(201);
@@ -408,7 +407,6 @@ async fn a_slow_caller_cannot_reopen_a_shard_that_was_sealed_after_a_long_rest()
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "fails: sessions are opened before the sealed shards show that another limit is short"]
 async fn a_refused_request_opens_no_session() {
     let limits = format!("{{r: {{{}}}, s: {{capacity: 9, reset_after: 1h}}}}", daily(8));
     let weir = Weir::with_policy(&format!("{{shards: 4, limits: {limits}}}")).await;
@@ -420,7 +418,6 @@ async fn a_refused_request_opens_no_session() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "fails: with no shard open, none expires, and nothing prompts the aggregator to shrink the root"]
 async fn a_bucket_that_grew_after_its_last_request_expires_in_the_end() {
     let weir = grown_by_the_aggregator().await;
     for _ in 0..3 {
@@ -432,7 +429,6 @@ async fn a_bucket_that_grew_after_its_last_request_expires_in_the_end() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "fails: the aggregator looks only at shards whose usage moved, and a gather counts on its last part"]
 async fn the_aggregator_levels_a_shard_that_a_gather_drained() {
     let weir = sharded(4, PER_MINUTE).await;
     take(&weir, 26).await.expect(201);

@@ -15,7 +15,7 @@ use crate::batch::Write;
 const CONCURRENCY: usize = 8;
 
 /// The fewest writes that a rate is measured over.
-const SAMPLE: u64 = 100;
+const SAMPLE: u64 = 50;
 
 /// Gives what failed. That never fails the batch, since the next request does the same work.
 pub(crate) async fn tend(
@@ -39,30 +39,31 @@ pub(crate) async fn tend(
 /// Only an item that was charged is looked at. Otherwise a late stream would roll an idle bucket for ever, each
 /// roll's record prompting the next.
 fn sighting(place: &Place, writes: &[Write]) -> Option<Sighting> {
-    let (first, last) = (writes.first()?, writes.last()?);
-    let before = first.old.as_ref().map(Meter::decode).transpose().ok()?.unwrap_or_default();
-    let after = Meter::decode(&last.new).ok()?;
-    let count = after.version.saturating_sub(before.version).max(1);
-    let millis = after.updated_at - Meter::decode(&first.new).ok()?.updated_at;
+    let last = &writes.last()?.new;
+    let (item, after) = (Stored::decode(last).ok()?, Meter::decode(last).ok()?);
+    let before = writes.first()?.old.as_ref().map(Meter::decode).transpose().ok()?.unwrap_or_default();
+    // A gather counts usage on one of its shards only, but nothing other than a charge or a refund leaves a shard open.
+    if after.counts == before.counts && (place.shard.is_none() || item.closing.is_some()) {
+        return None;
+    }
+    // Earlier generations may have had fewer shards, and so a rate that says nothing of this one's.
+    let generation = item.state.terms.generation;
+    let earlier = writes
+        .partition_point(|write| Stored::decode(&write.new).is_ok_and(|seen| seen.state.terms.generation < generation));
+    let first = Stored::decode(&writes.get(earlier)?.new).ok()?;
+    let (count, millis) = (item.writes.saturating_sub(first.writes), item.state.updated_at - first.state.updated_at);
     let rate = if count >= SAMPLE { count.saturating_mul(1000) / millis.max(100) as u64 } else { 0 };
     let consumed = |meter: &Meter, unit: &Name| meter.counts.get(unit).map_or(0, |count| count.consumed);
     let each = |unit: &Name| {
         u64::try_from(consumed(&after, unit).saturating_sub(consumed(&before, unit)))
-            .map_or(0, |all| all.div_ceil(count))
+            .map_or(0, |all| all.div_ceil(writes.len() as u64))
     };
     let amounts = after.counts.keys().map(|unit| (unit.clone(), each(unit))).collect();
-    (after.counts != before.counts).then_some(Sighting {
-        place: place.clone(),
-        item: Stored::decode(&last.new).ok()?,
-        rate,
-        amounts,
-    })
+    Some(Sighting { place: place.clone(), item, rate, amounts })
 }
 
 /// A shard that expired in a bucket that had grown. With no request to shrink it, its root would stay for good.
 fn abandoned((place, item): &(Place, Item)) -> Option<Sighting> {
-    let item = Stored::decode(item)
-        .ok()
-        .filter(|item| item.closing.is_none() && item.state.terms.shards > item.state.terms.least)?;
+    let item = Stored::decode(item).ok().filter(|item| item.state.terms.shards > item.state.terms.least)?;
     Some(Sighting { place: place.clone(), item, rate: 0, amounts: Amounts::new() })
 }

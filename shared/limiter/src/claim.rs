@@ -46,6 +46,15 @@ impl<'a> Claim<'a> {
         self.bypassed || self.bucket.outlook().fits(&self.amounts)
     }
 
+    /// Whether to read before writing. A lone, unsharded bucket's one write decides everything. Any other charge
+    /// may have to be given back, and that cannot close a session again.
+    fn needs_a_look(&self, alone: bool) -> bool {
+        let (limits, view) = (&self.bucket.limits, self.bucket.view.lock());
+        let opens = |state: &State| state.has_closed_session() || !state.is_current(limits, self.bucket.call.now);
+        let one_write = alone && limits.shards() == 1 && view.shard_count() == 1;
+        !one_write && (view.root_seen.is_none() || limits.has_session() && view.state(None).is_none_or(opens))
+    }
+
     /// Reads the whole bucket, unless this call already has.
     pub async fn refresh(&self) -> Result<(), Error> {
         let fresh = self.bucket.call.saw(self.bucket.view.lock().surveyed);
@@ -101,13 +110,7 @@ impl Call<'_> {
 
     /// Charges every claim or none. Gives the counted part of what each took, or `None` with the wait.
     pub async fn charge(&self, claims: &mut [Claim<'_>]) -> Result<(Verdict, Option<Vec<Part>>), Error> {
-        // Giving back cannot close a session again, so with several buckets it must be likely that none refuses.
-        let blind = |claim: &Claim| {
-            let view = claim.bucket.view.lock();
-            let opens = |state: &State| state.has_closed_session() || state.terms.until <= self.now;
-            view.root_seen.is_none() || claim.bucket.limits.has_session() && view.state(None).is_none_or(opens)
-        };
-        if claims.len() > 1 && claims.iter().any(blind) {
+        if claims.iter().any(|claim| claim.needs_a_look(claims.len() == 1)) && claims.iter().all(Claim::fits) {
             try_join_all(claims.iter().map(Claim::refresh)).await?;
         }
         for round in 0.. {

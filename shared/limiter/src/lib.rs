@@ -9,6 +9,7 @@ mod clock;
 mod commit;
 mod decide;
 mod error;
+mod give_back;
 mod inspect;
 mod keyring;
 mod lease;

@@ -127,6 +127,7 @@ impl Bucket<'_> {
     async fn seal(&self, root: &State, shard: u8) -> Result<Option<Stored>, Error> {
         let generation = root.terms.generation;
         loop {
+            let closing = Closing { at: self.call.now, ..Closing::default() };
             let action = {
                 let view = self.view.lock();
                 if view.root_seen.is_none() || view.state(None).is_none_or(|state| state.terms.generation != generation)
@@ -137,9 +138,9 @@ impl Bucket<'_> {
                     Some((Some(item), _)) if item.closing.is_some() => return Ok(Some(item.clone())),
                     // Written with the root's state, so that nobody can open it late.
                     Some((None, _)) => {
-                        Action::Replace { state: root.clone(), guard: Guard::Behind, closing: Some(Closing::default()) }
+                        Action::Replace { state: root.clone(), guard: Guard::Behind, closing: Some(closing) }
                     }
-                    _ => Action::Seal { generation },
+                    _ => Action::Close { generation, closing },
                 }
             };
             self.send_idempotent(self.write(Some(shard), action, root.updated_at)).await?;

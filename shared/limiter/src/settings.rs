@@ -10,7 +10,7 @@ pub struct Settings {
     pub default_policy: Policy,
     /// Used when the table is down before a namespace's policy was ever read, or the policy does not say.
     pub on_unavailable: OnUnavailable,
-    /// Whether to react to the rate of traffic. Off, every answer is exact.
+    /// Whether to react to the rate of traffic. Off, nothing backs off, advances, grows or shrinks.
     pub tuning: bool,
     /// Makes the limiter's random choices repeatable. No two limiters on one table may share a seed.
     pub seed: Option<u64>,

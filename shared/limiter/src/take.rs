@@ -1,4 +1,4 @@
-//! Taking tokens from one bucket, and giving them back.
+//! Taking tokens from one bucket.
 
 use futures_util::future::join_all;
 use weir_rules::{Amounts, Closing, Counts, Draws, Hold, State, gather, shards_for};
@@ -19,7 +19,7 @@ const CONFLICTS: u32 = 5;
 pub(crate) struct Part {
     pub shard: Option<u8>,
     pub state: State,
-    draws: Draws,
+    pub draws: Draws,
 }
 
 impl From<&Plan> for Part {
@@ -43,6 +43,8 @@ pub(crate) struct Setbacks {
     conflicts: u32,
     /// Others took what the view promised.
     outrun: bool,
+    /// The shard that the last write was refused by.
+    just_seen: Option<u8>,
 }
 
 impl Setbacks {
@@ -76,8 +78,13 @@ impl Bucket<'_> {
         setbacks: &mut Setbacks,
     ) -> Result<Option<Staged>, Error> {
         let Some(amounts) = amounts else {
-            let last = self.plan_adjust(None, counts, setbacks, |_| Draws::default()).await?;
-            return Ok(Some(Staged { parts: vec![], last }));
+            loop {
+                self.prepare_to_write(setbacks.needs(false), None).await?;
+                let shard = self.shard_or_any(None);
+                if let Some(last) = self.plan(&self.view.lock(), shard, false, counts, |_| Draws::default()) {
+                    return Ok(Some(Staged { parts: vec![], last }));
+                }
+            }
         };
         loop {
             self.prepare_to_write(setbacks.needs(true), Some(amounts)).await?;
@@ -87,7 +94,7 @@ impl Bucket<'_> {
                 }
                 return Ok(None);
             }
-            let mut plans = self.plan_take(amounts, counts).unwrap_or_default();
+            let mut plans = self.plan_take(amounts, counts, setbacks.just_seen).unwrap_or_default();
             let Some(last) = plans.pop() else {
                 if self.back_off(amounts, Some(self.shard_or_any(None))) {
                     return Ok(None);
@@ -129,6 +136,7 @@ impl Bucket<'_> {
         amounts: Option<&Amounts>,
     ) -> Result<(), Error> {
         let shard = plan.write.place.shard;
+        setbacks.just_seen = shard.filter(|_| matches!(sent, Sent::Refused));
         if let Some(amounts) = amounts.filter(|amounts| matches!(sent, Sent::Refused) && self.is_short(shard, amounts))
         {
             if shard.is_some() && self.back_off(amounts, Some(shard)) {
@@ -262,45 +270,5 @@ impl Bucket<'_> {
             self.regroup(&state, Closing { grow_to, ..Closing::default() }).await?;
         }
         Ok(grows)
-    }
-
-    /// Returns what was taken, and takes back `counts` with the last part. A fault here costs only these tokens.
-    pub async fn give_back(&self, parts: &[Part], counts: Option<&Counts>) {
-        let give = |(position, part): (usize, &Part)| {
-            let counted = counts.filter(|_| position + 1 == parts.len()).into_iter().flatten();
-            let counts = counted.map(|(unit, count)| (unit.clone(), count.reversed())).collect();
-            self.call.best_effort(self.clone().refund(part.clone(), counts))
-        };
-        join_all(parts.iter().enumerate().map(give)).await;
-    }
-
-    async fn refund(mut self, part: Part, counts: Counts) -> Result<(), Error> {
-        let mut setbacks = Setbacks::default();
-        loop {
-            let plan = self
-                .plan_adjust(part.shard, &counts, &setbacks, |state| state.refund(&part.state.terms, &part.draws))
-                .await?;
-            match self.send(&plan).await? {
-                Sent::Applied => return Ok(()),
-                sent => self.recover(sent, &plan, &mut setbacks, None).await?,
-            }
-        }
-    }
-
-    /// A write of draws that cannot be refused.
-    async fn plan_adjust(
-        &mut self,
-        preferred: Option<u8>,
-        counts: &Counts,
-        setbacks: &Setbacks,
-        draws: impl Fn(&State) -> Draws,
-    ) -> Result<Plan, Error> {
-        loop {
-            self.prepare_to_write(setbacks.needs(false), None).await?;
-            let shard = self.shard_or_any(preferred);
-            if let Some(plan) = self.plan(&self.view.lock(), shard, false, counts, &draws) {
-                return Ok(plan);
-            }
-        }
     }
 }

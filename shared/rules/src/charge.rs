@@ -93,6 +93,12 @@ impl State {
         draws
     }
 
+    /// Whether this shard could be given back `taken` without spilling any of it.
+    pub fn has_room_for(&self, taken: &Draws, now: Time) -> bool {
+        let mut limits = self.terms.slots.iter().zip(taken).enumerate();
+        limits.all(|(index, (slot, draw))| slot.quota.is_some() || self.balance(index, now) + draw.ticks <= slot.full())
+    }
+
     /// The first limit that refuses `amounts` on this shard alone.
     pub fn short_of(&self, amounts: &Amounts, now: Time) -> Option<Shortfall> {
         let mut limits = self.terms.slots.iter().zip(self.draws(amounts)).enumerate();

@@ -7,6 +7,9 @@ use crate::expression::Update;
 use crate::item::{expiry, json, number};
 use crate::{Place, Store, StoreError, Stored, Written};
 
+/// A seal holds its shard's only final state until the regroup is finished, and keeps a slow caller from opening it.
+const SEAL_LIFE: i64 = 400 * Time::DAY;
+
 #[derive(Clone, Debug)]
 pub struct Write {
     pub place: Place,
@@ -24,10 +27,8 @@ pub enum Action {
     Adjust { generation: Generation, steps: Vec<Step>, expires_at: Time },
     /// Starts a generation on the item.
     Replace { state: State, guard: Guard, closing: Option<Closing> },
-    /// Starts a regroup on the root.
+    /// Makes the item's state final: on the root it starts a regroup, and on a shard it is the seal.
     Close { generation: Generation, closing: Closing },
-    /// Makes a shard's state final.
-    Seal { generation: Generation },
 }
 
 /// What an item must be for a [`Action::Replace`] to apply.
@@ -98,21 +99,12 @@ impl Write {
                         update.remove(mark);
                     }
                 }
-                // A root with shards is their directory, and must outlive them.
-                if self.place.shard.is_none() && state.terms.shards > 1 {
-                    update.remove("ttl");
-                } else {
-                    update.set("ttl", expiry(state.expires_at()));
-                }
+                self.set_expiry(&mut update, Some(state), closing.as_ref());
             }
             Action::Close { generation, closing } => {
                 require_open(&mut update, *generation);
                 update.set("closing", json(closing));
-                update.remove("ttl");
-            }
-            Action::Seal { generation } => {
-                require_open(&mut update, *generation);
-                update.set("closing", json(&Closing::default()));
+                self.set_expiry(&mut update, None, Some(closing));
             }
         }
         for (unit, count) in &self.counts {
@@ -124,11 +116,20 @@ impl Write {
         }
         update.add("version", 1);
         // Ending a generation leaves the time of its last charge alone: new limits apply from then.
-        if !matches!(self.action, Action::Close { .. } | Action::Seal { .. }) || !self.counts.is_empty() {
+        if !matches!(self.action, Action::Close { .. }) || !self.counts.is_empty() {
             update.set("updated_at", number(self.at.millis()));
         }
         update.set("writer", number(self.id));
         update
+    }
+
+    fn set_expiry(&self, update: &mut Update, state: Option<&State>, closing: Option<&Closing>) {
+        // A root that is closing, or is the directory of its shards, must outlive them.
+        if self.place.shard.is_none() && (closing.is_some() || state.is_some_and(|state| state.terms.shards > 1)) {
+            return update.remove("ttl");
+        }
+        let sealed_until = closing.map(|closing| closing.at + SEAL_LIFE);
+        update.set("ttl", expiry(state.map(State::expires_at).max(sealed_until).unwrap_or(Time::END)));
     }
 }
 
