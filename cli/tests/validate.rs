@@ -153,3 +153,30 @@ fn a_missing_empty_or_oversized_file_exits_2_with_the_cause() {
         assert!(ran.status == 2 && ran.err.contains(cause), "{}", ran.err);
     }
 }
+
+#[test]
+fn plans_have_headings_and_children_inherit_billing_days() {
+    let ran = validate(
+        "
+limits: { budget: { capacity: 5, reset: billing } }
+plans:
+  free: { limits: { budget: null } }
+  pro: { resources: { chat: { limits: { seats: { capacity: 7, reset: billing } } } } }
+entities:
+  org: { billing: { day: 9 }, plan: free }
+  key: { parent: org, plan: pro }",
+    );
+    let expected = r#"Every resource
+  budget: 5 requests a billing month, from day 1 in UTC
+Plan "free"
+  budget: removed
+Plan "pro" on "chat"
+  seats: 7 requests a billing month, from day 1 in UTC
+Entity "key"
+  budget: 5 requests a billing month, from day 9 in UTC
+Entity "key" on "chat"
+  seats: 7 requests a billing month, from day 9 in UTC
+<stdin> is valid"#;
+    let shown: Vec<_> = ran.out.lines().filter(|line| !line.is_empty() && !line.contains("resets")).collect();
+    assert_eq!(shown.join("\n"), expected);
+}

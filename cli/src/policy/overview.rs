@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
-use weir_document::{Stated, stated_limits};
-use weir_rules::{Billing, Document, Entity, Id, Limit, Name, Reset, Time};
+use weir_document::{Stated, lineage, stated_limits};
+use weir_rules::{Billing, Document, Entity, Id, Limit, Name, Reset, Scope, Time};
 
 use crate::wording::{Wording, grouped};
 
@@ -15,6 +15,8 @@ pub struct Entry<'a> {
     /// Where the limit stands: for the first entity, if there are several.
     path: String,
     name: &'a Name,
+    /// The plan that states the limit.
+    plan: Option<&'a Name>,
     resource: Option<&'a Id>,
     /// How many entities this is for. With 0, it is for all that say nothing else.
     entity_count: usize,
@@ -33,36 +35,49 @@ pub fn entries(document: &Document, now: Time) -> Vec<Entry<'_>> {
         for (entity, billing) in holders(document, &stated) {
             let billing = billing.cloned().unwrap_or_default();
             let day = (billing.day, billing.tz.clone().unwrap_or_default().to_string());
-            let key = (stated.entity.is_some(), entity.is_some(), stated.resource, stated.name, json.clone(), day);
+            let level = (stated.plan, stated.entity.is_some(), stated.resource);
+            let key = (level, entity.is_some(), stated.name, json.clone(), day);
             let position = *positions.entry(key).or_insert(entries.len());
             if position == entries.len() {
-                let Stated { name, resource, limit, .. } = stated;
+                let Stated { name, plan, resource, limit, .. } = stated;
                 let (path, wording) = (stated.path(), limit.map(|limit| Wording::new(limit, &billing, now)));
-                entries.push(Entry { path, name, resource, entity_count: 0, entities: vec![], limit, wording });
+                entries.push(Entry { path, name, plan, resource, entity_count: 0, entities: vec![], limit, wording });
             }
             let entry = &mut entries[position];
             entry.entity_count += usize::from(entity.is_some());
             entry.entities.extend(entity.filter(|_| entry.entity_count <= ENTITIES_NAMED));
         }
     }
-    entries.sort_by_key(|entry| (entry.entities.clone(), entry.entity_count, entry.resource));
+    entries.sort_by_key(|entry| {
+        (entry.entities.clone(), entry.entity_count, entry.plan.filter(|_| entry.entity_count == 0), entry.resource)
+    });
     entries
 }
 
-/// Who has a limit, and by which billing day. A shared billing quota differs for entities with their own day.
+/// Who has a limit, and by which billing day. A shared billing quota differs for entities with a day,
+/// their own or an ancestor's.
 fn holders<'a>(document: &'a Document, stated: &Stated<'a>) -> Vec<(Option<&'a Id>, Option<&'a Billing>)> {
     if stated.limit.is_none_or(|limit| limit.reset != Some(Reset::Billing)) {
         return vec![(stated.entity, None)];
     }
+    let billing = |id| lineage(document, id).find_map(|entity| entity.billing.as_ref());
     if let Some(id) = stated.entity {
-        return vec![(Some(id), document.entities.get(id).and_then(|entity| entity.billing.as_ref()))];
+        return vec![(Some(id), billing(id))];
     }
-    let overrides = |entity: &Entity| {
-        let on_resource = stated.resource.and_then(|resource| entity.scope.resources.get(resource));
-        on_resource.into_iter().chain([&entity.scope.rules]).any(|rules| rules.limits.contains_key(stated.name))
+    let overrides = |scope: &Scope| {
+        let on_resource = stated.resource.and_then(|resource| scope.resources.get(resource));
+        on_resource.into_iter().chain([&scope.rules]).any(|rules| rules.limits.contains_key(stated.name))
     };
-    let own_day = document.entities.iter().filter(|(_, entity)| entity.billing.is_some() && !overrides(entity));
-    [(None, None)].into_iter().chain(own_day.map(|(id, entity)| (Some(id), entity.billing.as_ref()))).collect()
+    let holds = |(id, entity): &(&Id, &Entity)| {
+        let plan = document.policy.plan_of(id, Some(entity));
+        let reaches = match stated.plan {
+            Some(_) => plan == stated.plan,
+            None => !plan.and_then(|plan| document.policy.plans.get(plan)).is_some_and(overrides),
+        };
+        reaches && !overrides(&entity.scope)
+    };
+    let with_day = document.entities.iter().filter(holds).filter_map(|(id, _)| Some((Some(id), Some(billing(id)?))));
+    [(None, None)].into_iter().chain(with_day).collect()
 }
 
 /// The entries under headings, each section followed by a blank line.
@@ -84,7 +99,11 @@ impl Entry<'_> {
         let named = self.entities.iter().map(|id| format!("{id:?}")).collect::<Vec<_>>().join(", ");
         let on = self.resource.map(|resource| format!(" on {resource:?}")).unwrap_or_default();
         match self.entity_count {
-            0 => self.resource.map_or("Every resource".into(), |resource| format!("Resource {resource:?}")),
+            0 => match (self.plan, self.resource) {
+                (Some(plan), _) => format!("Plan {plan:?}{on}"),
+                (None, Some(resource)) => format!("Resource {resource:?}"),
+                (None, None) => "Every resource".into(),
+            },
             1 => format!("Entity {named}{on}"),
             2..=ENTITIES_NAMED => format!("Entities {named}{on}"),
             count => format!("{} entities ({named}, ...){on}", grouped(count as u128)),

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use weir_limiter::Limiter;
-use weir_rules::{BucketId, Id, Name, Namespace, Time};
+use weir_rules::{BucketId, Id, Name, Namespace, Policy, Time};
 use weir_store::Delta;
 
 use crate::aggregator::before;
@@ -53,8 +53,8 @@ impl Metrics<'_> {
         self.line(&[], &figures)
     }
 
-    /// A line for each resource and unit. A resource goes by its name only if its namespace's policy declares it.
-    /// Units need no such care: a request with an undeclared one is refused.
+    /// A line for each resource and unit. A resource goes by its name only if its namespace's policy declares it,
+    /// at the top or in a plan. Units need no such care: a request with an undeclared one is refused.
     pub async fn consumed(&self, counted: &Counted, limiter: &Limiter, deadline: Instant) -> Vec<String> {
         let namespaces: BTreeSet<_> = counted.0.keys().map(|(namespace, ..)| namespace).collect();
         let policies = join_all(namespaces.iter().map(|namespace| before(deadline, limiter.policy(namespace)))).await;
@@ -62,7 +62,8 @@ impl Metrics<'_> {
 
         let mut sums = BTreeMap::<(&str, &str), i128>::new();
         for ((namespace, resource, unit), amount) in counted.0.iter().filter(|(_, amount)| **amount != 0) {
-            let declared = matches!(policies.get(namespace), Some(Some(Ok(policy))) if policy.scope.resources.contains_key(resource));
+            let declares = |policy: &Policy| policy.scopes().any(|scope| scope.resources.contains_key(resource));
+            let declared = matches!(policies.get(namespace), Some(Some(Ok(policy))) if declares(policy));
             let pair = (if declared { &**resource } else { OTHER }, &**unit);
             let fits = sums.len() < MAX_PAIRS || sums.contains_key(&pair);
             *sums.entry(if fits { pair } else { (OTHER, OTHER) }).or_default() += amount;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
-use weir_document::{check_entities, path_to};
+use weir_document::{check_entities, lineage, path_to};
 use weir_rules::{Document, Entity, Id, Namespace};
 use weir_store::{EntityItem, Read, StoreError, retrying};
 
@@ -98,11 +98,16 @@ impl Control {
         stored: &Stored,
         prune: bool,
     ) -> Result<(), StoreError> {
-        let mut writes = vec![];
+        // Parents go before their children, and removals last.
+        let mut waves = BTreeMap::<_, Vec<_>>::new();
         for (id, record) in differences(document, stored, prune) {
-            writes.push(retrying(move || self.store.declare_entity(namespace, id, record, revision)));
+            let wave = waves.entry((record.is_none(), lineage(document, id).count())).or_default();
+            wave.push(retrying(move || self.store.declare_entity(namespace, id, record, revision)));
         }
-        stream::iter(writes).buffer_unordered(CONCURRENT_WRITES).try_collect::<Vec<_>>().await.map(drop)
+        for writes in waves.into_values() {
+            stream::iter(writes).buffer_unordered(CONCURRENT_WRITES).try_collect::<Vec<_>>().await?;
+        }
+        Ok(())
     }
 
     /// A later apply skips an entity that looks right, leaving no stamp to stop this one's late write. Mend those.
@@ -131,10 +136,10 @@ fn omitted<'a>(document: &Document, stored: &'a Stored) -> impl Iterator<Item = 
     omitted.filter_map(|(id, item)| Some((id, item.record.as_ref()?, item.declared)))
 }
 
-/// Entities that stay behind must suit the new policy too.
+/// Entities that stay behind must suit the new policy too, and may be parents of its own.
 fn check_kept(document: &Document, stored: &Stored, prune: bool) -> Result<(), Error> {
     let kept = omitted(document, stored).filter(|&(_, _, declared)| !(prune && declared));
-    Ok(check_entities(&document.policy, kept.map(|(id, record, _)| (id, record)))?)
+    Ok(check_entities(&document.policy, document.entities.iter().chain(kept.map(|(id, record, _)| (id, record))))?)
 }
 
 /// The entities to write, each with its new record or with none.

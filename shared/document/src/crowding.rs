@@ -13,28 +13,39 @@ const MAX_COMPARISONS: usize = 2_000_000;
 /// The limits in force.
 type Names<'a> = BTreeSet<&'a Name>;
 
-pub(crate) fn check<'a>(policy: &'a Policy, entities: impl IntoIterator<Item = (&'a Id, &'a Entity)>, report: &Report) {
+pub(crate) fn check(policy: &Policy, entities: &[(&Id, &Entity)], report: &Report) {
     let before = report.count();
     let top = Buckets::default().under(&policy.scope, "", report);
     if report.count() > before {
         return;
     }
-    let mut search = Search::new(&top);
-    for (id, entity) in entities {
-        let (path, before) = (path_to("entities", id), report.count());
-        top.under(&entity.scope, &path, report);
-        if report.count() == before
-            && let Some(resource) = search.crowded_by(&entity.scope)
-        {
-            fits(&Level::new(&entity.scope.rules).over(top.of(resource)), Some(resource), &path, report);
-        }
-        if search.comparisons > MAX_COMPARISONS {
-            return report.add_at(&path, "entities and resources combine too many different limit names to check");
-        }
-        if report.is_full() {
+    // An entity that mentions no limit fits wherever its plan does.
+    let mut members = BTreeMap::<_, Vec<_>>::new();
+    for (id, entity) in entities.iter().filter(|(_, entity)| mentions_limits(&entity.scope)) {
+        let plan = policy.plan_of(id, Some(entity)).filter(|plan| policy.plans.contains_key(*plan));
+        members.entry(plan).or_default().push((path_to("entities", id), &entity.scope));
+    }
+    let mut comparisons = 0;
+    let plans = policy.plans.iter().map(|(name, scope)| (path_to("plans", name), scope));
+    let overfull = top.check(plans.chain(members.remove(&None).unwrap_or_default()), &mut comparisons, report);
+    for (name, scope) in &policy.plans {
+        let path = path_to("plans", name);
+        if comparisons > MAX_COMPARISONS || report.is_full() {
             return;
         }
+        if let Some(members) = members.remove(&Some(name)).filter(|_| !overfull.contains(&path)) {
+            let (mut plan, level) = (top.under(scope, &path, report), Level::new(&scope.rules));
+            for (resource, names) in &top.named {
+                plan.named.entry(resource).or_insert_with(|| level.over(names));
+            }
+            comparisons += top.named.len() * MAX_LIMITS;
+            plan.check(members, &mut comparisons, report);
+        }
     }
+}
+
+fn mentions_limits(scope: &Scope) -> bool {
+    scope.resources.values().chain([&scope.rules]).any(|rules| !rules.limits.is_empty())
 }
 
 fn fits(names: &Names, resource: Option<&Id>, path: &str, report: &Report) -> bool {
@@ -75,6 +86,36 @@ impl<'a> Buckets<'a> {
         self.named.get(resource).unwrap_or(&self.other)
     }
 
+    /// Checks each of these narrower scopes on every resource, and gives the paths of those that do not fit.
+    fn check(
+        &self,
+        scopes: impl IntoIterator<Item = (String, &'a Scope)>,
+        comparisons: &mut usize,
+        report: &Report,
+    ) -> BTreeSet<String> {
+        let (mut search, mut overfull) = (Search::new(self), BTreeSet::new());
+        for (path, scope) in scopes {
+            let before = report.count();
+            self.under(scope, &path, report);
+            if report.count() == before
+                && let Some(resource) = search.crowded_by(scope)
+            {
+                fits(&Level::new(&scope.rules).over(self.of(resource)), Some(resource), &path, report);
+            }
+            *comparisons += std::mem::take(&mut search.comparisons);
+            if *comparisons > MAX_COMPARISONS {
+                report.add_at(&path, "plans, entities and resources combine too many different limit names to check");
+            }
+            if *comparisons > MAX_COMPARISONS || report.is_full() {
+                break;
+            }
+            if report.count() > before {
+                overfull.insert(path);
+            }
+        }
+        overfull
+    }
+
     /// Lays a narrower scope over these, and checks the resources that it names. [`Search`] covers the rest.
     fn under(&self, scope: &'a Scope, path: &str, report: &Report) -> Self {
         let level = Level::new(&scope.rules);
@@ -90,7 +131,7 @@ impl<'a> Buckets<'a> {
     }
 }
 
-/// Finds a resource that an entity's own limits overfill, without trying every entity on every resource.
+/// Finds a resource that a plan's or an entity's own limits overfill, without trying each on every resource.
 struct Search<'a> {
     /// Resources with the same limits, those with most first.
     groups: Vec<(&'a Names<'a>, Vec<&'a Id>)>,

@@ -31,7 +31,7 @@ pub(crate) fn document(at: At) -> Document {
             units: fields.get("units").and_then(|at| at.list(At::parse)).unwrap_or_default(),
             scope: scope(fields, Owner::Namespace),
             plans: fields.map("plans", |at| Some(at.record(|fields| scope(fields, Owner::Plan)))),
-            prefixes: fields.map("prefixes", At::parse),
+            prefixes: fields.map("prefixes", |at| at.remembered().parse()),
         },
         entities: fields.map("entities", |at| Some(entity(at))),
     });
@@ -42,8 +42,8 @@ pub(crate) fn document(at: At) -> Document {
 
 pub(crate) fn entity(at: At) -> Entity {
     let entity = at.record(|fields| Entity {
-        plan: fields.get("plan").and_then(At::parse),
-        parent: fields.get("parent").and_then(At::parse),
+        plan: fields.get("plan").map(At::remembered).and_then(At::parse),
+        parent: fields.get("parent").map(At::remembered).and_then(At::parse),
         billing: fields.get("billing").map(billing),
         name: fields.get("name").and_then(At::parse),
         metadata: fields.map("metadata", At::parse),
@@ -65,7 +65,7 @@ fn rules(fields: &mut Fields, owner: Owner) -> Rules {
         limits: fields.map("limits", |at| if at.is_null() { Some(None) } else { limit(at).map(Some) }),
         mode: fields.get("mode").and_then(At::parse),
         cascade: fields.get("cascade").and_then(At::boolean),
-        counts_toward: fields.get("counts_toward").and_then(|at| at.list(At::parse)),
+        counts_toward: fields.get("counts_toward").map(At::remembered).and_then(|at| at.list(At::parse)),
         shards: fields.get("shards").and_then(|at| at.count(1..=MAX_SHARDS)),
         public: if owner == Owner::Namespace { fields.get("public").and_then(At::boolean) } else { None },
     }

@@ -1,7 +1,7 @@
 //! Reads Weir policy files, YAML or JSON, and places each mistake.
 //!
 //! Bytes become text (`encoding`), then a `tree` that knows its lines. `keys` says what may stand where, using
-//! the cursor in `walk`. What concerns several levels at once is checked last, in `crowding`.
+//! the cursor in `walk`. What concerns several levels at once is checked last, in `relations` and `crowding`.
 //! On request, `slips` then looks for what is valid but probably not meant.
 
 mod crowding;
@@ -9,6 +9,7 @@ mod encoding;
 mod keys;
 mod mistake;
 mod path;
+mod relations;
 mod slips;
 mod stated;
 mod tree;
@@ -19,31 +20,38 @@ use weir_rules::{Document, Entity, Id, Policy, Time};
 pub use encoding::source_lines;
 pub use mistake::{MAX_MISTAKES, Mistake, Mistakes};
 pub use path::path_to;
+pub use relations::lineage;
 pub use stated::{Stated, stated_limits};
 
-use crate::{mistake::Report, walk::At};
+use crate::{mistake::Report, relations::Absent, walk::At};
 
 /// The most bytes in a policy: as written, with its aliases expanded, and as JSON.
 pub const MAX_BYTES: usize = 4 << 20;
 
-/// Reads a whole policy document.
+/// Reads a document to apply. A parent that it lacks may be stored, so that is left to [`check_entities`].
 pub fn read(bytes: &[u8]) -> Result<Document, Mistakes> {
-    read_into(bytes, &Report::default())
+    read_into(bytes, Absent::MayBeStored, &Report::default())
 }
 
-/// Reads a document, and warns of its likely slips in the order of the text. Windows are judged from `now` on.
+/// Reads a document that must stand alone, and warns of its likely slips in the order of the text.
+/// Windows are judged from `now` on.
 pub fn review(bytes: &[u8], now: Time) -> Result<(Document, Vec<Mistake>), Mistakes> {
     let report = Report::placing_every_key();
-    let document = read_into(bytes, &report)?;
+    let document = read_into(bytes, Absent::NotInFile, &report)?;
     let warnings = slips::find(&document, now, &report);
     Ok((document, warnings))
 }
 
-fn read_into(bytes: &[u8], report: &Report) -> Result<Document, Mistakes> {
+fn read_into(bytes: &[u8], absent: Absent, report: &Report) -> Result<Document, Mistakes> {
     let root = tree::parse(&encoding::decode(bytes)?)?;
     let document = keys::document(At::root(&root, report));
-    crowding::check(&document.policy, &document.entities, report);
+    check(&document.policy, &Vec::from_iter(&document.entities), absent, report);
     report.finish(document)
+}
+
+fn check(policy: &Policy, entities: &[(&Id, &Entity)], absent: Absent, report: &Report) {
+    relations::check(policy, entities, absent, report);
+    crowding::check(policy, entities, report);
 }
 
 /// Reads one entity record. [`check_entities`] tells whether it fits a policy.
@@ -54,12 +62,23 @@ pub fn read_entity(bytes: &[u8]) -> Result<Entity, Mistakes> {
     report.finish(entity)
 }
 
-/// Checks entities against a policy that was not read with them. These mistakes have a path but no line.
+/// Checks a policy with a closed set of entities: every parent must be among them.
+/// These mistakes have a path but no line, until [`place`] gives them one.
 pub fn check_entities<'a>(
     policy: &'a Policy,
     entities: impl IntoIterator<Item = (&'a Id, &'a Entity)>,
 ) -> Result<(), Mistakes> {
     let report = Report::default();
-    crowding::check(policy, entities, &report);
+    check(policy, &Vec::from_iter(entities), Absent::Missing, &report);
     report.finish(())
+}
+
+/// Gives a line and a column to each mistake whose path stands in this document.
+pub fn place(bytes: &[u8], mistakes: Mistakes) -> Mistakes {
+    let report = Report::default();
+    if read_into(bytes, Absent::MayBeStored, &report).is_err() {
+        return mistakes;
+    }
+    mistakes.iter().for_each(|mistake| report.add_at(&mistake.path, &mistake.message));
+    report.finish(()).err().unwrap_or(mistakes)
 }

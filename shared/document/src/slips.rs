@@ -1,5 +1,7 @@
-//! What is valid, but probably not meant. Slips inside one limit are found in `limit`, those between levels here.
+//! What is valid, but probably not meant. Slips inside one limit are found in `limit`, those of
+//! `counts_toward` in `budget`, and those between levels here.
 
+mod budget;
 mod limit;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -37,6 +39,9 @@ pub(crate) fn find(document: &Document, now: Time, report: &Report) -> Vec<Mista
         let path = path_to(&path_to("entities", id), "billing");
         warn("", path, "billing has no effect: no limit has reset: billing".into());
     }
+    for (path, message) in budget::slips(document) {
+        warn("", path, message);
+    }
 
     let once = |((_, message), mut places): ((&str, String), BTreeMap<_, _>)| {
         let ((line, column), path) = places.pop_first()?;
@@ -51,32 +56,40 @@ pub(crate) fn find(document: &Document, now: Time, report: &Report) -> Vec<Mista
 /// Finds what a mention of a limit replaces or removes.
 struct Wider<'a> {
     document: &'a Document,
-    /// What each name counts, at the top or on any resource.
-    anywhere: HashMap<&'a Name, BTreeSet<Name>>,
+    /// What each name counts in a plan, or with no plan at the top, on any resource.
+    anywhere: HashMap<(Option<&'a Name>, &'a Name), BTreeSet<Name>>,
 }
 
 impl<'a> Wider<'a> {
     fn new(document: &'a Document) -> Self {
         let mut anywhere = HashMap::<_, BTreeSet<_>>::new();
         for stated in stated_limits(document).take_while(|stated| stated.entity.is_none()) {
-            anywhere.entry(stated.name).or_default().extend(stated.limit.map(Limit::unit));
+            anywhere.entry((stated.plan, stated.name)).or_default().extend(stated.limit.map(Limit::unit));
         }
         Self { document, anywhere }
     }
 
     /// The units of the limits that would be in force without this mention.
-    fn units(&self, stated: &Stated) -> BTreeSet<Name> {
-        let top = &self.document.policy.scope;
-        let levels = match (stated.entity, stated.resource) {
-            (None, None) => vec![],
-            (None, Some(_)) => vec![Some(&top.rules)],
-            (Some(_), None) => return self.anywhere.get(stated.name).cloned().unwrap_or_default(),
-            (Some(entity), Some(resource)) => {
-                let own = self.document.entities.get(entity).map(|entity| &entity.scope.rules);
-                vec![own, top.resources.get(resource), Some(&top.rules)]
+    fn units(&self, stated: &Stated<'a>) -> BTreeSet<Name> {
+        let policy = &self.document.policy;
+        let entity = stated.entity.and_then(|id| self.document.entities.get(id));
+        let plan = stated.plan.or_else(|| policy.plan_of(stated.entity?, entity));
+        // From the scope that holds the mention outwards, each with its key in `anywhere`.
+        let own = entity.map(|entity| (None, &entity.scope));
+        let planned = plan.and_then(|name| Some((plan, policy.plans.get(name)?)));
+        let scopes = own.into_iter().chain(planned).chain([(None, &policy.scope)]);
+        if let Some(resource) = stated.resource {
+            let levels = scopes.flat_map(|(_, scope)| [scope.resources.get(resource), Some(&scope.rules)]);
+            let nearest = levels.skip(1).flatten().find_map(|rules| rules.limits.get(stated.name));
+            return nearest.into_iter().flatten().map(|limit| limit.unit()).collect();
+        }
+        let mut units = BTreeSet::new();
+        for (plan, scope) in scopes.skip(1) {
+            units.extend(self.anywhere.get(&(plan, stated.name)).into_iter().flatten().cloned());
+            if scope.rules.limits.contains_key(stated.name) {
+                break;
             }
-        };
-        let nearest = levels.into_iter().flatten().find_map(|rules| rules.limits.get(stated.name));
-        nearest.into_iter().flatten().map(|limit| limit.unit()).collect()
+        }
+        units
     }
 }

@@ -1,12 +1,13 @@
-//! Every mention of a limit in a document.
+//! Every level of rules in a document, and every mention of a limit.
 
-use weir_rules::{Document, Id, Limit, Name, Rules, Scope};
+use weir_rules::{Document, Entity, Id, Limit, Name, Policy, Rules, Scope};
 
 use crate::path_to;
 
-/// A limit, and the level that states it.
+/// A limit, and the level that states it. That is in a plan, in an entity or in neither.
 #[derive(Clone)]
 pub struct Stated<'a> {
+    pub plan: Option<&'a Name>,
     pub entity: Option<&'a Id>,
     pub resource: Option<&'a Id>,
     pub name: &'a Name,
@@ -17,22 +18,47 @@ pub struct Stated<'a> {
 impl Stated<'_> {
     /// Such as `resources.chat.limits.tpm`.
     pub fn path(&self) -> String {
-        let levels = [("entities", self.entity), ("resources", self.resource)];
-        let keys = levels.into_iter().filter_map(|(key, id)| Some([key, &**id?])).flatten();
-        keys.chain(["limits", self.name]).fold(String::new(), |path, key| path_to(&path, key))
+        path_to(&path_to(&path_of(self.plan, self.entity, self.resource), "limits"), self.name)
     }
 }
 
-/// The top's limits, then the resources', then each entity's.
-pub fn stated_limits(document: &Document) -> impl Iterator<Item = Stated<'_>> {
-    let entities = document.entities.iter().flat_map(|(id, entity)| in_scope(Some(id), &entity.scope));
-    in_scope(None, &document.policy.scope).chain(entities)
+/// One set of rules, and where it stands.
+pub(crate) struct Level<'a> {
+    pub plan: Option<&'a Name>,
+    pub entity: Option<&'a Id>,
+    pub resource: Option<&'a Id>,
+    pub scope: &'a Scope,
+    pub rules: &'a Rules,
 }
 
-fn in_scope<'a>(entity: Option<&'a Id>, scope: &'a Scope) -> impl Iterator<Item = Stated<'a>> {
-    let in_rules = move |(resource, rules): (Option<&'a Id>, &'a Rules)| {
-        rules.limits.iter().map(move |(name, limit)| Stated { entity, resource, name, limit: limit.as_deref() })
-    };
-    let resources = scope.resources.iter().map(|(id, rules)| (Some(id), rules));
-    [(None, &scope.rules)].into_iter().chain(resources).flat_map(in_rules)
+impl Level<'_> {
+    pub fn path(&self) -> String {
+        path_of(self.plan, self.entity, self.resource)
+    }
+}
+
+fn path_of(plan: Option<&Name>, entity: Option<&Id>, resource: Option<&Id>) -> String {
+    let keys =
+        [plan.map(|plan| ["plans", plan]), entity.map(|id| ["entities", id]), resource.map(|id| ["resources", id])];
+    keys.into_iter().flatten().flatten().fold(String::new(), |path, key| path_to(&path, key))
+}
+
+/// The top's limits, then the resources', then each plan's, then each entity's.
+pub fn stated_limits(document: &Document) -> impl Iterator<Item = Stated<'_>> {
+    levels(&document.policy, &document.entities).flat_map(|Level { plan, entity, resource, rules, .. }| {
+        rules.limits.iter().map(move |(name, limit)| Stated { plan, entity, resource, name, limit: limit.as_deref() })
+    })
+}
+
+pub(crate) fn levels<'a>(
+    policy: &'a Policy,
+    entities: impl IntoIterator<Item = (&'a Id, &'a Entity)>,
+) -> impl Iterator<Item = Level<'a>> {
+    let plans = policy.plans.iter().map(|(name, scope)| (Some(name), None, scope));
+    let entities = entities.into_iter().map(|(id, entity)| (None, Some(id), &entity.scope));
+    [(None, None, &policy.scope)].into_iter().chain(plans).chain(entities).flat_map(|(plan, entity, scope)| {
+        let resources = scope.resources.iter().map(|(id, rules)| (Some(id), rules));
+        let all = [(None, &scope.rules)].into_iter().chain(resources);
+        all.map(move |(resource, rules)| Level { plan, entity, resource, scope, rules })
+    })
 }

@@ -43,6 +43,12 @@ impl<'a> At<'a> {
         self.report.add(self.key, &self.path, message);
     }
 
+    /// Keeps this value's place for a check that comes after the walk.
+    pub fn remembered(self) -> Self {
+        self.report.remember(&self.path, self.node.place);
+        self
+    }
+
     /// What `read` gives, unless it reports a mistake. It keeps one slip from being reported as two.
     pub fn flawless<T>(&self, read: impl FnOnce() -> T) -> Option<T> {
         let before = self.report.count();

@@ -123,7 +123,7 @@ units: [ok, [no]]
         (7, 3, "limits.d", "duplicate of the key on line 6"),
         (8, 3, "limits.9", "\"9\" is not a name"),
         (9, 6, "limits.e", "\"60/min\" is not a map"),
-        (11, 10, "entities[\"a.b\"].public", "unknown key: use billing, name, metadata"),
+        (11, 10, "entities[\"a.b\"].public", "unknown key: use plan, parent, billing, name, metadata"),
         (12, 13, "units[1]", "found a list"),
     ];
     assert_eq!(found.len(), expected.len(), "{found}");
