@@ -50,7 +50,11 @@ impl Administering {
         let (dry_run, prune) = (query.flag("dry_run")?, query.flag("prune")?);
         let document = weir_document::read(&call.body).map_err(Error::from)?;
         let if_revision = self.if_match(&namespace, &call.headers).await?;
-        let applied = self.control.apply(&namespace, document, Apply { dry_run, prune, if_revision }).await?;
+        let applied = self.control.apply(&namespace, document, Apply { dry_run, prune, if_revision }).await;
+        let applied = applied.map_err(|error| match error {
+            Error::InvalidPolicy(mistakes) => weir_document::place(&call.body, mistakes).into(),
+            other => other,
+        })?;
         let mut body = serde_json::to_value(&applied)?;
         body["dry_run"] = dry_run.into();
         Ok(reply::json(200, &body)?.with(ETAG, etag(applied.revision)))
