@@ -111,7 +111,10 @@ impl Call<'_> {
     /// Charges every claim or none. Gives the counted part of what each took, or `None` with the wait.
     pub async fn charge(&self, claims: &mut [Claim<'_>]) -> Result<(Verdict, Option<Vec<Part>>), Error> {
         if claims.iter().any(|claim| claim.needs_a_look(claims.len() == 1)) && claims.iter().all(Claim::fits) {
-            try_join_all(claims.iter().map(Claim::refresh)).await?;
+            // Reading every shard of a busy parent for each child that is new here would cost far more than it saves.
+            let session = claims.iter().any(|claim| claim.bucket.limits.has_session());
+            let worth_it = |claim: &&Claim| session || claim.needs_a_look(false) || claim.bucket.is_quiet();
+            try_join_all(claims.iter().filter(worth_it).map(Claim::refresh)).await?;
         }
         for round in 0.. {
             if let Some(refusal) = self.refusal(claims).await? {
