@@ -1,8 +1,8 @@
 //! Changes to buckets that cannot be refused, and apply together and exactly once.
 
 use futures_util::future::try_join_all;
-use weir_rules::{Correction, Counts, Edit};
-use weir_store::{Marker, Read};
+use weir_rules::{Amounts, Correction, Counts, Edit};
+use weir_store::{Action, Marker, Read};
 
 use crate::bucket::{Bucket, Plan, Sent};
 use crate::commit::{Commit, Once};
@@ -35,11 +35,16 @@ impl<'a> Amendment<'a> {
         }
     }
 
+    /// How much the change moves, either way. A bucket grows only while a shard can still take that much.
+    fn size(&self) -> Amounts {
+        self.counts.iter().map(|(unit, count)| (unit.clone(), count.net().unsigned_abs() as u64)).collect()
+    }
+
     async fn try_plan(&mut self) -> Result<Option<Plan>, Error> {
-        let bucket = &mut self.bucket;
+        let (size, bucket) = (self.size(), &mut self.bucket);
         if let Edit::Correct(correction) = &self.edit {
             let opening = correction.charges_more();
-            bucket.prepare_to_write(self.setbacks.needs(opening), None).await?;
+            bucket.prepare_to_write(self.setbacks.needs(opening), Some(&size)).await?;
             let (shard, quiet) = (bucket.shard_or_any(self.shard), bucket.is_quiet());
             if shard.is_some() && quiet {
                 bucket.read(&[shard], Read::Consistent).await?;
@@ -60,8 +65,13 @@ impl<'a> Amendment<'a> {
         if let Some(Sent::Blocked(_)) = sent {
             self.shard = None;
         }
+        let size = self.size();
         match sent {
-            Some(sent) => self.bucket.recover(sent, plan, &mut self.setbacks, None).await,
+            // More shards would not relieve the root, and would make each regroup slower.
+            Some(Sent::Blocked(error)) if matches!(plan.write.action, Action::Close { .. }) => {
+                self.bucket.call.pause(error).await
+            }
+            Some(sent) => self.bucket.recover(sent, plan, &mut self.setbacks, Some(&size)).await,
             None => Ok(()),
         }
     }
