@@ -26,7 +26,12 @@ fn all_hold(runs: impl IntoIterator<Item = Run>) -> Tally {
 fn the_promises_hold_under_every_fault() {
     let tally = all_hold((0..8).map(|seed| run_seed(seed, None)));
     let faults = ["stalls", "throttles", "stale reads", "rejections", "lost replies", "conflicts", "crashes"];
-    for what in faults.into_iter().chain(["expiries", "redeliveries", "regroups", "acquires refused"]) {
+    for what in faults.into_iter().chain(["expiries", "redeliveries", "regroups", "refused", "replayed"]).chain([
+        "keyed acquires",
+        "settlements",
+        "releases",
+        "records",
+    ]) {
         assert!(tally.of(what) > 0, "no {what} in {tally:?}");
     }
 }
@@ -38,8 +43,10 @@ fn a_seed_gives_the_same_trace_twice() {
     assert!(trace == run_seed(1, None).trace);
 }
 
-fn assert_caught(sabotage: Sabotage, by: &str) {
-    let caught = (0..30).find_map(|seed| run_seed(seed, Some(sabotage)).failure).expect("no seed noticed");
+/// Tries every fourth seed from `first`, so that all are of one kind.
+fn assert_caught(sabotage: Sabotage, first: u64, by: &str) {
+    let caught =
+        (first..120).step_by(4).find_map(|seed| run_seed(seed, Some(sabotage)).failure).expect("no seed noticed");
     assert!(caught.cause.starts_with(by), "{caught}");
     assert!(caught.to_string().contains(&format!("WEIR_SIM_SEED={} cargo test", caught.seed)));
     all_hold([run_seed(caught.seed, None)]);
@@ -47,12 +54,17 @@ fn assert_caught(sabotage: Sabotage, by: &str) {
 
 #[test]
 fn charges_that_ignore_the_seal_are_caught() {
-    assert_caught(Sabotage::Seal, "over-admission");
+    assert_caught(Sabotage::Seal, 0, "over-admission");
 }
 
 #[test]
 fn usage_that_ignores_the_watermark_is_caught() {
-    assert_caught(Sabotage::Watermark, "wrong usage");
+    assert_caught(Sabotage::Watermark, 0, "wrong usage");
+}
+
+#[test]
+fn settlements_that_ignore_the_marker_are_caught() {
+    assert_caught(Sabotage::Marker, 1, "wrong charge");
 }
 
 #[test]
@@ -80,13 +92,7 @@ fn a_transaction_holds_its_items_against_other_writes() {
 
 fn measure(load: Load) -> Measured {
     let measured = Load { seed: variable("WEIR_SIM_SEED").unwrap_or(0), ..load }.run().unwrap();
-    for (second, (tally, shards)) in measured.timeline.iter().enumerate().take(10) {
-        let counts =
-            ["acquires admitted", "acquires failed", "calls", "writes", "failed conditions", "throttles", "regroups"]
-                .map(|what| (what, tally.of(what)));
-        println!("at {second} s: {shards} shards, {counts:?}");
-    }
-    println!("{:?}", Measured { timeline: vec![], ..measured });
+    println!("{measured:?}");
     measured
 }
 
@@ -161,6 +167,15 @@ fn full_load_over_the_limit() {
 #[ignore = "a long run"]
 fn full_load_on_an_empty_bucket() {
     flood(10_000, 20);
+}
+
+#[test]
+#[ignore = "a long run"]
+fn full_load_of_settlements_under_one_parent() {
+    let load = Load { per_second: 1000, seconds: 7, from_second: 5, keys: 200, ..Load::default() };
+    let run = measure(Load { limit_per_minute: 120_000, capacity: 120_000, ..load });
+    ratio("writes a call", run.writes, run.requests);
+    assert!(ratio("succeeded", run.admitted, run.requests) >= 0.999);
 }
 
 #[test]

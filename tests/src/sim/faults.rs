@@ -76,10 +76,12 @@ pub enum Sabotage {
     Seal,
     /// Usage is added whatever was counted before.
     Watermark,
+    /// A transaction applies though its marker is there.
+    Marker,
 }
 
 impl Sabotage {
-    /// Makes the safeguard's clause in an `UpdateItem` always true.
+    /// Makes the safeguard's clause in an update always true.
     pub(super) fn strip(self, update: &mut Value) {
         let names = update["ExpressionAttributeNames"].as_object().cloned().unwrap_or_default();
         let mentions = |attribute: &str| names.values().any(|name| name == attribute);
@@ -88,6 +90,7 @@ impl Sabotage {
             Self::Watermark if update["Key"]["pk"]["S"].as_str().is_some_and(|pk| pk.starts_with("usage#")) => {
                 "version"
             }
+            Self::Marker if mentions("digest") => "expires_at",
             _ => return,
         };
         for (placeholder, _) in names.iter().filter(|(_, name)| *name == attribute) {

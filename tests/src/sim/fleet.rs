@@ -18,13 +18,6 @@ const MAX_INSTANCES: usize = 1000;
 /// How long an instance is busy after each answer, so that even a refusal from memory takes time.
 const TURNAROUND_MS: i64 = 2;
 
-/// Why a caller got no answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Lost {
-    Crashed,
-    NoInstance,
-}
-
 /// Off by its own share, from -1 to 1, of the skew in force.
 struct SkewedClock(Table, f64);
 
@@ -62,8 +55,9 @@ impl Fleet {
         self.limiter(self.table.engine.endpoint().store(), 0.0)
     }
 
-    /// Gives `work` to one of the 16 instances that were freed last, or to a new one.
-    pub async fn serve<T>(&self, work: impl AsyncFnOnce(&Limiter) -> T) -> Result<T, Lost> {
+    /// Gives `work` to one of the 16 instances that were freed last, or to a new one. `None` if it crashes, or
+    /// the fleet is at its cap.
+    pub async fn serve<T>(&self, work: impl AsyncFnOnce(&Limiter) -> T) -> Option<T> {
         let free = self.idle.borrow().partition_point(|(from, _)| *from <= self.table.now());
         let limiter = if free > 0 {
             let position = self.rng.borrow_mut().usize(free.saturating_sub(16)..free);
@@ -72,14 +66,14 @@ impl Fleet {
             self.size.update(|size| size + 1);
             self.instance()
         } else {
-            return Err(Lost::NoInstance);
+            return None;
         };
         let answer = mortal(work(&limiter)).await;
         match answer {
             Some(_) => self.idle.borrow_mut().push_back((self.table.now() + TURNAROUND_MS, limiter)),
             None => self.size.update(|size| size - 1),
         }
-        answer.ok_or(Lost::Crashed)
+        answer
     }
 }
 

@@ -1,13 +1,19 @@
-//! Steady traffic on one entity against a healthy table, and what it costs.
+//! Steady traffic on one entity, or on its children, against a healthy table, and what it costs.
 
 use fastrand::Rng;
 use weir_rules::Time;
 
+use super::ask::{Ask, family};
+use super::caller::{Ending, Job};
+use super::checks;
 use super::model::{Limit, policy};
-use super::world::{Ask, Entry, World, simulate, wait};
-use super::{Tally, checks};
+use super::world::{Entry, World, simulate, wait};
 
-const ASK: Ask = Ask { entity: "ada", tokens: 0 };
+const ASK: Ask = Ask::new("ada", 0);
+
+/// What is printed each second.
+const PROGRESS: [&str; 9] =
+    ["admitted", "amended", "failed", "calls", "writes", "failed conditions", "conflicts", "throttles", "regroups"];
 
 /// Traffic that starts at once, with no instance running.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,10 +29,13 @@ pub struct Load {
     pub empty: bool,
     /// Afterwards a request comes every 20 s, for up to half an hour.
     pub then_quiet: bool,
+    /// So many keys under one parent send the traffic, and settle each lease to another count of tokens.
+    pub keys: usize,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Measured {
+    /// Acquires and settlements, and how many of them succeeded.
     pub requests: u64,
     pub admitted: u64,
     /// What one textbook bucket would have admitted of the same requests.
@@ -39,8 +48,6 @@ pub struct Measured {
     pub instances: usize,
     /// How many quiet seconds it took to be back at one shard.
     pub one_shard_after: Option<i64>,
-    /// What had happened by the start of each second, and the shards then.
-    pub timeline: Vec<(Tally, u8)>,
 }
 
 impl Load {
@@ -51,9 +58,19 @@ impl Load {
 
     async fn measure(self) -> Result<Measured, String> {
         let mut rng = Rng::with_seed(self.seed);
-        let limits = [Limit::rate("requests", self.limit_per_minute, self.capacity)];
+        let mut limits = vec![Limit::rate("requests", self.limit_per_minute, self.capacity)];
+        let keys: Vec<&str> = (0..self.keys).map(|n| &*format!("key{n}").leak()).collect();
+        let (busiest, entities) = if keys.is_empty() { (ASK.entity, String::new()) } else { ("org", family(&keys)) };
+        limits.extend(keys.first().map(|_| Limit::rate("tokens", self.limit_per_minute * 1000, self.capacity * 1000)));
+        let job = |rng: &mut Rng| match rng.choice(&keys) {
+            None => ASK.into(),
+            Some(key) => {
+                let ending = Ending::Settle(if rng.bool() { rng.u64(500..1000) } else { rng.u64(1001..=1500) });
+                Job { work_ms: rng.i64(50..500), ending, ..Ask::new(key, 1000).into() }
+            }
+        };
         let start = crate::START.parse::<Time>().unwrap().millis();
-        let world = World::start(&mut rng, start, &policy(&limits, 1)).await;
+        let world = World::start(&mut rng, start, &policy(&limits, 1, &entities)).await;
         // The template's batching window is 2 s.
         world.table.lock().faults.stream_delay_ms = 1750;
         for _ in 0..if self.empty { self.capacity } else { 0 } {
@@ -64,37 +81,40 @@ impl Load {
             let mut timeline = vec![];
             for _ in 0..self.seconds {
                 let tally = world.table.lock().tally.clone();
-                timeline.push((tally, world.shards(ASK.entity).await));
+                let (second, shards) = (timeline.len(), world.shards(busiest).await);
+                let counts = PROGRESS.map(|what| format!("{} {what}", tally.of(what))).join(", ");
+                println!("by {second} s: {shards} shards, {} instances, {counts}", world.fleet.size.get());
+                timeline.push(tally);
                 wait(Time::SECOND).await;
             }
             timeline
         };
-        let traffic = world.offer(&mut rng, self.per_second * self.seconds, self.per_second, |_| ASK);
-        let (timeline, ()) = futures_util::join!(each_second, traffic);
-        let before = &timeline[self.from_second as usize].0;
+        let traffic = world.offer(&mut rng, self.per_second * self.seconds, self.per_second, job);
+        let (timeline, answered) = futures_util::join!(each_second, traffic);
+        answered?;
+        let before = &timeline[self.from_second as usize];
 
         let (tally, journal) = (world.table.lock().tally.clone(), world.journal.borrow().clone());
         let counted = || journal.iter().filter(|entry| entry.began >= from);
         let mut measured = Measured {
             requests: counted().count() as u64,
-            admitted: counted().filter(|entry| entry.is_admitted()).count() as u64,
+            admitted: counted().filter(|entry| entry.succeeded()).count() as u64,
             ideal: self.ideal(&journal, from),
             writes: tally.of("writes") - before.of("writes"),
             calls: tally.of("calls") - before.of("calls"),
-            shards: world.shards(ASK.entity).await,
+            shards: world.shards(busiest).await,
             instances: world.fleet.size.get(),
             one_shard_after: None,
-            timeline,
         };
         for seconds in (20..=1800).step_by(20).filter(|_| self.then_quiet) {
             wait(20 * Time::SECOND).await;
             super::probes::admits(&world, ASK).await?;
-            if world.shards(ASK.entity).await == 1 {
+            if world.shards(busiest).await == 1 {
                 measured.one_shard_after = Some(seconds);
                 break;
             }
         }
-        checks::never_over_admits(&world.journal.borrow(), &limits, 0)?;
+        checks::never_over_admits(&world.bills.borrow(), &limits, start, 0)?;
         checks::fails_quickly_and_by_name(&world.journal.borrow())?;
         checks::usage_is_exact(&world, start).await?;
         Ok(measured)

@@ -2,6 +2,8 @@
 //!
 //! One seed drives a whole run. See docs/simulation.md.
 
+mod ask;
+mod caller;
 mod checks;
 mod faults;
 mod feed;

@@ -67,7 +67,7 @@ impl Limit {
 }
 
 /// A policy that gives every entity these limits, on at least so many shards.
-pub(super) fn policy(limits: &[Limit], shards: u8) -> String {
+pub(super) fn policy(limits: &[Limit], shards: u8, entities: &str) -> String {
     let limits: Vec<_> = limits.iter().enumerate().map(|(n, limit)| format!("l{n}: {}", limit.yaml())).collect();
-    format!("{{ units: [tokens], shards: {shards}, limits: {{ {} }} }}", limits.join(", "))
+    format!("{{ units: [tokens], shards: {shards}, limits: {{ {} }}, entities: {{ {entities} }} }}", limits.join(", "))
 }

@@ -2,8 +2,9 @@
 
 use weir_rules::Time;
 
+use super::ask::Ask;
 use super::checks::Checked;
-use super::world::{Ask, Outcome, World, wait};
+use super::world::{Outcome, World, wait};
 
 /// `check` and `acquire` agree, and a retry at the stated time passes.
 pub(super) async fn answers_hold(world: &World, ask: Ask) -> Checked {
@@ -13,14 +14,14 @@ pub(super) async fn answers_hold(world: &World, ask: Ask) -> Checked {
     }
     let (checked, acquired) = (world.check(ask).await, world.acquire(ask).await);
     let retry_at = match (&checked, &acquired) {
-        (Outcome::Admitted, Outcome::Admitted) => return Ok(()),
-        (Outcome::Refused { retry_at }, Outcome::Admitted) if *retry_at <= world.table.now() => return Ok(()),
+        (Outcome::Admitted { .. }, Outcome::Admitted { .. }) => return Ok(()),
+        (Outcome::Refused { retry_at }, Outcome::Admitted { .. }) if *retry_at <= world.table.now() => return Ok(()),
         (Outcome::Refused { .. }, Outcome::Refused { retry_at }) => *retry_at,
         _ => return Err(format!("disagreement: for {ask:?}, check says {checked:?} and acquire {acquired:?}")),
     };
     wait(retry_at - world.table.now()).await;
     match world.acquire(ask).await {
-        Outcome::Admitted => Ok(()),
+        Outcome::Admitted { .. } => Ok(()),
         other => Err(format!("false Retry-After: {ask:?} was told {retry_at}, and then got {other:?}")),
     }
 }
@@ -33,7 +34,7 @@ pub(super) async fn until_full(world: &World) {
 /// A request that fits is admitted.
 pub(super) async fn admits(world: &World, ask: Ask) -> Checked {
     match world.acquire(ask).await {
-        Outcome::Admitted => Ok(()),
+        Outcome::Admitted { .. } => Ok(()),
         other => Err(format!("stuck bucket: {ask:?} fits, and got {other:?}")),
     }
 }

@@ -7,9 +7,11 @@ use std::rc::Rc;
 use fastrand::Rng;
 use weir_rules::Time;
 
+use super::ask::{Ask, TEAM, family};
+use super::caller::{Ending, Job, Opening};
 use super::checks::{self, Checked};
 use super::model::{Kind, Limit, policy};
-use super::world::{Ask, World, simulate, wait};
+use super::world::{World, simulate, wait};
 use super::{Faults, Sabotage, Tally, probes};
 
 /// A minute before midnight, so that runs cross an hour and a day.
@@ -48,15 +50,22 @@ async fn run(seed: u64, sabotage: Option<Sabotage>) -> Run {
     let mut rng = Rng::with_seed(seed);
     let (limits, faults) = (limits(&mut rng), Faults::all(&mut rng));
     let start = START.parse::<Time>().unwrap().millis() + rng.i64(0..Time::MINUTE);
-    let first_policy = policy(&limits, pinned(&mut rng));
+    let gateway = seed % 4 == 1;
+    let entities = if gateway { family(&[]) } else { String::new() };
+    let first_policy = policy(&limits, pinned(&mut rng), &entities);
     let world = World::start(&mut rng, start, &first_policy).await;
     {
         let mut table = world.table.lock();
         (table.faults, table.sabotage) = (faults, sabotage);
         table.trace = Some(vec![format!("{first_policy} {faults:?}")]);
     }
-    let mut story = Story { world: world.clone(), rng, limits, faults, start };
-    let failure = story.tell().await.err().map(|cause| Failure { seed, cause });
+    let mut story = Story { world: world.clone(), rng, limits, faults, start, gateway, entities };
+    let told = tokio::select! {
+        biased;
+        () = world.table.runaway.notified() => Err("runaway: the calls to the table do not end".into()),
+        told = story.tell() => told,
+    };
+    let failure = told.err().map(|cause| Failure { seed, cause });
     let mut table = world.table.lock();
     Run { tally: table.tally.clone(), trace: table.trace.take().unwrap_or_default(), failure }
 }
@@ -87,17 +96,37 @@ fn pinned(rng: &mut Rng) -> u8 {
     [1, 1, 1, 2, 4, 8][rng.usize(..6)]
 }
 
+/// Two of the team only make keyed calls, so nothing about their usage is unknown.
+fn team_job(rng: &mut Rng, tokens: u64) -> Job {
+    let (opening, pair) = match rng.u8(..8) {
+        0 => (Opening::Record(rng.u64(..)), &TEAM[..2]),
+        1..4 => (Opening::Keyed(rng.u64(..)), &TEAM[..2]),
+        _ => (Opening::Plain, &TEAM[2..]),
+    };
+    let ending = match rng.u8(..6) {
+        0 => Ending::Keep,
+        1 => Ending::Release,
+        _ => Ending::Settle(rng.u64(..=2 * tokens)),
+    };
+    let ask = Ask { entity: pair[rng.usize(..2)], also: (rng.u8(..4) == 0).then_some(pair[1]), tokens };
+    let longest = if rng.u8(..20) == 0 { 2 * Time::MINUTE } else { 300 };
+    Job { ask, opening, work_ms: rng.i64(0..longest), ending, doubled: rng.u8(..5) == 0 }
+}
+
 struct Story {
     world: Rc<World>,
     rng: Rng,
     limits: Vec<Limit>,
     faults: Faults,
     start: i64,
+    /// Callers are a team, with leases and keys. Otherwise they are two lone entities who only acquire.
+    gateway: bool,
+    entities: String,
 }
 
 impl Story {
     async fn tell(&mut self) -> Checked {
-        self.burst().await;
+        self.burst().await?;
         for _ in 0..3 {
             match self.rng.u8(..8) {
                 0 => wait(self.rng.i64(0..3 * Time::SECOND)).await,
@@ -106,14 +135,15 @@ impl Story {
                 4 => self.idle_for_days().await,
                 _ => self.pin_shards().await,
             }
-            self.burst().await;
+            self.burst().await?;
         }
         let world = self.world.clone();
         // A stream that had stopped stays so: no answer may depend on the aggregator.
         world.table.lock().faults = Faults { stream_stopped: self.faults.stream_stopped, ..Faults::default() };
         wait(12 * Time::SECOND).await;
         let probed = self.probe().await;
-        checks::never_over_admits(&world.journal.borrow(), &self.limits, self.faults.skew_ms)?;
+        let first = world.journal.borrow().iter().map(|entry| entry.began).min().unwrap_or(0);
+        checks::never_over_admits(&world.bills.borrow(), &self.limits, first, self.faults.skew_ms)?;
         checks::fails_quickly_and_by_name(&world.journal.borrow())?;
         probed?;
         world.table.lock().faults.redeliver = self.faults.redeliver;
@@ -126,20 +156,21 @@ impl Story {
     }
 
     /// Small requests make a bucket grow, and large ones drain it and must be gathered.
-    async fn burst(&mut self) {
-        let (capacity, rng) = (self.capacity(), &mut self.rng);
+    async fn burst(&mut self) -> Checked {
+        let (capacity, gateway, rng) = (self.capacity(), self.gateway, &mut self.rng);
         let (count, per_second) = (rng.u64(10..30), [10, 60, 300, 1500][rng.usize(..4)]);
         let (usual, large) = ([1, capacity / 10, capacity / 10][rng.usize(..3)], rng.f64() * 0.3);
-        let ask = |rng: &mut Rng| Ask {
-            entity: ENTITIES[usize::from(rng.u8(..10) == 0)],
-            tokens: if rng.f64() < large { rng.u64(1..=capacity / 2) } else { rng.u64(1..=usual) },
+        let job = |rng: &mut Rng| {
+            let entity = ENTITIES[usize::from(rng.u8(..10) == 0)];
+            let tokens = if rng.f64() < large { rng.u64(1..=capacity / 2) } else { rng.u64(1..=usual) };
+            if gateway { team_job(rng, tokens) } else { Ask::new(entity, tokens).into() }
         };
-        self.world.offer(rng, count, per_second, ask).await;
+        self.world.offer(rng, if gateway { count / 2 } else { count }, per_second, job).await
     }
 
     /// Sometimes the next burst comes while some instances still have the old policy.
     async fn pin_shards(&mut self) {
-        self.world.apply(&policy(&self.limits, pinned(&mut self.rng))).await;
+        self.world.apply(&policy(&self.limits, pinned(&mut self.rng), &self.entities)).await;
         wait([0, 7500, 8500, 10_000][self.rng.usize(..4)]).await;
     }
 
@@ -162,12 +193,13 @@ impl Story {
 
     async fn probe(&mut self) -> Checked {
         let capacity = self.capacity();
-        for entity in [ENTITIES[0], ENTITIES[0], ENTITIES[1]] {
-            probes::answers_hold(&self.world, Ask { entity, tokens: self.rng.u64(1..=capacity) }).await?;
+        let [first, second] = if self.gateway { [TEAM[0], ENTITIES[1]] } else { ENTITIES };
+        for entity in [first, first, second] {
+            probes::answers_hold(&self.world, Ask::new(entity, self.rng.u64(1..=capacity))).await?;
         }
         probes::until_full(&self.world).await;
-        for entity in ENTITIES {
-            probes::admits(&self.world, Ask { entity, tokens: capacity }).await?;
+        for entity in [first, second] {
+            probes::admits(&self.world, Ask::new(entity, capacity)).await?;
         }
         Ok(())
     }

@@ -21,6 +21,8 @@ const HOLD_MS: u64 = 10;
 /// The furthest behind that an eventually consistent read is.
 const STALE_MS: i64 = 100;
 
+const RUNAWAY: u64 = 30_000;
+
 tokio::task_local! {
     /// Rung to kill the instance that is making a call.
     pub(super) static CRASH: Arc<Notify>;
@@ -39,6 +41,8 @@ pub struct Table {
     pub(super) engine: Engine,
     /// Rung by each change to a bucket.
     pub(super) changed: Arc<Notify>,
+    /// Rung once there have been more calls than any seed needs.
+    pub(super) runaway: Arc<Notify>,
     began: Instant,
     epoch: i64,
     inner: Arc<Mutex<Inner>>,
@@ -114,7 +118,7 @@ impl Table {
         let engine = Engine::memory();
         engine.store().await.expect("the table is created");
         let inner = Arc::new(Mutex::new(Inner { rng: Rng::with_seed(seed), ..Inner::default() }));
-        Self { engine, changed: Arc::default(), began: Instant::now(), epoch, inner }
+        Self { engine, changed: Arc::default(), runaway: Arc::default(), began: Instant::now(), epoch, inner }
     }
 
     /// The true time, in milliseconds.
@@ -150,6 +154,9 @@ impl Table {
         let (there, back, rejected, lost, heads) = {
             let mut inner = self.lock();
             inner.tally.add("calls", 1);
+            if inner.tally.of("calls") == RUNAWAY {
+                self.runaway.notify_one();
+            }
             let rejected = inner.strikes("rejections", |faults| faults.reject);
             let lost = inner.strikes("lost replies", |faults| faults.lose_reply);
             (inner.leg(), inner.leg(), rejected, lost, inner.rng.bool())
@@ -219,7 +226,7 @@ impl Table {
         (status, body)
     }
 
-    async fn transact(&self, request: Value) -> Reply {
+    async fn transact(&self, mut request: Value) -> Reply {
         let actions = request["TransactItems"].as_array().into_iter().flatten();
         let keys: Vec<_> = actions.filter_map(|action| action.as_object()?.values().next()).map(target).collect();
         {
@@ -237,6 +244,10 @@ impl Table {
                 return error(400, "TransactionCanceledException", json!({ "CancellationReasons": reasons }));
             }
             inner.held.extend(keys.iter().cloned());
+            let actions = request["TransactItems"].as_array_mut().into_iter().flatten();
+            for update in actions.filter_map(|action| action.get_mut("Update")) {
+                inner.sabotage.inspect(|sabotage| sabotage.strip(update));
+            }
         }
         sleep(Duration::from_millis(HOLD_MS)).await;
         let reply = self.run("TransactWriteItems", &request);
@@ -256,7 +267,10 @@ impl Table {
     /// Keeps an item's new image, and books what it adds to a bucket's counters.
     fn record(&self, key: &Key, new: Value) {
         let (inner, now) = (&mut *self.lock(), self.now());
-        inner.note(now, || format!("{} {} = {new}", key.0, key.1));
+        // Signing keys do not come from the seed, and markers hold what they signed.
+        if key.1 == "bucket" || key.0.starts_with("usage#") {
+            inner.note(now, || format!("{} {} = {new}", key.0, key.1));
+        }
         let images = inner.history.entry(key.clone()).or_insert_with(|| [(i64::MIN, Value::Null)].into());
         if key.1 == "bucket" {
             let old = &images[images.len() - 1].1;

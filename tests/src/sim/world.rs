@@ -1,6 +1,7 @@
 //! Everything in one run, and the verbs that a workload is made of.
 
 use std::cell::RefCell;
+use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,13 +9,14 @@ use std::time::Duration;
 use fastrand::Rng;
 use tokio::task::{JoinSet, LocalSet};
 use weir_control::{Apply, Control};
-use weir_limiter::{Error, Limiter};
-use weir_rules::{BucketId, Decision, Namespace, Request};
+use weir_limiter::{Error, Limiter, Settled};
+use weir_rules::{BucketId, Decision, Namespace};
 
-use super::fleet::{Fleet, Lost};
+use super::ask::{Ask, RESOURCE};
+use super::caller::{Bill, Job};
+use super::checks::Checked;
+use super::fleet::Fleet;
 use super::{Table, feed::Feed};
-
-const RESOURCE: &str = "chat";
 
 /// Runs `work` on one thread, with time that passes only while everything waits.
 pub fn simulate<T>(seed: u64, work: impl Future<Output = T>) -> T {
@@ -27,56 +29,62 @@ pub(super) async fn wait(millis: i64) {
     tokio::time::sleep(Duration::from_millis(millis.max(0) as u64)).await;
 }
 
-/// One request, and so many tokens.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Ask {
-    pub entity: &'static str,
-    pub tokens: u64,
-}
+/// Left out of traces, since the signing key does not come from the seed.
+#[derive(Clone, PartialEq)]
+pub(super) struct Lease(pub String);
 
-impl Ask {
-    /// What an admission takes: entity, unit and amount.
-    pub fn charges(self) -> [(&'static str, &'static str, u64); 2] {
-        [(self.entity, "requests", 1), (self.entity, "tokens", self.tokens)]
-    }
-
-    fn request(self) -> [Request; 1] {
-        let consume = [("tokens".parse().unwrap(), self.tokens)].into();
-        [Request::new(self.entity.parse().unwrap(), RESOURCE.parse().unwrap(), consume)]
+impl fmt::Debug for Lease {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
     }
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum Outcome {
-    Admitted,
-    Refused { retry_at: i64 },
+    Admitted {
+        lease: Lease,
+        replayed: bool,
+    },
+    Refused {
+        retry_at: i64,
+    },
+    Amended {
+        replayed: bool,
+    },
     Failed(Error),
-    Lost(Lost),
+    /// The instance crashed, or none was free.
+    Lost,
 }
 
-impl From<Result<Result<Decision, Error>, Lost>> for Outcome {
-    fn from(answer: Result<Result<Decision, Error>, Lost>) -> Self {
+impl From<Result<Decision, Error>> for Outcome {
+    fn from(answer: Result<Decision, Error>) -> Self {
         match answer {
-            Ok(Ok(decision)) if decision.allowed => Self::Admitted,
-            Ok(Ok(refusal)) => Self::Refused { retry_at: refusal.checked_at.millis() + refusal.retry_after_ms as i64 },
-            Ok(Err(error)) => Self::Failed(error),
-            Err(lost) => Self::Lost(lost),
+            Ok(Decision { allowed: true, lease, replayed, .. }) => {
+                Self::Admitted { lease: Lease(lease.unwrap_or_default()), replayed }
+            }
+            Ok(refusal) => Self::Refused { retry_at: refusal.checked_at.millis() + refusal.retry_after_ms as i64 },
+            Err(error) => Self::Failed(error),
         }
     }
 }
 
-/// An acquire as its caller saw it, in true time.
+impl From<Result<Settled, Error>> for Outcome {
+    fn from(answer: Result<Settled, Error>) -> Self {
+        answer.map_or_else(Self::Failed, |Settled { replayed }| Self::Amended { replayed })
+    }
+}
+
+/// One try at a call as its caller saw it, in true time.
 #[derive(Clone, Debug)]
 pub(super) struct Entry {
-    pub ask: Ask,
     pub began: i64,
     pub ended: i64,
     pub outcome: Outcome,
 }
 
 impl Entry {
-    pub fn is_admitted(&self) -> bool {
-        matches!(self.outcome, Outcome::Admitted)
+    pub fn succeeded(&self) -> bool {
+        matches!(self.outcome, Outcome::Admitted { .. } | Outcome::Amended { .. })
     }
 }
 
@@ -87,6 +95,7 @@ pub(super) struct World {
     /// Reaches the engine with no fault or delay, and is not counted.
     pub operator: Arc<Limiter>,
     pub journal: RefCell<Vec<Entry>>,
+    pub bills: RefCell<Vec<Bill>>,
 }
 
 impl World {
@@ -94,7 +103,8 @@ impl World {
         let table = Table::new(rng.u64(..), epoch).await;
         let fleet = Fleet::new(&table, rng.fork());
         let (feed, operator) = (Feed::new(&table, rng.fork()), fleet.operator());
-        let world = Rc::new(Self { table, fleet, feed, operator, journal: RefCell::default() });
+        let world =
+            Rc::new(Self { table, fleet, feed, operator, journal: RefCell::default(), bills: RefCell::default() });
         world.apply(policy).await;
         let following = world.clone();
         tokio::task::spawn_local(async move { following.feed.follow(&following.fleet).await });
@@ -108,29 +118,39 @@ impl World {
         self.table.lock().note(self.table.now(), || format!("policy {policy}"));
     }
 
-    pub async fn acquire(&self, ask: Ask) -> Outcome {
+    /// Makes one call on one instance, and keeps its outcome.
+    pub async fn attempt(&self, verb: &'static str, ask: Ask, call: &impl AsyncFn(&Limiter) -> Outcome) -> Outcome {
         let began = self.table.now();
-        let acquire = async |limiter: &Limiter| limiter.acquire(&Namespace::default(), &ask.request()).await;
-        let outcome = Outcome::from(self.fleet.serve(acquire).await);
+        let outcome = self.fleet.serve(call).await.unwrap_or(Outcome::Lost);
         let name = match outcome {
-            Outcome::Admitted => "acquires admitted",
-            Outcome::Refused { .. } => "acquires refused",
-            Outcome::Failed(_) | Outcome::Lost(_) => "acquires failed",
+            Outcome::Admitted { replayed: true, .. } | Outcome::Amended { replayed: true } => "replayed",
+            Outcome::Admitted { .. } => "admitted",
+            Outcome::Amended { .. } => "amended",
+            Outcome::Refused { .. } => "refused",
+            Outcome::Failed(_) | Outcome::Lost => "failed",
         };
-        self.table.lock().tally.add(name, 1);
-        let entry = Entry { ask, began, ended: self.table.now(), outcome: outcome.clone() };
-        self.table.lock().note(entry.ended, || format!("{entry:?}"));
+        let entry = Entry { began, ended: self.table.now(), outcome: outcome.clone() };
+        let mut table = self.table.lock();
+        table.tally.add(verb, 1);
+        table.tally.add(name, 1);
+        table.note(entry.ended, || format!("{verb} {ask:?} {entry:?}"));
         self.journal.borrow_mut().push(entry);
         outcome
     }
 
     pub async fn check(&self, ask: Ask) -> Outcome {
-        let check = async |limiter: &Limiter| limiter.check(&Namespace::default(), &ask.request()).await;
-        self.fleet.serve(check).await.into()
+        let check = async |limiter: &Limiter| limiter.check(&Namespace::default(), &ask.requests()).await.into();
+        self.fleet.serve(check).await.unwrap_or(Outcome::Lost)
     }
 
-    /// Starts `count` acquires at random instants, `per_second` on average, and waits for their answers.
-    pub async fn offer(self: &Rc<Self>, rng: &mut Rng, count: u64, per_second: u64, ask: impl Fn(&mut Rng) -> Ask) {
+    /// Starts `count` jobs at random instants, `per_second` on average, and waits for their ends.
+    pub async fn offer(
+        self: &Rc<Self>,
+        rng: &mut Rng,
+        count: u64,
+        per_second: u64,
+        job: impl Fn(&mut Rng) -> Job,
+    ) -> Checked {
         let (mut calls, began, mut due) = (JoinSet::new(), self.table.now(), 0.0);
         for _ in 0..count {
             due -= (1.0 - rng.f64()).ln() * 1000.0 / per_second as f64;
@@ -138,10 +158,10 @@ impl World {
             if early > 0 {
                 wait(early).await;
             }
-            let (world, ask) = (self.clone(), ask(rng));
-            calls.spawn_local(async move { world.acquire(ask).await });
+            let (world, job) = (self.clone(), job(rng));
+            calls.spawn_local(async move { world.work(job).await });
         }
-        calls.join_all().await;
+        calls.join_all().await.into_iter().collect()
     }
 
     pub async fn shards(&self, entity: &str) -> u8 {
