@@ -173,8 +173,8 @@ async fn a_policy_larger_than_an_item_comes_back_whole() {
         json!({"resources": resources, "entities": {"e": {"limits": {"t": {"unit": "tokens", "rate": "1/s"}}}}});
     apply(&store, &large, PLAIN).await.unwrap();
     let (namespace, large) = (Namespace::default(), document(&large));
-    let head = store.head(&namespace, Read::Consistent).await.unwrap().unwrap();
-    assert_eq!(store.policy(&namespace, &head).await, Ok(large.shared_policy()));
+    let head = store.head(&namespace, Read::Consistent).await.unwrap();
+    assert_eq!(store.policy(&namespace, &head).await, Ok(Some(large.shared_policy())));
     assert_eq!(store.document(&namespace, 1).await, Ok(Some(large)));
 }
 

@@ -1,4 +1,5 @@
 use weir_document::Mistakes;
+use weir_rules::{Id, Invalid};
 use weir_store::StoreError;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -7,6 +8,10 @@ pub enum Error {
     InvalidPolicy(#[from] Mistakes),
     #[error("the policy is at revision {current}, not the one that this change expects")]
     RevisionMismatch { current: u64 },
+    #[error("entity {0:?} has no record")]
+    NoEntity(Id),
+    #[error("{parent:?} is the parent of {child:?}: move or delete its children first")]
+    HasChildren { parent: Id, child: Id },
     #[error(transparent)]
     Limiter(#[from] weir_limiter::Error),
 }
@@ -14,5 +19,11 @@ pub enum Error {
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         Self::Limiter(error.into())
+    }
+}
+
+impl From<Invalid> for Error {
+    fn from(invalid: Invalid) -> Self {
+        Self::Limiter(invalid.into())
     }
 }

@@ -1,22 +1,23 @@
 //! Rotating the key that signs leases.
 
+use serde_json::json;
 use weir_limiter::rotated;
 use weir_rules::Namespace;
 use weir_store::retrying;
 
-use crate::{Control, Error};
+use crate::{Control, Error, MAX_RACES, contended};
 
 impl Control {
     /// Signs with a new key from now on, and gives its number. Open leases stay valid unless `revoke` is set.
     pub async fn rotate_key(&self, namespace: &Namespace, revoke: bool) -> Result<u32, Error> {
-        let mut stored = retrying(|| self.store.signing_keys(namespace)).await?;
-        loop {
-            let next = rotated(&stored, self.limiter.now(), revoke)?;
-            stored = retrying(|| self.store.add_signing_key(namespace, &next)).await?;
-            if stored == next {
+        for _ in 0..MAX_RACES {
+            let next = rotated(&retrying(|| self.store.signing_keys(namespace)).await?, self.limiter.now(), revoke)?;
+            let audit = self.audit(namespace, "rotate-key", None, json!({"key": next.newest(), "revoke": revoke}));
+            if self.store.rotate_signing_keys(namespace, &next, &audit).await? {
                 self.limiter.forget(namespace);
-                return Ok(stored.newest());
+                return Ok(next.newest());
             }
         }
+        Err(contended())
     }
 }

@@ -1,29 +1,56 @@
-//! Changes to a Weir namespace, such as applying its policy.
+//! Changes to a Weir namespace: its policy, entities, blocks and buckets. Each is audited in its own transaction.
 
+mod block;
+mod bucket;
 mod change;
+mod entity;
 mod error;
 mod keys;
 mod policy;
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use weir_limiter::Limiter;
-use weir_store::Store;
+use weir_rules::{Id, Namespace};
+use weir_store::{Audit, AuditEntry, Store};
 
 pub use change::Change;
+pub use entity::EntityEdit;
 pub use error::Error;
 pub use policy::{Applied, Apply};
+
+/// How many other changes may overtake one before it gives up.
+const MAX_RACES: usize = 16;
 
 /// Administers the namespaces in one table.
 #[derive(Clone)]
 pub struct Control {
     store: Store,
     limiter: Arc<Limiter>,
+    principal: String,
 }
 
 impl Control {
-    /// The limiter lends its clock and settings, and sees a new policy at once.
+    /// The limiter lends its clock and settings, and sees each change at once.
     pub fn new(store: Store, limiter: Arc<Limiter>) -> Self {
-        Self { store, limiter }
+        Self { store, limiter, principal: "local".into() }
     }
+
+    /// The same, with its changes audited as this caller's.
+    pub fn acting_as(&self, principal: &str) -> Self {
+        Self { principal: principal.into(), ..self.clone() }
+    }
+
+    /// `details` is a JSON object, whose nulls are left out.
+    fn audit(&self, namespace: &Namespace, action: &str, entity: Option<&Id>, mut details: Value) -> Audit {
+        let mut details = details.as_object_mut().map(std::mem::take).unwrap_or_default();
+        details.retain(|_, value| !value.is_null());
+        let (at, principal) = (self.limiter.now(), self.principal.clone());
+        Audit::new(namespace, AuditEntry { at, principal, action: action.into(), entity: entity.cloned(), details })
+    }
+}
+
+fn contended() -> Error {
+    weir_limiter::Error::Overloaded("other changes keep overtaking this one".into()).into()
 }

@@ -6,16 +6,17 @@ use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
+use serde_json::json;
 use weir_document::{check_entities, lineage, path_to};
-use weir_rules::{Document, Entity, Id, Namespace};
+use weir_rules::{Document, Entity, Id, Namespace, Policy};
 use weir_store::{EntityItem, Read, StoreError, retrying};
 
-use crate::{Change, Control, Error, change};
+use crate::{Change, Control, Error, MAX_RACES, change, contended};
 
 const CONCURRENT_WRITES: usize = 32;
 
-/// How many other applies may overtake this one before it gives up.
-const MAX_RACES: usize = 16;
+/// How many changed paths an audit entry lists. The revisions themselves have the rest.
+const AUDITED_PATHS: usize = 20;
 
 type Stored = BTreeMap<Id, EntityItem>;
 
@@ -61,9 +62,21 @@ impl Control {
                 return Ok(Applied { revision: current, changes });
             }
 
+            let paths: Vec<_> = changes.iter().take(AUDITED_PATHS).map(|change| &change.path).collect();
+            let audit = |revision: u64| {
+                self.audit(
+                    namespace,
+                    "apply-policy",
+                    None,
+                    json!({"revision": revision, "change_count": changes.len(), "paths": paths}),
+                )
+            };
             let (revision, stored) = if current > 0 && old == document {
+                if !changes.is_empty() {
+                    self.store.record_audit(&audit(current)).await?;
+                }
                 (current, stored)
-            } else if self.store.publish(namespace, current, &document, self.limiter.now()).await? {
+            } else if self.store.publish(namespace, current, &document, &audit(current + 1)).await? {
                 // An older apply may have written entities until the head moved.
                 (current + 1, self.store.entities(namespace).await?)
             } else {
@@ -79,15 +92,25 @@ impl Control {
     }
 
     async fn revision(&self, namespace: &Namespace) -> Result<u64, StoreError> {
-        Ok(retrying(|| self.store.head(namespace, Read::Consistent)).await?.map_or(0, |head| head.revision))
+        Ok(retrying(|| self.store.head(namespace, Read::Consistent)).await?.revision)
+    }
+
+    /// The policy in force, without its entities.
+    pub(crate) async fn shared_policy(&self, namespace: &Namespace) -> Result<Policy, StoreError> {
+        let head = retrying(|| self.store.head(namespace, Read::Consistent)).await?;
+        let stored = retrying(|| self.store.policy(namespace, &head)).await?;
+        Ok(stored.or_else(|| self.limiter.settings().policy_before_any(namespace)).unwrap_or_default())
     }
 
     async fn document(&self, namespace: &Namespace, revision: u64) -> Result<Option<Document>, StoreError> {
         if revision > 0 {
             return retrying(|| self.store.document(namespace, revision)).await;
         }
-        let default = || Document { policy: self.limiter.settings().default_policy.clone(), ..Document::default() };
-        Ok((*namespace == Namespace::default()).then(default))
+        Ok(self
+            .limiter
+            .settings()
+            .policy_before_any(namespace)
+            .map(|policy| Document { policy, ..Document::default() }))
     }
 
     async fn write_entities(
@@ -124,10 +147,6 @@ impl Control {
         }
         Err(contended())
     }
-}
-
-fn contended() -> Error {
-    weir_limiter::Error::Overloaded("other changes to the policy keep overtaking this one".into()).into()
 }
 
 /// The stored records that a document does not mention, and whether an earlier one declared each.

@@ -50,6 +50,14 @@ impl fmt::Display for Mistake {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Mistakes(Vec<Mistake>);
 
+impl Mistakes {
+    /// For text that its author never saw, such as a record with a patch applied.
+    pub fn without_lines(mut self) -> Self {
+        self.0.iter_mut().for_each(|mistake| (mistake.line, mistake.column) = (0, 0));
+        self
+    }
+}
+
 impl From<Mistake> for Mistakes {
     fn from(mistake: Mistake) -> Self {
         Self(vec![mistake])

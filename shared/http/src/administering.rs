@@ -6,12 +6,12 @@ use http::header::{ETAG, IF_MATCH};
 use http::{HeaderMap, Response};
 use serde_json::json;
 use weir_aggregation::UsageQuery;
-use weir_control::{Apply, Control, Error};
+use weir_control::{Apply, Control, EntityEdit, Error};
 use weir_limiter::Limiter;
 use weir_rules::Namespace;
 
 use crate::reply::{self, Outcome, Problem, WithHeader};
-use crate::{Call, Route, query::Query};
+use crate::{Call, Route, operating, query::Query};
 
 #[derive(Clone)]
 pub struct Administering {
@@ -31,7 +31,19 @@ impl Administering {
 
     async fn route(&self, call: &Call) -> Outcome {
         call.check_size()?;
+        let control = &self.control(call);
         match call.route {
+            Route::GetEntity => operating::get_entity(control, call).await,
+            Route::PutEntity => operating::edit_entity(control, call, EntityEdit::Put(&call.body)).await,
+            Route::PatchEntity => operating::edit_entity(control, call, EntityEdit::Patch(&call.body)).await,
+            Route::DeleteEntity => operating::edit_entity(control, call, EntityEdit::Delete).await,
+            Route::Entities => operating::entities(control, call).await,
+            Route::Block => operating::block(control, call).await,
+            Route::Unblock => operating::unblock(control, call).await,
+            Route::Blocks => operating::blocks(control, call).await,
+            Route::Reset => operating::reset(control, call).await,
+            Route::TopUp => operating::top_up(control, call).await,
+            Route::Audit => operating::audit(self.limiter.store(), call).await,
             Route::PutPolicy => self.put_policy(call).await,
             Route::GetPolicy => self.get_policy(call).await,
             Route::Bucket => crate::bucket::get(&self.limiter, call).await,
@@ -50,7 +62,7 @@ impl Administering {
         let (dry_run, prune) = (query.flag("dry_run")?, query.flag("prune")?);
         let document = weir_document::read(&call.body).map_err(Error::from)?;
         let if_revision = self.if_match(&namespace, &call.headers).await?;
-        let applied = self.control.apply(&namespace, document, Apply { dry_run, prune, if_revision }).await;
+        let applied = self.control(call).apply(&namespace, document, Apply { dry_run, prune, if_revision }).await;
         let applied = applied.map_err(|error| match error {
             Error::InvalidPolicy(mistakes) => weir_document::place(&call.body, mistakes).into(),
             other => other,
@@ -70,9 +82,16 @@ impl Administering {
         Ok(reply::json(200, &document)?.with(ETAG, etag(revision)))
     }
 
+    fn control(&self, call: &Call) -> Control {
+        call.caller
+            .principal
+            .as_ref()
+            .map_or_else(|| self.control.clone(), |principal| self.control.acting_as(principal))
+    }
+
     async fn rotate_key(&self, call: &Call) -> Outcome {
         let revoke = Query::read(&call.query, &["revoke"])?.flag("revoke")?;
-        reply::json(200, &json!({"key": self.control.rotate_key(&call.namespace()?, revoke).await?}))
+        reply::json(200, &json!({"key": self.control(call).rotate_key(&call.namespace()?, revoke).await?}))
     }
 
     async fn usage(&self, call: &Call) -> Outcome {
@@ -128,6 +147,8 @@ impl From<Error> for Problem {
             Error::RevisionMismatch { current } => {
                 Self::new(412, "revision-mismatch", error).with_members(json!({ "revision": current }))
             }
+            Error::NoEntity(_) => Self::new(404, "not-found", error),
+            Error::HasChildren { .. } => Self::new(409, "has-children", error),
             Error::Limiter(error) => error.into(),
         }
     }

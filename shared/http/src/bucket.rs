@@ -4,14 +4,14 @@ use serde_json::{Map, json};
 use weir_limiter::Limiter;
 use weir_rules::{BucketId, Id};
 
-use crate::reply::{self, Outcome, Problem};
+use crate::reply::{self, Outcome};
 use crate::{Call, answer::Row, query::Query};
 
 pub(crate) async fn get(limiter: &Limiter, call: &Call) -> Outcome {
     let query = Query::read(&call.query, &["entity", "resource"])?;
     let id = BucketId {
         namespace: call.namespace()?,
-        entity: query.get("entity")?.ok_or_else(|| Problem::invalid("entity is missing"))?,
+        entity: query.required("entity")?,
         resource: query.get("resource")?.unwrap_or_else(Id::default_resource),
     };
     let bucket = limiter.inspect(&id).await?;

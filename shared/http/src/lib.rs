@@ -10,6 +10,7 @@ mod bucket;
 mod call;
 mod deciding;
 mod gateway;
+mod operating;
 mod query;
 mod rate_headers;
 mod reply;

@@ -30,6 +30,10 @@ impl Query {
         self.0.get(name).map(|text| text.parse().map_err(|cause| Invalid(format!("{name}: {cause}")))).transpose()
     }
 
+    pub fn required<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T, Invalid> {
+        self.get(name)?.ok_or_else(|| Invalid(format!("{name} is missing from the query")))
+    }
+
     pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>, Invalid> {
         self.plain(name, "is not a whole number in range")
     }

@@ -54,18 +54,29 @@ macro_rules! routes {
 }
 
 routes! {
-    Acquire:   POST "/v1/{namespace}/acquire",    Acquire, [Decide, Admin];
-    Check:     POST "/v1/{namespace}/check",      Acquire, [Decide, Read, Admin];
-    Settle:    POST "/v1/{namespace}/settle",     Acquire, [Decide, Admin];
-    Release:   POST "/v1/{namespace}/release",    Acquire, [Decide, Admin];
-    Record:    POST "/v1/{namespace}/record",     Acquire, [Decide, Admin];
-    MeAcquire: POST "/v1/{namespace}/me/acquire", Acquire, [EndUser];
-    PutPolicy: PUT  "/v1/{namespace}/policy",     Admin,   [Admin];
-    GetPolicy: GET  "/v1/{namespace}/policy",     Admin,   [Read, Admin];
-    Usage:     GET  "/v1/{namespace}/usage",      Admin,   [Read, Admin];
-    Bucket:    GET  "/v1/{namespace}/bucket",     Admin,   [Read, Admin];
-    RotateKey: POST "/v1/{namespace}/rotate-key", Admin,   [Admin];
-    Health:    GET  "/healthz",                   Admin,   [Read, Admin];
+    Acquire:      POST   "/v1/{namespace}/acquire",    Acquire, [Decide, Admin];
+    Check:        POST   "/v1/{namespace}/check",      Acquire, [Decide, Read, Admin];
+    Settle:       POST   "/v1/{namespace}/settle",     Acquire, [Decide, Admin];
+    Release:      POST   "/v1/{namespace}/release",    Acquire, [Decide, Admin];
+    Record:       POST   "/v1/{namespace}/record",     Acquire, [Decide, Admin];
+    MeAcquire:    POST   "/v1/{namespace}/me/acquire", Acquire, [EndUser];
+    PutPolicy:    PUT    "/v1/{namespace}/policy",     Admin,   [Admin];
+    GetPolicy:    GET    "/v1/{namespace}/policy",     Admin,   [Read, Admin];
+    Usage:        GET    "/v1/{namespace}/usage",      Admin,   [Read, Admin];
+    Bucket:       GET    "/v1/{namespace}/bucket",     Admin,   [Read, Admin];
+    GetEntity:    GET    "/v1/{namespace}/entity",     Admin,   [Read, Admin];
+    PutEntity:    PUT    "/v1/{namespace}/entity",     Admin,   [Admin];
+    PatchEntity:  PATCH  "/v1/{namespace}/entity",     Admin,   [Admin];
+    DeleteEntity: DELETE "/v1/{namespace}/entity",     Admin,   [Admin];
+    Entities:     GET    "/v1/{namespace}/entities",   Admin,   [Read, Admin];
+    Block:        POST   "/v1/{namespace}/block",      Admin,   [Admin];
+    Unblock:      POST   "/v1/{namespace}/unblock",    Admin,   [Admin];
+    Blocks:       GET    "/v1/{namespace}/blocks",     Admin,   [Read, Admin];
+    Reset:        POST   "/v1/{namespace}/reset",      Admin,   [Admin];
+    TopUp:        POST   "/v1/{namespace}/top-up",     Admin,   [Admin];
+    Audit:        GET    "/v1/{namespace}/audit",      Admin,   [Read, Admin];
+    RotateKey:    POST   "/v1/{namespace}/rotate-key", Admin,   [Admin];
+    Health:       GET    "/healthz",                   Admin,   [Read, Admin];
 }
 
 impl Route {

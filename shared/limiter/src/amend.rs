@@ -1,12 +1,12 @@
 //! Changes to buckets that cannot be refused, and apply together and exactly once.
 
 use futures_util::future::try_join_all;
-use weir_rules::{Amounts, Correction, Counts, Edit};
-use weir_store::{Action, Marker, Read};
+use weir_rules::{Amounts, BucketId, Correction, Counts, Edit, Invalid};
+use weir_store::{Action, Audit, Read};
 
 use crate::bucket::{Bucket, Plan, Sent};
 use crate::commit::{Commit, Once};
-use crate::{Error, call::Call, regroup::Needs, take::Setbacks};
+use crate::{Error, Limiter, Settled, call::Call, regroup::Needs, take::Setbacks};
 
 /// On a bucket with traffic, one shard takes a whole correction unless it would overflow by this part of a limit's
 /// capacity. Regrouping for less would stall the bucket; the shards are levelled in time anyway.
@@ -23,7 +23,11 @@ pub(crate) struct Amendment<'a> {
 
 impl<'a> Amendment<'a> {
     pub fn correcting(bucket: Bucket<'a>, correction: Correction, counts: Counts, shard: Option<u8>) -> Self {
-        Self { bucket, edit: Edit::Correct(correction), counts, shard, setbacks: Setbacks::default() }
+        Self { counts, shard, ..Self::editing(bucket, Edit::Correct(correction)) }
+    }
+
+    fn editing(bucket: Bucket<'a>, edit: Edit) -> Self {
+        Self { bucket, edit, counts: Counts::new(), shard: None, setbacks: Setbacks::default() }
     }
 
     /// A write to one item if that can take the change, or else one that has a regroup apply it to all.
@@ -77,15 +81,52 @@ impl<'a> Amendment<'a> {
     }
 }
 
+impl Limiter {
+    /// Makes an operator's change to every shard of a bucket, in one transaction with its audit entry.
+    pub async fn edit(
+        &self,
+        id: &BucketId,
+        edit: Edit,
+        idempotency_key: Option<&[u8]>,
+        audit: Audit,
+    ) -> Result<Settled, Error> {
+        let call = Call::new(self);
+        call.run(async {
+            let bucket = Bucket::open(&call, id, Read::Consistent).await?;
+            let names = Vec::from_iter(bucket.limits.iter().map(|named| &*named.name));
+            if names.is_empty() {
+                let BucketId { namespace, entity, resource } = id.clone();
+                return Err(Error::NoPolicy { namespace, entity, resource });
+            }
+            if let Some(name) = edit.limits().iter().find(|name| !names.contains(&&***name)) {
+                return Err(Invalid::value(
+                    name,
+                    format_args!("is not a limit of this bucket: it has {}", names.join(", ")),
+                )
+                .into());
+            }
+            let once = call.keyed(&id.namespace, "edit", &id.entity, idempotency_key, &(&id.resource, &edit));
+            call.amend(Once { audit: Some(audit), ..once }, vec![Amendment::editing(bucket, edit)], Error::KeyReused)
+                .await
+        })
+        .await
+    }
+}
+
 impl Call<'_> {
-    /// Gives the marker of an earlier call, if one had already done it.
-    pub async fn amend(&self, mut once: Once, mut amendments: Vec<Amendment<'_>>) -> Result<Option<Marker>, Error> {
+    /// Fails with `if_other` if the marker is that of a different change.
+    pub async fn amend(
+        &self,
+        mut once: Once,
+        mut amendments: Vec<Amendment<'_>>,
+        if_other: Error,
+    ) -> Result<Settled, Error> {
         loop {
             let plans = try_join_all(amendments.iter_mut().map(Amendment::plan)).await?;
             let writes: Vec<_> = amendments.iter().map(|amendment| &amendment.bucket).zip(&plans).collect();
             match self.commit(&mut once, &writes).await? {
-                Commit::Applied => return Ok(None),
-                Commit::Repeated(marker) => return Ok(Some(marker)),
+                Commit::Applied => return Ok(Settled { replayed: false }),
+                Commit::Repeated(marker) => return once.repeats(&marker, if_other),
                 Commit::Failed(faults) => {
                     let failed = amendments.iter_mut().zip(&plans).zip(faults);
                     try_join_all(failed.map(|((amendment, plan), sent)| amendment.recover(plan, sent))).await?;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use quick_cache::sync::Cache;
-use weir_rules::{BucketId, Id, Name, Namespace, Policy, Time};
+use weir_rules::{Block, BucketId, Id, Name, Namespace, Policy, Time};
 use weir_store::{EntityItem, Read, SigningKeys};
 
 use crate::{Error, call::Call};
@@ -20,6 +20,8 @@ pub(crate) struct Catalog {
 /// A namespace's policy as last read.
 pub(crate) struct InForce {
     pub revision: u64,
+    /// Those that cover every entity.
+    pub blocks: Vec<Block>,
     pub policy: Arc<Policy>,
     pub units: Arc<BTreeSet<Name>>,
 }
@@ -67,20 +69,21 @@ impl Call<'_> {
             return Ok(cached.clone());
         }
         let head = self.retry(|| store.head(namespace, Read::Consistent)).await?;
-        let revision = head.as_ref().map_or(0, |head| head.revision);
+        let revision = head.revision;
         let (policy, units) = match last.filter(|last| last.value.revision == revision) {
             Some(same) => (same.value.policy.clone(), same.value.units.clone()),
             None => {
-                let policy = match &head {
-                    None if *namespace == Namespace::default() => self.limiter.settings().default_policy.clone(),
-                    None => Policy::default(),
-                    Some(head) => self.retry(|| store.policy(namespace, head)).await?,
-                };
+                let stored = self.retry(|| store.policy(namespace, &head)).await?;
+                let policy =
+                    stored.or_else(|| self.limiter.settings().policy_before_any(namespace)).unwrap_or_default();
                 let units = Arc::new(policy.named_units());
                 (Arc::new(policy), units)
             }
         };
-        let cached = Cached { value: Arc::new(InForce { revision, policy, units }), read_at: self.now };
+        let cached = Cached {
+            value: Arc::new(InForce { revision, blocks: head.blocks.list, policy, units }),
+            read_at: self.now,
+        };
         cache.insert(namespace.clone(), cached.clone());
         Ok(cached)
     }

@@ -1,11 +1,12 @@
 //! Writes to several buckets in one transaction with a marker, so that they apply exactly once.
 
 use futures_util::future::join_all;
-use weir_rules::Time;
-use weir_store::{Action, Marked, Marker, MarkerId, Read, StoreError};
+use serde::Serialize;
+use weir_rules::{Id, Namespace, Time};
+use weir_store::{Action, Audit, Marked, Marker, MarkerId, Read, StoreError, digest};
 
 use crate::bucket::{Bucket, Plan, Sent};
-use crate::{Error, call::Call};
+use crate::{Error, Settled, call::Call};
 
 /// How long an `Idempotency-Key` is remembered.
 pub(crate) const KEY_LIFETIME: i64 = Time::DAY;
@@ -14,6 +15,7 @@ pub(crate) const KEY_LIFETIME: i64 = Time::DAY;
 pub(crate) struct Once {
     pub id: MarkerId,
     pub marker: Marker,
+    pub audit: Option<Audit>,
     /// An attempt's outcome was never learnt, so it may yet apply.
     pub uncertain: bool,
 }
@@ -26,10 +28,32 @@ pub(crate) enum Commit {
     Failed(Vec<Option<Sent>>),
 }
 
+impl Once {
+    pub fn repeats(&self, earlier: &Marker, if_other: Error) -> Result<Settled, Error> {
+        if earlier.digest == self.marker.digest { Ok(Settled { replayed: true }) } else { Err(if_other) }
+    }
+}
+
 impl Call<'_> {
+    /// Known by the caller's `Idempotency-Key`, or without one by an id that only this call's own retries have.
+    pub fn keyed(
+        &self,
+        namespace: &Namespace,
+        route: &str,
+        entity: &Id,
+        key: Option<&[u8]>,
+        request: &impl Serialize,
+    ) -> Once {
+        let id = match key {
+            Some(key) => MarkerId::new(namespace, &[route.as_bytes(), entity.as_bytes(), key]),
+            None => MarkerId::new(namespace, &[&self.limiter.random_id()]),
+        };
+        self.once(id, digest(request), self.now + KEY_LIFETIME)
+    }
+
     pub fn once(&self, id: MarkerId, digest: String, expires_at: Time) -> Once {
         let marker = Marker { digest, writer: self.limiter.random(u64::MAX), reply: String::new(), expires_at };
-        Once { id, marker, uncertain: false }
+        Once { id, marker, audit: None, uncertain: false }
     }
 
     /// One attempt. Unlike a plain charge it is resent after a lost reply: the marker keeps it from applying twice.
@@ -37,7 +61,7 @@ impl Call<'_> {
         let (store, writes) = (self.limiter.store(), Vec::from_iter(plans.iter().map(|(_, plan)| &plan.write)));
         let lost = std::sync::atomic::AtomicBool::new(false);
         let send = || async {
-            let outcome = store.commit(&once.id, &once.marker, &writes, self.now).await;
+            let outcome = store.commit(&once.id, &once.marker, &writes, once.audit.as_ref(), self.now).await;
             lost.fetch_or(matches!(outcome, Err(StoreError::Unknown(_))), std::sync::atomic::Ordering::Relaxed);
             outcome
         };

@@ -2,10 +2,10 @@
 
 use futures_util::future::try_join;
 use weir_rules::{Decision, Id, Invalid, Namespace, OnUnavailable, Request, Standing, Time};
-use weir_store::{MarkerId, Read, digest};
+use weir_store::Read;
 
 use crate::claim::{Claim, Verdict};
-use crate::commit::KEY_LIFETIME;
+
 use crate::lease::{DEFAULT_LEASE_TTL, Lease, Leased, MAX_LEASE_TTL};
 use crate::replay::{Admission, Keyed};
 use crate::{Error, Limiter, call::Call, reach::Reach, take::Part};
@@ -86,15 +86,14 @@ impl Call<'_> {
         options: AcquireOptions<'_>,
     ) -> Result<Decision, Error> {
         let ttl = options.lease_ttl()?;
-        let mut once = options.idempotency_key.zip(requests.first()).map(|(key, first)| {
-            let id = MarkerId::new(namespace, &[b"acquire", first.entity.as_bytes(), key]);
-            self.once(id, digest(&(requests, ttl)), self.now + KEY_LIFETIME)
-        });
+        let keyed = options.idempotency_key.zip(requests.first());
+        let mut once =
+            keyed.map(|(key, first)| self.keyed(namespace, "acquire", &first.entity, Some(key), &(requests, ttl)));
         // A repeat is answered as the first was, whatever has become of the policy since.
         if let Some(once) = &once
             && let Some(marker) = self.retry(|| self.limiter.store().marker(&once.id, self.now)).await?
         {
-            return self.replay(namespace, marker, &once.marker.digest).await;
+            return self.replay(namespace, once, marker).await;
         }
         let (reach, keys) =
             try_join(self.reach(namespace, requests), self.signing_keys(namespace, Read::Eventual)).await?;
@@ -118,7 +117,7 @@ impl Call<'_> {
         match self.charge_once(&mut claims, once, admit).await? {
             Keyed::Admitted(decision) => Ok(decision),
             Keyed::Refused(verdict) => Ok(self.decision(policy_revision, verdict)),
-            Keyed::Repeated(marker) => self.replay(namespace, marker, &once.marker.digest).await,
+            Keyed::Repeated(marker) => self.replay(namespace, once, marker).await,
         }
     }
 

@@ -55,16 +55,16 @@ impl Chain {
     /// The buckets that a request is charged to, its own first, and then any that can only forbid it.
     fn reach(&self, resource: &Id) -> Vec<Reached> {
         let (mut reached, mut charged) = (vec![], true);
-        for (depth, (entity, _)) in self.links.iter().enumerate() {
+        for depth in 0..self.links.len() {
             let rules = self.resolve(depth, resource);
             let (cascade, mut shared) = (rules.cascade, rules.counts_toward.clone());
-            reached.push(Reached { entity: entity.clone(), resource: resource.clone(), rules, charged });
+            reached.push(Reached { depth, resource: resource.clone(), rules, charged });
             shared.sort();
             shared.dedup();
             for other in shared.into_iter().filter(|other| charged && other != resource) {
                 let rules = self.resolve(depth, &other);
                 if !rules.limits.is_empty() {
-                    reached.push(Reached { entity: entity.clone(), resource: other, rules, charged });
+                    reached.push(Reached { depth, resource: other, rules, charged });
                 }
             }
             charged &= cascade;
@@ -74,7 +74,8 @@ impl Chain {
 }
 
 struct Reached {
-    entity: Id,
+    /// How many steps up its entity is.
+    depth: usize,
     resource: Id,
     rules: Resolved,
     /// False above a `cascade: false`.
@@ -125,18 +126,22 @@ impl<'a> Call<'a> {
         let (mut claims, mut forbidden, mut mistake) = (Vec::<Claim>::new(), None, Ok(()));
         for (position, (request, chain)) in requests.iter().zip(&chains).enumerate() {
             let mut governed = false;
-            for (step, Reached { entity, resource, rules, charged }) in
+            for (step, Reached { depth, resource, rules, charged }) in
                 chain.reach(&request.resource).into_iter().enumerate()
             {
-                if rules.mode == Mode::Disabled {
-                    forbidden =
-                        forbidden.or_else(|| Some(Error::Disabled(format!("{entity:?} is disabled on {resource:?}"))));
-                }
+                let (entity, item) = &chain.links[depth];
+                let mut blocks = item.value.blocks.list.iter().chain(&chain.in_force.blocks);
+                let cause = match blocks.find(|block| block.covers(&resource, self.now)) {
+                    Some(block) => Some(block.to_string()),
+                    None => (rules.mode == Mode::Disabled).then(|| format!("{entity:?} is disabled on {resource:?}")),
+                };
+                governed |= cause.is_some();
+                forbidden = forbidden.or(cause.map(Error::Disabled));
                 if !charged {
                     continue;
                 }
-                governed |= rules.mode != Mode::Enforce || !rules.limits.is_empty();
-                let id = id(&entity, &resource);
+                governed |= rules.mode == Mode::Bypass || !rules.limits.is_empty();
+                let id = id(entity, &resource);
                 let index = claims.iter().position(|claim| claim.bucket.id == id).unwrap_or(claims.len());
                 if index == MAX_BUCKETS {
                     return Err(Invalid(format!("the request reaches more than {MAX_BUCKETS} buckets")).into());

@@ -25,10 +25,8 @@ pub(crate) enum Keyed {
 }
 
 impl Call<'_> {
-    pub async fn replay(&self, namespace: &Namespace, marker: Marker, asked: &str) -> Result<Decision, Error> {
-        if marker.digest != asked {
-            return Err(Error::KeyReused);
-        }
+    pub async fn replay(&self, namespace: &Namespace, once: &Once, marker: Marker) -> Result<Decision, Error> {
+        once.repeats(&marker, Error::KeyReused)?;
         let Admission { decision, lease_id } = serde_json::from_str(&marker.reply)
             .map_err(|cause| Error::Internal(format!("a stored answer is unreadable: {cause}")))?;
         let settlement = Lease::marker(&lease_id, namespace);

@@ -1,6 +1,6 @@
 use std::{fmt::Display, str::FromStr, time::Duration};
 
-use weir_rules::{Invalid, OnUnavailable, Policy};
+use weir_rules::{Invalid, Namespace, OnUnavailable, Policy};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -17,6 +17,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// What a namespace has until a policy is applied.
+    pub fn policy_before_any(&self, namespace: &Namespace) -> Option<Policy> {
+        (*namespace == Namespace::default()).then(|| self.default_policy.clone())
+    }
+
     /// Reads `WEIR_DEADLINE_MS`, `WEIR_DEFAULT_RATE`, `WEIR_DEFAULT_CAPACITY` and `WEIR_ON_UNAVAILABLE`.
     pub fn from_env() -> Result<Self, Invalid> {
         Self::from_variables(|name| std::env::var(name).ok())

@@ -2,7 +2,7 @@
 
 use futures_util::future::try_join_all;
 use weir_rules::{Amounts, BucketId, Correction, Count, Counts, Invalid, Namespace, Request, Time};
-use weir_store::{Marker, MarkerId, Read, digest};
+use weir_store::{Read, digest};
 
 use crate::amend::Amendment;
 use crate::commit::KEY_LIFETIME;
@@ -56,28 +56,15 @@ impl Limiter {
         let call = Call::new(self);
         call.run(async {
             let claims = call.reach(namespace, requests).await?.claims;
-            let id = match idempotency_key {
-                Some(key) => MarkerId::new(namespace, &[b"record", requests[0].entity.as_bytes(), key]),
-                None => MarkerId::new(namespace, &[b"unkeyed", &self.random_id()]),
-            };
+            let once = call.keyed(namespace, "record", &requests[0].entity, idempotency_key, &requests);
             let amendments = claims.into_iter().map(|claim| {
                 let charged = claim.amounts.iter().filter(|_| !claim.bypassed);
                 let by = charged.map(|(unit, amount)| (unit.clone(), *amount as i64)).collect();
                 Amendment::correcting(claim.bucket, Correction { by, charged_in: 0 }, claim.counts, None)
             });
-            let asked = digest(&requests);
-            let earlier =
-                call.amend(call.once(id, asked.clone(), call.now + KEY_LIFETIME), amendments.collect()).await?;
-            repeated(earlier, &asked, Error::KeyReused)
+            call.amend(once, amendments.collect(), Error::KeyReused).await
         })
         .await
-    }
-}
-
-fn repeated(earlier: Option<Marker>, asked: &str, otherwise: Error) -> Result<Settled, Error> {
-    match earlier {
-        Some(marker) if marker.digest != asked => Err(otherwise),
-        earlier => Ok(Settled { replayed: earlier.is_some() }),
     }
 }
 
@@ -94,17 +81,17 @@ impl<'a> Call<'a> {
     async fn settle(&'a self, namespace: &Namespace, lease: &Lease, totals: Vec<Amounts>) -> Result<Settled, Error> {
         let spent = |total: &Amounts| total.clone().into_iter().filter(|(_, amount)| *amount > 0).collect::<Amounts>();
         let asked = digest(&totals.iter().map(spent).collect::<Vec<_>>());
-        let (id, expires_at) = (Lease::marker(&lease.id, namespace), Time::from_millis(lease.expires_at));
+        let expires_at = Time::from_millis(lease.expires_at);
+        // The marker outlasts the lease, and any Idempotency-Key that could hand the lease out again.
+        let once = self.once(Lease::marker(&lease.id, namespace), asked, expires_at + KEY_LIFETIME);
         if self.now > expires_at {
             // Whoever repeats a settlement that came in time must not be told that the estimate stands.
-            let earlier = self.retry(|| self.limiter.store().marker(&id, self.now)).await?;
-            return repeated(Some(earlier.ok_or(Error::LeaseExpired(expires_at))?), &asked, Error::AlreadySettled);
+            let earlier = self.retry(|| self.limiter.store().marker(&once.id, self.now)).await?;
+            return once.repeats(&earlier.ok_or(Error::LeaseExpired(expires_at))?, Error::AlreadySettled);
         }
         let amendment = |leased| self.amendment(namespace, leased, &lease.requests, &totals);
         let amendments = try_join_all(lease.buckets.iter().map(amendment)).await?;
-        // The marker outlasts the lease, and any Idempotency-Key that could hand the lease out again.
-        let once = self.once(id, asked.clone(), expires_at + KEY_LIFETIME);
-        repeated(self.amend(once, amendments.into_iter().flatten().collect()).await?, &asked, Error::AlreadySettled)
+        self.amend(once, amendments.into_iter().flatten().collect(), Error::AlreadySettled).await
     }
 
     /// What a settlement changes in one bucket, if anything.

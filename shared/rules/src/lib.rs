@@ -1,6 +1,7 @@
 //! Weir's rules: policy, bucket arithmetic and decisions, with no I/O and no clock.
 
 mod amounts;
+mod block;
 mod calendar;
 mod charge;
 mod decision;
@@ -19,6 +20,7 @@ mod state;
 mod time;
 
 pub use amounts::{Amounts, Count, Counts, MAX_AMOUNT};
+pub use block::Block;
 pub use calendar::{Billing, Cron, Reset, Zone};
 pub use charge::{Draw, Draws, Guess, Move, Shortfall, Step};
 pub use decision::{Decision, MAX_REQUESTS, MAX_UNITS, Request, Source, Standing};

@@ -63,7 +63,7 @@ pub struct Stored {
 impl Stored {
     pub fn decode(item: &Item) -> Result<Self, StoreError> {
         item.check_format()?;
-        let terms: Terms = item.json("terms")?.ok_or_else(|| StoreError::Corrupt("a bucket has no terms".into()))?;
+        let terms: Terms = item.required_json("terms")?;
         let mut marks = [0; MAX_LIMITS];
         for (mark, name) in marks.iter_mut().zip(MARKS).take(terms.slots.len()) {
             *mark = item.required(name)?;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use aws_sdk_dynamodb::types::AttributeValue;
 
-use crate::item::{FORMAT, Item, Key, number};
+use crate::item::{FORMAT, Item, Key, number, text};
 
 /// An update to one item, on the condition that every `require` holds.
 #[derive(Clone, Debug)]
@@ -12,6 +12,8 @@ pub(crate) struct Update {
     pub key: Key,
     pub names: HashMap<String, String>,
     pub values: Item,
+    /// In a transaction, deletes the item instead.
+    pub deletes: bool,
     set: Vec<String>,
     add: Vec<String>,
     remove: Vec<String>,
@@ -21,7 +23,8 @@ pub(crate) struct Update {
 impl Update {
     pub fn new(key: Key) -> Self {
         let (names, values) = Default::default();
-        let mut update = Self { key, names, values, set: vec![], add: vec![], remove: vec![], conditions: vec![] };
+        let mut update =
+            Self { key, names, values, deletes: false, set: vec![], add: vec![], remove: vec![], conditions: vec![] };
         update.set("format", number(FORMAT));
         update
     }
@@ -56,6 +59,25 @@ impl Update {
     pub fn remove(&mut self, name: &str) {
         let clause = self.name(name);
         self.remove.push(clause);
+    }
+
+    pub fn set_or_remove(&mut self, name: &str, value: Option<AttributeValue>) {
+        match value {
+            Some(value) => self.set(name, value),
+            None => self.remove(name),
+        }
+    }
+
+    pub fn delete(&mut self) {
+        self.deletes = true;
+    }
+
+    /// Requires a string to be as it was read, or still absent.
+    pub fn require_text(&mut self, name: &str, seen: Option<&str>) {
+        match seen {
+            Some(seen) => self.require(name, "=", text(seen)),
+            None => self.require_absent(name),
+        }
     }
 
     /// Requires `name comparison value`, such as `version = 3`.

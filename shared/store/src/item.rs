@@ -81,6 +81,10 @@ pub(crate) trait Attributes {
         self.optional(name)?.map(parse).transpose()
     }
 
+    fn required_json<T: DeserializeOwned>(&self, name: &str) -> Result<T, StoreError> {
+        self.json(name)?.ok_or_else(|| StoreError::Corrupt(format!("it has no {name:?}")))
+    }
+
     /// Fails on an item that a later release wrote in a format unknown to this one.
     fn check_format(&self) -> Result<(), StoreError> {
         match self.required("format")? {

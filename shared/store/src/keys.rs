@@ -5,7 +5,7 @@ use weir_rules::{Namespace, Time};
 
 use crate::expression::Update;
 use crate::item::{Attributes, Item, Key, json, number};
-use crate::{Read, Store, StoreError, Written};
+use crate::{Audit, Read, Store, StoreError, Written};
 
 /// Newest first. The first signs, and all verify.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,7 +37,7 @@ impl SigningKeys {
     }
 
     /// The update that stores these keys, if the newest stored is the one before theirs.
-    pub(crate) fn update(&self, namespace: &Namespace) -> Update {
+    fn update(&self, namespace: &Namespace) -> Update {
         let mut update = Update::new(key(namespace));
         update.require_absent_or("newest", "=", number(self.newest().saturating_sub(1)));
         update.set("newest", number(self.newest()));
@@ -55,7 +55,17 @@ impl Store {
         SigningKeys::decode(self.get(&key(namespace), Read::Consistent).await?)
     }
 
-    /// Stores keys that have one new, and gives those now stored: another's, if it got there first.
+    /// Stores keys that have one new. False if another got there first. It retries by itself.
+    pub async fn rotate_signing_keys(
+        &self,
+        namespace: &Namespace,
+        keys: &SigningKeys,
+        audit: &Audit,
+    ) -> Result<bool, StoreError> {
+        self.audited(vec![keys.update(namespace)], audit).await
+    }
+
+    /// Stores a namespace's first key, and gives those now stored: another's, if it got there first.
     pub async fn add_signing_key(&self, namespace: &Namespace, keys: &SigningKeys) -> Result<SigningKeys, StoreError> {
         SigningKeys::decode(match self.update(keys.update(namespace)).await? {
             Written::Applied(item) => Some(item),

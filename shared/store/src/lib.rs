@@ -1,5 +1,7 @@
 //! Weir's DynamoDB table: its keys, attributes and expressions.
 
+mod audit;
+mod block;
 mod bucket;
 mod entity;
 mod error;
@@ -7,6 +9,7 @@ mod expression;
 mod item;
 mod keys;
 mod marker;
+mod page;
 mod policy;
 mod schema;
 mod table;
@@ -14,12 +17,15 @@ mod usage;
 mod usage_list;
 mod write;
 
+pub use audit::{Audit, AuditEntry};
+pub use block::Blocks;
 pub use bucket::{Meter, Place, Stored};
 pub use entity::EntityItem;
 pub use error::StoreError;
 pub use item::{FORMAT, Item};
 pub use keys::{SigningKey, SigningKeys};
 pub use marker::{Marked, Marker, MarkerId, digest};
+pub use page::{Page, Paging};
 pub use policy::Head;
 pub use table::{Committed, INDEX, Read, Store, Written, retrying};
 pub use usage::{Delta, Hours, Used};

@@ -6,7 +6,7 @@ use weir_rules::{Namespace, Time};
 use crate::expression::Update;
 use crate::item::{Attributes, Item, Key, expiry, number, text};
 use crate::table::Verdict;
-use crate::{Read, Store, StoreError, Stored, Write};
+use crate::{Audit, Read, Store, StoreError, Stored, Write};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct MarkerId(Key);
@@ -80,6 +80,7 @@ impl Store {
         id: &MarkerId,
         marker: &Marker,
         writes: &[&Write],
+        audit: Option<&Audit>,
         now: Time,
     ) -> Result<Marked, StoreError> {
         let mut mark = Update::new(id.0.clone());
@@ -89,13 +90,23 @@ impl Store {
         mark.set("reply", text(&marker.reply));
         mark.set("expires_at", number(marker.expires_at.millis()));
         mark.set("ttl", expiry(marker.expires_at));
-        let updates = writes.iter().map(|write| write.update()).chain([mark]).collect();
+        let updates = writes
+            .iter()
+            .map(|write| write.update())
+            .chain([mark])
+            .chain(audit.into_iter().flat_map(Audit::updates))
+            .collect();
         let Some(mut verdicts) = self.transact_each(updates).await? else { return Ok(Marked::Applied) };
-        match verdicts.split_off(writes.len().min(verdicts.len())).into_iter().next() {
-            Some(Verdict::Refused(item)) => return Ok(Marked::Already(Marker::decode(&item.unwrap_or_default())?)),
-            Some(Verdict::Blocked(StoreError::Conflict)) => return Ok(Marked::Contended),
-            Some(Verdict::Blocked(error)) => return Err(error),
-            Some(Verdict::Fine) | None => {}
+        for (position, verdict) in verdicts.split_off(writes.len().min(verdicts.len())).into_iter().enumerate() {
+            match verdict {
+                Verdict::Refused(Some(item)) if position == 0 => return Ok(Marked::Already(Marker::decode(&item)?)),
+                Verdict::Blocked(StoreError::Conflict) => return Ok(Marked::Contended),
+                Verdict::Blocked(error) => return Err(error),
+                Verdict::Refused(_) => {
+                    return Err(StoreError::Corrupt("a transaction failed without saying on what".into()));
+                }
+                Verdict::Fine => {}
+            }
         }
         let failure = |verdict| match verdict {
             Verdict::Fine => Ok(None),

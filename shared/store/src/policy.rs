@@ -3,12 +3,12 @@
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
-use weir_rules::{Document, Namespace, Policy, Time};
+use weir_rules::{Document, Namespace, Policy};
 
 use crate::expression::Update;
 use crate::item::{Attributes, Item, Key, join, json, number, text};
 use crate::marker::hex;
-use crate::{Committed, Read, Store, StoreError, retrying};
+use crate::{Audit, Blocks, Read, Store, StoreError, retrying};
 
 /// What limiters read: the head, and the policy without its entities.
 const POLICY: &str = "policy";
@@ -19,20 +19,27 @@ const REVISION: &str = "revision";
 const CHUNK_BYTES: usize = 350_000;
 
 /// Which policy is in force. Every limiter reads it every few seconds, so it stays small.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Head {
+    /// 0 until a policy is applied.
     pub revision: u64,
-    policy: Blob,
+    /// The blocks that cover every entity.
+    pub blocks: Blocks,
+    policy: Option<Blob>,
 }
 
 impl Head {
-    fn key(namespace: &Namespace) -> Key {
+    pub(crate) fn key(namespace: &Namespace) -> Key {
         Key::new(POLICY, &[namespace], "head")
     }
 
     fn decode(item: &Item) -> Result<Self, StoreError> {
         item.check_format()?;
-        Ok(Self { revision: item.required("revision")?, policy: Blob::decode(item, "policy")? })
+        Ok(Self {
+            revision: item.optional("revision")?.unwrap_or(0),
+            blocks: Blocks::decode(item)?,
+            policy: item.json("policy")?,
+        })
     }
 }
 
@@ -44,10 +51,6 @@ struct Blob {
 }
 
 impl Blob {
-    fn decode(item: &Item, name: &str) -> Result<Self, StoreError> {
-        item.json(name)?.ok_or_else(|| StoreError::Corrupt(format!("it has no {name:?}")))
-    }
-
     fn key(&self, kind: &str, namespace: &Namespace, chunk: usize) -> Key {
         Key::new(kind, &[namespace], join(&["text", &self.digest, &chunk.to_string()]))
     }
@@ -58,14 +61,14 @@ fn revision_key(namespace: &Namespace, revision: u64) -> Key {
 }
 
 impl Store {
-    /// `None` until a policy is applied.
-    pub async fn head(&self, namespace: &Namespace, read: Read) -> Result<Option<Head>, StoreError> {
-        self.get(&Head::key(namespace), read).await?.as_ref().map(Head::decode).transpose()
+    pub async fn head(&self, namespace: &Namespace, read: Read) -> Result<Head, StoreError> {
+        self.get(&Head::key(namespace), read).await?.as_ref().map_or(Ok(Head::default()), Head::decode)
     }
 
-    /// The [`Document::shared_policy`] that a head points at.
-    pub async fn policy(&self, namespace: &Namespace, head: &Head) -> Result<Policy, StoreError> {
-        self.read_blob(POLICY, namespace, &head.policy).await
+    /// The [`Document::shared_policy`] that a head points at, if a policy was ever applied.
+    pub async fn policy(&self, namespace: &Namespace, head: &Head) -> Result<Option<Policy>, StoreError> {
+        let Some(blob) = &head.policy else { return Ok(None) };
+        self.read_blob(POLICY, namespace, blob).await.map(Some)
     }
 
     /// The whole document that was applied as this revision.
@@ -74,7 +77,7 @@ impl Store {
             return Ok(None);
         };
         item.check_format()?;
-        self.read_blob(REVISION, namespace, &Blob::decode(&item, "document")?).await.map(Some)
+        self.read_blob(REVISION, namespace, &item.required_json("document")?).await.map(Some)
     }
 
     /// Makes a document the revision that follows `previous`, which is 0 for none. False if another got there first.
@@ -84,7 +87,7 @@ impl Store {
         namespace: &Namespace,
         previous: u64,
         document: &Document,
-        now: Time,
+        audit: &Audit,
     ) -> Result<bool, StoreError> {
         let policy = self.write_blob(POLICY, namespace, &document.shared_policy()).await?;
         let whole = self.write_blob(REVISION, namespace, document).await?;
@@ -96,17 +99,9 @@ impl Store {
         }
         head.set("revision", number(previous + 1));
         head.set("policy", json(&policy));
-        let key = revision_key(namespace, previous + 1);
-        let mut revision = Update::new(key.clone());
+        let mut revision = Update::new(revision_key(namespace, previous + 1));
         revision.set("document", json(&whole));
-        revision.set("applied_at", number(now.millis()));
-
-        if retrying(|| self.transact(vec![head.clone(), revision.clone()])).await? == Committed::Applied {
-            return Ok(true);
-        }
-        // After a lost reply, the retry is refused by its own first attempt.
-        let winner = retrying(|| self.get(&key, Read::Consistent)).await?;
-        winner.map_or(Ok(false), |item| Ok(Blob::decode(&item, "document")? == whole))
+        self.audited(vec![head, revision], audit).await
     }
 
     async fn write_blob(&self, kind: &str, namespace: &Namespace, value: &impl Serialize) -> Result<Blob, StoreError> {

@@ -151,6 +151,11 @@ impl Store {
     pub(crate) async fn transact_each(&self, updates: Vec<Update>) -> Result<Option<Vec<Verdict>>, StoreError> {
         let mut call = self.client.transact_write_items();
         for update in updates {
+            if update.deletes {
+                let delete = types::Delete::builder().table_name(&*self.table).set_key(Some(update.key.attributes()));
+                call = call.transact_items(TransactWriteItem::builder().delete(delete.build()?).build());
+                continue;
+            }
             let update = types::Update::builder()
                 .table_name(&*self.table)
                 .set_key(Some(update.key.attributes()))

@@ -77,10 +77,7 @@ impl Write {
                 update.set("ttl", expiry(*expires_at));
             }
             Action::Replace { state, guard, closing } => {
-                match closing {
-                    Some(closing) => update.set("closing", json(closing)),
-                    None => update.remove("closing"),
-                }
+                update.set_or_remove("closing", closing.as_ref().map(json));
                 update.set("writes", number(0));
                 match guard {
                     Guard::Missing => update.require_absent("generation"),

@@ -1,0 +1,71 @@
+//! Blocks. Each is kept on an item that limiters read anyway, its entity's or the policy's head, and has a copy in
+//! one partition for listing.
+
+use weir_rules::{Block, Id, Namespace};
+
+use crate::expression::Update;
+use crate::item::{Attributes, Item, Key, expiry, join, json};
+use crate::page::Partition;
+use crate::{Audit, Head, Page, Paging, Read, Store, StoreError, entity};
+
+/// The blocks on one item, and the stored text that a change to them is conditional on.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Blocks {
+    pub list: Vec<Block>,
+    stored: Option<String>,
+}
+
+impl Blocks {
+    pub(crate) fn decode(item: &Item) -> Result<Self, StoreError> {
+        Ok(Self { list: item.json("blocks")?.unwrap_or_default(), stored: item.optional("blocks")? })
+    }
+}
+
+fn holder(namespace: &Namespace, entity: Option<&Id>) -> Key {
+    entity.map_or_else(|| Head::key(namespace), |entity| entity::key(namespace, entity))
+}
+
+fn listing(namespace: &Namespace, block: &Block) -> Key {
+    let [entity, resource] = [&block.entity, &block.resource].map(|id| id.as_deref().unwrap_or_default());
+    Key::new("entity", &[namespace, "blocks"], join(&[entity, resource]))
+}
+
+impl Store {
+    /// An entity's blocks, or those that cover every entity.
+    pub async fn blocks_of(&self, namespace: &Namespace, entity: Option<&Id>) -> Result<Blocks, StoreError> {
+        self.get(&holder(namespace, entity), Read::Consistent)
+            .await?
+            .as_ref()
+            .map_or(Ok(Blocks::default()), Blocks::decode)
+    }
+
+    /// Stores `blocks.list`, in which `changed` was added or from which it was removed.
+    /// False if the stored blocks have changed since they were read.
+    pub async fn set_blocks(
+        &self,
+        namespace: &Namespace,
+        blocks: &Blocks,
+        changed: &Block,
+        audit: &Audit,
+    ) -> Result<bool, StoreError> {
+        let mut held = Update::new(holder(namespace, changed.entity.as_ref()));
+        held.require_text("blocks", blocks.stored.as_deref());
+        held.set_or_remove("blocks", (!blocks.list.is_empty()).then(|| json(&blocks.list)));
+        let mut listed = Update::new(listing(namespace, changed));
+        if blocks.list.contains(changed) {
+            listed.set("block", json(changed));
+            listed.set_or_remove("ttl", changed.until.map(expiry));
+        } else {
+            listed.delete();
+        }
+        self.audited(vec![held, listed], audit).await
+    }
+
+    /// By entity, then resource. Blocks that have ended stay until DynamoDB deletes them.
+    pub async fn list_blocks(&self, namespace: &Namespace, paging: Paging<'_>) -> Result<Page<Block>, StoreError> {
+        self.page(Partition::Ascending(listing(namespace, &Block::default()).pk), paging).await?.try_map(|item| {
+            item.check_format()?;
+            item.required_json("block")
+        })
+    }
+}

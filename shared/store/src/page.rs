@@ -1,0 +1,69 @@
+//! One page of a partition, in order of sort key.
+
+use crate::item::{Attributes, Item, text};
+use crate::{INDEX, Store, StoreError, retrying};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// The sort key to go on after. A page can be empty and still have one.
+    pub next: Option<String>,
+}
+
+/// Where a page starts, and how many items it has at most.
+#[derive(Clone, Copy, Debug)]
+pub struct Paging<'a> {
+    pub after: Option<&'a str>,
+    pub limit: usize,
+}
+
+pub(crate) enum Partition {
+    Ascending(String),
+    Descending(String),
+    /// In the index, which holds keys only and is eventually consistent.
+    Listed(String),
+}
+
+impl<T> Page<T> {
+    pub(crate) fn try_map<U>(self, read: impl Fn(&T) -> Result<U, StoreError>) -> Result<Page<U>, StoreError> {
+        Ok(Page { items: self.items.iter().map(read).collect::<Result<_, _>>()?, next: self.next })
+    }
+}
+
+impl Store {
+    /// It retries by itself.
+    pub(crate) async fn page(&self, partition: Partition, paging: Paging<'_>) -> Result<Page<Item>, StoreError> {
+        let (index, forward, value) = match partition {
+            Partition::Ascending(pk) => (None, true, pk),
+            Partition::Descending(pk) => (None, false, pk),
+            Partition::Listed(list) => (Some(INDEX), true, list),
+        };
+        let onward = paging.after.map_or("", |_| if forward { " AND sk > :after" } else { " AND sk < :after" });
+        let values = paging
+            .after
+            .map(|after| (":after".into(), text(after)))
+            .into_iter()
+            .chain([(":partition".into(), text(value))]);
+        let query = self
+            .client
+            .query()
+            .table_name(&*self.table)
+            .set_index_name(index.map(String::from))
+            .consistent_read(index.is_none())
+            .scan_index_forward(forward)
+            // One more than is wanted shows whether there is a next page.
+            .limit(i32::try_from(paging.limit.saturating_add(1)).unwrap_or(i32::MAX))
+            .key_condition_expression(format!("#partition = :partition{onward}"))
+            .expression_attribute_names("#partition", index.unwrap_or("pk"))
+            .set_expression_attribute_values(Some(values.collect()));
+        let reply = retrying(|| async { Ok(query.clone().send().await?) }).await?;
+        let mut items = reply.items.unwrap_or_default();
+        let last = if items.len() > paging.limit {
+            items.truncate(paging.limit);
+            items.last()
+        } else {
+            reply.last_evaluated_key.as_ref()
+        };
+        Ok(Page { next: last.map(|item| item.required("sk")).transpose()?, items })
+    }
+}
