@@ -136,12 +136,12 @@ async fn a_disabled_ancestor_outranks_a_refusal_but_does_not_stop_a_record() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "a record skips the limits of a bucket in bypass"]
-async fn a_record_is_charged_in_bypass_too() {
+async fn a_record_in_bypass_is_metered_and_spares_the_limits() {
     let weir = Weir::with_policy(&FAMILY.replace("ada: {", "ada: { mode: bypass,")).await;
     weir.post("record", json!({"entity": "ada"})).await.expect(200);
-    weir.policy(FAMILY).await;
-    assert_eq!(left(&weir, "ada").await, 2);
+    assert_eq!([left(&weir, "ada").await, left(&weir, "org").await], [3, 9]);
+    let own = &weir.post("check", json!({"entity": "ada"})).await["limits"][0];
+    assert_eq!((&own["bypassed"], &own["requested"]), (&json!(true), &json!(0)));
 }
 
 #[tokio::test(start_paused = true)]

@@ -110,7 +110,6 @@ async fn a_repeated_acquire_outlives_its_policy() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "a record resolves the policy before it looks for its marker"]
 async fn a_repeated_record_outlives_its_policy() {
     repeat_after_the_limits_are_gone("record", 200).await;
 }
@@ -201,7 +200,6 @@ async fn one_lost_reply_is_hidden_from_the_caller_with_or_without_a_key() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "the parts of a gather are taken outside the transaction, and stay taken if its outcome is unknown"]
 async fn a_retry_larger_than_a_shard_is_charged_once_after_an_outage() {
     for fault in [Fault::Down, Fault::Silent] {
         assert_eq!(retry_after(fault, "acquire", 201, 4, 40).await, (60, json!(40)), "{fault:?}");
@@ -209,7 +207,6 @@ async fn a_retry_larger_than_a_shard_is_charged_once_after_an_outage() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "a duplicate sees the parts that the first has gathered, but no marker yet"]
 async fn a_duplicate_is_not_refused_for_what_the_first_is_gathering() {
     let weir = Weir::with_policy(&policy(4)).await;
     let (held, holding) = tokio::sync::oneshot::channel();

@@ -418,7 +418,6 @@ async fn a_refused_request_opens_no_session() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "no shard was ever opened, so none expires to prompt the aggregator, and the root stays"]
 async fn a_bucket_that_grew_after_its_last_request_expires_in_the_end() {
     let weir = grown_by_the_aggregator().await;
     for _ in 0..3 {

@@ -44,6 +44,8 @@ pub(crate) struct Row<'a> {
     exceeded: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     soft: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    bypassed: bool,
     retry_after_ms: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     resets_at: Option<Time>,
@@ -121,6 +123,7 @@ impl<'a> From<&'a Standing> for Row<'a> {
             remaining: limit.remaining,
             exceeded: limit.exceeded,
             soft: limit.soft,
+            bypassed: limit.bypassed,
             retry_after_ms: limit.retry_after_ms,
             resets_at: limit.resets_at,
         }
@@ -143,6 +146,7 @@ mod tests {
             remaining,
             exceeded: retry_after_ms > 0,
             soft: false,
+            bypassed: false,
             retry_after_ms,
             resets_at: None,
             full_in_ms: 60_000,

@@ -60,13 +60,13 @@ fn left(limit: &Standing) -> u64 {
     limit.remaining.try_into().unwrap_or(0)
 }
 
-/// Enforced before soft; then the longest refusal; then room for the fewest more requests like this one,
+/// Enforced before soft, and soft before bypassed; then the longest refusal; then room for the fewest more requests like this one,
 /// which compares limits in different units; then the slowest to fill.
 fn tighter_first(a: &Standing, b: &Standing) -> Ordering {
     let wait = |limit: &Standing| is_violated(limit).then_some(limit.retry_after_ms);
     let room = |of: &Standing, other: &Standing| i128::from(of.remaining) * i128::from(other.requested.max(1));
-    a.soft
-        .cmp(&b.soft)
+    (a.bypassed, a.soft)
+        .cmp(&(b.bypassed, b.soft))
         .then(wait(b).cmp(&wait(a)))
         .then(room(a, b).cmp(&room(b, a)))
         .then(b.full_in_ms.cmp(&a.full_in_ms))

@@ -65,8 +65,8 @@ impl<'a> Claim<'a> {
         self.bucket.take(Some(&self.amounts).filter(|_| !self.bypassed), &self.counts).await
     }
 
-    pub async fn stage(&mut self, setbacks: &mut Setbacks) -> Result<Option<Staged>, Error> {
-        self.bucket.stage(Some(&self.amounts).filter(|_| !self.bypassed), &self.counts, setbacks).await
+    pub async fn stage(&mut self, setbacks: &mut Setbacks, room: usize) -> Result<Option<Staged>, Error> {
+        self.bucket.stage(Some(&self.amounts).filter(|_| !self.bypassed), &self.counts, setbacks, room).await
     }
 
     pub async fn retreat(&mut self, sent: Sent, plan: &Plan, setbacks: &mut Setbacks) -> Result<(), Error> {
@@ -74,11 +74,12 @@ impl<'a> Claim<'a> {
     }
 
     pub fn standings(&self, outlook: &Outlook, charged: bool) -> Vec<Standing> {
-        if self.bypassed {
-            vec![]
-        } else {
-            outlook.standings(&self.bucket.id, &self.amounts, charged, self.bucket.call.now)
+        let (id, now) = (&self.bucket.id, self.bucket.call.now);
+        if !self.bypassed {
+            return outlook.standings(id, &self.amounts, charged, now);
         }
+        let unasked = outlook.standings(id, &Amounts::new(), true, now).into_iter();
+        unasked.map(|standing| Standing { exceeded: false, bypassed: true, ..standing }).collect()
     }
 
     /// The figures after `parts` were taken. One shard's are an estimate of the whole bucket's.
@@ -176,12 +177,11 @@ impl Call<'_> {
 
     /// The first time at which every limit of every bucket holds its part, by the views.
     fn verdict(&self, claims: &[Claim]) -> Result<Verdict, Error> {
-        let outlooks: Vec<_> =
-            claims.iter().filter(|claim| !claim.bypassed).map(|claim| (claim, claim.bucket.outlook())).collect();
+        let outlooks: Vec<_> = claims.iter().map(|claim| (claim, claim.bucket.outlook())).collect();
         let standings = |(claim, outlook): &(&Claim, Outlook)| claim.standings(outlook, false);
         let (mut ready, mut rounds) = (self.now, 0);
         'again: while ready < Time::END {
-            for pair @ (claim, outlook) in &outlooks {
+            for pair @ (claim, outlook) in outlooks.iter().filter(|(claim, _)| !claim.bypassed) {
                 match outlook.ready_from(&claim.amounts, ready) {
                     Ok(None) => {}
                     Ok(Some((later, _))) if rounds < MAX_ROUNDS => {

@@ -56,6 +56,10 @@ impl Call<'_> {
         Once { id, marker, audit: None, uncertain: false }
     }
 
+    pub async fn marker(&self, id: &MarkerId) -> Result<Option<Marker>, Error> {
+        self.retry(|| self.limiter.store().marker(id, self.now)).await
+    }
+
     /// One attempt. Unlike a plain charge it is resent after a lost reply: the marker keeps it from applying twice.
     pub async fn commit(&self, once: &mut Once, plans: &[(&Bucket<'_>, &Plan)]) -> Result<Commit, Error> {
         let (store, writes) = (self.limiter.store(), Vec::from_iter(plans.iter().map(|(_, plan)| &plan.write)));

@@ -91,7 +91,7 @@ impl Call<'_> {
             keyed.map(|(key, first)| self.keyed(namespace, "acquire", &first.entity, Some(key), &(requests, ttl)));
         // A repeat is answered as the first was, whatever has become of the policy since.
         if let Some(once) = &once
-            && let Some(marker) = self.retry(|| self.limiter.store().marker(&once.id, self.now)).await?
+            && let Some(marker) = self.marker(&once.id).await?
         {
             return self.replay(namespace, once, marker).await;
         }

@@ -9,7 +9,10 @@ use weir_store::Marker;
 use crate::claim::{Claim, Verdict};
 use crate::commit::{Commit, Once};
 use crate::take::{Part, Setbacks, Staged};
-use crate::{Error, call::Call, lease::Lease};
+use crate::{Error, bucket::Plan, call::Call, lease::Lease};
+
+/// A transaction has 100 actions at most, and one is the marker.
+const MAX_WRITES: usize = 99;
 
 /// What a repeat is answered from.
 #[derive(Serialize, Deserialize)]
@@ -30,7 +33,7 @@ impl Call<'_> {
         let Admission { decision, lease_id } = serde_json::from_str(&marker.reply)
             .map_err(|cause| Error::Internal(format!("a stored answer is unreadable: {cause}")))?;
         let settlement = Lease::marker(&lease_id, namespace);
-        match self.retry(|| self.limiter.store().marker(&settlement, self.now)).await? {
+        match self.marker(&settlement).await? {
             Some(_) => Err(Error::AlreadySettled),
             None => Ok(Decision { replayed: true, ..decision }),
         }
@@ -44,23 +47,29 @@ impl Call<'_> {
         admit: impl Fn(&[Claim], Vec<Standing>, Vec<Part>) -> Admission,
     ) -> Result<Keyed, Error> {
         let mut setbacks: Vec<Setbacks> = claims.iter().map(|_| Setbacks::default()).collect();
+        // Only a gather too wide for the transaction takes some of its parts beforehand.
+        let room = (MAX_WRITES / claims.len()).saturating_sub(1);
         // A transaction returns no items, so the answer's figures come from a read.
         try_join_all(claims.iter().map(Claim::refresh)).await?;
         loop {
             if let Some(refusal) = self.refusal(claims).await? {
                 // What ran short may have been taken by this very request, sent twice at once.
-                let earlier = self.retry(|| self.limiter.store().marker(&once.id, self.now)).await?;
+                let earlier = self.marker(&once.id).await?;
                 return Ok(earlier.map_or(Keyed::Refused(refusal), Keyed::Repeated));
             }
             let results =
-                join_all(claims.iter_mut().zip(&mut setbacks).map(|(claim, setbacks)| claim.stage(setbacks))).await;
+                join_all(claims.iter_mut().zip(&mut setbacks).map(|(claim, setbacks)| claim.stage(setbacks, room)))
+                    .await;
             let ready: Vec<&Staged> = results.iter().flatten().flatten().collect();
             let outcome = if ready.len() == claims.len() {
                 let limits = claims.iter().zip(&ready).flat_map(|(claim, staged)| claim.standings_if(staged)).collect();
                 let admission = admit(claims, limits, ready.iter().map(|staged| Part::from(&staged.last)).collect());
                 once.marker.reply = serde_json::to_string(&admission).unwrap_or_default();
-                let plans: Vec<_> =
-                    claims.iter().zip(&ready).map(|(claim, staged)| (&claim.bucket, &staged.last)).collect();
+                let plans: Vec<_> = claims
+                    .iter()
+                    .zip(&ready)
+                    .flat_map(|(claim, staged)| staged.plans().map(|plan| (&claim.bucket, plan)))
+                    .collect();
                 match self.commit(once, &plans).await {
                     Ok(Commit::Applied) if !once.uncertain => return Ok(Keyed::Admitted(admission.decision)),
                     // The attempt that applied may be an earlier one, with another shard in its lease.
@@ -86,27 +95,31 @@ impl Call<'_> {
                 Commit::Failed(faults) => faults,
                 Commit::Applied => vec![],
             };
-            for (((claim, setbacks), staged), fault) in claims.iter_mut().zip(&mut setbacks).zip(staged).zip(faults) {
-                if let Some((staged, sent)) = staged.zip(fault) {
-                    claim.retreat(sent, &staged.last, setbacks).await?;
+            let mut faults = faults.into_iter();
+            for ((claim, setbacks), staged) in claims.iter_mut().zip(&mut setbacks).zip(&staged) {
+                let failed: Vec<_> =
+                    staged.iter().flat_map(Staged::plans).filter_map(|plan| Some((plan, faults.next()??))).collect();
+                if let Some((plan, sent)) = failed.into_iter().next() {
+                    claim.retreat(sent, plan, setbacks).await?;
                 }
             }
         }
     }
 
     async fn stored_admission(&self, once: &Once, planned: Admission) -> Result<Keyed, Error> {
-        let stored = self.retry(|| self.limiter.store().marker(&once.id, self.now)).await?;
+        let stored = self.marker(&once.id).await?;
         let stored = stored.and_then(|marker| serde_json::from_str(&marker.reply).ok());
         Ok(Keyed::Admitted(stored.unwrap_or(planned).decision))
     }
 }
 
 impl Claim<'_> {
-    /// The figures as they will be once the last part is written.
+    /// The figures as they will be once the transaction applies.
     fn standings_if(&self, staged: &Staged) -> Vec<Standing> {
-        let (bucket, written) = (&self.bucket, staged.last.write.place.shard);
+        let bucket = &self.bucket;
         let view = bucket.view.lock();
-        let state = |shard| if shard == written { Some(staged.last.outcome()) } else { view.state(shard).cloned() };
+        let planned = |shard| staged.plans().find(|plan| plan.write.place.shard == shard).map(Plan::outcome);
+        let state = |shard| planned(shard).or_else(|| view.state(shard).cloned());
         self.standings(
             &Outlook::new(&bucket.limits, view.places().filter_map(state).collect(), None, bucket.call.now),
             true,

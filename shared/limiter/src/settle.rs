@@ -55,8 +55,15 @@ impl Limiter {
     ) -> Result<Settled, Error> {
         let call = Call::new(self);
         call.run(async {
-            let claims = call.reach(namespace, requests).await?.claims;
-            let once = call.keyed(namespace, "record", &requests[0].entity, idempotency_key, &requests);
+            let first = requests.first().ok_or_else(|| Invalid("there is no request to record".into()))?;
+            let once = call.keyed(namespace, "record", &first.entity, idempotency_key, &requests);
+            let claims = match call.reach(namespace, requests).await {
+                // A repeat is answered as the first was, whatever has become of the policy since.
+                Err(error @ (Error::NoPolicy { .. } | Error::UnknownUnit(_))) if idempotency_key.is_some() => {
+                    return once.repeats(&call.marker(&once.id).await?.ok_or(error)?, Error::KeyReused);
+                }
+                reach => reach?.claims,
+            };
             let amendments = claims.into_iter().map(|claim| {
                 let charged = claim.amounts.iter().filter(|_| !claim.bypassed);
                 let by = charged.map(|(unit, amount)| (unit.clone(), *amount as i64)).collect();
@@ -86,7 +93,7 @@ impl<'a> Call<'a> {
         let once = self.once(Lease::marker(&lease.id, namespace), asked, expires_at + KEY_LIFETIME);
         if self.now > expires_at {
             // Whoever repeats a settlement that came in time must not be told that the estimate stands.
-            let earlier = self.retry(|| self.limiter.store().marker(&once.id, self.now)).await?;
+            let earlier = self.marker(&once.id).await?;
             return once.repeats(&earlier.ok_or(Error::LeaseExpired(expires_at))?, Error::AlreadySettled);
         }
         let amendment = |leased| self.amendment(namespace, leased, &lease.requests, &totals);

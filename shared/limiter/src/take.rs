@@ -32,7 +32,15 @@ impl From<&Plan> for Part {
 pub(crate) struct Staged {
     /// What a gather has taken from other shards.
     pub parts: Vec<Part>,
+    /// What it is still to take from them, in one transaction with the last write.
+    pub unsent: Vec<Plan>,
     pub last: Plan,
+}
+
+impl Staged {
+    pub fn plans(&self) -> impl Iterator<Item = &Plan> {
+        self.unsent.iter().chain([&self.last])
+    }
 }
 
 /// What has gone wrong so far in one call's attempts on one bucket.
@@ -57,7 +65,7 @@ impl Bucket<'_> {
     /// Charges `amounts` to every limit, or to none if one is short. Without `amounts`, it only counts usage.
     pub async fn take(&mut self, amounts: Option<&Amounts>, counts: &Counts) -> Result<Option<Vec<Part>>, Error> {
         let mut setbacks = Setbacks::default();
-        while let Some(Staged { mut parts, last }) = self.stage(amounts, counts, &mut setbacks).await? {
+        while let Some(Staged { mut parts, last, .. }) = self.stage(amounts, counts, &mut setbacks, 0).await? {
             let sent = self.send(&last).await;
             if let Ok(Sent::Applied) = sent {
                 self.view.lock().traffic.admitted();
@@ -71,18 +79,20 @@ impl Bucket<'_> {
     }
 
     /// Does all of a charge but its last write. `None` if the bucket is short.
+    /// Up to `room` further writes are left for the caller too.
     pub async fn stage(
         &mut self,
         amounts: Option<&Amounts>,
         counts: &Counts,
         setbacks: &mut Setbacks,
+        room: usize,
     ) -> Result<Option<Staged>, Error> {
         let Some(amounts) = amounts else {
             loop {
                 self.prepare_to_write(setbacks.needs(false), None).await?;
                 let shard = self.shard_or_any(None);
                 if let Some(last) = self.plan(&self.view.lock(), shard, false, counts, |_| Draws::default()) {
-                    return Ok(Some(Staged { parts: vec![], last }));
+                    return Ok(Some(Staged { parts: vec![], unsent: vec![], last }));
                 }
             }
         };
@@ -102,6 +112,7 @@ impl Bucket<'_> {
                 self.look_closer(setbacks).await?;
                 continue;
             };
+            let unsent = plans.split_off(plans.len().saturating_sub(room));
             let (mut parts, mut failures) = (vec![], vec![]);
             for (sent, plan) in join_all(plans.iter().map(|plan| self.send(plan))).await.into_iter().zip(&plans) {
                 match sent {
@@ -110,7 +121,7 @@ impl Bucket<'_> {
                 }
             }
             let Some((worst, plan)) = failures.into_iter().max_by_key(|(sent, _)| sent.is_err()) else {
-                return Ok(Some(Staged { parts, last }));
+                return Ok(Some(Staged { parts, unsent, last }));
             };
             self.give_back(&parts, None).await;
             self.retreat(worst?, plan, setbacks, Some(amounts)).await?;

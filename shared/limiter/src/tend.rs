@@ -1,6 +1,6 @@
 //! The aggregator's care of buckets. It makes limiting cheaper and smoother; no bound depends on it.
 
-use weir_rules::{Amounts, Closing, Time, is_uneven};
+use weir_rules::{Amounts, Closing, Counts, Time, is_uneven};
 use weir_store::{Place, Read, Stored};
 
 use crate::{Error, Limiter, bucket::Bucket, call::Call, regroup::Needs, take::HOT};
@@ -23,14 +23,7 @@ impl Limiter {
     pub async fn tend(&self, sightings: &[Sighting]) -> Result<(), Error> {
         let call = Call::new(self);
         let recent = |seen: &&Sighting| call.now - seen.item.state.updated_at < 30 * Time::SECOND;
-        // A root that has become a directory still shows the rate that made it grow.
-        let takes_charges = |seen: &&Sighting| seen.place.shard.is_some() || seen.item.state.terms.shards == 1;
-        let hot = sightings
-            .iter()
-            .filter(recent)
-            .filter(takes_charges)
-            .filter(|seen| seen.rate > HOT)
-            .max_by_key(|seen| seen.rate);
+        let hot = sightings.iter().filter(recent).filter(|seen| seen.rate > HOT).max_by_key(|seen| seen.rate);
         let due = |seen: &&Sighting| {
             seen.item.state.terms.until <= call.now
                 || seen.item.closing.is_some()
@@ -47,7 +40,8 @@ impl Limiter {
             if let Some(hot) = hot.filter(|hot| hot.item.state.terms.generation == terms.generation)
                 && bucket.grow(hot.rate, 1, Some(&hot.amounts)).await?
             {
-                return Ok(());
+                // Opens a shard: should no request follow, its expiry is what brings the bucket back here to shrink.
+                return bucket.take(None, &Counts::new()).await.map(drop);
             }
             if terms.shards > 1 {
                 bucket.survey(Read::Eventual).await?;

@@ -61,6 +61,8 @@ pub struct Standing {
     pub exceeded: bool,
     /// A soft limit can be exceeded, but never refuses.
     pub soft: bool,
+    /// Its bucket is in `bypass`, so it was neither asked nor charged.
+    pub bypassed: bool,
     pub retry_after_ms: u64,
     /// When a quota's period ends.
     pub resets_at: Option<Time>,

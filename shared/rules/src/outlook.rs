@@ -143,6 +143,7 @@ impl<'a> Outlook<'a> {
                 remaining: balance.div_euclid(slot.token).clamp(i64::MIN.into(), i64::MAX.into()) as i64,
                 exceeded,
                 soft: slot.soft,
+                bypassed: false,
                 retry_after_ms: ready_at.map_or(0, |at| (at - clock) as u64),
                 resets_at: slot.quota.and_then(|quota| quota.ends),
                 full_in_ms: full_in as u64,
