@@ -1,6 +1,5 @@
 //! Acquire and check.
 
-use futures_util::future::try_join;
 use weir_rules::{Decision, Id, Invalid, Namespace, OnUnavailable, Request, Standing, Time};
 use weir_store::Read;
 
@@ -95,9 +94,14 @@ impl Call<'_> {
         {
             return self.replay(namespace, once, marker).await;
         }
-        let (reach, keys) =
-            try_join(self.reach(namespace, requests), self.signing_keys(namespace, Read::Eventual)).await?;
-        let Reach { mut claims, policy_revision, .. } = reach.permitted()?;
+        let Reach { mut claims, policy_revision, .. } = self.reach(namespace, requests).await?.permitted()?;
+        // A flood of refusals has no need to keep the signing key fresh.
+        if once.is_none()
+            && let Some(refusal) = self.refusal(&mut claims).await?
+        {
+            return Ok(self.decision(policy_revision, refusal));
+        }
+        let keys = self.signing_keys(namespace, Read::Eventual).await?;
         let (keys, lease_id) = (self.or_first_key(namespace, keys).await?, self.limiter.random_id());
         let admit = |claims: &[Claim], limits: Vec<Standing>, counted: Vec<Part>| {
             let (expires_at, requests) =
