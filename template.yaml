@@ -45,6 +45,12 @@ Parameters:
     Default: 30
     AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
     Description: How long the functions' logs are kept.
+  AlarmTopicArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:sns:.+)?"
+    ConstraintDescription: must be empty or an SNS topic's ARN
+    Description: An SNS topic that is told when an alarm goes off.
 
 Rules:
   IssuerNeedsAudience:
@@ -62,6 +68,7 @@ Rules:
         AssertDescription: JwtAudience needs JwtIssuer
 
 Conditions:
+  HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
   HasJwt: !Not [!Equals [!Ref JwtIssuer, ""]]
   HasEndUsers: !Or [!Condition HasJwt, !Equals [!Ref AllowAnonymous, "true"]]
 
@@ -184,6 +191,9 @@ Resources:
   HealthRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /healthz", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+  OpenApiRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "GET /openapi.json", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
 
   # The one route without IAM. It exists only on request.
   EndUserRoute:
@@ -214,6 +224,8 @@ Resources:
       Description: Weir's decisions
       CodeUri: functions/acquire
       Timeout: 10
+      # Otherwise Lambda itself logs three lines for every request.
+      LoggingConfig: {LogGroup: !Ref Logs, LogFormat: JSON, ApplicationLogLevel: INFO, SystemLogLevel: WARN}
       Role: !GetAtt AcquireRole.Arn
   ToAcquire:
     Type: AWS::ApiGatewayV2::Integration
@@ -328,6 +340,7 @@ Resources:
       BisectBatchOnFunctionError: true
       # A record that is given up cannot be counted later, so retry for 23 of the stream's 24 hours.
       MaximumRecordAgeInSeconds: 82800
+      MetricsConfig: {Metrics: [EventCount]} # for FailedRecordsAlarm
       DestinationConfig:
         OnFailure: {Destination: !GetAtt FailedRecords.Arn}
   AggregatorRole:
@@ -380,6 +393,67 @@ Resources:
       LifecycleConfiguration:
         Rules: [{Status: Enabled, ExpirationInDays: 400}] # as long as usage is kept
 
+  # ---- Grants for callers. A * also matches slashes, so each POST route is spelt out to its end.
+
+  DecidePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Asks Weir for decisions, in every namespace
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: execute-api:Invoke
+            Resource:
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/*/acquire
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/*/check
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/*/settle
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/*/release
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/*/record
+  ReadPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Reads Weir's policies, balances, usage and audit, in every namespace
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: execute-api:Invoke
+            Resource:
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/GET/*
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/*/check
+  AdminPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Calls every route of Weir's, in every namespace
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: execute-api:Invoke
+            Resource:
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/*
+  # The same rights as AcquireRole; a test compares them.
+  LibraryPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Decides in the caller's own process, straight on Weir's table
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["policy#*", "entity#*", "bucket#*", "marker#*", "keys#*"]
+          - Effect: Allow
+            Action: [dynamodb:UpdateItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["bucket#*", "marker#*", "keys#*"]
+
   # ---- Watching
 
   Logs:
@@ -401,11 +475,30 @@ Resources:
       DashboardBody: !Sub |
         {"widgets": [
           {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Decisions", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+              ["Weir", "Admitted", "Stack", "${AWS::StackName}"],
+              ["Weir", "Refused", "Stack", "${AWS::StackName}"],
+              ["Weir", "Degraded", "Stack", "${AWS::StackName}"],
+              ["Weir", "Unavailable", "Stack", "${AWS::StackName}"],
+              ["Weir", "Errors", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Requests counted", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
               ["Weir", "Requests", "Stack", "${AWS::StackName}"]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Consumed, by resource and unit", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
               [{"id": "consumed", "expression": "SEARCH('{Weir,Stack,Resource,Unit} MetricName=\"Consumed\" Stack=\"${AWS::StackName}\"', 'Sum', 60)"}]]}},
+          {"type": "log", "width": 8, "height": 6, "properties": {
+            "title": "Most refused", "region": "${AWS::Region}", "view": "table",
+            "query": "SOURCE '${Logs}' | filter event = 'refused' | stats sum(refusals) as total by namespace, entity, resource | sort total desc | limit 20"}},
+          {"type": "log", "width": 8, "height": 6, "properties": {
+            "title": "Top consumers of requests", "region": "${AWS::Region}", "view": "table",
+            "query": "SOURCE '${Logs}' | filter event = 'consumed' and unit = 'requests' | stats sum(amount) as total by namespace, entity, resource | sort total desc | limit 20"}},
+          {"type": "log", "width": 8, "height": 6, "properties": {
+            "title": "Top consumers of other units", "region": "${AWS::Region}", "view": "table",
+            "query": "SOURCE '${Logs}' | filter event = 'consumed' and unit != 'requests' | stats sum(amount) as total by namespace, entity, resource, unit | sort total desc | limit 20"}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Most shards of a busy bucket", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
+              ["Weir", "Shards", "Stack", "${AWS::StackName}"]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "API calls (4xx includes refusals)", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
               ["AWS/ApiGateway", "Count", "ApiId", "${Api}"],
@@ -415,7 +508,8 @@ Resources:
             "title": "Latency (ms)", "region": "${AWS::Region}", "period": 60, "stat": "p99", "metrics": [
               ["AWS/ApiGateway", "Latency", "ApiId", "${Api}", {"label": "API p50", "stat": "p50"}],
               ["AWS/ApiGateway", "Latency", "ApiId", "${Api}", {"label": "API p99"}],
-              ["AWS/Lambda", "Duration", "FunctionName", "${AcquireFunction}", {"label": "acquire p99"}],
+              ["Weir", "Latency", "Stack", "${AWS::StackName}", {"label": "decision p50", "stat": "p50"}],
+              ["Weir", "Latency", "Stack", "${AWS::StackName}", {"label": "decision p99"}],
               ["AWS/DynamoDB", "SuccessfulRequestLatency", "TableName", "${Table}", "Operation", "UpdateItem", {"label": "DynamoDB write, mean", "stat": "Average"}]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Function errors and throttles", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
@@ -441,8 +535,163 @@ Resources:
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "How far usage is behind (ms)", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
               ["Weir", "StreamLag", "Stack", "${AWS::StackName}"],
-              ["AWS/Lambda", "IteratorAge", "FunctionName", "${AggregatorFunction}"]]}}
+              ["AWS/Lambda", "IteratorAge", "FunctionName", "${AggregatorFunction}"]]}},
+          {"type": "log", "width": 24, "height": 6, "properties": {
+            "title": "Latest failures", "region": "${AWS::Region}", "view": "table",
+            "query": "SOURCE '${Logs}' | filter level = 'ERROR' | fields @timestamp, event, status, route, namespace, cause | sort @timestamp desc | limit 20"}}
         ]}
+
+  # Each looks at the last five minutes. Throttles must last, since a hot key is throttled briefly before it is sharded.
+  ErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Decisions fail with 500. The dashboard's last panel has the cause.
+      Namespace: Weir
+      MetricName: Errors
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+  ApiErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The API keeps answering 5xx, from either function or the gateway.
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{Name: ApiId, Value: !Ref Api}]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+  DegradedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Requests are admitted unchecked and uncharged, because the table is not answering.
+      Namespace: Weir
+      MetricName: Degraded
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+  LagAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Usage is five minutes or more behind. Limits still hold.
+      Namespace: AWS/Lambda
+      MetricName: IteratorAge
+      Dimensions: [{Name: FunctionName, Value: !Ref AggregatorFunction}]
+      Statistic: Maximum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 300000
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+  WriteThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The table keeps throttling writes.
+      Namespace: AWS/DynamoDB
+      MetricName: WriteThrottleEvents
+      Dimensions: [{Name: TableName, Value: !Ref Table}]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+  ReadThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The table keeps throttling reads.
+      Namespace: AWS/DynamoDB
+      MetricName: ReadThrottleEvents
+      Dimensions: [{Name: TableName, Value: !Ref Table}]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+  FunctionThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Lambda turns decisions away. Raise the account's concurrency.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Dimensions: [{Name: FunctionName, Value: !Ref AcquireFunction}]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+  SkippedRecordsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Stream records could not be read, so usage is short.
+      Namespace: Weir
+      MetricName: SkippedRecords
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+  FailedRecordsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Stream records went to the FailedRecords bucket uncounted, so usage is short.
+      Namespace: AWS/Lambda
+      MetricName: OnFailureDestinationDeliveredEventCount
+      Dimensions: [{Name: EventSourceMappingUUID, Value: !Ref BucketChanges}]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
+  LostRecordsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Failed stream records could not be written to the FailedRecords bucket.
+      Namespace: AWS/Lambda
+      MetricName: DestinationDeliveryFailures
+      Dimensions: [{Name: FunctionName, Value: !Ref AggregatorFunction}]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], []]
 
 Outputs:
   ApiUrl:
@@ -454,3 +703,15 @@ Outputs:
   DashboardName:
     Description: The CloudWatch dashboard.
     Value: !Ref Dashboard
+  DecidePolicyArn:
+    Description: Attach to services that ask for decisions.
+    Value: !Ref DecidePolicy
+  ReadPolicyArn:
+    Description: Attach to those who may look, but change nothing.
+    Value: !Ref ReadPolicy
+  AdminPolicyArn:
+    Description: Attach to operators.
+    Value: !Ref AdminPolicy
+  LibraryPolicyArn:
+    Description: Attach to services that decide in their own process.
+    Value: !Ref LibraryPolicy

@@ -30,10 +30,15 @@ class Emulator:
     def client(self, service: Any) -> Any:
         return boto3.client(service)
 
-    def run(self, *command: str) -> str:
+    def run(self, *command: str, **variables: str) -> str:
         """Runs a command against the emulator, and returns what it printed."""
         done = subprocess.run(
-            command, cwd=ROOT, capture_output=True, text=True, check=False
+            command,
+            cwd=ROOT,
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+            check=False,
         )
         if done.returncode != 0:
             raise Failed(f"{' '.join(command)}\n{done.stdout}{done.stderr}")

@@ -6,13 +6,14 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from email.message import Message
 from http.client import HTTPConnection
+from pathlib import Path
 from typing import Any
 
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
-from .emulator import HOST, OWNER, REGION, Emulator
+from .emulator import HOST, OWNER, REGION, ROOT, Emulator
 from .report import PATIENCE_S
 from .wiretap import Wiretap
 
@@ -31,8 +32,10 @@ class Reply:
 
 
 class Stack:
-    def __init__(self, aws: Emulator) -> None:
+    def __init__(self, aws: Emulator, template: Path, command: Path) -> None:
         self.aws = aws
+        self.template = template
+        self.command = command
         self.iam = aws.client("iam")
         self.wiretaps = {function: Wiretap(aws.port) for function in FUNCTIONS}
         self.deploy()
@@ -40,7 +43,15 @@ class Stack:
     def deploy(self, *parameters: str) -> None:
         """Runs `sam deploy`, with any `Name=value` parameters."""
         overrides = ["--parameter-overrides", *parameters] if parameters else []
-        self.aws.run("sam", "deploy", *overrides)
+        self.aws.run(
+            "sam",
+            "deploy",
+            "--template-file",
+            str(self.template),
+            "--config-file",
+            str(ROOT / "samconfig.toml"),
+            *overrides,
+        )
         cloudformation = self.aws.client("cloudformation")
         described = cloudformation.describe_stacks(StackName=NAME)["Stacks"][0]
         self.outputs: dict[str, str] = {
@@ -59,8 +70,7 @@ class Stack:
         self, method: str, path: str, body: str = "", signer: Credentials | None = OWNER
     ) -> Reply:
         """Calls the API through the gateway; unsigned if there is no signer."""
-        # The ApiUrl output names a subdomain of localhost, which not every resolver knows.
-        path = f"/_aws/execute-api/{self.ids['Api']}/$default{path}"
+        path = self._stage_path() + path
         request = AWSRequest(method, self.aws.url + path, data=body.encode())
         if signer:
             SigV4Auth(signer, "execute-api", REGION).add_auth(request)
@@ -68,6 +78,17 @@ class Stack:
             http.request(method, path, body.encode(), dict(request.headers.items()))
             response = http.getresponse()
             return Reply(response.status, response.headers, response.read().decode())
+
+    def weir(self, signer: Credentials, *arguments: str) -> str:
+        """Runs the `weir` command against the stack, and returns what it printed."""
+        target = ["--stack", NAME, "--url", self.aws.url + self._stage_path()]
+        return self.aws.run(
+            str(self.command),
+            *arguments,
+            *target,
+            AWS_ACCESS_KEY_ID=signer.access_key,
+            AWS_SECRET_ACCESS_KEY=signer.secret_key,
+        )
 
     def routes(self) -> list[str]:
         routes = self.aws.client("apigatewayv2").get_routes(ApiId=self.ids["Api"])
@@ -93,8 +114,14 @@ class Stack:
             PolicyName="weir",
             PolicyDocument=json.dumps({"Version": "2012-10-17", "Statement": [grant]}),
         )
-        key = self.iam.create_access_key(UserName=name)["AccessKey"]
-        return Credentials(key["AccessKeyId"], key["SecretAccessKey"])
+        return self._new_key(name)
+
+    def granted_user(self, name: str, grant: str) -> Credentials:
+        """A caller who has one of the stack's managed policies."""
+        self.iam.create_user(UserName=name)
+        policy = self.outputs[f"{grant}PolicyArn"]
+        self.iam.attach_user_policy(UserName=name, PolicyArn=policy)
+        return self._new_key(name)
 
     def table_policy(self, function: str) -> Any:
         return self.iam.get_role_policy(**self._policy_id(function))["PolicyDocument"]
@@ -107,6 +134,14 @@ class Stack:
             yield
         finally:
             self.iam.put_role_policy(**self._policy_id(function), PolicyDocument=policy)
+
+    def _stage_path(self) -> str:
+        # The ApiUrl output names a subdomain of localhost, which not every resolver knows.
+        return f"/_aws/execute-api/{self.ids['Api']}/$default"
+
+    def _new_key(self, user: str) -> Credentials:
+        key = self.iam.create_access_key(UserName=user)["AccessKey"]
+        return Credentials(key["AccessKeyId"], key["SecretAccessKey"])
 
     def _policy_id(self, function: str) -> dict[str, str]:
         return {"RoleName": self.ids[f"{function}Role"], "PolicyName": "table"}

@@ -8,6 +8,9 @@ import json
 from collections import Counter
 from collections.abc import Callable
 from math import ceil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from botocore.credentials import Credentials
 
@@ -40,6 +43,10 @@ def acquire(
     return stack.call("POST", f"/v1/{namespace}/acquire", json.dumps(body), signer)
 
 
+def post(stack: Stack, route: str, body: Any, signer: Credentials) -> Reply:
+    return stack.call("POST", f"/v1/ops/{route}", json.dumps(body), signer)
+
+
 def usage(stack: Stack, entity: str, window: str = "hour") -> dict[str, int]:
     reply = stack.call("GET", f"/v1/shop/usage?entity={entity}&window={window}")
     if reply.status != 200:
@@ -57,7 +64,9 @@ def expect_status(what: str, reply: Reply, status: int) -> None:
 @step
 def default_limit(stack: Stack) -> None:
     """A new stack limits with no further set-up"""
-    expect("outputs", sorted(stack.outputs), ["ApiUrl", "DashboardName", "TableName"])
+    grants = {f"{name}PolicyArn" for name in ("Decide", "Read", "Admin", "Library")}
+    outputs = {"ApiUrl", "DashboardName", "TableName"} | grants
+    expect("outputs", sorted(stack.outputs), sorted(outputs))
     expect_status("GET /healthz", stack.call("GET", "/healthz"), 200)
     reply = stack.call("POST", "/v1/default/acquire", '{"entity": "first"}')
     expect_status("acquire in the default namespace", reply, 201)
@@ -98,7 +107,7 @@ def publishes_charted_metrics(stack: Stack) -> None:
     charted = {
         row[1]
         for widget in json.loads(dashboard["DashboardBody"])["widgets"]
-        for row in widget["properties"]["metrics"]
+        for row in widget["properties"].get("metrics", [])
         if row[0] == "Weir"
     }
 
@@ -147,6 +156,74 @@ def grants_one_namespace(stack: Stack) -> None:
 
 
 @step
+def operates_with_the_command(stack: Stack) -> None:
+    """An operator with the admin grant applies a policy, resets, blocks and reads usage"""
+    operator = stack.granted_user("operator", "Admin")
+
+    def weir(*arguments: str) -> str:
+        return stack.weir(operator, *arguments, "--namespace", "ops")
+
+    with TemporaryDirectory() as folder:
+        policy = Path(folder, "policy.yaml")
+        policy.write_text(POLICY)
+        weir("policy", "apply", str(policy))
+    statuses = [acquire(stack, "erin", "ops").status for _ in range(4)]
+    expect("after weir policy apply", statuses, [201, 201, 201, 429])
+
+    weir("reset", "erin", "chat")
+    eventually("after weir reset", lambda: acquire(stack, "erin", "ops").status, 201)
+
+    def requests() -> int:
+        rows = json.loads(weir("usage", "erin", "--json"))["items"]
+        return sum(row["consumed"]["requests"] for row in rows)
+
+    eventually("requests in weir usage", requests, 4)
+
+    weir("block", "erin", "--for", "1h")
+    erin = {"entity": "erin", "resource": "chat"}
+    eventually(
+        "after weir block",
+        lambda: post(stack, "check", erin, operator).json().get("code"),
+        "disabled",
+    )
+
+    entries = stack.call("GET", "/v1/ops/audit").json()["items"]
+    arn = stack.iam.get_user(UserName="operator")["User"]["Arn"]
+    expect("the audit's principals", [e["principal"] for e in entries], [arn] * 3)
+
+
+@step
+def settles_a_lease(stack: Stack) -> None:
+    """A service with the decide grant settles a lease, and can administer nothing"""
+    service = stack.granted_user("service", "Decide")
+    admitted = acquire(stack, "frank", "ops", service)
+    expect_status("acquire", admitted, 201)
+    settlement = {"lease": admitted.json()["lease"], "consumed": {"tokens": 730}}
+    for replayed in (False, True):
+        reply = post(stack, "settle", settlement, service)
+        expect("settle", reply.json(), {"replayed": replayed})
+
+    def tokens() -> int:
+        rows = stack.call("GET", "/v1/ops/usage?entity=frank").json()["items"]
+        return sum(row["consumed"]["tokens"] for row in rows)
+
+    eventually("tokens used", tokens, 730)
+    expect_status("block", post(stack, "block", {"entity": "x"}, service), 403)
+    expect_status("usage", stack.call("GET", "/v1/ops/usage", "", service), 403)
+
+
+@step
+def reads_only(stack: Stack) -> None:
+    """A reader with the read grant looks, and changes nothing"""
+    reader = stack.granted_user("reader", "Read")
+    frank = {"entity": "frank", "resource": "chat"}
+    expect_status("usage", stack.call("GET", "/v1/ops/usage", "", reader), 200)
+    expect_status("check", post(stack, "check", frank, reader), 200)
+    for route in ("acquire", "reset"):
+        expect_status(route, post(stack, route, frank, reader), 403)
+
+
+@step
 def enforces_roles(stack: Stack) -> None:
     """Each function works only while its role lets it use the table"""
     denials = {function: tap.denials for function, tap in stack.wiretaps.items()}
@@ -165,6 +242,20 @@ def enforces_roles(stack: Stack) -> None:
     expect_status("acquire again", acquire(stack, "dave"), 201)
     admitted = {"requests": 1, "tokens": 100}
     eventually("aggregator, restored", lambda: usage(stack, "dave"), admitted)
+
+
+@step
+def notifies_a_topic(stack: Stack) -> None:
+    """The alarms tell a topic only once the stack is given one"""
+
+    def actions() -> set[tuple[str, ...]]:
+        alarms = stack.aws.client("cloudwatch").describe_alarms()["MetricAlarms"]
+        return {tuple(alarm.get("AlarmActions", [])) for alarm in alarms}
+
+    expect("by default", actions(), {()})
+    topic = stack.aws.client("sns").create_topic(Name="pager")["TopicArn"]
+    stack.deploy(f"AlarmTopicArn={topic}")
+    expect("with AlarmTopicArn", actions(), {(topic,)})
 
 
 @step

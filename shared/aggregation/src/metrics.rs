@@ -1,13 +1,14 @@
 //! A batch's metrics, in CloudWatch's Embedded Metric Format.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use weir_limiter::Limiter;
-use weir_rules::{BucketId, Id, Name, Namespace, Policy, Time};
-use weir_store::Delta;
+use weir_rules::{BucketId, Name, Policy, Time};
+use weir_store::{Delta, Place, Read};
 
 use crate::aggregator::before;
 
@@ -17,22 +18,68 @@ const OTHER: &str = "(other)";
 /// The most pairs of resource and unit that one batch reports by name.
 const MAX_PAIRS: usize = 100;
 
+/// The most consumers that one batch names: for each unit, and in all.
+const TOP_OF_UNIT: usize = 5;
+const TOP_IN_ALL: usize = 20;
+
+/// How many of a batch's busiest buckets have their shards counted.
+const BUSIEST: usize = 5;
+
 /// The direct usage that a batch newly counted. Indirect usage would show one request again for each ancestor.
 #[derive(Default)]
-pub(crate) struct Counted(BTreeMap<(Namespace, Id, Name), i128>);
+pub(crate) struct Counted {
+    amounts: BTreeMap<(BucketId, Name), i128>,
+    /// Indirect ones too: a parent is often the hottest bucket.
+    writes: BTreeMap<BucketId, usize>,
+}
 
 impl Counted {
     pub fn add(&mut self, bucket: &BucketId, delta: &Delta) {
+        *self.writes.entry(bucket.clone()).or_default() += 1;
         for (unit, used) in &delta.units {
-            *self.0.entry((bucket.namespace.clone(), bucket.resource.clone(), unit.clone())).or_default() +=
-                used.direct();
+            *self.amounts.entry((bucket.clone(), unit.clone())).or_default() += used.direct();
         }
     }
 
     pub fn merge(&mut self, other: Self) {
-        for (key, amount) in other.0 {
-            *self.0.entry(key).or_default() += amount;
+        for (key, amount) in other.amounts {
+            *self.amounts.entry(key).or_default() += amount;
         }
+        for (bucket, writes) in other.writes {
+            *self.writes.entry(bucket).or_default() += writes;
+        }
+    }
+
+    /// Plain log lines, since callers choose these names. Every unit's first comes before any unit's second.
+    fn top_consumers(&self) -> Vec<String> {
+        let mut units = BTreeMap::<&Name, Vec<(i128, &BucketId)>>::new();
+        for ((bucket, unit), &amount) in self.amounts.iter().filter(|(_, amount)| **amount > 0) {
+            units.entry(unit).or_default().push((amount, bucket));
+        }
+        units.values_mut().for_each(|ranked| ranked.sort_by_key(|(amount, _)| Reverse(*amount)));
+        let at = |rank: usize| units.iter().filter_map(move |(unit, ranked)| Some((*unit, *ranked.get(rank)?)));
+        let line = |(unit, (amount, bucket)): (&Name, (i128, &BucketId))| {
+            let BucketId { namespace, entity, resource } = bucket;
+            json!({
+                "event": "consumed", "namespace": namespace, "entity": entity, "resource": resource,
+                "unit": unit, "amount": number(amount),
+            })
+            .to_string()
+        };
+        (0..TOP_OF_UNIT).flat_map(at).take(TOP_IN_ALL).map(line).collect()
+    }
+
+    /// The largest shard count among the busiest buckets, if their roots can be read in time.
+    async fn most_shards(&self, limiter: &Limiter, deadline: Instant) -> Option<u8> {
+        if self.writes.is_empty() {
+            return None;
+        }
+        let mut ranked = Vec::from_iter(&self.writes);
+        ranked.sort_by_key(|(_, writes)| Reverse(**writes));
+        let busiest = ranked.into_iter().take(BUSIEST);
+        let roots = Vec::from_iter(busiest.map(|(bucket, _)| Place { bucket: bucket.clone(), shard: None }));
+        let roots = before(deadline, limiter.store().buckets(&roots, Read::Eventual)).await?.ok()?;
+        roots.into_iter().flatten().map(|root| root.state.terms.shards).max()
     }
 }
 
@@ -43,7 +90,8 @@ pub(crate) struct Metrics<'a> {
 
 impl Metrics<'_> {
     pub fn batch(&self, records: usize, skipped: usize, oldest: Option<Time>, counted: &Counted) -> String {
-        let requests = counted.0.iter().filter(|((_, _, unit), _)| *unit == Name::requests()).map(|(_, amount)| amount);
+        let requests =
+            counted.amounts.iter().filter(|((_, unit), _)| *unit == Name::requests()).map(|(_, amount)| amount);
         let mut figures = vec![
             ("Records", "Count", records as i128),
             ("SkippedRecords", "Count", skipped as i128),
@@ -53,15 +101,29 @@ impl Metrics<'_> {
         self.line(&[], &figures)
     }
 
+    /// What was consumed, by whom, and on how many shards.
+    pub async fn consumed(&self, counted: &Counted, limiter: &Limiter, deadline: Instant) -> Vec<String> {
+        let mut lines = self.by_resource(counted, limiter, deadline).await;
+        // Only a stack has the dashboard that the rest is for.
+        if !self.stack.is_empty() {
+            let shards = counted.most_shards(limiter, deadline).await;
+            lines.extend(shards.map(|shards| self.line(&[], &[("Shards", "Count", shards.into())])));
+            lines.extend(counted.top_consumers());
+        }
+        lines
+    }
+
     /// A line for each resource and unit. A resource goes by its name only if its namespace's policy declares it,
     /// at the top or in a plan. Units need no such care: a request with an undeclared one is refused.
-    pub async fn consumed(&self, counted: &Counted, limiter: &Limiter, deadline: Instant) -> Vec<String> {
-        let namespaces: BTreeSet<_> = counted.0.keys().map(|(namespace, ..)| namespace).collect();
+    async fn by_resource(&self, counted: &Counted, limiter: &Limiter, deadline: Instant) -> Vec<String> {
+        let namespaces: BTreeSet<_> = counted.writes.keys().map(|bucket| &bucket.namespace).collect();
         let policies = join_all(namespaces.iter().map(|namespace| before(deadline, limiter.policy(namespace)))).await;
         let policies: BTreeMap<_, _> = namespaces.into_iter().zip(policies).collect();
 
         let mut sums = BTreeMap::<(&str, &str), i128>::new();
-        for ((namespace, resource, unit), amount) in counted.0.iter().filter(|(_, amount)| **amount != 0) {
+        for ((BucketId { namespace, resource, .. }, unit), amount) in
+            counted.amounts.iter().filter(|(_, amount)| **amount != 0)
+        {
             let declares = |policy: &Policy| policy.scopes().any(|scope| scope.resources.contains_key(resource));
             let declared = matches!(policies.get(namespace), Some(Some(Ok(policy))) if declares(policy));
             let pair = (if declared { &**resource } else { OTHER }, &**unit);
@@ -87,8 +149,12 @@ impl Metrics<'_> {
             line[name] = Value::from(*value);
         }
         for (name, _, figure) in figures {
-            line[name] = i64::try_from(*figure).map_or(Value::from(*figure as f64), Value::from);
+            line[name] = number(*figure);
         }
         line.to_string()
     }
+}
+
+fn number(figure: i128) -> Value {
+    i64::try_from(figure).map_or(Value::from(figure as f64), Value::from)
 }

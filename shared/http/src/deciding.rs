@@ -1,29 +1,48 @@
 //! The routes of the acquire function.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use http::Response;
 use serde_json::json;
 use weir_limiter::{AcquireOptions, Error, Limiter, Settled};
-use weir_rules::{Amounts, Id, Invalid, MAX_REQUESTS, Request};
+use weir_rules::{Amounts, BucketId, Decision, Id, Invalid, MAX_REQUESTS, Namespace, Request};
 
 use crate::body::{self, Field, Object};
 use crate::reply::{self, Outcome, Problem};
-use crate::{Call, Route, answer::Answer, query::Query};
+use crate::{Call, Route, Telemetry, answer::Answer, query::Query};
 
 #[derive(Clone)]
 pub struct Deciding {
     limiter: Arc<Limiter>,
+    telemetry: Option<Arc<Telemetry>>,
 }
 
 impl Deciding {
     pub fn new(limiter: Arc<Limiter>) -> Self {
-        Self { limiter }
+        Self { limiter, telemetry: None }
+    }
+
+    /// Reports to `telemetry`. Without it nothing is counted, and each 500 is logged to standard error.
+    pub fn reporting_to(self, telemetry: Telemetry) -> Self {
+        Self { telemetry: Some(Arc::new(telemetry)), ..self }
     }
 
     pub async fn handle(&self, call: Call) -> Response<String> {
+        let started = Instant::now();
         // Unboxed, the future nests deeper than the compiler will lay out in a calling crate.
-        Box::pin(self.route(&call)).await.unwrap_or_else(|problem| problem.answering(&call))
+        let outcome = Box::pin(self.route(&call)).await;
+        let Some(telemetry) = &self.telemetry else {
+            return outcome.unwrap_or_else(|problem| problem.answering(&call));
+        };
+        telemetry.answered(&call, outcome.as_ref().err(), started.elapsed(), self.limiter.now());
+        outcome.unwrap_or_else(Response::from)
+    }
+
+    fn count(&self, namespace: &Namespace, entity: &Id, resource: &Id, outcome: &Result<Decision, Error>) {
+        if let Some(telemetry) = &self.telemetry {
+            let bucket = BucketId { namespace: namespace.clone(), entity: entity.clone(), resource: resource.clone() };
+            telemetry.decided(bucket, outcome);
+        }
     }
 
     async fn route(&self, call: &Call) -> Outcome {
@@ -36,7 +55,9 @@ impl Deciding {
         match call.route {
             Route::Acquire => {
                 let (requests, options) = requests(call)?;
-                Answer::whole(&limiter.acquire_with(namespace, &requests, options).await?).acquired()
+                let decision = limiter.acquire_with(namespace, &requests, options).await;
+                self.count(namespace, &requests[0].entity, &requests[0].resource, &decision);
+                Answer::whole(&decision?).acquired()
             }
             Route::Check => Answer::whole(&limiter.check(namespace, &requests(call)?.0).await?).checked(),
             Route::Record => {
@@ -57,7 +78,8 @@ impl Deciding {
             }
             Route::MeAcquire => {
                 let (entity, resource) = (call.caller.entity()?, public_resource(call)?);
-                let decision = limiter.acquire_public(namespace, entity.clone(), resource).await;
+                let decision = limiter.acquire_public(namespace, entity.clone(), resource.clone()).await;
+                self.count(namespace, &entity, &resource, &decision);
                 Answer::for_end_user(&decision.map_err(for_end_user)?, &entity).acquired()
             }
             other => Err(Problem::wrong_function(other)),

@@ -10,11 +10,13 @@ mod bucket;
 mod call;
 mod deciding;
 mod gateway;
+mod openapi;
 mod operating;
 mod query;
 mod rate_headers;
 mod reply;
 mod route;
+mod telemetry;
 
 pub use administering::Administering;
 pub use call::{Call, Caller};
@@ -22,3 +24,4 @@ pub use deciding::Deciding;
 pub use gateway::{GatewayEvent, GatewayReply, serve_gateway};
 pub use reply::problem;
 pub use route::{Function, Grant, Route};
+pub use telemetry::Telemetry;

@@ -93,6 +93,10 @@ impl Problem {
         Self { cover: Some(cover), ..self }
     }
 
+    pub fn status(&self) -> u16 {
+        self.status
+    }
+
     /// The reply to `call`. A 500 is also logged, as one line of JSON.
     pub fn answering(self, call: &Call) -> Response<String> {
         if self.status == 500 {
@@ -103,15 +107,19 @@ impl Problem {
     }
 
     fn log_line(&self, call: &Call) -> String {
-        let line = json!({
+        format!("{}\n", self.log_entry(call))
+    }
+
+    pub fn log_entry(&self, call: &Call) -> Value {
+        json!({
             "level": "ERROR",
-            "message": self.detail,
+            "event": "request-failed",
+            "cause": format!("{:.1000}", self.detail),
             "status": self.status,
             "route": call.route.key(),
             "namespace": call.namespace,
             "principal": call.caller.principal,
-        });
-        format!("{line}\n")
+        })
     }
 }
 
@@ -190,7 +198,7 @@ mod tests {
         let line = Problem::internal("no table\n\"weir\"").covered("sorry").log_line(&call);
         assert_eq!(line.lines().count(), 1);
         let logged: Value = serde_json::from_str(&line).unwrap();
-        assert_eq!(logged["message"], "no table\n\"weir\"");
+        assert_eq!(logged["cause"], "no table\n\"weir\"");
         assert_eq!(logged["route"], "POST /v1/{namespace}/me/acquire");
     }
 }

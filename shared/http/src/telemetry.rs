@@ -1,0 +1,172 @@
+//! What the acquire function tells CloudWatch, gathered in memory so that a flood cannot flood the log.
+//!
+//! An environment freezes once it has answered, so no timer can print: a request does. What arrives just after
+//! a report waits for a later request, and is lost if the environment ends first.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use weir_limiter::Error;
+use weir_rules::{BucketId, Decision, Time};
+
+use crate::{Call, reply::Problem};
+
+/// The least time between two reports.
+const INTERVAL_MS: i64 = 5000;
+
+/// How many refused buckets are followed, and how many of them a report names.
+const FOLLOWED: usize = 100;
+const NAMED: usize = 10;
+
+/// The most failures whose cause a report gives.
+const CAUSES: usize = 5;
+
+/// Embedded Metric Format takes at most 100 values for a metric.
+const SAMPLES: usize = 100;
+
+/// One instance's counts, and the place where they are printed.
+pub struct Telemetry {
+    stack: String,
+    print: Box<dyn Fn(&str) + Send + Sync>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    reported_at: Option<Time>,
+    tally: Tally,
+}
+
+/// Everything since the last report.
+#[derive(Default)]
+struct Tally {
+    admitted: u64,
+    refused: u64,
+    degraded: u64,
+    errors: u64,
+    unavailable: u64,
+    latencies: Latencies,
+    ranking: Ranking,
+    /// The first failure of each route and status.
+    causes: BTreeMap<(String, u16), Value>,
+}
+
+impl Telemetry {
+    /// `stack` is the metrics' `Stack` dimension; if it is empty, they have none. `print` is given each line of JSON.
+    pub fn new(stack: String, print: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { stack, print: Box::new(print), state: Mutex::default() }
+    }
+
+    /// Counts the outcome of an acquire whose outer request was for `bucket`.
+    pub(crate) fn decided(&self, bucket: BucketId, outcome: &Result<Decision, Error>) {
+        let tally = &mut self.state.lock().unwrap_or_else(PoisonError::into_inner).tally;
+        match outcome {
+            Ok(Decision { degraded: true, .. }) => tally.degraded += 1,
+            Ok(Decision { allowed: true, .. }) => tally.admitted += 1,
+            Ok(_) | Err(Error::Disabled(_) | Error::ExceedsCapacity { .. }) => {
+                tally.refused += 1;
+                tally.ranking.add(bucket);
+            }
+            Err(_) => {}
+        }
+    }
+
+    /// Counts a call to any deciding route, and reports if that is due.
+    pub(crate) fn answered(&self, call: &Call, problem: Option<&Problem>, took: Duration, now: Time) {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        state.tally.latencies.add(took);
+        if let Some(problem) = problem.filter(|problem| problem.status() >= 500) {
+            state.tally.fail(call, problem);
+        }
+        // A clock that steps back must not silence the instance.
+        if state.reported_at.is_some_and(|then| (now - then).abs() < INTERVAL_MS) {
+            return;
+        }
+        state.reported_at = Some(now);
+        let tally = std::mem::take(&mut state.tally);
+        drop(state);
+        let metrics = tally.metrics(&self.stack, now);
+        for line in [metrics].into_iter().chain(tally.ranking.lines()).chain(tally.causes.into_values()) {
+            (self.print)(&line.to_string());
+        }
+    }
+}
+
+impl Tally {
+    fn fail(&mut self, call: &Call, problem: &Problem) {
+        *(if problem.status() == 503 { &mut self.unavailable } else { &mut self.errors }) += 1;
+        if self.causes.len() < CAUSES {
+            self.causes.entry((call.route.key(), problem.status())).or_insert_with(|| problem.log_entry(call));
+        }
+    }
+
+    fn metrics(&self, stack: &str, now: Time) -> Value {
+        let figures = [
+            ("Admitted", "Count", json!(self.admitted)),
+            ("Refused", "Count", json!(self.refused)),
+            ("Degraded", "Count", json!(self.degraded)),
+            ("Errors", "Count", json!(self.errors)),
+            ("Unavailable", "Count", json!(self.unavailable)),
+            ("Latency", "Milliseconds", json!(self.latencies.millis)),
+        ];
+        let metrics = Vec::from_iter(figures.iter().map(|(name, unit, _)| json!({"Name": name, "Unit": unit})));
+        let dimensions = Vec::from_iter((!stack.is_empty()).then_some("Stack"));
+        let mut line = json!({"Stack": stack, "_aws": {
+            "Timestamp": now.millis(),
+            "CloudWatchMetrics": [{"Namespace": "Weir", "Dimensions": [dimensions], "Metrics": metrics}],
+        }});
+        for (name, _, figure) in figures {
+            line[name] = figure;
+        }
+        line
+    }
+}
+
+/// An evenly spaced sample: each time it fills, every other value goes and the spacing doubles.
+#[derive(Default)]
+struct Latencies {
+    seen: u64,
+    halvings: u32,
+    millis: Vec<f64>,
+}
+
+impl Latencies {
+    fn add(&mut self, took: Duration) {
+        if self.seen.is_multiple_of(1 << self.halvings) {
+            if self.millis.len() == SAMPLES {
+                self.millis = self.millis.iter().copied().step_by(2).collect();
+                self.halvings += 1;
+            }
+            self.millis.push(took.as_micros() as f64 / 1000.0);
+        }
+        self.seen += 1;
+    }
+}
+
+/// The most refused buckets, by Misra and Gries's summary. A count is never too high, and is too low by less than
+/// one in `FOLLOWED` of all refusals.
+#[derive(Default)]
+struct Ranking(BTreeMap<BucketId, u64>);
+
+impl Ranking {
+    fn add(&mut self, bucket: BucketId) {
+        *self.0.entry(bucket).or_default() += 1;
+        if self.0.len() > FOLLOWED {
+            self.0.retain(|_, count| {
+                *count -= 1;
+                *count > 0
+            });
+        }
+    }
+
+    fn lines(self) -> impl Iterator<Item = Value> {
+        let mut ranked = Vec::from_iter(self.0);
+        ranked.sort_by_key(|(_, count)| Reverse(*count));
+        ranked.into_iter().take(NAMED).map(|(BucketId { namespace, entity, resource }, count)| {
+            json!({"event": "refused", "namespace": namespace, "entity": entity, "resource": resource, "refusals": count})
+        })
+    }
+}
