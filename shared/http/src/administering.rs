@@ -49,6 +49,7 @@ impl Administering {
             Route::Bucket => crate::bucket::get(&self.limiter, call).await,
             Route::RotateKey => self.rotate_key(call).await,
             Route::Usage => self.usage(call).await,
+            Route::OpenApi => crate::openapi::get(call),
             Route::Health => {
                 Query::read(&call.query, &[])?;
                 reply::json(200, &json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")}))

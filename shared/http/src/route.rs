@@ -77,6 +77,7 @@ routes! {
     Audit:        GET    "/v1/{namespace}/audit",      Admin,   [Read, Admin];
     RotateKey:    POST   "/v1/{namespace}/rotate-key", Admin,   [Admin];
     Health:       GET    "/healthz",                   Admin,   [Read, Admin];
+    OpenApi:      GET    "/openapi.json",              Admin,   [Read, Admin];
 }
 
 impl Route {
