@@ -206,3 +206,18 @@ async fn every_change_is_one_transaction_with_its_callers_entry() {
     assert_eq!(listed(&weir, "audit?", "principal").await[..changes.len()], [arn; 7]);
     assert_eq!(listed(&weir, "audit?action=apply-policy", "revision").await, [2, 1]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_counts_from_when_it_was_made_though_its_regroup_is_left_unfinished() {
+    let weir = Weir::with_policy("limits: { r: { rate: 60/min } }\nshards: 4").await;
+    take(&weir, "u", 1).await.expect(201);
+    weir.wait(4000);
+    weir.wire.fail_when(|call| (call.operation == "UpdateItem").then_some(Fault::Down));
+    weir.post("record", json!({"entity": "u", "consume": {"requests": 50}})).await.expect(200);
+    weir.wire.mend();
+    assert_eq!(weir.get("bucket?entity=u").await["regrouping"], true);
+    weir.wait(5000);
+    assert_eq!(take(&weir, "u", 20).await.expect(429)["retry_after_ms"], 5000);
+    weir.wait(5000);
+    take(&weir, "u", 20).await.expect(201);
+}

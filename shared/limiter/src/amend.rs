@@ -1,7 +1,7 @@
 //! Changes to buckets that cannot be refused, and apply together and exactly once.
 
 use futures_util::future::try_join_all;
-use weir_rules::{Amounts, BucketId, Correction, Counts, Edit, Invalid};
+use weir_rules::{Amounts, BucketId, Correction, Count, Counts, Edit, Invalid};
 use weir_store::{Action, Audit, Read};
 
 use crate::bucket::{Bucket, Plan, Sent};
@@ -40,15 +40,19 @@ impl<'a> Amendment<'a> {
     }
 
     /// How much the change moves, either way. A bucket grows only while a shard can still take that much.
-    fn size(&self) -> Amounts {
-        self.counts.iter().map(|(unit, count)| (unit.clone(), count.net().unsigned_abs() as u64)).collect()
+    /// `None` once the whole bucket is in debt: work that is already done keeps coming, and has to go somewhere.
+    fn size(&self) -> Option<Amounts> {
+        let view = self.bucket.view.lock();
+        let (now, size) = (self.bucket.now(&view), |count: &Count| count.net().unsigned_abs() as u64);
+        let in_debt = view.places().all(|shard| view.state(shard).is_some_and(|state| state.is_in_debt(now)));
+        (!in_debt).then(|| self.counts.iter().map(|(unit, count)| (unit.clone(), size(count))).collect())
     }
 
     async fn try_plan(&mut self) -> Result<Option<Plan>, Error> {
         let (size, bucket) = (self.size(), &mut self.bucket);
         if let Edit::Correct(correction) = &self.edit {
             let opening = correction.charges_more();
-            bucket.prepare_to_write(self.setbacks.needs(opening), Some(&size)).await?;
+            bucket.prepare_to_write(self.setbacks.needs(opening), size.as_ref()).await?;
             let (shard, quiet) = (bucket.shard_or_any(self.shard), bucket.is_quiet());
             if shard.is_some() && quiet {
                 bucket.read(&[shard], Read::Consistent).await?;
@@ -56,7 +60,7 @@ impl<'a> Amendment<'a> {
             let view = bucket.view.lock();
             let overflow =
                 shard.and(view.state(shard)).map_or(0.0, |state| correction.overflow(state, bucket.now(&view)));
-            if overflow <= if quiet { 0.0 } else { TOLERATED_OVERFLOW } {
+            if overflow == 0.0 || !quiet && (overflow <= TOLERATED_OVERFLOW || size.is_none()) {
                 return Ok(bucket
                     .plan(&view, shard, opening, &self.counts, |state| correction.draws(state, state.terms.shards)));
             }
@@ -75,7 +79,7 @@ impl<'a> Amendment<'a> {
             Some(Sent::Blocked(error)) if matches!(plan.write.action, Action::Close { .. }) => {
                 self.bucket.call.pause(error).await
             }
-            Some(sent) => self.bucket.recover(sent, plan, &mut self.setbacks, Some(&size)).await,
+            Some(sent) => self.bucket.recover(sent, plan, &mut self.setbacks, size.as_ref()).await,
             None => Ok(()),
         }
     }

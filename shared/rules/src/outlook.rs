@@ -38,9 +38,14 @@ impl<'a> Outlook<'a> {
         let now = shards.iter().map(|shard| shard.updated_at).fold(now, Time::max);
         let edited = closing.filter(|closing| !closing.edits.is_empty());
         let written = edited.is_none() && shards.first().is_some_and(|first| first.is_current(limits, now));
-        if !written {
-            shards = vec![regroup(&shards, 0, edited.unwrap_or(&Closing::default()), limits, now)];
+        if let Some(closing) = edited {
+            shards = vec![regroup(&shards, 0, closing, limits, now)];
         }
+        if !shards.first().is_some_and(|first| first.is_current(limits, now)) {
+            shards = vec![regroup(&shards, 0, &Closing::default(), limits, now)];
+        }
+        // Whoever made the edit may have had a faster clock.
+        let now = now.max(shards[0].updated_at);
         Self { limits, terms: shards[0].terms.clone(), shards, now, hold: None, written }
     }
 

@@ -50,6 +50,8 @@ pub(crate) fn mean(shards: &[State], index: usize, at: Time) -> i128 {
 /// The state that every shard of the next generation opens with. `writes` is how many the sealed shards took.
 pub fn regroup(sealed: &[State], writes: u64, closing: &Closing, limits: &Limits, now: Time) -> State {
     let Some(first) = sealed.first() else { return roll(None, limits, now) };
+    // An edit takes effect when it was made, so the outcome does not depend on when the regroup is finished.
+    let now = if closing.edits.is_empty() { now } else { closing.at };
     let mut next = roll(Some(&merge(first, sealed, limits, now)), limits, now);
     let (old, terms) = (&first.terms, Arc::make_mut(&mut next.terms));
     let (mut shards, mut review) = if old.shards > old.least { (old.shards, old.review) } else { (1, terms.since) };

@@ -183,6 +183,10 @@ impl State {
         self.terms.issued(slot, now).saturating_sub(self.marks[index]).clamp(-MAX_DEBT, most)
     }
 
+    pub fn is_in_debt(&self, now: Time) -> bool {
+        self.short_of(&Amounts::new(), now).is_some()
+    }
+
     /// The tokens that this shard adds to each limit's balance.
     pub fn shares(&self, now: Time) -> BTreeMap<Name, f64> {
         let now = now.min(self.terms.until).max(self.updated_at);
