@@ -45,7 +45,7 @@ pub(crate) enum Sent {
 
 impl<'a> Bucket<'a> {
     pub fn new(call: &'a Call, id: BucketId, limits: Limits, limits_read_at: Time) -> Self {
-        Self { call, view: call.limiter.views.of(&id), id, limits, limits_read_at }
+        Self { call, view: call.limiter.views.of(&id, limits.shards()), id, limits, limits_read_at }
     }
 
     /// The bucket under the rules now in force.

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, timeout_at};
 use weir_rules::Time;
 use weir_store::StoreError;
 
@@ -18,6 +18,8 @@ pub(crate) struct Call<'a> {
     pub now: Time,
     /// Counts the limiter's calls, so it orders them even while the clock stands still.
     pub number: u64,
+    /// The table is down: caches serve however old they are, and an entity that is in none has no record.
+    pub offline: bool,
     began: Instant,
     pauses: AtomicU32,
 }
@@ -28,6 +30,7 @@ impl<'a> Call<'a> {
             limiter,
             now: limiter.now(),
             number: limiter.calls.fetch_add(1, Relaxed),
+            offline: false,
             began: Instant::now(),
             pauses: AtomicU32::new(0),
         }
@@ -36,11 +39,21 @@ impl<'a> Call<'a> {
     /// Runs the call's work up to the deadline.
     pub async fn run<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let deadline = self.limiter.settings().deadline;
-        timeout(deadline, work).await.unwrap_or_else(|_| {
-            Err(match self.pauses.load(Relaxed) {
-                0 => Error::Unavailable(format!("DynamoDB did not answer within {deadline:?}")),
-                _ => Error::Overloaded(format!("throttling or contention outlasted the deadline of {deadline:?}")),
-            })
+        let mut work = std::pin::pin!(work);
+        if let Ok(outcome) = timeout_at(self.began + deadline / 10, &mut work).await {
+            return outcome;
+        }
+        if self.pauses.load(Relaxed) == 0 && self.limiter.outage.gives_up(deadline) {
+            return Err(Error::Unavailable("DynamoDB has stopped answering".into()));
+        }
+        timeout_at(self.began + deadline, work).await.unwrap_or_else(|_| {
+            if self.pauses.load(Relaxed) > 0 {
+                return Err(Error::Overloaded(format!(
+                    "throttling or contention outlasted the deadline of {deadline:?}"
+                )));
+            }
+            self.limiter.outage.timed_out();
+            Err(Error::Unavailable(format!("DynamoDB did not answer within {deadline:?}")))
         })
     }
 
@@ -58,7 +71,7 @@ impl<'a> Call<'a> {
 
     /// Runs work that the answer does not depend on, for as long as there is time to spare.
     pub async fn best_effort(&self, work: impl Future<Output = Result<(), Error>>) {
-        let _ = tokio::time::timeout_at(self.began + self.limiter.settings().deadline * 9 / 10, work).await;
+        let _ = timeout_at(self.began + self.limiter.settings().deadline * 9 / 10, work).await;
     }
 
     /// Repeats a read, or anything else that is safe to repeat, through transient failures.
@@ -68,7 +81,9 @@ impl<'a> Call<'a> {
     ) -> Result<T, Error> {
         let mut failures = 0;
         loop {
-            match send().await {
+            let outcome = send().await;
+            self.limiter.outage.heard();
+            match outcome {
                 Err(error @ (StoreError::Throttled { .. } | StoreError::Conflict)) => self.pause(error).await?,
                 Err(error) if error.is_transient() && failures + 1 < READ_TRIES => {
                     failures += 1;

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use quick_cache::sync::Cache;
+use quick_cache::{Weighter, sync::Cache};
 use weir_rules::{Block, BucketId, Id, Name, Namespace, Policy, Time};
 use weir_store::{EntityItem, Read, SigningKeys};
 
@@ -13,8 +13,17 @@ const LIFETIME: i64 = 9 * Time::SECOND;
 
 pub(crate) struct Catalog {
     policies: Cache<Namespace, Cached<InForce>>,
-    entities: Cache<(Namespace, Id), Cached<EntityItem>>,
+    entities: Cache<(Namespace, Id), Cached<EntityItem>, BySize>,
     pub keys: Cache<Namespace, Cached<SigningKeys>>,
+}
+
+#[derive(Clone)]
+struct BySize;
+
+impl<K> Weighter<K, Cached<EntityItem>> for BySize {
+    fn weight(&self, _: &K, entity: &Cached<EntityItem>) -> u64 {
+        entity.value.weight() as u64
+    }
 }
 
 /// A namespace's policy as last read.
@@ -46,7 +55,11 @@ impl<T> Cached<T> {
 
 impl Catalog {
     pub fn new() -> Self {
-        Self { policies: Cache::new(1_000), entities: Cache::new(10_000), keys: Cache::new(1_000) }
+        Self {
+            policies: Cache::new(1_000),
+            entities: Cache::with_weighter(10_000, 10 << 20, BySize),
+            keys: Cache::new(1_000),
+        }
     }
 
     /// The last policy read, however long ago.
@@ -65,7 +78,7 @@ impl Call<'_> {
     pub async fn policy(&self, namespace: &Namespace, read: Read) -> Result<Cached<InForce>, Error> {
         let (cache, store) = (&self.limiter.catalog.policies, self.limiter.store());
         let last = cache.get(namespace);
-        if let Some(cached) = last.as_ref().filter(|cached| cached.serves(self.now, read)) {
+        if let Some(cached) = last.as_ref().filter(|cached| self.offline || cached.serves(self.now, read)) {
             return Ok(cached.clone());
         }
         let head = self.retry(|| store.head(namespace, Read::Consistent)).await?;
@@ -91,11 +104,14 @@ impl Call<'_> {
     /// The record of a bucket's entity. When that takes a read, the bucket's root comes along.
     pub async fn entity(&self, bucket: &BucketId, read: Read) -> Result<Cached<EntityItem>, Error> {
         let (cache, key) = (&self.limiter.catalog.entities, (bucket.namespace.clone(), bucket.entity.clone()));
-        if let Some(cached) = cache.get(&key).filter(|cached| cached.serves(self.now, read)) {
+        if let Some(cached) = cache.get(&key).filter(|cached| self.offline || cached.serves(self.now, read)) {
             return Ok(cached);
         }
+        if self.offline {
+            return Ok(Cached { value: Arc::default(), read_at: self.now });
+        }
         let (entity, root) = self.retry(|| self.limiter.store().entity_and_root(bucket, read)).await?;
-        self.limiter.views.of(bucket).lock().see(None, root, self);
+        self.limiter.views.of(bucket, 1).lock().see(None, root, self);
         let cached = Cached { value: Arc::new(entity), read_at: self.now };
         cache.insert(key, cached.clone());
         Ok(cached)

@@ -1,6 +1,7 @@
 //! Acquire and check.
 
-use weir_rules::{Decision, Id, Invalid, Namespace, OnUnavailable, Request, Standing, Time};
+use futures_util::FutureExt;
+use weir_rules::{Decision, Id, Invalid, Namespace, OnUnavailable, Policy, Request, Standing, Time};
 use weir_store::Read;
 
 use crate::claim::{Claim, Verdict};
@@ -30,22 +31,49 @@ impl Limiter {
         options: AcquireOptions<'_>,
     ) -> Result<Decision, Error> {
         let call = Call::new(self);
-        call.run(call.acquire(namespace, requests, options)).await.or_else(|error| call.degrade(namespace, error))
+        call.run(call.acquire(namespace, requests, options))
+            .await
+            .or_else(|error| self.degrade(namespace, requests, error))
     }
 
     /// Charges one request for an end user, who may reach public resources only and gets no lease.
     pub async fn acquire_public(&self, namespace: &Namespace, entity: Id, resource: Id) -> Result<Decision, Error> {
         let call = Call::new(self);
+        let requests = [Request::new(entity, resource.clone(), Default::default())];
+        let public = |policy: &Policy| {
+            if policy.is_public(&resource) { Ok(()) } else { Err(Error::NotPublic(resource.clone())) }
+        };
         let decided = call.run(async {
-            if !call.policy(namespace, Read::Eventual).await?.value.policy.is_public(&resource) {
-                return Err(Error::NotPublic(resource));
-            }
-            let mut reach =
-                call.reach(namespace, &[Request::new(entity, resource, Default::default())]).await?.permitted()?;
+            public(&call.policy(namespace, Read::Eventual).await?.value.policy)?;
+            let mut reach = call.reach(namespace, &requests).await?.permitted()?;
             let (verdict, _) = call.charge(&mut reach.claims).await?;
             Ok(call.decision(reach.policy_revision, verdict))
         });
-        decided.await.or_else(|error| call.degrade(namespace, error))
+        decided.await.or_else(|error| {
+            self.catalog.last_policy(namespace).map_or(Ok(()), |last| public(&last.policy))?;
+            self.degrade(namespace, &requests, error)
+        })
+    }
+
+    /// Admits without a charge if the table is down and the last policy seen allows that.
+    /// An entity that was last known to be blocked or disabled is still refused.
+    fn degrade(&self, namespace: &Namespace, requests: &[Request], error: Error) -> Result<Decision, Error> {
+        let last = self.catalog.last_policy(namespace);
+        let said = last.as_ref().and_then(|last| last.policy.on_unavailable);
+        if !matches!(error, Error::Unavailable(_))
+            || said.unwrap_or(self.settings().on_unavailable) == OnUnavailable::Block
+        {
+            return Err(error);
+        }
+        let mut call = Call::new(self);
+        call.offline = true;
+        if last.is_some()
+            && let Some(Ok(reach)) = call.reach(namespace, requests).now_or_never()
+        {
+            reach.permitted()?;
+        }
+        let admitted = call.decision(last.map_or(0, |last| last.revision), Verdict { wait_ms: 0, limits: vec![] });
+        Ok(Decision { degraded: true, ..admitted })
     }
 
     /// What `acquire` would answer now. It writes nothing.
@@ -133,20 +161,6 @@ impl Call<'_> {
             policy_revision,
             limits,
             ..Decision::default()
-        }
-    }
-
-    /// Admits without a charge if the table is down and the last policy seen allows that.
-    fn degrade(&self, namespace: &Namespace, error: Error) -> Result<Decision, Error> {
-        let last = self.limiter.catalog.last_policy(namespace);
-        let said = last.as_ref().and_then(|last| last.policy.on_unavailable);
-        match (&error, said.unwrap_or(self.limiter.settings().on_unavailable)) {
-            (Error::Unavailable(_), OnUnavailable::Allow) => {
-                let admitted =
-                    self.decision(last.map_or(0, |last| last.revision), Verdict { wait_ms: 0, limits: vec![] });
-                Ok(Decision { degraded: true, ..admitted })
-            }
-            _ => Err(error),
         }
     }
 }

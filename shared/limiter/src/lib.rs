@@ -14,6 +14,7 @@ mod inspect;
 mod keyring;
 mod lease;
 mod limiter;
+mod outage;
 mod reach;
 mod regroup;
 mod replay;

@@ -3,7 +3,7 @@ use std::sync::{Arc, Mutex, PoisonError, atomic::AtomicU64};
 use weir_rules::{Namespace, Policy, Time};
 use weir_store::{Read, Store};
 
-use crate::{Clock, Error, Settings, call::Call, catalog::Catalog, view::Views};
+use crate::{Clock, Error, Settings, call::Call, catalog::Catalog, outage::Outage, view::Views};
 
 /// One instance of the limiter. Instances share nothing but the table.
 pub struct Limiter {
@@ -14,6 +14,7 @@ pub struct Limiter {
     pub(crate) calls: AtomicU64,
     pub(crate) catalog: Catalog,
     pub(crate) views: Views,
+    pub(crate) outage: Outage,
 }
 
 impl Limiter {
@@ -21,7 +22,16 @@ impl Limiter {
         // fastrand seeds itself from the time, which environments that start together can share.
         let seed = settings.seed.or_else(|| getrandom::u64().ok()).unwrap_or_else(|| fastrand::u64(..));
         let rng = Mutex::new(fastrand::Rng::with_seed(seed));
-        Self { store, clock, settings, rng, calls: AtomicU64::new(0), catalog: Catalog::new(), views: Views::new() }
+        Self {
+            store,
+            clock,
+            settings,
+            rng,
+            calls: AtomicU64::new(0),
+            catalog: Catalog::new(),
+            views: Views::new(),
+            outage: Outage::default(),
+        }
     }
 
     pub fn now(&self) -> Time {

@@ -3,13 +3,24 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use quick_cache::sync::Cache;
+use quick_cache::{Weighter, sync::Cache};
 use weir_rules::{BucketId, State, Time};
 use weir_store::Stored;
 
 use crate::{call::Call, traffic::Traffic};
 
-pub(crate) struct Views(Cache<BucketId, SharedView>);
+/// Each view with the number of shards that it was weighed for.
+pub(crate) struct Views(Cache<BucketId, (SharedView, u8), ByShards>);
+
+#[derive(Clone)]
+struct ByShards;
+
+impl Weighter<BucketId, (SharedView, u8)> for ByShards {
+    fn weight(&self, _: &BucketId, (_, shards): &(SharedView, u8)) -> u64 {
+        // Once there are shards, the maps that hold them outweigh the rest.
+        if *shards > 1 { 4 + u64::from(*shards) / 2 } else { 1 }
+    }
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct SharedView(Arc<Mutex<View>>);
@@ -37,15 +48,17 @@ pub(crate) struct View {
 
 impl Views {
     pub fn new() -> Self {
-        Self(Cache::new(10_000))
+        Self(Cache::with_weighter(10_000, 10_000, ByShards))
     }
 
-    pub fn of(&self, bucket: &BucketId) -> SharedView {
-        self.0.get(bucket).unwrap_or_else(|| {
-            let view = SharedView::default();
-            self.0.insert(bucket.clone(), view.clone());
-            view
-        })
+    /// `least_shards` is how many the bucket is known to have, or to be about to.
+    pub fn of(&self, bucket: &BucketId, least_shards: u8) -> SharedView {
+        let (view, weighed) = self.0.get(bucket).unwrap_or_default();
+        let shards = least_shards.max(view.lock().shard_count());
+        if shards > weighed {
+            self.0.insert(bucket.clone(), (view.clone(), shards));
+        }
+        view
     }
 }
 
@@ -137,7 +150,12 @@ impl View {
             self.root_seen = None;
         }
         if its_generation <= generation {
-            self.shards.insert(shard, (item.filter(|_| its_generation == generation), call.seen()));
+            let mut item = item.filter(|_| its_generation == generation);
+            if let Some((item, root)) = item.as_mut().zip(self.root.as_ref()) {
+                // The same terms, kept once.
+                item.state.terms = root.state.terms.clone();
+            }
+            self.shards.insert(shard, (item, call.seen()));
         }
     }
 }
