@@ -24,3 +24,20 @@ pub fn write(mut to: impl Write, text: &str) -> io::Result<()> {
         outcome => outcome,
     }
 }
+
+/// The same JSON, with `\u` escapes for the invisible characters that JSON lets through.
+pub fn safe_json(json: &str) -> String {
+    let mut text = String::new();
+    for c in json.chars() {
+        if c == '\x7f' || (!c.is_ascii() && c.escape_debug().len() > 1) {
+            text.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            text.push(c);
+        }
+    }
+    text
+}
+
+pub fn write_json(to: impl Write, value: &serde_json::Value) -> io::Result<()> {
+    write(to, &(safe_json(&format!("{value:#}")) + "\n"))
+}

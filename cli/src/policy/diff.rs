@@ -1,0 +1,68 @@
+//! A policy's changes, for a person.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::wording::grouped;
+
+/// The shared rules come first, so what is cut is the tail of the entities.
+const MAX_SHOWN: usize = 200;
+
+/// `+` for an addition, `-` for a removal and `~` for a new value.
+pub fn lines(changes: &[Value]) -> Vec<String> {
+    let shown = changes.iter().take(MAX_SHOWN);
+    let mut lines: Vec<_> = shown
+        .flat_map(|change| between(change["path"].as_str().unwrap_or_default(), change.get("from"), change.get("to")))
+        .collect();
+    if changes.len() > MAX_SHOWN {
+        lines.push(format!("... and {} more; --json lists them all", grouped((changes.len() - MAX_SHOWN) as u128)));
+    }
+    lines
+}
+
+fn between(path: &str, from: Option<&Value>, to: Option<&Value>) -> Vec<String> {
+    match (from, to) {
+        _ if from == to => vec![],
+        (Some(Value::Object(from)), Some(Value::Object(to))) => {
+            let keys: BTreeSet<_> = from.keys().chain(to.keys()).collect();
+            keys.into_iter().flat_map(|key| between(&format!("{path}.{key}"), from.get(key), to.get(key))).collect()
+        }
+        (Some(from), Some(to)) => vec![format!("~ {path}: {} -> {}", flow(from), flow(to))],
+        (Some(from), None) => vec![format!("- {path}: {}", flow(from))],
+        (None, to) => Vec::from_iter(to.map(|to| format!("+ {path}: {}", flow(to)))),
+    }
+}
+
+/// On one line, as a policy file would have it.
+fn flow(value: &Value) -> String {
+    let is_word = |text: &str| {
+        text.contains(char::is_alphabetic) && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
+    };
+    match value {
+        Value::String(text) if is_word(text) => text.clone(),
+        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(flow)).join(", ")),
+        Value::Object(map) if !map.is_empty() => {
+            let fields = map.iter().map(|(key, value)| format!("{key}: {}", flow(value)));
+            format!("{{ {} }}", Vec::from_iter(fields).join(", "))
+        }
+        other => other.to_string(),
+    }
+}
+
+/// The start of a path that names an entity: `entities.acme` or `entities["a.b"]`.
+pub fn entity(path: &str) -> Option<&str> {
+    let rest = if let Some(bare) = path.strip_prefix("entities.") {
+        bare.trim_start_matches(|c| c != '.' && c != '[')
+    } else {
+        let mut quoted = path.strip_prefix("entities[\"")?.chars();
+        loop {
+            match quoted.next()? {
+                '\\' => _ = quoted.next(),
+                '"' => break quoted.as_str().strip_prefix(']')?,
+                _ => {}
+            }
+        }
+    };
+    path.strip_suffix(rest)
+}

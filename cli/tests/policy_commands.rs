@@ -1,0 +1,109 @@
+//! `weir policy` against a server, through the real binary.
+
+#[allow(dead_code, reason = "each test file uses a part of it")]
+#[path = "dev/server.rs"]
+mod server;
+mod user;
+
+use std::sync::Arc;
+
+use serde_json::json;
+use server::Dev;
+use user::{Ran, mock, weir};
+
+const GOOD: &str = "limits: {rpm: {rate: 60/min}}\nentities: {\"a\\u202eb\": {shards: 2}}";
+const BAD: &str = "limits: {rpm: {rate: 6/min}}\nentities: {new.one: {mode: disabled, shards: 2}}";
+
+fn policy(url: &str, line: &str, input: &str) -> Ran {
+    weir(&Vec::from_iter(["policy"].into_iter().chain(line.split(' '))), &[("WEIR_URL", url)], input)
+}
+
+fn started() -> (Dev, String) {
+    let dev = Dev::start(&[]);
+    let url = format!("http://{}", dev.address);
+    policy(&url, "apply -", GOOD).expect(0, "is at revision 1");
+    (dev, url)
+}
+
+/// Passes each request on to `dev`, and lets `meddle` change the reply to the first true apply.
+fn gateway(dev: &Arc<Dev>, meddle: impl FnOnce(&Dev, &dyn Fn()) -> (u16, String) + Send + 'static) -> String {
+    // The mock's thread never ends, so it must not keep the server alive.
+    let (dev, mut meddle) = (Arc::downgrade(dev), Some(meddle));
+    mock(move |request| {
+        let dev = dev.upgrade().unwrap();
+        let (words, body) = (Vec::from_iter(request.split(' ')), request.split_once("\r\n\r\n").unwrap().1);
+        let condition = request.lines().filter(|line| line.starts_with("if-match"));
+        let headers = Vec::from_iter(condition.chain(["Host: localhost"])).join("\r\n");
+        let forward = || dev.send(words[0], words[1], &headers, body);
+        match meddle.take_if(|_| words[1].contains("dry_run=false")) {
+            Some(meddle) => meddle(&dev, &|| assert_eq!(forward().0, 200)),
+            None => {
+                let (status, body) = forward();
+                (status, body.to_string())
+            }
+        }
+    })
+}
+
+#[test]
+fn a_plan_changes_nothing_and_what_get_prints_applies_unchanged() {
+    let (_dev, url) = started();
+    policy(&url, "plan -", BAD).expect(0, "~ limits.rpm.rate: 60/min -> 6/min\n").expect(0, "Nothing was applied");
+    let printed = policy(&url, "get", "").out;
+    assert!(!printed.contains('\u{202e}'));
+    let again = policy(&url, "apply - --prune --json", &printed).json();
+    assert_eq!((&again["revision"], &again["changes"]), (&json!(1), &json!([])));
+    policy(&url, "apply - --if-revision 7", BAD).expect(2, "revision-mismatch");
+    policy(&url, "apply -", "limits: {rpm: {rate: fast}}").expect(2, "<stdin>:1:22");
+}
+
+#[test]
+fn a_rollback_names_the_entities_that_stay_and_how_to_remove_them() {
+    let (dev, url) = started();
+    policy(&url, "apply -", BAD).expect(0, "is at revision 2");
+    assert_eq!(policy(&url, "rollback --dry-run --json", "").json()["kept"], json!([r#"entities["new.one"]"#]));
+    policy(&url, "rollback", "").expect(0, "6/min -> 60/min").expect(0, "`rollback 1 --prune`");
+    assert_eq!(dev.get("/v1/default/entity?id=new.one").0, 200);
+    policy(&url, "rollback 1 --prune", "").expect(0, "is at revision 3");
+    assert_eq!(dev.get("/v1/default/entity?id=new.one").0, 404);
+    let history = policy(&url, "history --json --limit 3", "").json();
+    let revisions = Vec::from_iter(history["items"].as_array().unwrap().iter().map(|entry| &entry["revision"]));
+    assert_eq!(revisions, [3, 3, 2]);
+}
+
+#[test]
+fn a_rollback_that_would_strand_an_entity_says_to_prune() {
+    let (_dev, url) = started();
+    policy(&url, "apply -", "plans: {pro: {shards: 2}}\nentities: {acme: {plan: pro}}").expect(0, "revision 2");
+    policy(&url, "rollback", "").expect(2, "`rollback 1 --prune`");
+}
+
+#[test]
+fn an_apply_that_is_cut_off_after_moving_the_revision_finishes() {
+    let dev = Arc::new(Dev::start(&[]));
+    let url = gateway(&dev, |_, forward| {
+        forward();
+        (504, r#"{"message": "Endpoint request timed out"}"#.into())
+    });
+    assert!(policy(&url, "apply -", GOOD).expect(0, "is at revision 1").err.contains("Interrupted"));
+}
+
+#[test]
+fn a_retry_does_not_overwrite_what_someone_else_applied_meanwhile() {
+    let dev = Arc::new(Dev::start(&[]));
+    let url = gateway(&dev, |dev, _| {
+        assert_eq!(dev.send("PUT", "/v1/default/policy", "Host: localhost", BAD).0, 200);
+        (504, String::new())
+    });
+    policy(&url, "apply -", GOOD).expect(2, "revision-mismatch");
+    policy(&url, "get", "").expect(0, "\"6/min\"");
+}
+
+#[test]
+fn history_goes_on_past_an_empty_page() {
+    let url = mock(|request| match request.contains("cursor=c") {
+        false => (200, json!({"items": [], "next": "c"}).to_string()),
+        true => (200, json!({"items": [{"revision": 4, "principal": "ada"}], "next": null}).to_string()),
+    });
+    policy(&url, "history", "").expect(0, "ada");
+}
