@@ -16,9 +16,6 @@ impl Control {
         if !block.is_in_force(self.limiter.now()) {
             return Err(Invalid(format!("until: must be after now, which is {}", self.limiter.now())).into());
         }
-        if block.reason.as_ref().is_some_and(|reason| reason.len() > MAX_REASON_BYTES) {
-            return Err(Invalid(format!("reason: is over {MAX_REASON_BYTES} bytes")).into());
-        }
         self.change_blocks(namespace, block, true).await.map(drop)
     }
 
@@ -35,6 +32,9 @@ impl Control {
     }
 
     async fn change_blocks(&self, namespace: &Namespace, block: &Block, add: bool) -> Result<bool, Error> {
+        if block.reason.as_ref().is_some_and(|reason| reason.len() > MAX_REASON_BYTES) {
+            return Err(Invalid(format!("reason: is over {MAX_REASON_BYTES} bytes")).into());
+        }
         for _ in 0..MAX_RACES {
             let mut blocks = retrying(|| self.store.blocks_of(namespace, block.entity.as_ref())).await?;
             blocks.list.retain(|other| other.is_in_force(self.limiter.now()));

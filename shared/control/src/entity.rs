@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use weir_document::{check_entities, read_entity};
+use weir_document::{check_entities, check_syntax, read_entity};
 use weir_rules::{Entity, Id, Invalid, MAX_CHAIN, Namespace};
 use weir_store::{Page, Paging, retrying};
 
@@ -109,12 +109,14 @@ impl Control {
 }
 
 /// A patch to an entity with no record makes one, since any entity exists without.
-fn patched(record: Option<&Entity>, patch: &[u8]) -> Result<Entity, Error> {
+fn patched(record: Option<&Entity>, text: &[u8]) -> Result<Entity, Error> {
     let patch: Value =
-        serde_json::from_slice(patch).map_err(|cause| Invalid(format!("the patch is not JSON: {cause}")))?;
+        serde_json::from_slice(text).map_err(|cause| Invalid(format!("the patch is not JSON: {cause}")))?;
     if !patch.is_object() {
         return Err(Invalid("the patch must be a JSON object".into()).into());
     }
+    // A `Value` keeps only the last of two equal keys.
+    check_syntax(text)?;
     let mut record = record.map_or(json!({}), |record| json!(record));
     merge(&mut record, patch);
     read_entity(record.to_string().as_bytes()).map_err(|mistakes| mistakes.without_lines().into())

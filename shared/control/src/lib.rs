@@ -20,6 +20,19 @@ pub use entity::EntityEdit;
 pub use error::Error;
 pub use policy::{Applied, Apply};
 
+/// Every `action` that an audit entry can have.
+pub const ACTIONS: [&str; 9] = [
+    "apply-policy",
+    "put-entity",
+    "patch-entity",
+    "delete-entity",
+    "block",
+    "unblock",
+    "reset",
+    "top-up",
+    "rotate-key",
+];
+
 /// How many other changes may overtake one before it gives up.
 const MAX_RACES: usize = 16;
 
@@ -44,6 +57,7 @@ impl Control {
 
     /// `details` is a JSON object, whose nulls are left out.
     fn audit(&self, namespace: &Namespace, action: &str, entity: Option<&Id>, mut details: Value) -> Audit {
+        debug_assert!(ACTIONS.contains(&action), "{action} cannot be asked for");
         let mut details = details.as_object_mut().map(std::mem::take).unwrap_or_default();
         details.retain(|_, value| !value.is_null());
         let (at, principal) = (self.limiter.now(), self.principal.clone());

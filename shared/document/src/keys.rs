@@ -4,17 +4,13 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use weir_rules::{
-    Billing, Cron, Document, Entity, Invalid, Limit, LimitSpec, MAX_SHARDS, Policy, Reset, Rules, Scope, Time, Window,
-    Zone,
+    Billing, Cron, Document, Entity, Limit, LimitSpec, MAX_CRONS, MAX_SHARDS, Policy, Reset, Rules, Scope, Window, Zone,
 };
 
-use crate::MAX_BYTES;
 use crate::walk::{At, Fields};
+use crate::{MAX_BYTES, crons::Crons};
 
 const MAX_ENTITY_BYTES: usize = 32 << 10;
-
-/// The start of 2040, when every zone is on its standing rules. It is fixed so that validity needs no clock.
-const SETTLED_MILLIS: i64 = 2_208_988_800_000;
 
 /// Whose rules these are.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,44 +21,45 @@ enum Owner {
 }
 
 pub(crate) fn document(at: At) -> Document {
+    let crons = &Crons::default();
     let document = at.record(|fields| Document {
         policy: Policy {
             on_unavailable: fields.get("on_unavailable").and_then(At::parse),
             units: fields.get("units").and_then(|at| at.list(At::parse)).unwrap_or_default(),
-            scope: scope(fields, Owner::Namespace),
-            plans: fields.map("plans", |at| Some(at.record(|fields| scope(fields, Owner::Plan)))),
+            scope: scope(fields, Owner::Namespace, crons),
+            plans: fields.map("plans", |at| Some(at.record(|fields| scope(fields, Owner::Plan, crons)))),
             prefixes: fields.map("prefixes", |at| at.remembered().parse()),
         },
-        entities: fields.map("entities", |at| Some(entity(at))),
+        entities: fields.map("entities", |at| Some(entity(at, crons))),
     });
     // Whatever is applied comes back as JSON, which must be small enough to apply again.
     check_size(&at, &document, MAX_BYTES);
     document
 }
 
-pub(crate) fn entity(at: At) -> Entity {
+pub(crate) fn entity(at: At, crons: &Crons) -> Entity {
     let entity = at.record(|fields| Entity {
         plan: fields.get("plan").map(At::remembered).and_then(At::parse),
         parent: fields.get("parent").map(At::remembered).and_then(At::parse),
         billing: fields.get("billing").map(billing),
         name: fields.get("name").and_then(At::parse),
         metadata: fields.map("metadata", At::parse),
-        scope: scope(fields, Owner::Entity),
+        scope: scope(fields, Owner::Entity, crons),
     });
     check_size(&at, &entity, MAX_ENTITY_BYTES);
     entity
 }
 
-fn scope(fields: &mut Fields, owner: Owner) -> Scope {
+fn scope(fields: &mut Fields, owner: Owner, crons: &Crons) -> Scope {
     Scope {
-        rules: rules(fields, owner),
-        resources: fields.map("resources", |at| Some(at.record(|fields| rules(fields, owner)))),
+        rules: rules(fields, owner, crons),
+        resources: fields.map("resources", |at| Some(at.record(|fields| rules(fields, owner, crons)))),
     }
 }
 
-fn rules(fields: &mut Fields, owner: Owner) -> Rules {
+fn rules(fields: &mut Fields, owner: Owner, crons: &Crons) -> Rules {
     Rules {
-        limits: fields.map("limits", |at| if at.is_null() { Some(None) } else { limit(at).map(Some) }),
+        limits: fields.map("limits", |at| if at.is_null() { Some(None) } else { limit(at, crons).map(Some) }),
         mode: fields.get("mode").and_then(At::parse),
         cascade: fields.get("cascade").and_then(At::boolean),
         counts_toward: fields.get("counts_toward").map(At::remembered).and_then(|at| at.list(At::parse)),
@@ -71,17 +68,20 @@ fn rules(fields: &mut Fields, owner: Owner) -> Rules {
     }
 }
 
-fn limit(at: At) -> Option<Arc<Limit>> {
+fn limit(at: At, crons: &Crons) -> Option<Arc<Limit>> {
     let spec = |fields: &mut Fields| {
         let (tz, on_rate_limit) = (fields.get("tz").and_then(At::parse), fields.has("rate"));
         LimitSpec {
             unit: fields.get("unit").and_then(At::parse),
-            rate: fields.get("rate").and_then(At::parse),
-            capacity: fields.get("capacity").and_then(At::amount),
-            reset: fields.get("reset").and_then(|at| reset(at, tz.as_ref())),
+            rate: fields.get("rate").map(doubting_thousands).and_then(At::parse),
+            capacity: fields.get("capacity").map(doubting_thousands).and_then(At::amount),
+            reset: fields.get("reset").and_then(|at| reset(at, tz.as_ref(), crons)),
             reset_after: fields.get("reset_after").and_then(At::parse),
             tz,
-            schedule: fields.get("schedule").and_then(|at| at.list(|at| window(at, on_rate_limit))).unwrap_or_default(),
+            schedule: fields
+                .get("schedule")
+                .and_then(|at| at.short_list(MAX_CRONS, "windows", |at| window(at, on_rate_limit, crons)))
+                .unwrap_or_default(),
             soft: fields.get("soft").and_then(At::boolean).unwrap_or(false),
         }
     };
@@ -89,31 +89,35 @@ fn limit(at: At) -> Option<Arc<Limit>> {
     Limit::try_from(spec).map(Arc::new).map_err(|cause| at.refuse(cause)).ok()
 }
 
-fn reset(at: At, zone: Option<&Zone>) -> Option<Reset> {
+fn reset(at: At, zone: Option<&Zone>, crons: &Crons) -> Option<Reset> {
     if at.is_list() {
-        at.list(|at| reset_cron(at, zone)).map(Reset::Crons)
+        at.short_list(MAX_CRONS, "crons", |at| cron(at, zone, crons)).map(Reset::Crons)
     } else if at.clone().parse::<String>()? == "billing" {
         Some(Reset::Billing)
     } else {
-        reset_cron(at, zone).map(Reset::Cron)
+        cron(at, zone, crons).map(Reset::Cron)
     }
 }
 
-fn reset_cron(at: At, zone: Option<&Zone>) -> Option<Cron> {
-    at.scalar("a cron", |text| {
-        let cron: Cron = text.parse()?;
-        match zone.filter(|zone| cron.next_after(Time::from_millis(SETTLED_MILLIS), zone).is_none()) {
-            Some(zone) => Err(Invalid::value(text, format_args!("never fires in {zone}: the clocks skip that time"))),
-            None => Ok(cron),
-        }
-    })
+fn cron(at: At, zone: Option<&Zone>, crons: &Crons) -> Option<Cron> {
+    at.scalar("a cron", |text| crons.read(text, zone))
 }
 
-fn window(at: At, on_rate_limit: bool) -> Option<Window> {
+/// Much of the world writes ten thousand as `10.000`, which here is ten.
+fn doubting_thousands(at: At) -> At {
+    let amount = at.text().and_then(|text| text.split('/').next()).unwrap_or_default().trim();
+    if let Some(whole) = amount.strip_suffix(".000").filter(|whole| whole.len() <= 3 && !whole.starts_with('0')) {
+        at.doubt(format_args!("{amount} is read as {whole}: write {whole}000 if the point marks thousands"));
+    }
+    at
+}
+
+fn window(at: At, on_rate_limit: bool, crons: &Crons) -> Option<Window> {
     let read = |fields: &mut Fields| {
-        let cron = fields.require("cron").and_then(At::parse);
+        let cron = fields.require("cron").and_then(|at| cron(at, None, crons));
         let scale = fields.get("scale").and_then(At::parse);
-        let (rate, capacity) = (fields.get("rate").and_then(At::parse), fields.get("capacity").and_then(At::amount));
+        let rate = fields.get("rate").map(doubting_thousands).and_then(At::parse);
+        let capacity = fields.get("capacity").map(doubting_thousands).and_then(At::amount);
         Some(Window { cron: cron?, scale, rate, capacity })
     };
     let window = at.flawless(|| at.record(read))??;

@@ -4,6 +4,7 @@
 //! the cursor in `walk`. What concerns several levels at once is checked last, in `relations` and `crowding`.
 //! On request, `slips` then looks for what is valid but probably not meant.
 
+mod crons;
 mod crowding;
 mod encoding;
 mod keys;
@@ -23,7 +24,7 @@ pub use path::path_to;
 pub use relations::lineage;
 pub use stated::{Stated, stated_limits};
 
-use crate::{mistake::Report, relations::Absent, walk::At};
+use crate::{crons::Crons, mistake::Report, relations::Absent, walk::At};
 
 /// The most bytes in a policy: as written, with its aliases expanded, and as JSON.
 pub const MAX_BYTES: usize = 4 << 20;
@@ -58,8 +59,16 @@ fn check(policy: &Policy, entities: &[(&Id, &Entity)], absent: Absent, report: &
 pub fn read_entity(bytes: &[u8]) -> Result<Entity, Mistakes> {
     let root = tree::parse(&encoding::decode(bytes)?)?;
     let report = Report::default();
-    let entity = keys::entity(At::root(&root, &report));
+    let entity = keys::entity(At::root(&root, &report), &Crons::default());
     report.finish(entity)
+}
+
+/// Checks only that a text is within the limits of size and nesting, and that no map in it repeats a key.
+pub fn check_syntax(bytes: &[u8]) -> Result<(), Mistakes> {
+    let root = tree::parse(&encoding::decode(bytes)?)?;
+    let report = Report::default();
+    At::root(&root, &report).visit_maps();
+    report.finish(())
 }
 
 /// Checks a policy with a closed set of entities: every parent must be among them.

@@ -89,6 +89,8 @@ impl std::error::Error for Mistakes {}
 pub(crate) struct Report {
     mistakes: RefCell<Vec<Mistake>>,
     count: Cell<usize>,
+    /// Spellings that are valid but may be misread, by path. They become warnings.
+    doubts: RefCell<Vec<(String, String)>>,
     /// Where each record stands, for checks that come after the walk and know only paths.
     places: RefCell<HashMap<String, Place>>,
     /// Only warnings need the place of every key, so a plain read saves the memory.
@@ -122,6 +124,16 @@ impl Report {
         if self.places_every_key {
             self.remember(path, place);
         }
+    }
+
+    pub fn doubt(&self, path: &str, message: impl fmt::Display) {
+        if self.places_every_key {
+            self.doubts.borrow_mut().push((path.into(), message.to_string()));
+        }
+    }
+
+    pub fn take_doubts(&self) -> Vec<(String, String)> {
+        self.doubts.take()
     }
 
     pub fn place_of(&self, path: &str) -> Place {

@@ -39,7 +39,7 @@ pub(crate) fn find(document: &Document, now: Time, report: &Report) -> Vec<Mista
         let path = path_to(&path_to("entities", id), "billing");
         warn("", path, "billing has no effect: no limit has reset: billing".into());
     }
-    for (path, message) in budget::slips(document) {
+    for (path, message) in budget::slips(document).into_iter().chain(report.take_doubts()) {
         warn("", path, message);
     }
 

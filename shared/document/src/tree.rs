@@ -38,7 +38,7 @@ impl Node {
         self.plain() == Some("<<")
     }
 
-    fn plain(&self) -> Option<&str> {
+    pub fn plain(&self) -> Option<&str> {
         match &self.value {
             Value::Scalar { text, plain: true } => Some(text),
             _ => None,
@@ -82,12 +82,26 @@ pub(crate) fn parse(text: &str) -> Result<Node, Mistake> {
     let mut builder = Builder::default();
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| {
-            place(error.marker()).mistake(format_args!("this is not YAML or JSON: {}", printable(&error.info())))
+            let place = place(error.marker());
+            // The parser looks ahead, so it can meet its own, deeper limit first.
+            if error.info().contains("recursion limit") {
+                return too_deep(place);
+            }
+            let hint = if text.contains('\u{a0}') {
+                " (the file has no-break spaces: replace them with plain ones)"
+            } else {
+                ""
+            };
+            place.mistake(format_args!("this is not YAML or JSON: {}{hint}", printable(&error.info())))
         })?;
         builder.take(event, place(&span.start))?;
     }
     let root = builder.root.filter(|root| !root.is_null());
     root.ok_or_else(|| Place::START.mistake("the file is empty: write {} if it is meant to say nothing"))
+}
+
+fn too_deep(place: Place) -> Mistake {
+    place.mistake(format_args!("this is nested more than {MAX_DEPTH} deep"))
 }
 
 fn place(marker: &Marker) -> Place {
@@ -137,7 +151,7 @@ impl Builder {
     fn count(&mut self, size: Size, place: Place) -> Result<(), Mistake> {
         self.total.include(size);
         if self.open.len() + size.depth > MAX_DEPTH {
-            Err(place.mistake(format_args!("this is nested more than {MAX_DEPTH} deep")))
+            Err(too_deep(place))
         } else if self.total.nodes > MAX_NODES {
             Err(place.mistake(format_args!("the file has more than {MAX_NODES} keys and values, aliases expanded")))
         } else if self.total.bytes > MAX_BYTES {

@@ -43,6 +43,18 @@ impl<'a> At<'a> {
         self.report.add(self.key, &self.path, message);
     }
 
+    /// Warns of a spelling that is valid, but may not mean what its author thinks.
+    pub fn doubt(&self, message: impl Display) {
+        self.report.doubt(&self.path, message);
+    }
+
+    pub fn text(&self) -> Option<&'a str> {
+        match &self.node.value {
+            Value::Scalar { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
     /// Keeps this value's place for a check that comes after the walk.
     pub fn remembered(self) -> Self {
         self.report.remember(&self.path, self.node.place);
@@ -109,7 +121,32 @@ impl<'a> At<'a> {
             return None;
         };
         let at = |(index, node)| self.descend(node, format!("{}[{index}]", self.path), node.place);
-        Some(items.iter().enumerate().map(at).filter_map(read).collect())
+        Some(items.iter().enumerate().take_while(|_| !self.report.is_full()).map(at).filter_map(read).collect())
+    }
+
+    /// A list that is refused unread if it has more than `most` items.
+    pub fn short_list<T>(self, most: usize, what: &str, read: impl Fn(Self) -> Option<T>) -> Option<Vec<T>> {
+        match &self.node.value {
+            Value::List(items) if items.len() > most => {
+                self.refuse(format_args!("this lists {} {what}, and the most is {most}", items.len()));
+                None
+            }
+            _ => self.list(read),
+        }
+    }
+
+    /// Reads the keys of every map below, which reports the repeated ones.
+    pub fn visit_maps(self) {
+        match self.node.value {
+            Value::Map(_) => self.entries().iter().for_each(|entry| self.child(entry).visit_maps()),
+            Value::List(_) => {
+                _ = self.list::<(), ()>(|item| {
+                    item.visit_maps();
+                    None
+                })
+            }
+            Value::Scalar { .. } => {}
+        }
     }
 
     /// A map whose keys the author chooses.
@@ -119,7 +156,7 @@ impl<'a> At<'a> {
             let key = entry.key.parse().map_err(|cause| at.refuse(cause)).ok();
             key.zip(read(at))
         };
-        self.entries().iter().filter_map(read_entry).collect()
+        self.entries().iter().take_while(|_| !self.report.is_full()).filter_map(read_entry).collect()
     }
 
     /// A map whose keys Weir defines: those that `read` asks for. Any other is a mistake.
@@ -173,6 +210,7 @@ impl<'a> At<'a> {
                 continue;
             };
             let entry = Entry { key: text, place: key.place, value };
+            self.check_pasted(key, &entry);
             if let Some(line) = lines.insert(entry.key, key.place.line) {
                 self.child(&entry)
                     .refuse(Invalid::value(text, format_args!("is a duplicate of the key on line {line}")));
@@ -186,6 +224,17 @@ impl<'a> At<'a> {
         }
         for map in merged {
             self.gather(map, entries);
+        }
+    }
+
+    /// Web pages and word processors put in spaces and quotes that YAML takes for part of an id.
+    fn check_pasted(&self, key: &Node, entry: &Entry<'a>) {
+        let Some(text) = key.plain() else { return };
+        if text.starts_with(char::is_whitespace) || text.ends_with(char::is_whitespace) {
+            let problem = "starts or ends with a space that YAML does not skip: use plain spaces, or quote the key";
+            self.child(entry).refuse(Invalid::value(text, problem));
+        } else if text.starts_with(['“', '„', '‘']) {
+            self.child(entry).doubt("the curly quotes are part of this key: use straight ones");
         }
     }
 }

@@ -3,7 +3,7 @@
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::Serialize;
 use serde_json::json;
-use weir_control::{Control, EntityEdit};
+use weir_control::{ACTIONS, Control, EntityEdit};
 use weir_rules::{Block, BucketId, Entity, Id, Invalid, MAX_LIMITS};
 use weir_store::{Page, Paging, Store};
 
@@ -81,6 +81,9 @@ pub(crate) async fn top_up(control: &Control, call: &Call) -> Outcome {
 pub(crate) async fn audit(store: &Store, call: &Call) -> Outcome {
     let query = Query::read(&call.query, &["entity", "action", "limit", "cursor"])?;
     let (entity, action, place) = (query.get("entity")?, query.get::<String>("action")?, Place::read(&query)?);
+    if let Some(action) = action.as_deref().filter(|action| !ACTIONS.contains(action)) {
+        return Err(Invalid::value(action, format_args!("is not an action: use {}", ACTIONS.join(", "))).into());
+    }
     let mut trail = store.audit_trail(&call.namespace()?, entity.as_ref(), place.paging()).await?;
     trail.items.retain(|entry| action.as_ref().is_none_or(|action| *action == entry.action));
     page(trail)
@@ -137,4 +140,14 @@ fn page(page: Page<impl Serialize>) -> Outcome {
         200,
         &json!({"items": page.items, "next": page.next.map(|key| URL_SAFE_NO_PAD.encode(format!("1:{key}")))}),
     )
+}
+
+/// Fuzz target. The bytes are tried as a list's query string, and as the text in its cursor.
+#[cfg(fuzzing)]
+pub fn fuzz_list_cursor(bytes: &[u8]) -> Option<()> {
+    let read = |query: &str| Place::read(&Query::read(query, &["limit", "cursor"]).ok()?).ok();
+    assert!(read(&String::from_utf8_lossy(bytes)).is_none_or(|place| (1..=MAX_LIMIT).contains(&place.limit)));
+    let key = read(&format!("cursor={}", URL_SAFE_NO_PAD.encode(bytes)))?.after.unwrap();
+    assert_eq!(format!("1:{key}").as_bytes(), bytes);
+    Some(())
 }
