@@ -9,7 +9,7 @@ use crate::{Amounts, MAX_LIMITS, Slot, State, Terms, Time};
 const GRACE: i64 = 2 * Time::DAY;
 
 /// The largest number that DynamoDB holds exactly is ten times this.
-const MAX_MARK: i128 = 10i128.pow(37);
+pub(crate) const MAX_MARK: i128 = 10i128.pow(37);
 
 /// What a write does to one limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

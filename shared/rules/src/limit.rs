@@ -13,8 +13,8 @@ use crate::{Billing, Cron, Decimal, Invalid, MAX_AMOUNT, Name, Period, Rate, Res
 pub const MAX_CRONS: usize = 16;
 
 /// These bounds keep a mark inside DynamoDB's 38 digits. Every limit without windows is within them.
-const MAX_TOKEN: i128 = 10i128.pow(17);
-const MAX_PER_MS: i128 = 10i128.pow(24);
+pub(crate) const MAX_TOKEN: i128 = 10i128.pow(17);
+pub(crate) const MAX_PER_MS: i128 = 10i128.pow(24);
 
 /// A limit as written. [`Limit`] is the checked form.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

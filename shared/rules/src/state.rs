@@ -8,6 +8,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use crate::charge::MAX_MARK;
+use crate::limit::{MAX_PER_MS, MAX_TOKEN};
 use crate::policy::unset;
 use crate::{Amounts, Limits, MAX_LIMITS, MAX_SHARDS, Name, Time};
 
@@ -197,11 +199,19 @@ impl State {
 
     /// Whether arithmetic on this state is safe. What Weir wrote always is.
     pub fn is_sound(&self) -> bool {
-        let sound = |slot: &Slot| slot.token > 0 && slot.per_ms >= 0 && slot.full() <= MAX_DEBT;
+        let sound = |slot: &Slot| {
+            (1..=MAX_TOKEN).contains(&slot.token)
+                && (0..=MAX_PER_MS).contains(&slot.per_ms)
+                && slot.full() <= MAX_DEBT
+                && self.terms.issued(slot, self.updated_at) <= MAX_MARK
+        };
+        // A mark at its bound can take one more draw.
+        let in_range = |ticks: &i128| (-2 * MAX_MARK..=2 * MAX_MARK).contains(ticks);
         self.terms.slots.len() <= MAX_LIMITS
             && (1..=MAX_SHARDS).contains(&self.terms.shards)
             && self.terms.slots.iter().chain(self.terms.retired.iter().map(|left| &left.slot)).all(sound)
-            && self.terms.retired.iter().all(|left| left.at <= self.updated_at)
+            && self.marks.iter().all(in_range)
+            && self.terms.retired.iter().all(|left| left.at <= self.updated_at && in_range(&left.ticks))
             && (self.terms.since..self.terms.until).contains(&self.updated_at)
     }
 }
