@@ -77,3 +77,20 @@ impl Cursor {
         (!self.is_done()).then(|| URL_SAFE_NO_PAD.encode(serde_json::to_vec(self).unwrap_or_default()))
     }
 }
+
+/// Fuzz target. The bytes are tried as a cursor, and as the JSON in one.
+#[cfg(fuzzing)]
+pub fn fuzz_cursor(bytes: &[u8]) -> Option<()> {
+    let plain = Asked("default".parse().unwrap(), None, None, Window::Day, None, None);
+    let _ = Cursor::decode(&String::from_utf8_lossy(bytes), &plain);
+    let asked = serde_json::from_slice::<Cursor>(bytes).map_or(plain, |cursor| cursor.asked);
+    let text = URL_SAFE_NO_PAD.encode(bytes);
+    let cursor = Cursor::decode(&text, &asked).ok()?;
+    let mut elsewhere = asked.clone();
+    elsewhere.0 = if &*asked.0 == "a" { "b" } else { "a" }.parse().unwrap();
+    assert!(Cursor::decode(&text, &elsewhere).is_err());
+    let next = cursor.encode()?;
+    assert!(asked.3.end(cursor.start) > cursor.start);
+    assert_eq!(Cursor::decode(&next, &asked).unwrap().encode(), Some(next));
+    Some(())
+}

@@ -22,6 +22,8 @@ pub use administering::Administering;
 pub use call::{Call, Caller};
 pub use deciding::Deciding;
 pub use gateway::{GatewayEvent, GatewayReply, serve_gateway};
+#[cfg(fuzzing)]
+pub use operating::fuzz_list_cursor;
 pub use reply::problem;
 pub use route::{Function, Grant, Route};
 pub use telemetry::Telemetry;

@@ -76,3 +76,20 @@ impl Sealed {
         postcard::from_bytes::<(u8, u32, Lease)>(signed).ok().map(|(_, _, lease)| lease)
     }
 }
+
+/// Fuzz target. The bytes are no token as they stand, and signing them reaches the decoder.
+#[cfg(fuzzing)]
+pub fn fuzz_lease(bytes: &[u8]) -> Option<()> {
+    let (ours, theirs): (Namespace, Namespace) = ("ours".parse().unwrap(), "theirs".parse().unwrap());
+    let keys = SigningKeys(vec![SigningKey { number: 1, secret: [7; 32], created_at: Time::default() }]);
+    let open = |token: &str, namespace| Sealed::read(token)?.open(namespace, &keys);
+    open(&String::from_utf8_lossy(bytes), &ours);
+    assert_eq!(open(&URL_SAFE_NO_PAD.encode(bytes), &ours), None);
+
+    let tag = mac(&keys.0[0], &ours, bytes).unwrap().finalize().into_bytes();
+    let token = URL_SAFE_NO_PAD.encode([bytes, &tag[..TAG_BYTES]].concat());
+    assert_eq!(open(&token, &theirs), None);
+    let lease = open(&token, &ours)?;
+    assert_eq!(open(&lease.seal(&ours, &keys).unwrap(), &ours), Some(lease));
+    Some(())
+}

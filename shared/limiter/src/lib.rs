@@ -30,6 +30,8 @@ pub use decide::AcquireOptions;
 pub use error::Error;
 pub use inspect::{Inspection, ShardState};
 pub use keyring::rotated;
+#[cfg(fuzzing)]
+pub use lease::fuzz_lease;
 pub use limiter::Limiter;
 pub use settings::Settings;
 pub use settle::Settled;

@@ -1,0 +1,51 @@
+//! Fuzz targets. Those of private parsers stand beside them, under `cfg(fuzzing)`.
+
+mod item;
+
+use weir_rules::{Cron, Document, Id, Rate, Time, Zone, roll};
+
+pub use item::item;
+
+/// Panics on a finding, and gives `Some` if the input was accepted.
+pub type Target = fn(&[u8]) -> Option<()>;
+
+/// A policy that is accepted means the same as JSON, and each of its buckets can be created.
+pub fn policy(bytes: &[u8]) -> Option<()> {
+    let document = weir_document::read(bytes).ok()?;
+    let json = serde_json::to_vec(&document).unwrap();
+    assert_eq!(weir_document::read(&json).unwrap(), document);
+    assert_eq!(serde_json::from_slice::<Document>(&json).unwrap(), document);
+
+    let (policy, other) = (&document.policy, Id::default_resource());
+    for id in document.entities.keys().chain(policy.prefixes.keys()).take(4).chain([&other]) {
+        let entity = document.entities.get(id);
+        let scopes = policy.scopes().chain(entity.map(|entity| &entity.scope));
+        for resource in scopes.flat_map(|scope| scope.resources.keys()).take(4).chain([&other]) {
+            let resolved = policy.resolve(id, entity, resource, entity.and_then(|entity| entity.billing.as_ref()));
+            assert!(roll(None, &resolved.limits, Time::from_millis(1_800_000_000_000)).is_sound());
+        }
+    }
+    Some(())
+}
+
+/// A rate that is accepted prints as the same rate.
+pub fn rate(bytes: &[u8]) -> Option<()> {
+    let rate: Rate = str::from_utf8(bytes).ok()?.parse().ok()?;
+    assert_eq!(rate.to_string().parse::<Rate>().unwrap(), rate);
+    Some(())
+}
+
+/// Reads `CRON|ZONE|MILLISECONDS`. The searches lie on either side of that instant, and agree with each other.
+pub fn cron(bytes: &[u8]) -> Option<()> {
+    let mut parts = str::from_utf8(bytes).ok()?.split('|');
+    let cron: Cron = parts.next()?.parse().ok()?;
+    let zone: Zone = parts.next()?.parse().ok()?;
+    let at = Time::from_millis(parts.next()?.parse().ok()?);
+    let (last, next) = (cron.last_by(at, &zone), cron.next_after(at, &zone));
+    assert!(last.is_none_or(|last| last <= at), "{last:?} is after {at}");
+    if let Some(next) = next {
+        assert!(next > at, "{next} is not after {at}");
+        assert_eq!(cron.last_by(next, &zone), Some(next));
+    }
+    Some(())
+}
