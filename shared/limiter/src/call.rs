@@ -1,6 +1,6 @@
 //! One decision's time: the instant that it is judged at, and the deadline that it must answer by.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
@@ -20,6 +20,8 @@ pub(crate) struct Call<'a> {
     pub number: u64,
     /// The table is down: caches serve however old they are, and an entity that is in none has no record.
     pub offline: bool,
+    /// Throttled or outrun by other writers: a missed deadline is then no outage.
+    pub contended: AtomicBool,
     began: Instant,
     pauses: AtomicU32,
 }
@@ -31,6 +33,7 @@ impl<'a> Call<'a> {
             now: limiter.now(),
             number: limiter.calls.fetch_add(1, Relaxed),
             offline: false,
+            contended: AtomicBool::new(false),
             began: Instant::now(),
             pauses: AtomicU32::new(0),
         }
@@ -43,11 +46,11 @@ impl<'a> Call<'a> {
         if let Ok(outcome) = timeout_at(self.began + deadline / 10, &mut work).await {
             return outcome;
         }
-        if self.pauses.load(Relaxed) == 0 && self.limiter.outage.gives_up(deadline) {
+        if !self.contended.load(Relaxed) && self.limiter.outage.gives_up(deadline) {
             return Err(Error::Unavailable("DynamoDB has stopped answering".into()));
         }
         timeout_at(self.began + deadline, work).await.unwrap_or_else(|_| {
-            if self.pauses.load(Relaxed) > 0 {
+            if self.contended.load(Relaxed) {
                 return Err(Error::Overloaded(format!(
                     "throttling or contention outlasted the deadline of {deadline:?}"
                 )));
@@ -60,6 +63,7 @@ impl<'a> Call<'a> {
     /// Waits before trying a throttled or contended item again, or fails with `cause` if time is short.
     /// The last of the deadline is kept for returning what was taken.
     pub async fn pause(&self, cause: impl Into<Error>) -> Result<(), Error> {
+        self.contended.store(true, Relaxed);
         let longest = 4 << self.pauses.fetch_add(1, Relaxed).min(4);
         let pause = Duration::from_millis(self.limiter.random(longest) + 1);
         if self.began.elapsed() + pause > self.limiter.settings().deadline * 4 / 5 {

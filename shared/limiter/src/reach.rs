@@ -163,7 +163,8 @@ impl<'a> Call<'a> {
             }
             mistake = mistake.and_then(|()| chain.check_units(&request.consume));
         }
-        mistake?;
+        // Offline, a mistake ends in a degraded admission, so it must not hide a block.
+        mistake.or_else(|error| if self.offline && forbidden.is_some() { Ok(()) } else { Err(error) })?;
         Ok(Reach { claims, policy_revision: chains[0].in_force.revision, forbidden })
     }
 }
