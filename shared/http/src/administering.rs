@@ -1,6 +1,6 @@
 //! The routes of the admin function.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use http::header::{ETAG, IF_MATCH};
 use http::{HeaderMap, Response};
@@ -26,7 +26,8 @@ impl Administering {
 
     pub async fn handle(&self, call: Call) -> Response<String> {
         // Unboxed, the future nests deeper than the compiler will lay out in a calling crate.
-        Box::pin(self.route(&call)).await.unwrap_or_else(|problem| problem.answering(&call))
+        let outcome = tokio::time::timeout(deadline(call.route), Box::pin(self.route(&call))).await;
+        outcome.unwrap_or_else(|_| Err(too_slow(call.route))).unwrap_or_else(|problem| problem.answering(&call))
     }
 
     async fn route(&self, call: &Call) -> Outcome {
@@ -133,6 +134,24 @@ impl Administering {
             other => Err(Error::RevisionMismatch { current: other.map_or(0, |(current, _)| current) }.into()),
         }
     }
+}
+
+/// Each is short of the function's 29 s, so that the caller hears the cause from Weir and not from the gateway.
+fn deadline(route: Route) -> Duration {
+    Duration::from_secs(match route {
+        Route::PutPolicy => 27,
+        Route::Usage => 10,
+        _ => 4,
+    })
+}
+
+fn too_slow(route: Route) -> Problem {
+    let advice = match route {
+        Route::PutPolicy => "; the policy may be partly applied, and applying it again finishes the rest",
+        _ if route.method() == "GET" => "",
+        _ => "; the change may have been made",
+    };
+    Problem::new(503, "unavailable", format_args!("DynamoDB did not finish within {:?}{advice}", deadline(route)))
 }
 
 fn etag(revision: u64) -> String {
