@@ -338,7 +338,7 @@ Resources:
         Filters: [{Pattern: '{"dynamodb": {"Keys": {"sk": {"S": ["bucket"]}}}}'}]
       FunctionResponseTypes: [ReportBatchItemFailures]
       BisectBatchOnFunctionError: true
-      # A record that is given up cannot be counted later, so retry for 23 of the stream's 24 hours.
+      # A record that is given up needs `weir repair-usage`, so retry for 23 of the stream's 24 hours.
       MaximumRecordAgeInSeconds: 82800
       MetricsConfig: {Metrics: [EventCount]} # for FailedRecordsAlarm
       DestinationConfig:

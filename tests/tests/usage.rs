@@ -7,7 +7,7 @@ use std::time::Duration;
 use aws_lambda_events::dynamodb::{Event, EventRecord};
 use fastrand::Rng;
 use serde_json::{Value, json};
-use weir_aggregation::{Aggregator, Report, UsagePage, UsageQuery, UsageRow, Window, usage};
+use weir_aggregation::{Aggregator, Delivery, Report, UsagePage, UsageQuery, UsageRow, Window, repair, usage};
 use weir_limiter::{Clock, Error, Limiter, Settings};
 use weir_local::{Engine, ManualClock, store_with};
 use weir_rules::{Amounts, Id, Name, Namespace, Request, Time};
@@ -25,6 +25,7 @@ enum Fault {
     LoseReply,
     Deny,
     Hang,
+    Invalid,
 }
 
 /// The calls that reached the table, and what the next writes meet.
@@ -57,6 +58,7 @@ impl Rig {
                     None => reply.unwrap(),
                     Some(Fault::Hang) => std::future::pending().await,
                     Some(Fault::Deny) => (400, json!({"__type": "AccessDeniedException"}).to_string()),
+                    Some(Fault::Invalid) => (400, json!({"__type": "ValidationException"}).to_string()),
                     Some(_) => (500, json!({"__type": "InternalServerError"}).to_string()),
                 })
             }
@@ -104,6 +106,15 @@ fn event(records: &[EventRecord]) -> Event {
     let mut event = Event::default();
     event.records = records.to_vec();
     event
+}
+
+fn delivery(records: Value) -> Delivery {
+    serde_json::from_str(&json!({"Records": records}).to_string()).unwrap()
+}
+
+/// The records that a report's log lines hold.
+fn logged(report: &Report) -> Value {
+    lines(report).iter().filter_map(|line| line.get("record").cloned()).collect()
 }
 
 fn failures(report: &Report) -> Vec<usize> {
@@ -220,7 +231,7 @@ async fn admitted_requests_become_usage_in_their_own_hour() {
 #[tokio::test(start_paused = true)]
 async fn the_sample_events_give_the_documented_page_and_metrics() {
     let rig = Rig::new().await;
-    let sample = |text| rig.aggregator.process(serde_json::from_str(text).unwrap());
+    let sample = |text| rig.aggregator.process(serde_json::from_str::<Delivery>(text).unwrap());
     let charges = include_str!("../../events/stream-charges.json");
     let first = lines(&sample(charges).await);
     let figures = ["Records", "SkippedRecords", "Requests", "StreamLag"].map(|name| first[0][name].clone());
@@ -332,6 +343,110 @@ async fn unreadable_records_are_skipped_and_the_rest_counted() {
     assert!(report.lines.iter().any(|line| line.contains("record-skipped") && line.contains("format 2")));
     history.ledger.truncate(1);
     rig.assert_matches(&history, all_time(Window::Hour)).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn records_that_are_no_stream_records_leave_the_others_counted() {
+    let (rig, mut history) = (Rig::new().await, History::default());
+    history.charge("a/chat", parse(START), 1);
+    history.charge("a/chat", parse(START), 2);
+    let [first, last] = [0, 1].map(|at| json!(history.records[at]));
+    let (mut typeless, mut timeless) = (first.clone(), first.clone());
+    typeless["dynamodb"]["NewImage"]["version"] = json!({"Z": 1});
+    timeless["dynamodb"]["ApproximateCreationDateTime"] = json!(1e300);
+    let bad = [json!(null), json!({"dynamodb": 7}), typeless, timeless];
+    let report = rig.aggregator.process(delivery([&[first][..], &bad, &[last]].concat().into())).await;
+    assert_eq!((failures(&report), logged(&report)), (vec![], json!(bad)));
+    rig.assert_matches(&history, all_time(Window::Hour)).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_record_of_a_newer_format_is_logged_whole_and_repairs_later() {
+    let (rig, mut history) = (Rig::new().await, History::default());
+    (1..=14).for_each(|requests| history.charge("u/chat", parse(START), requests));
+    let mut records = json!(history.records);
+    (1..13).for_each(|at| records[at]["dynamodb"]["NewImage"]["format"]["N"] = json!("2"));
+    let report = rig.aggregator.process(delivery(records)).await;
+    assert_eq!((failures(&report), &lines(&report)[0]["Requests"]), (vec![], &json!(15)));
+    // Stands in for a release that reads them.
+    let readable = parse(&logged(&report).to_string().replace(r#""format":{"N":"2"}"#, r#""format":{"N":"1"}"#));
+    assert_eq!(repair(rig.limiter.store(), &delivery(readable)).await.added, 12);
+    rig.assert_matches(&history, all_time(Window::Hour)).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_dynamodb_finds_invalid_is_logged_and_holds_nothing_up() {
+    let (rig, mut history) = (Rig::new().await, History::default());
+    ["a/chat", "b/chat", "a/chat"].into_iter().for_each(|item| history.charge(item, parse(START), 1));
+    rig.wire.lock().unwrap().faults = vec![Some(Fault::Invalid)];
+    let report = rig.deliver(&history.records).await;
+    assert_eq!((failures(&report), &lines(&report)[0]["SkippedRecords"]), (vec![], &json!(2)));
+    assert_eq!(repair(rig.limiter.store(), &delivery(logged(&report))).await.added, 2);
+    rig.assert_matches(&history, all_time(Window::Hour)).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_ttl_deletion_amid_a_batch_changes_no_usage() {
+    let (rig, mut history) = (Rig::new().await, History::default());
+    history.charge("key-1/chat", parse(START), 2);
+    history.images.clear();
+    history.charge("key-1/chat", parse::<Time>(START) + 3 * Time::DAY, 1);
+    let expiry: Value = parse(include_str!("../../events/stream-expiry.json"));
+    let records = json!([history.records[0], expiry["Records"][0], history.records[1]]);
+    let report = rig.aggregator.process(delivery(records)).await;
+    assert_eq!((failures(&report), logged(&report)), (vec![], json!([])));
+    rig.assert_matches(&history, all_time(Window::Hour)).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_6_mb_batch_that_times_out_halfway_is_counted_once() {
+    let (rig, mut history) = (Rig::new().await, History::default());
+    (0..10_000).for_each(|at| history.charge(&format!("e{}/chat", at / 250), parse(START), 1));
+    let text = serde_json::to_string(&event(&history.records)).unwrap();
+    assert!(text.len() > 6 << 20, "{}", text.len());
+    rig.wire.lock().unwrap().faults = [[Some(Fault::Hang); 20], [None; 20]].concat();
+    let deadline = tokio::time::Instant::now() + Duration::from_secs(1);
+    let report = rig.aggregator.process_until(serde_json::from_str::<Delivery>(&text).unwrap(), deadline).await;
+    assert_eq!((failures(&report)[0], &lines(&report)[0]["Requests"]), (5000, &json!(5000)));
+    assert!(failures(&rig.deliver(&history.records[4900..]).await).is_empty());
+    rig.assert_matches(&history, all_time(Window::Hour)).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn late_replays_add_exactly_what_is_missing_in_any_order() {
+    for seed in 0..3 {
+        let (rig, mut rng, mut history) = (Rig::new().await, Rng::with_seed(seed), History::default());
+        for step in 0..120 {
+            let at = parse::<Time>("2027-03-01T22:00:00Z") + (step + rng.i64(0..90)) * Time::MINUTE;
+            history.write(["a/chat", "a/chat/1"][rng.usize(..2)], at, "tokens", rng.i128(-2..5), rng.bool());
+        }
+        let mut given_up = vec![];
+        for batch in history.records.chunks(12) {
+            let counted = [0, rng.usize(..12), 12][rng.usize(..3)];
+            rig.deliver(&batch[..counted]).await;
+            given_up.extend((counted < 12).then(|| Delivery::from(event(batch))));
+        }
+        assert_ne!(rig.rows(all_time(Window::Hour)).await, history.rows(&all_time(Window::Hour)));
+        rng.shuffle(&mut given_up);
+        rig.wire.lock().unwrap().faults = (0..40).map(|_| (rng.u8(..4) == 0).then_some(Fault::LoseReply)).collect();
+        for batch in &given_up {
+            let rivals = tokio::join!(repair(rig.limiter.store(), batch), repair(rig.limiter.store(), batch));
+            assert!(rivals.0.problems.is_empty() && rivals.1.problems.is_empty());
+        }
+        assert_eq!(repair(rig.limiter.store(), &event(&history.records).into()).await.added, 0);
+        rig.assert_matches(&history, all_time(Window::Hour)).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn batches_in_order_cost_no_refused_write_and_no_read_of_a_bucket() {
+    let (rig, mut history) = (Rig::new().await, History::default());
+    [1, 0, 0, 2, -1, 0, 3].into_iter().for_each(|requests| history.charge("u/chat", parse(START), requests));
+    for batch in history.records.chunks(1) {
+        rig.deliver(batch).await;
+    }
+    assert!(!rig.wire.lock().unwrap().calls.iter().any(|(_, body)| body.to_string().contains("bucket#")));
+    assert_eq!(rig.take_calls("UpdateItem").len(), 4);
 }
 
 #[tokio::test(start_paused = true)]

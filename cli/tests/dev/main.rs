@@ -1,8 +1,9 @@
 //! `weir dev`, as its users meet it.
 
+mod repair;
 mod server;
 
-use server::{Dev, command, scratch};
+use server::{Dev, command, scratch, send};
 
 const ACQUIRE: &str = "/v1/default/acquire";
 const ALICE: &str = r#"{"entity": "alice"}"#;
@@ -61,6 +62,40 @@ fn a_data_file_keeps_charges_and_counts_them_once_after_a_kill() {
 }
 
 #[test]
+fn a_kill_under_load_keeps_every_acknowledged_charge_and_its_usage() {
+    const CALLERS: u64 = 6;
+    let (file, policy) = (scratch("loaded"), scratch("loaded-policy"));
+    std::fs::write(&policy, "limits: {r: {rate: 1000000/h}}").unwrap();
+    let flags = ["--data", &file, "--policy", &policy, "--instances", "3"];
+    let dev = Dev::start(&flags);
+    let (address, host) = (dev.address.clone(), format!("Host: {}", dev.address));
+    let (acknowledge, acknowledgements) = std::sync::mpsc::channel();
+    let acknowledged = std::thread::scope(|scope| {
+        for _ in 0..CALLERS {
+            let (acknowledge, address, host) = (acknowledge.clone(), &address, &host);
+            scope.spawn(move || {
+                while let Some((status, _)) = send(address, "POST", ACQUIRE, host, ALICE) {
+                    assert_eq!(status, 201);
+                    acknowledge.send(()).unwrap();
+                }
+            });
+        }
+        drop(acknowledge);
+        // The aggregator is at work too when the kill comes.
+        scope.spawn(|| while send(&address, "POST", "/_dev/stream", &host, r#"{"batch_size": 3}"#).is_some() {});
+        assert_eq!(acknowledgements.iter().take(60).count(), 60);
+        drop(dev);
+        60 + acknowledgements.iter().count() as u64
+    });
+
+    let dev = Dev::start(&flags);
+    let charged = 999_999 - dev.post(ACQUIRE, ALICE).1["limits"][0]["remaining"].as_u64().unwrap();
+    // Each caller may have had one request charged but not yet answered.
+    assert!((acknowledged..=acknowledged + CALLERS).contains(&charged), "{charged} for {acknowledged}");
+    assert_eq!(used(&dev, ""), charged + 1);
+}
+
+#[test]
 fn pages_on_other_origins_are_refused_and_charge_nothing() {
     let dev = Dev::start(&[]);
     let host = format!("Host: {}", dev.address);
@@ -75,6 +110,11 @@ fn pages_on_other_origins_are_refused_and_charge_nothing() {
         for path in [ACQUIRE, "/_dev/stream"] {
             let (status, problem) = dev.send("POST", path, &headers, ALICE);
             assert_eq!((status, problem["code"].as_str()), (403, Some("foreign-origin")), "{headers}");
+        }
+    }
+    for (method, path) in [("GET", "/v1/default/usage"), ("OPTIONS", ACQUIRE), ("PUT", "/v1/default/policy")] {
+        for headers in [format!("{host}\r\nOrigin: https://page.invalid"), "Host: page.invalid".into()] {
+            assert_eq!(dev.send(method, path, &headers, "").0, 403, "{method} {headers}");
         }
     }
     let own = format!("{host}\r\nOrigin: http://{}\r\nSec-Fetch-Site: same-origin", dev.address);

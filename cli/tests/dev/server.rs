@@ -52,14 +52,19 @@ impl Dev {
 
     /// Sends the whole request before it reads, as simple clients do.
     pub fn send(&self, method: &str, path: &str, headers: &str, body: &str) -> (u16, Value) {
-        let mut connection = TcpStream::connect(&self.address).unwrap();
-        let length = body.len();
-        let head = format!("{method} {path} HTTP/1.1\r\n{headers}\r\nContent-Length: {length}\r\nConnection: close");
-        connection.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
-        let mut reply = String::new();
-        connection.read_to_string(&mut reply).unwrap();
-        (reply[9..12].parse().unwrap(), serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap())
+        send(&self.address, method, path, headers, body).expect("no whole reply")
     }
+}
+
+/// Gives `None` if the server has gone.
+pub fn send(address: &str, method: &str, path: &str, headers: &str, body: &str) -> Option<(u16, Value)> {
+    let mut connection = TcpStream::connect(address).ok()?;
+    let length = body.len();
+    let head = format!("{method} {path} HTTP/1.1\r\n{headers}\r\nContent-Length: {length}\r\nConnection: close");
+    connection.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).ok()?;
+    let mut reply = String::new();
+    connection.read_to_string(&mut reply).ok()?;
+    Some((reply.get(9..12)?.parse().ok()?, serde_json::from_str(reply.split_once("\r\n\r\n")?.1).ok()?))
 }
 
 impl Drop for Dev {

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use aws_lambda_events::dynamodb::Event;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use tokio::time::Instant;
-use weir_aggregation::Aggregator;
+use weir_aggregation::{Aggregator, Delivery};
 use weir_limiter::{Limiter, Settings, SystemClock};
 use weir_store::Store;
 
@@ -17,7 +16,7 @@ const MARGIN: Duration = Duration::from_secs(1);
 async fn main() -> Result<(), Error> {
     let limiter = Limiter::new(Store::from_env().await?, Arc::new(SystemClock), Settings::from_env()?);
     let aggregator = &Aggregator::new(Arc::new(limiter), std::env::var("WEIR_STACK").unwrap_or_default());
-    lambda_runtime::run(service_fn(|event: LambdaEvent<Event>| async move {
+    lambda_runtime::run(service_fn(|event: LambdaEvent<Delivery>| async move {
         let left = event.context.deadline().duration_since(SystemTime::now()).unwrap_or_default();
         let report = aggregator.process_until(event.payload, Instant::now() + left - MARGIN.min(left / 2)).await;
         for line in report.lines {

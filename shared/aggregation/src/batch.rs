@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use aws_lambda_events::dynamodb::{Event, EventRecord};
+use aws_lambda_events::dynamodb::EventRecord;
 use weir_rules::Time;
 use weir_store::{Item, Place, StoreError};
+
+use crate::Delivery;
 
 /// Which record something came from. It sorts in the order of the stream.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Origin {
-    position: usize,
+    pub position: usize,
     pub sequence_number: Option<String>,
 }
 
@@ -33,17 +35,16 @@ pub(crate) struct Batch {
     pub oldest: Option<Time>,
 }
 
-impl From<Event> for Batch {
-    fn from(event: Event) -> Self {
-        let times = event.records.iter().map(|record| record.change.approximate_creation_date_time.timestamp_millis());
-        // A missing timestamp is read as 1970.
-        let oldest = times.filter(|&millis| millis > 0).min().map(Time::from_millis);
-        let mut batch = Self { records: event.records.len(), oldest, ..Self::default() };
-        for (position, record) in event.records.into_iter().enumerate() {
-            let origin = Origin { position, sequence_number: record.change.sequence_number.clone() };
-            if let Err(error) = batch.add(origin.clone(), record) {
+impl From<&Delivery> for Batch {
+    fn from(delivery: &Delivery) -> Self {
+        let mut batch = Self::default();
+        for (position, record) in delivery.records().enumerate() {
+            let sequence_number = record.as_ref().ok().and_then(|record| record.change.sequence_number.clone());
+            let origin = Origin { position, sequence_number };
+            if let Err(error) = record.and_then(|record| batch.add(origin.clone(), record)) {
                 batch.unreadable.push((origin, error));
             }
+            batch.records += 1;
         }
         batch
     }
@@ -51,6 +52,9 @@ impl From<Event> for Batch {
 
 impl Batch {
     fn add(&mut self, origin: Origin, record: EventRecord) -> Result<(), StoreError> {
+        // A missing timestamp is read as 1970.
+        let millis = Some(record.change.approximate_creation_date_time.timestamp_millis()).filter(|&millis| millis > 0);
+        self.oldest = self.oldest.into_iter().chain(millis.map(Time::from_millis)).min();
         let Some(place) = Place::of(&record.change.keys.into())? else {
             return Ok(());
         };

@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use weir_limiter::Limiter;
 use weir_rules::{BucketId, Name, Policy, Time};
-use weir_store::{Delta, Place, Read};
+use weir_store::{Delta, Stored};
 
 use crate::aggregator::before;
+use crate::batch::Batch;
 
 /// Stands for every name that may not become a dimension. Each value of one is a billed metric.
 const OTHER: &str = "(other)";
@@ -21,9 +22,6 @@ const MAX_PAIRS: usize = 100;
 /// The most consumers that one batch names: for each unit, and in all.
 const TOP_OF_UNIT: usize = 5;
 const TOP_IN_ALL: usize = 20;
-
-/// How many of a batch's busiest buckets have their shards counted.
-const BUSIEST: usize = 5;
 
 /// The direct usage that a batch newly counted. Indirect usage would show one request again for each ancestor.
 #[derive(Default)]
@@ -50,6 +48,10 @@ impl Counted {
         }
     }
 
+    pub fn writes(&self) -> usize {
+        self.writes.values().sum()
+    }
+
     /// Plain log lines, since callers choose these names. Every unit's first comes before any unit's second.
     fn top_consumers(&self) -> Vec<String> {
         let mut units = BTreeMap::<&Name, Vec<(i128, &BucketId)>>::new();
@@ -69,17 +71,10 @@ impl Counted {
         (0..TOP_OF_UNIT).flat_map(at).take(TOP_IN_ALL).map(line).collect()
     }
 
-    /// The largest shard count among the busiest buckets, if their roots can be read in time.
-    async fn most_shards(&self, limiter: &Limiter, deadline: Instant) -> Option<u8> {
-        if self.writes.is_empty() {
-            return None;
-        }
-        let mut ranked = Vec::from_iter(&self.writes);
-        ranked.sort_by_key(|(_, writes)| Reverse(**writes));
-        let busiest = ranked.into_iter().take(BUSIEST);
-        let roots = Vec::from_iter(busiest.map(|(bucket, _)| Place { bucket: bucket.clone(), shard: None }));
-        let roots = before(deadline, limiter.store().buckets(&roots, Read::Eventual)).await?.ok()?;
-        roots.into_iter().flatten().map(|root| root.state.terms.shards).max()
+    /// The largest shard count that the counted buckets' last images show.
+    fn most_shards(&self, batch: &Batch) -> Option<u8> {
+        let counted = batch.places.iter().filter(|(place, _)| self.writes.contains_key(&place.bucket));
+        counted.filter_map(|(_, writes)| Some(Stored::decode(&writes.last()?.new).ok()?.state.terms.shards)).max()
     }
 }
 
@@ -102,11 +97,17 @@ impl Metrics<'_> {
     }
 
     /// What was consumed, by whom, and on how many shards.
-    pub async fn consumed(&self, counted: &Counted, limiter: &Limiter, deadline: Instant) -> Vec<String> {
+    pub async fn consumed(
+        &self,
+        counted: &Counted,
+        batch: &Batch,
+        limiter: &Limiter,
+        deadline: Instant,
+    ) -> Vec<String> {
         let mut lines = self.by_resource(counted, limiter, deadline).await;
         // Only a stack has the dashboard that the rest is for.
         if !self.stack.is_empty() {
-            let shards = counted.most_shards(limiter, deadline).await;
+            let shards = counted.most_shards(batch);
             lines.extend(shards.map(|shards| self.line(&[], &[("Shards", "Count", shards.into())])));
             lines.extend(counted.top_consumers());
         }

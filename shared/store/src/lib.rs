@@ -14,6 +14,7 @@ mod policy;
 mod schema;
 mod table;
 mod usage;
+mod usage_counted;
 mod usage_list;
 mod write;
 

@@ -1,4 +1,4 @@
-//! Usage snapshots: one item for each bucket item and UTC day, with its 24 hours and the last version counted.
+//! Usage snapshots: one item for each bucket item and UTC day, with its 24 hours and the writes that it has counted.
 //!
 //! An hour's figures are flat attributes: `c09tokens` is the net of `tokens` from 09:00, and `i09tokens` its
 //! indirect part.
@@ -9,6 +9,7 @@ use weir_rules::{Name, Time};
 
 use crate::expression::Update;
 use crate::item::{Attributes, FORMAT, Item, Key, expiry, join, lane, number, text};
+use crate::usage_counted::Counted;
 use crate::{Meter, Place, Store, StoreError, Written, retrying};
 
 /// How many index partitions a namespace's snapshots are spread over. Part of the stored format.
@@ -21,6 +22,9 @@ const MAX_CELLS: usize = 140;
 
 /// More than any write can add, and small enough that no sum of deltas overflows.
 const MAX_DELTA: u128 = 10u128.pow(30);
+
+/// How many refusals in a row may teach a writer nothing but that it has a rival.
+const MAX_REFUSALS: u32 = 8;
 
 /// How much of one unit was used, net of refunds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,6 +52,10 @@ impl std::ops::AddAssign for Used {
 pub struct Delta {
     pub version: u64,
     pub at: Time,
+    /// The sum of the item's growing counters before the write.
+    pub from: i128,
+    /// The same sum after it.
+    pub to: i128,
     /// Only the units that moved.
     pub units: BTreeMap<Name, Used>,
 }
@@ -71,7 +79,15 @@ impl Delta {
         if units.len() > MAX_CELLS {
             return Err(StoreError::Corrupt(format!("one write moved {} units", units.len())));
         }
-        Ok(Self { version: new.version, at: new.updated_at, units })
+        let (from, to) = (old.map_or(Some(0), odometer), odometer(new));
+        let stretch = from.zip(to).filter(|(from, to)| (0..=*to).contains(from));
+        let (from, to) = stretch.ok_or_else(|| StoreError::Corrupt("a counter fell, or is out of range".into()))?;
+        Ok(Self { version: new.version, at: new.updated_at, from, to, units })
+    }
+
+    /// Whether the write left the counters alone.
+    pub fn is_idle(&self) -> bool {
+        self.from == self.to && self.units.is_empty()
     }
 
     /// The start of the UTC day that it is booked in.
@@ -80,45 +96,55 @@ impl Delta {
     }
 }
 
+fn odometer(meter: &Meter) -> Option<i128> {
+    meter.counts.values().try_fold(0i128, |sum, count| sum.checked_add(count.consumed)?.checked_add(count.returned))
+}
+
 /// Usage by the hour of the day, from 0 to 23, and by unit.
 pub type Hours = BTreeMap<(u8, Name), Used>;
 
 impl Store {
     /// Adds to a snapshot those `deltas` that it has not counted yet, and shows each of them to `counted`.
-    /// They must be of one day, in order of version, and leave no gap after what was counted before.
+    /// They must be of one day, distinct and in order of version. If they follow on from what was counted
+    /// before, that takes one write; a gap or a repeat costs a refused one first.
     ///
     /// Safe to repeat. After a lost reply the deltas are in the snapshot, but `counted` does not see them.
     ///
-    /// Each day has its own watermark, so a version may be booked on an earlier day than the one before it. A bucket
+    /// Each day keeps its own account, so a version may be booked on an earlier day than the one before it. A bucket
     /// that expires starts again at version 1, but at least two days later, in another snapshot.
     pub async fn add_usage(
         &self,
         place: &Place,
-        mut deltas: &[Delta],
+        deltas: &[Delta],
         mut counted: impl FnMut(&Delta),
     ) -> Result<(), StoreError> {
+        let (mut deltas, mut seen, mut refusals) = (Vec::from_iter(deltas), None::<Counted>, 0);
         while let Some(first) = deltas.first() {
-            let (hours, taken) = one_write(deltas);
-            let (now, later) = deltas.split_at(taken);
+            let (hours, taken) = one_write(&deltas);
             // Deltas that cancel out are written too: a redelivery may start between a charge and its refund.
-            let update = addition(place, first, now.last().unwrap_or(first), &hours);
-            match retrying(|| self.update(update.clone())).await? {
-                Written::Applied(_) => {
-                    now.iter().for_each(&mut counted);
-                    deltas = later;
-                }
-                Written::Refused(item) => {
-                    let watermark = watermark(item, first)?;
-                    deltas = &deltas[deltas.partition_point(|delta| delta.version <= watermark)..];
-                }
+            let mut update = addition(place, first.day(), &hours);
+            match &seen {
+                None => Counted::extend(&mut update, &deltas[..taken]),
+                Some(seen) => seen.replace(&mut update, &deltas[..taken]),
             }
+            match retrying(|| self.update(update.clone())).await? {
+                Written::Applied(item) => {
+                    deltas.drain(..taken).for_each(&mut counted);
+                    (seen, refusals) = (Some(Counted::decode(&item)?), 0);
+                }
+                Written::Refused(Some(item)) if refusals < MAX_REFUSALS => {
+                    (seen, refusals) = (Some(Counted::decode(&item)?), refusals + 1);
+                }
+                Written::Refused(_) => return Err(StoreError::Unknown("a snapshot keeps changing".into())),
+            }
+            deltas.retain(|delta| !seen.as_ref().is_some_and(|seen| seen.has(delta)));
         }
         Ok(())
     }
 }
 
 /// The sum of as many of the first deltas as fit one expression, and how many they are.
-fn one_write(deltas: &[Delta]) -> (Hours, usize) {
+fn one_write(deltas: &[&Delta]) -> (Hours, usize) {
     let mut hours = Hours::new();
     for (taken, delta) in deltas.iter().enumerate() {
         let hour = ((delta.at - delta.day()) / Time::HOUR) as u8;
@@ -133,14 +159,12 @@ fn one_write(deltas: &[Delta]) -> (Hours, usize) {
     (hours, deltas.len())
 }
 
-fn addition(place: &Place, first: &Delta, last: &Delta, hours: &Hours) -> Update {
-    let (bucket, day) = (&place.bucket, first.day());
+fn addition(place: &Place, day: Time, hours: &Hours) -> Update {
+    let bucket = &place.bucket;
     let shard = place.shard.map(|shard| shard.to_string()).unwrap_or_default();
     let sk = join(&[&date(day), &bucket.resource, &bucket.entity, &shard]);
     let mut update = Update::new(Key::new("usage", &[&bucket.namespace, &bucket.entity], sk));
     update.require_absent_or("format", "=", number(FORMAT));
-    update.require_absent_or("version", "<", number(first.version));
-    update.set("version", number(last.version));
     update.set("list", text(list(&bucket.namespace, lane(&bucket.entity, LANES))));
     update.set("ttl", expiry(day + (KEPT_DAYS + 1) * Time::DAY));
     for ((hour, unit), used) in hours {
@@ -148,14 +172,6 @@ fn addition(place: &Place, first: &Delta, last: &Delta, hours: &Hours) -> Update
         update.add(&format!("i{hour:02}{unit}"), used.indirect);
     }
     update
-}
-
-/// The last version counted in the item that refused `first`.
-fn watermark(item: Option<Item>, first: &Delta) -> Result<u64, StoreError> {
-    let unexplained = || StoreError::Unknown("a usage write was refused without the item that refused it".into());
-    let item = item.ok_or_else(unexplained)?;
-    item.check_format()?;
-    Some(item.required("version")?).filter(|&version| version >= first.version).ok_or_else(unexplained)
 }
 
 pub(crate) fn decode(item: &Item) -> Result<Hours, StoreError> {

@@ -85,15 +85,15 @@ impl Sabotage {
     pub(super) fn strip(self, update: &mut Value) {
         let names = update["ExpressionAttributeNames"].as_object().cloned().unwrap_or_default();
         let mentions = |attribute: &str| names.values().any(|name| name == attribute);
-        let attribute = match self {
-            Self::Seal if mentions("writes") && !mentions("terms") => "closing",
+        let attributes: &[&str] = match self {
+            Self::Seal if mentions("writes") && !mentions("terms") => &["closing"],
             Self::Watermark if update["Key"]["pk"]["S"].as_str().is_some_and(|pk| pk.starts_with("usage#")) => {
-                "version"
+                &["version", "reach"]
             }
-            Self::Marker if mentions("digest") => "expires_at",
+            Self::Marker if mentions("digest") => &["expires_at"],
             _ => return,
         };
-        for (placeholder, _) in names.iter().filter(|(_, name)| *name == attribute) {
+        for (placeholder, _) in names.iter().filter(|(_, name)| attributes.iter().any(|attribute| *name == attribute)) {
             let absent = format!("attribute_not_exists({placeholder})");
             let condition = update["ConditionExpression"].as_str().unwrap_or_default();
             update["ConditionExpression"] =
