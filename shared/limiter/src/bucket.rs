@@ -36,7 +36,8 @@ impl Plan {
 }
 
 pub(crate) enum Sent {
-    Applied,
+    /// With the state that it left.
+    Applied(Box<State>),
     /// The view now has the item that the condition failed on.
     Refused,
     /// Throttled or in conflict, and surely not applied.
@@ -187,7 +188,7 @@ impl<'a> Bucket<'a> {
             Err(error @ (StoreError::Throttled { .. } | StoreError::Conflict)) => return Ok(Sent::Blocked(error)),
             // A read can show that the write landed, but never that it did not.
             Err(unknown @ StoreError::Unknown(_)) => match self.read(&[write.place.shard], Read::Consistent).await? {
-                Some(item) if item.writer == write.id => return Ok(Sent::Applied),
+                Some(item) if item.writer == write.id => return Ok(Sent::Applied(item.state.into())),
                 _ => return Err(unknown.into()),
             },
             Err(error) => return Err(error.into()),
@@ -203,8 +204,9 @@ impl<'a> Bucket<'a> {
         {
             view.traffic.met_another_writer(item.state.updated_at, self.call.now);
         }
+        let after = item.as_ref().filter(|_| applied).map(|item| item.state.clone().into());
         view.see(plan.write.place.shard, item, self.call);
-        if applied { Sent::Applied } else { Sent::Refused }
+        after.map_or(Sent::Refused, Sent::Applied)
     }
 
     /// Sends a write whose condition fails once it has applied, so that it is safe to repeat.

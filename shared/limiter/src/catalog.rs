@@ -31,6 +31,7 @@ pub(crate) struct InForce {
     pub revision: u64,
     /// Those that cover every entity.
     pub blocks: Vec<Block>,
+    pub has_entities: bool,
     pub policy: Arc<Policy>,
     pub units: Arc<BTreeSet<Name>>,
 }
@@ -94,7 +95,13 @@ impl Call<'_> {
             }
         };
         let cached = Cached {
-            value: Arc::new(InForce { revision, blocks: head.blocks.list, policy, units }),
+            value: Arc::new(InForce {
+                revision,
+                blocks: head.blocks.list,
+                has_entities: head.has_entities,
+                policy,
+                units,
+            }),
             read_at: self.now,
         };
         cache.insert(namespace.clone(), cached.clone());

@@ -5,7 +5,7 @@ use weir_rules::{Amounts, Counts, Never, Outlook, Standing, State, Time};
 use weir_store::Read;
 
 use crate::bucket::{Bucket, Plan, Sent};
-use crate::take::{Part, Setbacks, Staged};
+use crate::take::{Part, Setbacks, Staged, Taken};
 use crate::{Error, call::Call, reach::Path};
 
 /// How often one limit's wait may end in another's closed window before the search stops. If it has covered a year
@@ -61,8 +61,8 @@ impl<'a> Claim<'a> {
         if fresh { Ok(()) } else { self.bucket.survey(Read::Consistent).await }
     }
 
-    async fn take(&mut self) -> Result<Option<Vec<Part>>, Error> {
-        self.bucket.take(Some(&self.amounts).filter(|_| !self.bypassed), &self.counts).await
+    async fn take(&mut self) -> Result<Option<Taken>, Error> {
+        self.bucket.take_in_turn(&self.amounts, !self.bypassed, &self.counts).await
     }
 
     pub async fn stage(&mut self, setbacks: &mut Setbacks, room: usize) -> Result<Option<Staged>, Error> {
@@ -82,19 +82,16 @@ impl<'a> Claim<'a> {
         unasked.map(|standing| Standing { exceeded: false, bypassed: true, ..standing }).collect()
     }
 
-    /// The figures after `parts` were taken. One shard's are an estimate of the whole bucket's.
-    fn standings_after(&self, parts: &[Part]) -> Vec<Standing> {
+    /// The figures just after a charge. On a crowded bucket, one shard's stand as an estimate of the whole.
+    fn standings_after(&self, Taken { parts, after }: &Taken) -> Vec<Standing> {
         let bucket = &self.bucket;
-        let outlook = match parts {
-            [only]
-                if bucket.call.limiter.settings().tuning && bucket.view.lock().traffic.is_crowded(bucket.call.now) =>
-            {
-                let states = Vec::from_iter(bucket.view.lock().state(only.shard).cloned());
-                Outlook::new(&bucket.limits, states, None, bucket.call.now)
-            }
-            _ => bucket.outlook(),
-        };
-        self.standings(&outlook, true)
+        let crowded =
+            || bucket.call.limiter.settings().tuning && bucket.view.lock().traffic.is_crowded(bucket.call.now);
+        if after.terms.shards == 1 || parts.len() == 1 && crowded() {
+            self.standings(&Outlook::new(&bucket.limits, vec![after.clone()], None, bucket.call.now), true)
+        } else {
+            self.standings(&bucket.outlook(), true)
+        }
     }
 }
 
@@ -128,17 +125,17 @@ impl Call<'_> {
             if results.iter().all(|result| matches!(result, Ok(Some(_)))) {
                 let taken: Vec<_> = results.into_iter().flatten().flatten().collect();
                 let limits =
-                    claims.iter().zip(&taken).flat_map(|(claim, parts)| claim.standings_after(parts)).collect();
+                    claims.iter().zip(&taken).flat_map(|(claim, taken)| claim.standings_after(taken)).collect();
                 return Ok((
                     Verdict { wait_ms: 0, limits },
-                    Some(taken.into_iter().filter_map(|mut parts| parts.pop()).collect()),
+                    Some(taken.into_iter().filter_map(|mut taken| taken.parts.pop()).collect()),
                 ));
             }
             let taken = claims
                 .iter()
                 .zip(&results)
                 .filter_map(|(claim, result)| Some((claim, result.as_ref().ok()?.as_ref()?)));
-            join_all(taken.map(|(claim, parts)| claim.bucket.give_back(parts, Some(&claim.counts)))).await;
+            join_all(taken.map(|(claim, taken)| claim.bucket.give_back(&taken.parts, Some(&claim.counts)))).await;
             // A limit's "no" outranks another bucket's fault, which could end in an unchecked admission.
             if !results.iter().any(|result| matches!(result, Ok(None))) {
                 results.into_iter().try_for_each(|result| result.map(drop))?;

@@ -63,7 +63,7 @@ impl Bucket<'_> {
                 return Ok(Returned::Overtaken);
             }
             match self.send(&plan).await? {
-                Sent::Applied => return Ok(Returned::Done),
+                Sent::Applied(_) => return Ok(Returned::Done),
                 // Refused traffic must not grow a bucket.
                 Sent::Blocked(error) => self.call.pause(error).await?,
                 refused => self.recover(refused, &plan, &mut setbacks, None).await?,

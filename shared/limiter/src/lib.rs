@@ -6,6 +6,7 @@ mod call;
 mod catalog;
 mod claim;
 mod clock;
+mod coalesce;
 mod commit;
 mod decide;
 mod error;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures_util::future::{try_join, try_join_all};
+use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use weir_rules::{
     Amounts, BucketId, Entity, Id, Invalid, MAX_CHAIN, MAX_REQUESTS, Mode, Name, Namespace, Request, Resolved, Time,
@@ -92,19 +92,18 @@ pub(crate) struct Reach<'a> {
 
 impl<'a> Call<'a> {
     pub async fn chain(&self, bucket: &BucketId, read: Read) -> Result<Chain, Error> {
-        let links = async {
-            let (mut links, mut next) = (vec![], Some(bucket.entity.clone()));
-            // A cycle is refused when it is written, but two writes that raced can still make one.
-            while let Some(entity) =
-                next.filter(|next| links.len() < MAX_CHAIN && links.iter().all(|(id, _)| id != next))
-            {
-                let item = self.entity(&BucketId { entity: entity.clone(), ..bucket.clone() }, read).await?;
-                next = item.value.record.as_ref().and_then(|record| record.parent.clone());
-                links.push((entity, item));
-            }
-            Ok(links)
-        };
-        let (policy, links) = try_join(self.policy(&bucket.namespace, read), links).await?;
+        let policy = self.policy(&bucket.namespace, read).await?;
+        let (mut links, mut next) = (vec![], Some(bucket.entity.clone()));
+        // A cycle is refused when it is written, but two writes that raced can still make one.
+        while let Some(entity) = next.filter(|next| links.len() < MAX_CHAIN && links.iter().all(|(id, _)| id != next)) {
+            let item = if policy.value.has_entities {
+                self.entity(&BucketId { entity: entity.clone(), ..bucket.clone() }, read).await?
+            } else {
+                Cached { value: Arc::default(), read_at: policy.read_at }
+            };
+            next = item.value.record.as_ref().and_then(|record| record.parent.clone());
+            links.push((entity, item));
+        }
         let read_at = links.iter().map(|(_, item)| item.read_at).fold(policy.read_at, Time::min);
         Ok(Chain { in_force: policy.value, links, read_at })
     }

@@ -29,7 +29,9 @@ impl Bucket<'_> {
     pub async fn prepare(&mut self, needs: Needs) -> Result<(), Error> {
         loop {
             if self.is_root_due() {
-                self.read(&[None], Read::Consistent).await?;
+                // A first sight is only a guess for the write's condition, so it may as well be the cheap kind.
+                let first = self.view.lock().root.is_none();
+                self.read(&[None], if first { Read::Eventual } else { Read::Consistent }).await?;
             }
             self.confirm_limits().await?;
             let (root, now) = {

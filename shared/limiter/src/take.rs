@@ -28,6 +28,13 @@ impl From<&Plan> for Part {
     }
 }
 
+pub(crate) struct Taken {
+    /// The last is the one that counted usage.
+    pub parts: Vec<Part>,
+    /// That item's state just after this charge.
+    pub after: State,
+}
+
 /// A charge with one write to go. Usage rides on that one, so a gather that fails halfway counts nothing.
 pub(crate) struct Staged {
     /// What a gather has taken from other shards.
@@ -63,14 +70,14 @@ impl Setbacks {
 
 impl Bucket<'_> {
     /// Charges `amounts` to every limit, or to none if one is short. Without `amounts`, it only counts usage.
-    pub async fn take(&mut self, amounts: Option<&Amounts>, counts: &Counts) -> Result<Option<Vec<Part>>, Error> {
+    pub async fn take(&mut self, amounts: Option<&Amounts>, counts: &Counts) -> Result<Option<Taken>, Error> {
         let mut setbacks = Setbacks::default();
         while let Some(Staged { mut parts, last, .. }) = self.stage(amounts, counts, &mut setbacks, 0).await? {
             let sent = self.send(&last).await;
-            if let Ok(Sent::Applied) = sent {
+            if let Ok(Sent::Applied(after)) = sent {
                 self.view.lock().traffic.admitted();
                 parts.push((&last).into());
-                return Ok(Some(parts));
+                return Ok(Some(Taken { parts, after: *after }));
             }
             self.give_back(&parts, None).await;
             self.retreat(sent?, &last, &mut setbacks, amounts).await?;
@@ -116,7 +123,7 @@ impl Bucket<'_> {
             let (mut parts, mut failures) = (vec![], vec![]);
             for (sent, plan) in join_all(plans.iter().map(|plan| self.send(plan))).await.into_iter().zip(&plans) {
                 match sent {
-                    Ok(Sent::Applied) => parts.push(plan.into()),
+                    Ok(Sent::Applied(_)) => parts.push(plan.into()),
                     failure => failures.push((failure, plan)),
                 }
             }

@@ -7,7 +7,7 @@ use quick_cache::{Weighter, sync::Cache};
 use weir_rules::{BucketId, State, Time};
 use weir_store::Stored;
 
-use crate::{call::Call, traffic::Traffic};
+use crate::{call::Call, coalesce::Queue, traffic::Traffic};
 
 /// Each view with the number of shards that it was weighed for.
 pub(crate) struct Views(Cache<BucketId, (SharedView, u8), ByShards>);
@@ -23,7 +23,7 @@ impl Weighter<BucketId, (SharedView, u8)> for ByShards {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct SharedView(Arc<Mutex<View>>);
+pub(crate) struct SharedView(Arc<(Mutex<View>, Queue)>);
 
 /// When something was seen, and by which call.
 #[derive(Clone, Copy)]
@@ -64,7 +64,11 @@ impl Views {
 
 impl SharedView {
     pub fn lock(&self) -> MutexGuard<'_, View> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn queue(&self) -> &Queue {
+        &self.0.1
     }
 }
 

@@ -48,6 +48,9 @@ impl Store {
         changed: &Block,
         audit: &Audit,
     ) -> Result<bool, StoreError> {
+        if changed.entity.is_some() {
+            self.expect_entities(namespace).await?;
+        }
         let mut held = Update::new(holder(namespace, changed.entity.as_ref()));
         held.require_text("blocks", blocks.stored.as_deref());
         held.set_or_remove("blocks", (!blocks.list.is_empty()).then(|| json(&blocks.list)));

@@ -160,6 +160,7 @@ impl Store {
         record: Option<&Entity>,
         audit: &Audit,
     ) -> Result<bool, StoreError> {
+        self.expect_entities(namespace).await?;
         let mut update = with_record(namespace, id, record);
         update.require_text("record", seen.stored.as_deref());
         self.audited(vec![update], audit).await

@@ -25,6 +25,8 @@ pub struct Head {
     pub revision: u64,
     /// The blocks that cover every entity.
     pub blocks: Blocks,
+    /// Set before the first entity item is written, and for good. Until then limiters need read none.
+    pub has_entities: bool,
     policy: Option<Blob>,
 }
 
@@ -38,6 +40,7 @@ impl Head {
         Ok(Self {
             revision: item.optional("revision")?.unwrap_or(0),
             blocks: Blocks::decode(item)?,
+            has_entities: item.contains_key("has_entities"),
             policy: item.json("policy")?,
         })
     }
@@ -65,6 +68,16 @@ impl Store {
         self.get(&Head::key(namespace), read).await?.as_ref().map_or(Ok(Head::default()), Head::decode)
     }
 
+    /// Comes before any write to an entity item. It retries by itself.
+    pub(crate) async fn expect_entities(&self, namespace: &Namespace) -> Result<(), StoreError> {
+        if !retrying(|| self.head(namespace, Read::Consistent)).await?.has_entities {
+            let mut update = Update::new(Head::key(namespace));
+            update.set("has_entities", number(1));
+            retrying(|| self.update(update.clone())).await?;
+        }
+        Ok(())
+    }
+
     /// The [`Document::shared_policy`] that a head points at, if a policy was ever applied.
     pub async fn policy(&self, namespace: &Namespace, head: &Head) -> Result<Option<Policy>, StoreError> {
         let Some(blob) = &head.policy else { return Ok(None) };
@@ -89,6 +102,9 @@ impl Store {
         document: &Document,
         audit: &Audit,
     ) -> Result<bool, StoreError> {
+        if !document.entities.is_empty() {
+            self.expect_entities(namespace).await?;
+        }
         let policy = self.write_blob(POLICY, namespace, &document.shared_policy()).await?;
         let whole = self.write_blob(REVISION, namespace, document).await?;
 
