@@ -6,7 +6,7 @@ use weir_store::{Action, Audit, Read};
 
 use crate::bucket::{Bucket, Plan, Sent};
 use crate::commit::{Commit, Once};
-use crate::{Error, Limiter, Settled, call::Call, regroup::Needs, take::Setbacks};
+use crate::{Error, Limiter, Settled, call::Call, pressure::Setbacks, regroup::Needs};
 
 /// On a bucket with traffic, one shard takes a whole correction unless it would overflow by this part of a limit's
 /// capacity. Regrouping for less would stall the bucket; the shards are levelled in time anyway.

@@ -5,7 +5,8 @@ use weir_rules::{Amounts, Counts, Never, Outlook, Standing, State, Time};
 use weir_store::Read;
 
 use crate::bucket::{Bucket, Plan, Sent};
-use crate::take::{Part, Setbacks, Staged, Taken};
+use crate::pressure::Setbacks;
+use crate::take::{Part, Staged, Taken};
 use crate::{Error, call::Call, reach::Path};
 
 /// How often one limit's wait may end in another's closed window before the search stops. If it has covered a year

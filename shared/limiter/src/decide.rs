@@ -1,7 +1,7 @@
 //! Acquire and check.
 
-use futures_util::FutureExt;
-use weir_rules::{Decision, Id, Invalid, Namespace, OnUnavailable, Policy, Request, Standing, Time};
+use futures_util::{FutureExt, future::try_join3};
+use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, OnUnavailable, Policy, Request, Standing, Time};
 use weir_store::Read;
 
 use crate::claim::{Claim, Verdict};
@@ -113,6 +113,7 @@ impl Call<'_> {
         options: AcquireOptions<'_>,
     ) -> Result<Decision, Error> {
         let ttl = options.lease_ttl()?;
+        self.warm_up(namespace, requests).await?;
         let keyed = options.idempotency_key.zip(requests.first());
         let mut once =
             keyed.map(|(key, first)| self.keyed(namespace, "acquire", &first.entity, Some(key), &(requests, ttl)));
@@ -151,6 +152,25 @@ impl Call<'_> {
             Keyed::Refused(verdict) => Ok(self.decision(policy_revision, verdict)),
             Keyed::Repeated(marker) => self.replay(namespace, once, marker).await,
         }
+    }
+
+    /// An instance's first acquire in a namespace needs three reads, which can share one round trip.
+    async fn warm_up(&self, namespace: &Namespace, requests: &[Request]) -> Result<(), Error> {
+        if let [Request { entity, resource, .. }, ..] = requests
+            && self.limiter.catalog.last_policy(namespace).is_none()
+        {
+            let (id, read) = (
+                BucketId { namespace: namespace.clone(), entity: entity.clone(), resource: resource.clone() },
+                Read::Eventual,
+            );
+            Box::pin(try_join3(
+                self.policy(namespace, read),
+                self.signing_keys(namespace, read),
+                self.entity(&id, read),
+            ))
+            .await?;
+        }
+        Ok(())
     }
 
     fn decision(&self, policy_revision: u64, Verdict { wait_ms, limits }: Verdict) -> Decision {

@@ -5,7 +5,7 @@ use weir_rules::{Counts, Draws};
 
 use crate::Error;
 use crate::bucket::{Bucket, Sent};
-use crate::take::{Part, Setbacks};
+use crate::{pressure::Setbacks, take::Part};
 
 impl Bucket<'_> {
     /// Returns the parts of one charge, and takes back its `counts`.

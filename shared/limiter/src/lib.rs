@@ -16,6 +16,7 @@ mod keyring;
 mod lease;
 mod limiter;
 mod outage;
+mod pressure;
 mod reach;
 mod regroup;
 mod replay;

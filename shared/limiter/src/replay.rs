@@ -8,7 +8,8 @@ use weir_store::Marker;
 
 use crate::claim::{Claim, Verdict};
 use crate::commit::{Commit, Once};
-use crate::take::{Part, Setbacks, Staged};
+use crate::pressure::Setbacks;
+use crate::take::{Part, Staged};
 use crate::{Error, bucket::Plan, call::Call, lease::Lease};
 
 /// A transaction has 100 actions at most, and one is the marker.

@@ -1,18 +1,10 @@
 //! Taking tokens from one bucket.
 
 use futures_util::future::join_all;
-use weir_rules::{Amounts, Closing, Counts, Draws, Hold, State, gather, shards_for};
-use weir_store::{Action, Read, StoreError};
+use weir_rules::{Amounts, Counts, Draws, State, gather};
 
 use crate::bucket::{Bucket, Plan, Sent};
-use crate::{Error, regroup::Needs, traffic::BUSY};
-
-/// A shard above this many writes a second makes its bucket grow, until each shard takes at most `COMFORTABLE`.
-pub(crate) const HOT: u64 = 400;
-const COMFORTABLE: u64 = 250;
-
-/// So many transaction conflicts in one call make a bucket grow.
-const CONFLICTS: u32 = 5;
+use crate::{Error, pressure::Setbacks};
 
 /// What one write took.
 #[derive(Clone)]
@@ -47,24 +39,6 @@ pub(crate) struct Staged {
 impl Staged {
     pub fn plans(&self) -> impl Iterator<Item = &Plan> {
         self.unsent.iter().chain([&self.last])
-    }
-}
-
-/// What has gone wrong so far in one call's attempts on one bucket.
-#[derive(Default)]
-pub(crate) struct Setbacks {
-    refusals: u32,
-    lost_rolls: u32,
-    conflicts: u32,
-    /// Others took what the view promised.
-    outrun: bool,
-    /// The shard that the last write was refused by.
-    just_seen: Option<u8>,
-}
-
-impl Setbacks {
-    pub fn needs(&self, opening: bool) -> Needs {
-        Needs { opening, rolled: self.lost_rolls >= 2 }
     }
 }
 
@@ -135,39 +109,6 @@ impl Bucket<'_> {
         }
     }
 
-    /// [`Bucket::prepare`], growing the bucket first if it is hot.
-    pub async fn prepare_to_write(&mut self, needs: Needs, amounts: Option<&Amounts>) -> Result<(), Error> {
-        self.prepare(needs).await?;
-        let rate = self.view.lock().traffic.rate(self.call.now);
-        if rate > HOT && self.grow(rate, 1, amounts).await? {
-            self.prepare(needs).await?;
-        }
-        Ok(())
-    }
-
-    /// [`Bucket::recover`] for a charge, which may have failed because its shard is short.
-    pub async fn retreat(
-        &mut self,
-        sent: Sent,
-        plan: &Plan,
-        setbacks: &mut Setbacks,
-        amounts: Option<&Amounts>,
-    ) -> Result<(), Error> {
-        let shard = plan.write.place.shard;
-        setbacks.just_seen = shard.filter(|_| matches!(sent, Sent::Refused));
-        if let Some(amounts) = amounts.filter(|amounts| matches!(sent, Sent::Refused) && self.is_short(shard, amounts))
-        {
-            if shard.is_some() && self.back_off(amounts, Some(shard)) {
-                return Ok(());
-            }
-            setbacks.outrun = true;
-            if shard.is_some() && !self.call.saw(self.view.lock().surveyed) {
-                self.survey(Read::Consistent).await?;
-            }
-        }
-        self.recover(sent, plan, setbacks, amounts).await
-    }
-
     /// One write to a random shard that seems to hold the request, or else parts of a survey made in this call.
     /// A shard that was `just_seen` comes first: on any other, whether a limit is full would be a guess again.
     fn plan_take(&self, amounts: &Amounts, counts: &Counts, just_seen: Option<u8>) -> Option<Vec<Plan>> {
@@ -189,106 +130,10 @@ impl Bucket<'_> {
         parts.into_iter().enumerate().map(plan).collect()
     }
 
-    async fn look_closer(&self, setbacks: &mut Setbacks) -> Result<(), Error> {
-        self.count_refusal(setbacks).await?;
-        self.survey(Read::Consistent).await
-    }
-
     /// `preferred` if the bucket still has that shard, or else any item that takes charges.
     pub fn shard_or_any(&self, preferred: Option<u8>) -> Option<u8> {
         let count = self.view.lock().shard_count();
         let any = || self.call.limiter.random(count.into()) as u8;
         (count > 1).then(|| preferred.filter(|shard| *shard < count).unwrap_or_else(any))
-    }
-
-    /// Whether the bucket has so little traffic that exact answers are worth any number of calls.
-    pub fn is_quiet(&self) -> bool {
-        let view = self.view.lock();
-        let grown = view.state(None).is_some_and(|state| state.terms.shards > state.terms.least);
-        let writes = view.traffic.rate(self.call.now).saturating_mul(view.shard_count().into());
-        !self.call.limiter.settings().tuning || !grown && writes <= BUSY
-    }
-
-    fn is_short(&self, shard: Option<u8>, amounts: &Amounts) -> bool {
-        let view = self.view.lock();
-        view.item(shard)
-            .is_some_and(|item| item.closing.is_none() && item.state.short_of(amounts, self.now(&view)).is_some())
-    }
-
-    /// On a crowded bucket, refuses requests like this one for a while. Given a `short` shard, it does so only if
-    /// the limit refills the request in a moment: at its limit every shard is short, and gathering would never end.
-    fn back_off(&self, amounts: &Amounts, short: Option<Option<u8>>) -> bool {
-        let (limiter, mut view) = (self.call.limiter, self.view.lock());
-        if !limiter.settings().tuning || !view.traffic.is_crowded(self.call.now) {
-            return false;
-        }
-        let now = self.now(&view);
-        let shortfall = match short {
-            Some(shard) => {
-                view.state(shard).and_then(|state| state.short_of(amounts, now)).filter(|short| short.is_brief)
-            }
-            None => view.states().iter().find_map(|state| state.short_of(amounts, now)),
-        };
-        let Some(short) = shortfall else { return false };
-        let hold = Hold { limit: short.limit, at_least: short.tokens, until: limiter.now() };
-        view.traffic.back_off(hold, short.fill_time, limiter.random(1000) as f64 / 1000.0);
-        true
-    }
-
-    /// Gets ready to try again after a write that did not apply, or gives up if time is short.
-    pub async fn recover(
-        &mut self,
-        sent: Sent,
-        plan: &Plan,
-        setbacks: &mut Setbacks,
-        amounts: Option<&Amounts>,
-    ) -> Result<(), Error> {
-        let Sent::Blocked(error) = sent else {
-            setbacks.lost_rolls +=
-                u32::from(plan.write.place.shard.is_none() && matches!(plan.write.action, Action::Replace { .. }));
-            return self.count_refusal(setbacks).await;
-        };
-        setbacks.conflicts += u32::from(error == StoreError::Conflict);
-        let too_hot = error == StoreError::Throttled { hot_key: true } || setbacks.conflicts >= CONFLICTS;
-        let (rate, generation) = {
-            let view = self.view.lock();
-            (view.traffic.rate(self.call.now), view.state(None).map(|state| state.terms.generation))
-        };
-        // Meanwhile another call may have grown the bucket already.
-        if too_hot && generation.is_none_or(|generation| generation == plan.state.terms.generation) {
-            setbacks.conflicts = 0;
-            // A read is not throttled with the writes, and often shows that others have seen to it.
-            let root = self.read(&[None], Read::Consistent).await?;
-            let unchanged =
-                root.is_some_and(|root| root.closing.is_none() && Some(root.state.terms.generation) == generation);
-            if !unchanged && generation.is_some() || unchanged && self.grow(rate, 4, amounts).await? {
-                return Ok(());
-            }
-        }
-        self.call.pause(error).await
-    }
-
-    async fn count_refusal(&self, setbacks: &mut Setbacks) -> Result<(), Error> {
-        setbacks.refusals += 1;
-        // One refusal may only be a stale view.
-        self.call.contended.fetch_or(setbacks.refusals > 1, std::sync::atomic::Ordering::Relaxed);
-        if setbacks.refusals > 4 {
-            self.call.pause(Error::Overloaded("other writers kept changing the bucket".into())).await?;
-        }
-        Ok(())
-    }
-
-    /// Regroups into enough shards for `rate` writes a second on each of today's, and `factor` times as many at least.
-    /// It stops at what requests of `amounts` could use, so refused traffic alone never grows a bucket.
-    pub async fn grow(&mut self, rate: u64, factor: u64, amounts: Option<&Amounts>) -> Result<bool, Error> {
-        let Some(state) = self.view.lock().state(None).cloned() else { return Ok(false) };
-        let count = u64::from(state.terms.shards);
-        let wanted = shards_for(rate.saturating_mul(count), COMFORTABLE).max(shards_for(count * factor, 1));
-        let grow_to = amounts.map_or(wanted, |amounts| wanted.min(self.outlook().useful_shards(amounts)));
-        let grows = self.call.limiter.settings().tuning && grow_to > state.terms.shards;
-        if grows {
-            self.regroup(&state, Closing { grow_to, ..Closing::default() }).await?;
-        }
-        Ok(grows)
     }
 }

@@ -3,7 +3,7 @@
 use weir_rules::{Amounts, Closing, Counts, Time, is_uneven};
 use weir_store::{Place, Read, Stored};
 
-use crate::{Error, Limiter, bucket::Bucket, call::Call, regroup::Needs, take::HOT};
+use crate::{Error, Limiter, bucket::Bucket, call::Call, pressure::HOT, regroup::Needs};
 
 /// What a batch of stream records showed of one bucket item.
 #[derive(Clone, Debug)]

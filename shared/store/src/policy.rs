@@ -15,6 +15,9 @@ const POLICY: &str = "policy";
 /// What only administrators read: an item for each revision, and the whole documents.
 const REVISION: &str = "revision";
 
+/// A policy this short costs a new instance no read of its own, and keeps the head within one read unit.
+const INLINE_BYTES: usize = 2500;
+
 /// An item holds at most 400 KB.
 const CHUNK_BYTES: usize = 350_000;
 
@@ -51,6 +54,9 @@ impl Head {
 struct Blob {
     digest: String,
     chunks: usize,
+    /// The text itself, in place of chunks, if it is short.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    inline: String,
 }
 
 impl Blob {
@@ -122,14 +128,16 @@ impl Store {
 
     async fn write_blob(&self, kind: &str, namespace: &Namespace, value: &impl Serialize) -> Result<Blob, StoreError> {
         let whole = serde_json::to_string(value).map_err(|error| StoreError::Rejected(error.to_string()))?;
-        let (mut chunks, mut rest) = (vec![], whole.as_str());
+        let (inline, mut rest) =
+            if whole.len() <= INLINE_BYTES { (whole.clone(), "") } else { (String::new(), whole.as_str()) };
+        let mut chunks = vec![];
         while !rest.is_empty() {
             let (chunk, after) = rest.split_at(rest.floor_char_boundary(CHUNK_BYTES));
             chunks.push(chunk);
             rest = after;
         }
         let digest = hex(&Sha256::digest(&whole));
-        let blob = Blob { digest, chunks: chunks.len() };
+        let blob = Blob { digest, chunks: chunks.len(), inline };
         // One at a time: they share a partition, and each takes a third of its write units for a second.
         for (position, chunk) in chunks.into_iter().enumerate() {
             let mut update = Update::new(blob.key(kind, namespace, position));
@@ -147,7 +155,7 @@ impl Store {
     ) -> Result<T, StoreError> {
         let corrupt = |cause: &str| StoreError::Corrupt(format!("{kind} {} of {namespace}: {cause}", blob.digest));
         let keys: Vec<_> = (0..blob.chunks).map(|chunk| blob.key(kind, namespace, chunk)).collect();
-        let mut whole = String::new();
+        let mut whole = blob.inline.clone();
         for item in try_join_all(keys.iter().map(|key| self.get(key, Read::Consistent))).await? {
             let item = item.ok_or_else(|| corrupt("a chunk is missing"))?;
             item.check_format()?;

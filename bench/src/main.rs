@@ -1,0 +1,35 @@
+//! Weir's side of the benchmark, and the metered emulator that every limiter runs against. See docs/performance.md.
+
+#![recursion_limit = "256"]
+
+mod memory;
+mod process;
+mod table;
+mod workloads;
+
+use clap::Parser;
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Parser)]
+enum Command {
+    /// Serve an emulated DynamoDB on loopback that delays and bills each call. `POST /_meter` takes the bill.
+    Table { port: u16 },
+    /// Run one workload against that table, and print its figures as JSON
+    Run(workloads::Options),
+    /// Put distinct entities through one limiter, and print its memory as they go
+    Memory {
+        #[arg(default_value_t = 1_000_000)]
+        entities: u64,
+    },
+}
+
+// One thread, as in a Lambda environment.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), Failure> {
+    match Command::parse() {
+        Command::Table { port } => table::serve(port).await,
+        Command::Run(options) => Box::pin(workloads::run(options)).await,
+        Command::Memory { entities } => Box::pin(memory::run(entities)).await,
+    }
+}
