@@ -1,0 +1,1 @@
+"""The benchmark: Weir beside its peers, on one metered emulator."""
