@@ -32,7 +32,9 @@ impl Count {
 
     /// The same net count, in counters that only grow.
     pub fn netted(self) -> Self {
-        Self { consumed: self.net().max(0), returned: (-self.net()).max(0), ..self }
+        // Usage is told from a repeat by those counters, so a change to `indirect` alone must move them too.
+        let both = if self.net() == 0 { self.indirect.abs() } else { 0 };
+        Self { consumed: self.net().max(both), returned: (-self.net()).max(both), ..self }
     }
 
     /// What takes this count back.
