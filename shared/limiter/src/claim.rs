@@ -9,8 +9,9 @@ use crate::pressure::Setbacks;
 use crate::take::{Part, Staged, Taken};
 use crate::{Error, call::Call, reach::Path};
 
-/// How often one limit's wait may end in another's closed window before the search stops. If it has covered a year
-/// by then, the two never open together; if not, the caller is told to come back when it got to.
+/// How often one limit's wait may end in another's closed window before the search stops. That is more than a day
+/// of minutes. If every day is alike, or it has covered a year, the two never open together. Otherwise the caller is
+/// told to come back when the search got to.
 const MAX_ROUNDS: u32 = 2000;
 
 /// What one call asks of one bucket.
@@ -45,6 +46,10 @@ impl<'a> Claim<'a> {
 
     fn fits(&self) -> bool {
         self.bypassed || self.bucket.outlook().fits(&self.amounts)
+    }
+
+    fn has_days_alike(&self) -> bool {
+        self.bucket.limits.iter().flat_map(|named| &named.limit.schedule).all(|window| window.cron.is_daily())
     }
 
     /// Whether to read before writing. A lone, unsharded bucket's one write decides everything. Any other charge
@@ -186,7 +191,9 @@ impl Call<'_> {
                         (ready, rounds) = (later, rounds + 1);
                         continue 'again;
                     }
-                    Ok(Some(_)) if ready - self.now < 366 * Time::DAY => break,
+                    Ok(Some(_)) if ready - self.now < 366 * Time::DAY && !claims.iter().all(Claim::has_days_alike) => {
+                        break;
+                    }
                     Ok(Some((_, index))) | Err(Never(index)) => {
                         let Standing { entity, resource, name: limit, unit, requested, .. } =
                             standings(pair).swap_remove(index);

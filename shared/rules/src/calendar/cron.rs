@@ -71,6 +71,11 @@ impl Cron {
         self.parsed.get_or_init(|| parse(&self.text)).as_deref()
     }
 
+    /// Whether it plainly matches every day alike.
+    pub fn is_daily(&self) -> bool {
+        self.text.split_whitespace().skip(2).eq(["*"; 3])
+    }
+
     /// The first instant named after `at`.
     pub fn next_after(&self, at: Time, zone: &Zone) -> Option<Time> {
         let parsed = self.parsed().ok()?;
