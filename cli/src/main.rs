@@ -3,6 +3,7 @@
 mod client;
 mod decide;
 mod dev;
+mod load;
 mod operate;
 mod policy;
 mod repair;
@@ -47,6 +48,8 @@ enum Command {
     Usage(usage::Options),
     /// Show the heaviest entities
     Top(usage::Top),
+    /// Send a bounded load of real requests, and report latency and accuracy
+    Load(load::Options),
     /// Count the usage in stream records that the aggregator gave up or skipped
     RepairUsage(repair::Options),
     /// Print a script that completes weir's commands in a shell
@@ -63,6 +66,7 @@ async fn main() -> ExitCode {
         Command::Operate(command) => operate::run(command).await,
         Command::Usage(options) => options.run().await.map(|()| ExitCode::SUCCESS),
         Command::Top(options) => options.run().await.map(|()| ExitCode::SUCCESS),
+        Command::Load(options) => options.run().await,
         Command::RepairUsage(options) => options.run().await.map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => completions(shell),
     };
