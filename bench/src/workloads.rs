@@ -63,7 +63,7 @@ fn instance(url: &str) -> Arc<Limiter> {
 async fn acquire(limiter: &Limiter, key: usize) -> Result<(bool, f64), Failure> {
     let (began, tokens) = (Instant::now(), Amounts::from([("tokens".parse()?, 100)]));
     let request = Request::new(format!("key-{key}").parse()?, "chat".parse()?, tokens);
-    let decision = Box::pin(limiter.acquire(&Namespace::default(), &[request])).await?;
+    let decision = limiter.acquire(&Namespace::default(), &[request]).await?;
     Ok((decision.allowed, began.elapsed().as_secs_f64() * 1000.0))
 }
 

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::future::BoxFuture;
 use http::header::{ETAG, IF_MATCH};
 use http::{HeaderMap, Response};
 use serde_json::json;
@@ -24,10 +25,11 @@ impl Administering {
         Self { control: Control::new(limiter.store().clone(), limiter.clone()), limiter }
     }
 
-    pub async fn handle(&self, call: Call) -> Response<String> {
-        // Unboxed, the future nests deeper than the compiler will lay out in a calling crate.
-        let outcome = tokio::time::timeout(deadline(call.route), Box::pin(self.route(&call))).await;
-        outcome.unwrap_or_else(|_| Err(too_slow(call.route))).unwrap_or_else(|problem| problem.answering(&call))
+    pub fn handle<'a>(&'a self, call: Call) -> BoxFuture<'a, Response<String>> {
+        Box::pin(async move {
+            let outcome = tokio::time::timeout(deadline(call.route), Box::pin(self.route(&call))).await;
+            outcome.unwrap_or_else(|_| Err(too_slow(call.route))).unwrap_or_else(|problem| problem.answering(&call))
+        })
     }
 
     async fn route(&self, call: &Call) -> Outcome {

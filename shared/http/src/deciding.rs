@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
+use futures_util::future::BoxFuture;
 use http::Response;
 use serde_json::json;
 use weir_limiter::{AcquireOptions, Error, Limiter, Settled};
@@ -27,15 +28,16 @@ impl Deciding {
         Self { telemetry: Some(Arc::new(telemetry)), ..self }
     }
 
-    pub async fn handle(&self, call: Call) -> Response<String> {
-        let started = Instant::now();
-        // Unboxed, the future nests deeper than the compiler will lay out in a calling crate.
-        let outcome = Box::pin(self.route(&call)).await;
-        let Some(telemetry) = &self.telemetry else {
-            return outcome.unwrap_or_else(|problem| problem.answering(&call));
-        };
-        telemetry.answered(&call, outcome.as_ref().err(), started.elapsed(), self.limiter.now());
-        outcome.unwrap_or_else(Response::from)
+    pub fn handle<'a>(&'a self, call: Call) -> BoxFuture<'a, Response<String>> {
+        Box::pin(async move {
+            let started = Instant::now();
+            let outcome = self.route(&call).await;
+            let Some(telemetry) = &self.telemetry else {
+                return outcome.unwrap_or_else(|problem| problem.answering(&call));
+            };
+            telemetry.answered(&call, outcome.as_ref().err(), started.elapsed(), self.limiter.now());
+            outcome.unwrap_or_else(Response::from)
+        })
     }
 
     fn count(&self, namespace: &Namespace, entity: &Id, resource: &Id, outcome: &Result<Decision, Error>) {

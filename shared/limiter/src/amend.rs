@@ -1,5 +1,6 @@
 //! Changes to buckets that cannot be refused, and apply together and exactly once.
 
+use futures_util::future::BoxFuture;
 use futures_util::future::try_join_all;
 use weir_rules::{Amounts, BucketId, Correction, Count, Counts, Edit, Invalid};
 use weir_store::{Action, Audit, Read};
@@ -87,33 +88,39 @@ impl<'a> Amendment<'a> {
 
 impl Limiter {
     /// Makes an operator's change to every shard of a bucket, in one transaction with its audit entry.
-    pub async fn edit(
-        &self,
-        id: &BucketId,
+    pub fn edit<'a>(
+        &'a self,
+        id: &'a BucketId,
         edit: Edit,
-        idempotency_key: Option<&[u8]>,
+        idempotency_key: Option<&'a [u8]>,
         audit: Audit,
-    ) -> Result<Settled, Error> {
-        let call = Call::new(self);
-        call.run(async {
-            let bucket = Bucket::open(&call, id, Read::Consistent).await?;
-            let names = Vec::from_iter(bucket.limits.iter().map(|named| &*named.name));
-            if names.is_empty() {
-                let BucketId { namespace, entity, resource } = id.clone();
-                return Err(Error::NoPolicy { namespace, entity, resource });
-            }
-            if let Some(name) = edit.limits().iter().find(|name| !names.contains(&&***name)) {
-                return Err(Invalid::value(
-                    name,
-                    format_args!("is not a limit of this bucket: it has {}", names.join(", ")),
+    ) -> BoxFuture<'a, Result<Settled, Error>> {
+        Box::pin(async move {
+            let call = Call::new(self);
+            call.run(async {
+                let bucket = Bucket::open(&call, id, Read::Consistent).await?;
+                let names = Vec::from_iter(bucket.limits.iter().map(|named| &*named.name));
+                if names.is_empty() {
+                    let BucketId { namespace, entity, resource } = id.clone();
+                    return Err(Error::NoPolicy { namespace, entity, resource });
+                }
+                if let Some(name) = edit.limits().iter().find(|name| !names.contains(&&***name)) {
+                    return Err(Invalid::value(
+                        name,
+                        format_args!("is not a limit of this bucket: it has {}", names.join(", ")),
+                    )
+                    .into());
+                }
+                let once = call.keyed(&id.namespace, "edit", &id.entity, idempotency_key, &(&id.resource, &edit));
+                call.amend(
+                    Once { audit: Some(audit), ..once },
+                    vec![Amendment::editing(bucket, edit)],
+                    Error::KeyReused,
                 )
-                .into());
-            }
-            let once = call.keyed(&id.namespace, "edit", &id.entity, idempotency_key, &(&id.resource, &edit));
-            call.amend(Once { audit: Some(audit), ..once }, vec![Amendment::editing(bucket, edit)], Error::KeyReused)
                 .await
+            })
+            .await
         })
-        .await
     }
 }
 

@@ -149,7 +149,7 @@ impl<'a> Bucket<'a> {
         let action = match guard {
             Some(guard) => Action::Replace { state: state.drawn(&draws, now), guard, closing: None },
             None => {
-                let shared_rate = if self.call.limiter.settings().tuning { view.traffic.shared_rate(now) } else { 0 };
+                let shared_rate = if self.call.limiter.settings().tuning { view.traffic.expected_rate(now) } else { 0 };
                 let (steps, expires_at) =
                     state.steps(&draws, now, Guess { shared_rate, just_seen: self.call.saw(seen) });
                 Action::Adjust { generation: state.terms.generation, steps, expires_at }

@@ -58,7 +58,7 @@ impl Catalog {
     pub fn new() -> Self {
         Self {
             policies: Cache::new(1_000),
-            entities: Cache::with_weighter(10_000, 10 << 20, BySize),
+            entities: Cache::with_weighter(7_000, 7_000_000, BySize),
             keys: Cache::new(1_000),
         }
     }

@@ -1,5 +1,6 @@
 //! Acquire and check.
 
+use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, future::try_join3};
 use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, OnUnavailable, Policy, Request, Standing, Time};
 use weir_store::Read;
@@ -24,34 +25,43 @@ impl Limiter {
         self.acquire_with(namespace, requests, AcquireOptions::default()).await
     }
 
-    pub async fn acquire_with(
-        &self,
-        namespace: &Namespace,
-        requests: &[Request],
-        options: AcquireOptions<'_>,
-    ) -> Result<Decision, Error> {
-        let call = Call::new(self);
-        call.run(call.acquire(namespace, requests, options))
-            .await
-            .or_else(|error| self.degrade(namespace, requests, error))
+    pub fn acquire_with<'a>(
+        &'a self,
+        namespace: &'a Namespace,
+        requests: &'a [Request],
+        options: AcquireOptions<'a>,
+    ) -> BoxFuture<'a, Result<Decision, Error>> {
+        Box::pin(async move {
+            let call = Call::new(self);
+            call.run(call.acquire(namespace, requests, options))
+                .await
+                .or_else(|error| self.degrade(namespace, requests, error))
+        })
     }
 
     /// Charges one request for an end user, who may reach public resources only and gets no lease.
-    pub async fn acquire_public(&self, namespace: &Namespace, entity: Id, resource: Id) -> Result<Decision, Error> {
-        let call = Call::new(self);
-        let requests = [Request::new(entity, resource.clone(), Default::default())];
-        let public = |policy: &Policy| {
-            if policy.is_public(&resource) { Ok(()) } else { Err(Error::NotPublic(resource.clone())) }
-        };
-        let decided = call.run(async {
-            public(&call.policy(namespace, Read::Eventual).await?.value.policy)?;
-            let mut reach = call.reach(namespace, &requests).await?.permitted()?;
-            let (verdict, _) = call.charge(&mut reach.claims).await?;
-            Ok(call.decision(reach.policy_revision, verdict))
-        });
-        decided.await.or_else(|error| {
-            self.catalog.last_policy(namespace).map_or(Ok(()), |last| public(&last.policy))?;
-            self.degrade(namespace, &requests, error)
+    pub fn acquire_public<'a>(
+        &'a self,
+        namespace: &'a Namespace,
+        entity: Id,
+        resource: Id,
+    ) -> BoxFuture<'a, Result<Decision, Error>> {
+        Box::pin(async move {
+            let call = Call::new(self);
+            let requests = [Request::new(entity, resource.clone(), Default::default())];
+            let public = |policy: &Policy| {
+                if policy.is_public(&resource) { Ok(()) } else { Err(Error::NotPublic(resource.clone())) }
+            };
+            let decided = call.run(async {
+                public(&call.policy(namespace, Read::Eventual).await?.value.policy)?;
+                let mut reach = call.reach(namespace, &requests).await?.permitted()?;
+                let (verdict, _) = call.charge(&mut reach.claims).await?;
+                Ok(call.decision(reach.policy_revision, verdict))
+            });
+            decided.await.or_else(|error| {
+                self.catalog.last_policy(namespace).map_or(Ok(()), |last| public(&last.policy))?;
+                self.degrade(namespace, &requests, error)
+            })
         })
     }
 
@@ -77,13 +87,19 @@ impl Limiter {
     }
 
     /// What `acquire` would answer now. It writes nothing.
-    pub async fn check(&self, namespace: &Namespace, requests: &[Request]) -> Result<Decision, Error> {
-        let call = Call::new(self);
-        call.run(async {
-            let mut reach = call.reach(namespace, requests).await?.permitted()?;
-            Ok(call.decision(reach.policy_revision, call.check(&mut reach.claims).await?))
+    pub fn check<'a>(
+        &'a self,
+        namespace: &'a Namespace,
+        requests: &'a [Request],
+    ) -> BoxFuture<'a, Result<Decision, Error>> {
+        Box::pin(async move {
+            let call = Call::new(self);
+            call.run(async {
+                let mut reach = call.reach(namespace, requests).await?.permitted()?;
+                Ok(call.decision(reach.policy_revision, call.check(&mut reach.claims).await?))
+            })
+            .await
         })
-        .await
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::future::BoxFuture;
 use serde::Serialize;
 use weir_rules::{Amounts, BucketId, Id, Name, Resolved, Standing, Time};
 use weir_store::Read;
@@ -34,36 +35,38 @@ pub struct ShardState {
 
 impl Limiter {
     /// Reads the rules and every shard afresh, and writes nothing.
-    pub async fn inspect(&self, id: &BucketId) -> Result<Inspection, Error> {
-        let call = Call::new(self);
-        call.run(async {
-            let chain = call.chain(id, Read::Consistent).await?;
-            let rules = chain.resolve(0, &id.resource);
-            let bucket = Bucket::new(&call, id.clone(), rules.limits.clone(), chain.read_at);
-            bucket.survey(Read::Consistent).await?;
-            let standings = bucket.outlook().standings(id, &Amounts::new(), false, call.now);
-            let view = bucket.view.lock();
-            let state = |shard: Option<u8>| {
-                let state = view.state(shard)?;
-                let version = view.item(shard).map_or(0, |item| item.version);
-                Some(ShardState {
-                    shard: shard.unwrap_or(0),
-                    version,
-                    updated_at: state.updated_at,
-                    remaining: state.shares(call.now),
-                })
-            };
-            Ok(Inspection {
-                checked_at: call.now,
-                shards: if view.root.is_some() { view.shard_count() } else { bucket.limits.shards() },
+    pub fn inspect<'a>(&'a self, id: &'a BucketId) -> BoxFuture<'a, Result<Inspection, Error>> {
+        Box::pin(async move {
+            let call = Call::new(self);
+            call.run(async {
+                let chain = call.chain(id, Read::Consistent).await?;
+                let rules = chain.resolve(0, &id.resource);
+                let bucket = Bucket::new(&call, id.clone(), rules.limits.clone(), chain.read_at);
+                bucket.survey(Read::Consistent).await?;
+                let standings = bucket.outlook().standings(id, &Amounts::new(), false, call.now);
+                let view = bucket.view.lock();
+                let state = |shard: Option<u8>| {
+                    let state = view.state(shard)?;
+                    let version = view.item(shard).map_or(0, |item| item.version);
+                    Some(ShardState {
+                        shard: shard.unwrap_or(0),
+                        version,
+                        updated_at: state.updated_at,
+                        remaining: state.shares(call.now),
+                    })
+                };
+                Ok(Inspection {
+                    checked_at: call.now,
+                    shards: if view.root.is_some() { view.shard_count() } else { bucket.limits.shards() },
 
-                regrouping: view.root.as_ref().is_some_and(|root| root.closing.is_some()),
-                rules,
-                parent: chain.parent().cloned(),
-                limits: standings,
-                states: view.places().filter_map(state).collect(),
+                    regrouping: view.root.as_ref().is_some_and(|root| root.closing.is_some()),
+                    rules,
+                    parent: chain.parent().cloned(),
+                    limits: standings,
+                    states: view.places().filter_map(state).collect(),
+                })
             })
+            .await
         })
-        .await
     }
 }

@@ -1,4 +1,7 @@
 //! Weir's decisions, made against the table.
+//!
+//! The entry points return boxed futures. As `async fn`s, their large state machines would be compiled again in every
+//! crate that calls them.
 
 mod amend;
 mod bucket;

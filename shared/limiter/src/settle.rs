@@ -1,5 +1,6 @@
 //! Settle, release and record: charges that cannot be refused, each applied exactly once.
 
+use futures_util::future::BoxFuture;
 use futures_util::future::try_join_all;
 use weir_rules::{Amounts, BucketId, Correction, Count, Counts, Invalid, Namespace, Request, Time};
 use weir_store::{Read, digest};
@@ -17,61 +18,72 @@ pub struct Settled {
 
 impl Limiter {
     /// Corrects a lease's requests, by position, to their true totals. A unit that is left out stays as acquired.
-    pub async fn settle(&self, namespace: &Namespace, lease: &str, consumed: &[Amounts]) -> Result<Settled, Error> {
-        let call = Call::new(self);
-        call.run(async {
-            let lease = call.open_lease(namespace, lease).await?;
-            if consumed.len() > lease.requests.len() {
-                let problem = format!(
-                    "also: the lease has {} further requests, not {}",
-                    lease.requests.len() - 1,
-                    consumed.len() - 1
-                );
-                return Err(Invalid(problem).into());
-            }
-            let mut totals = lease.requests.clone();
-            totals.iter_mut().zip(consumed).for_each(|(total, consumed)| total.extend(consumed.clone()));
-            call.settle(namespace, &lease, totals).await
+    pub fn settle<'a>(
+        &'a self,
+        namespace: &'a Namespace,
+        lease: &'a str,
+        consumed: &'a [Amounts],
+    ) -> BoxFuture<'a, Result<Settled, Error>> {
+        Box::pin(async move {
+            let call = Call::new(self);
+            call.run(async {
+                let lease = call.open_lease(namespace, lease).await?;
+                if consumed.len() > lease.requests.len() {
+                    let problem = format!(
+                        "also: the lease has {} further requests, not {}",
+                        lease.requests.len() - 1,
+                        consumed.len() - 1
+                    );
+                    return Err(Invalid(problem).into());
+                }
+                let mut totals = lease.requests.clone();
+                totals.iter_mut().zip(consumed).for_each(|(total, consumed)| total.extend(consumed.clone()));
+                call.settle(namespace, &lease, totals).await
+            })
+            .await
         })
-        .await
     }
 
     /// Settles everything at 0.
-    pub async fn release(&self, namespace: &Namespace, lease: &str) -> Result<Settled, Error> {
-        let call = Call::new(self);
-        call.run(async {
-            let lease = call.open_lease(namespace, lease).await?;
-            call.settle(namespace, &lease, vec![Amounts::new(); lease.requests.len()]).await
+    pub fn release<'a>(&'a self, namespace: &'a Namespace, lease: &'a str) -> BoxFuture<'a, Result<Settled, Error>> {
+        Box::pin(async move {
+            let call = Call::new(self);
+            call.run(async {
+                let lease = call.open_lease(namespace, lease).await?;
+                call.settle(namespace, &lease, vec![Amounts::new(); lease.requests.len()]).await
+            })
+            .await
         })
-        .await
     }
 
     /// Charges for work that is already done, whatever the balance, and though the entity is disabled.
-    pub async fn record(
-        &self,
-        namespace: &Namespace,
-        requests: &[Request],
-        idempotency_key: Option<&[u8]>,
-    ) -> Result<Settled, Error> {
-        let call = Call::new(self);
-        call.run(async {
-            let first = requests.first().ok_or_else(|| Invalid("there is no request to record".into()))?;
-            let once = call.keyed(namespace, "record", &first.entity, idempotency_key, &requests);
-            let claims = match call.reach(namespace, requests).await {
-                // A repeat is answered as the first was, whatever has become of the policy since.
-                Err(error @ (Error::NoPolicy { .. } | Error::UnknownUnit(_))) if idempotency_key.is_some() => {
-                    return once.repeats(&call.marker(&once.id).await?.ok_or(error)?, Error::KeyReused);
-                }
-                reach => reach?.claims,
-            };
-            let amendments = claims.into_iter().map(|claim| {
-                let charged = claim.amounts.iter().filter(|_| !claim.bypassed);
-                let by = charged.map(|(unit, amount)| (unit.clone(), *amount as i64)).collect();
-                Amendment::correcting(claim.bucket, Correction { by, charged_in: 0 }, claim.counts, None)
-            });
-            call.amend(once, amendments.collect(), Error::KeyReused).await
+    pub fn record<'a>(
+        &'a self,
+        namespace: &'a Namespace,
+        requests: &'a [Request],
+        idempotency_key: Option<&'a [u8]>,
+    ) -> BoxFuture<'a, Result<Settled, Error>> {
+        Box::pin(async move {
+            let call = Call::new(self);
+            call.run(async {
+                let first = requests.first().ok_or_else(|| Invalid("there is no request to record".into()))?;
+                let once = call.keyed(namespace, "record", &first.entity, idempotency_key, &requests);
+                let claims = match call.reach(namespace, requests).await {
+                    // A repeat is answered as the first was, whatever has become of the policy since.
+                    Err(error @ (Error::NoPolicy { .. } | Error::UnknownUnit(_))) if idempotency_key.is_some() => {
+                        return once.repeats(&call.marker(&once.id).await?.ok_or(error)?, Error::KeyReused);
+                    }
+                    reach => reach?.claims,
+                };
+                let amendments = claims.into_iter().map(|claim| {
+                    let charged = claim.amounts.iter().filter(|_| !claim.bypassed);
+                    let by = charged.map(|(unit, amount)| (unit.clone(), *amount as i64)).collect();
+                    Amendment::correcting(claim.bucket, Correction { by, charged_in: 0 }, claim.counts, None)
+                });
+                call.amend(once, amendments.collect(), Error::KeyReused).await
+            })
+            .await
         })
-        .await
     }
 }
 

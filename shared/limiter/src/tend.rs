@@ -1,5 +1,6 @@
 //! The aggregator's care of buckets. It makes limiting cheaper and smoother; no bound depends on it.
 
+use futures_util::future::BoxFuture;
 use weir_rules::{Amounts, Closing, Counts, Time, is_uneven};
 use weir_store::{Place, Read, Stored};
 
@@ -20,41 +21,43 @@ pub struct Sighting {
 impl Limiter {
     /// Rolls, grows, shrinks or levels one bucket, as its sightings call for. They only prompt a look: what is done
     /// goes by the table, so old or repeated records change nothing.
-    pub async fn tend(&self, sightings: &[Sighting]) -> Result<(), Error> {
-        let call = Call::new(self);
-        let recent = |seen: &&Sighting| call.now - seen.item.state.updated_at < 30 * Time::SECOND;
-        let hot = sightings.iter().filter(recent).filter(|seen| seen.rate > HOT).max_by_key(|seen| seen.rate);
-        let due = |seen: &&Sighting| {
-            seen.item.state.terms.until <= call.now
-                || seen.item.closing.is_some()
-                || seen.item.state.is_drained(call.now)
-        };
-        let Some(prompt) = hot.or(sightings.iter().find(due)) else { return Ok(()) };
-        call.run(async {
-            let mut bucket = Bucket::open(&call, &prompt.place.bucket, Read::Eventual).await?;
-            let Some(root) = bucket.read(&[None], Read::Consistent).await? else { return Ok(()) };
-            let terms = &root.state.terms;
-            if root.closing.is_some() || terms.until <= call.now {
-                return bucket.prepare(Needs { rolled: true, ..Needs::default() }).await;
-            }
-            if let Some(hot) = hot.filter(|hot| hot.item.state.terms.generation == terms.generation)
-                && bucket.grow(hot.rate, 1, Some(&hot.amounts)).await?
-            {
-                // Opens a shard: should no request follow, its expiry is what brings the bucket back here to shrink.
-                return bucket.take(None, &Counts::new()).await.map(drop);
-            }
-            if terms.shards > 1 {
-                bucket.survey(Read::Eventual).await?;
-                let (states, now) = {
-                    let view = bucket.view.lock();
-                    (view.states(), bucket.now(&view))
-                };
-                if is_uneven(&states, now) {
-                    bucket.regroup(&root.state, Closing::default()).await?;
+    pub fn tend<'a>(&'a self, sightings: &'a [Sighting]) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async move {
+            let call = Call::new(self);
+            let recent = |seen: &&Sighting| call.now - seen.item.state.updated_at < 30 * Time::SECOND;
+            let hot = sightings.iter().filter(recent).filter(|seen| seen.rate > HOT).max_by_key(|seen| seen.rate);
+            let due = |seen: &&Sighting| {
+                seen.item.state.terms.until <= call.now
+                    || seen.item.closing.is_some()
+                    || seen.item.state.is_drained(call.now)
+            };
+            let Some(prompt) = hot.or(sightings.iter().find(due)) else { return Ok(()) };
+            call.run(async {
+                let mut bucket = Bucket::open(&call, &prompt.place.bucket, Read::Eventual).await?;
+                let Some(root) = bucket.read(&[None], Read::Consistent).await? else { return Ok(()) };
+                let terms = &root.state.terms;
+                if root.closing.is_some() || terms.until <= call.now {
+                    return bucket.prepare(Needs { rolled: true, ..Needs::default() }).await;
                 }
-            }
-            Ok(())
+                if let Some(hot) = hot.filter(|hot| hot.item.state.terms.generation == terms.generation)
+                    && bucket.grow(hot.rate, 1, Some(&hot.amounts)).await?
+                {
+                    // Opens a shard: should no request follow, its expiry is what brings the bucket back here to shrink.
+                    return bucket.take(None, &Counts::new()).await.map(drop);
+                }
+                if terms.shards > 1 {
+                    bucket.survey(Read::Eventual).await?;
+                    let (states, now) = {
+                        let view = bucket.view.lock();
+                        (view.states(), bucket.now(&view))
+                    };
+                    if is_uneven(&states, now) {
+                        bucket.regroup(&root.state, Closing::default()).await?;
+                    }
+                }
+                Ok(())
+            })
+            .await
         })
-        .await
     }
 }

@@ -11,6 +11,9 @@ pub(crate) const BUSY: u64 = 20;
 /// The shortest time over which a rate is measured.
 const SAMPLE: i64 = 200;
 
+/// So many writes within a sample show a busy item before the sample is over.
+const BURST: u64 = 8;
+
 /// More than one refusal in this time, kept up for a second's worth of them, is a flood.
 const REFUSAL_GAP: i64 = 125;
 
@@ -23,6 +26,8 @@ pub(crate) struct Traffic {
     /// Writes a second on the item measured last.
     rate: u64,
     measured_at: Time,
+    /// The same from a sample that is not over yet: good for a guess, but too rough to grow or refuse by.
+    burst: (u64, Time),
     /// When a write last found that another had come first.
     shared_at: Time,
     /// When another's write was last seen to be recent.
@@ -36,10 +41,13 @@ pub(crate) struct Traffic {
 impl Traffic {
     pub fn see(&mut self, shard: Option<u8>, item: &Stored, now: Time) {
         let (version, then) = *self.samples.entry(shard).or_insert((item.version, now));
-        if (now - then).abs() >= SAMPLE {
-            let writes = item.version.saturating_sub(version);
-            (self.rate, self.measured_at) = (writes.saturating_mul(1000) / (now - then).unsigned_abs(), now);
+        let (writes, millis) = (item.version.saturating_sub(version), (now - then).abs());
+        let measured = (writes.saturating_mul(1000) / millis.max(1) as u64, now);
+        if millis >= SAMPLE {
+            (self.rate, self.measured_at) = measured;
             self.samples.insert(shard, (item.version, now));
+        } else if writes >= BURST {
+            self.burst = measured;
         }
     }
 
@@ -58,8 +66,13 @@ impl Traffic {
         if now - self.measured_at < 2 * Time::SECOND { self.rate } else { 0 }
     }
 
-    /// The same, if the writes come from several callers at a rate at which they meet.
-    pub fn shared_rate(&self, now: Time) -> u64 {
+    /// What a writer should expect of others: writes a second on one item, if they come often enough to meet.
+    pub fn expected_rate(&self, now: Time) -> u64 {
+        let (burst, at) = self.burst;
+        self.shared_rate(now).max(if now - self.shared_at.min(at) < Time::SECOND { burst } else { 0 })
+    }
+
+    fn shared_rate(&self, now: Time) -> u64 {
         if self.rate > BUSY && now - self.shared_at.min(self.measured_at) < 10 * Time::SECOND { self.rate } else { 0 }
     }
 

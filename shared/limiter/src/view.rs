@@ -48,7 +48,7 @@ pub(crate) struct View {
 
 impl Views {
     pub fn new() -> Self {
-        Self(Cache::with_weighter(10_000, 10_000, ByShards))
+        Self(Cache::with_weighter(7_000, 7_000, ByShards))
     }
 
     /// `least_shards` is how many the bucket is known to have, or to be about to.

@@ -63,7 +63,9 @@ pub struct Stored {
 impl Stored {
     pub fn decode(item: &Item) -> Result<Self, StoreError> {
         item.check_format()?;
-        let terms: Terms = item.required_json("terms")?;
+        let mut terms: Terms = item.required_json("terms")?;
+        // Limiters keep thousands of these.
+        terms.slots.shrink_to_fit();
         let mut marks = [0; MAX_LIMITS];
         for (mark, name) in marks.iter_mut().zip(MARKS).take(terms.slots.len()) {
             *mark = item.required(name)?;
