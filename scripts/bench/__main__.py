@@ -37,7 +37,7 @@ WORKLOADS = {
     "warm": Workload("Warm key, with usage", "warm", 1000),
     "new": Workload("New key", "new", 300),
     "known": Workload("Known key on another instance", "known", 300),
-    "sixteen": Workload("16 callers at once", "sixteen", 1600),
+    "sixteen": Workload("16 callers at once", "sixteen", 3200),
     "flood": Workload("Flood on an empty bucket", "flood", 1000),
     "sixty-four": Workload("64 callers in one process", "sixty-four", 1920),
     "zipf": Workload("Zipf, 10,000 keys", "zipf", 10_000),
