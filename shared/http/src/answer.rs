@@ -57,8 +57,8 @@ impl<'a> Answer<'a> {
     }
 
     /// Without other entities' ids and figures. The wait is still the whole decision's.
-    pub fn for_end_user(decision: &'a Decision, entity: &Id) -> Self {
-        Self { decision, shown: decision.limits.iter().filter(|limit| limit.entity == *entity).collect() }
+    pub fn for_end_user(decision: &'a Decision, entity: &str) -> Self {
+        Self { decision, shown: decision.limits.iter().filter(|limit| *limit.entity == *entity).collect() }
     }
 
     /// 200, whatever the decision.
@@ -172,7 +172,7 @@ mod tests {
     fn an_end_user_gets_the_true_wait_and_nothing_else_of_the_parent() {
         let parent = Standing { capacity: 7777, ..limit("acme", "rpm", -4242, 9500) };
         let decision = decide(vec![limit("ip:192.0.2.1", "rpm", 5, 0), parent]);
-        let reply = Answer::for_end_user(&decision, &"ip:192.0.2.1".parse().unwrap()).acquired().unwrap();
+        let reply = Answer::for_end_user(&decision, "ip:192.0.2.1").acquired().unwrap();
         assert_eq!(reply.headers()["retry-after"], "10");
         assert_eq!(reply.headers()["x-ratelimit-remaining"], "5");
         let everything = format!("{reply:?}");

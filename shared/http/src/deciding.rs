@@ -82,11 +82,20 @@ impl Deciding {
                 let (entity, resource) = (call.caller.entity()?, public_resource(call)?);
                 let decision = limiter.acquire_public(namespace, entity.clone(), resource.clone()).await;
                 self.count(namespace, &entity, &resource, &decision);
-                Answer::for_end_user(&decision.map_err(for_end_user)?, &entity).acquired()
+                end_user(decision.as_ref(), &entity)
             }
             other => Err(Problem::wrong_function(other)),
         }
     }
+}
+
+/// What `/me/acquire` answers for this outcome.
+pub fn answer_end_user(outcome: Result<&Decision, &Error>, entity: &str) -> Response<String> {
+    end_user(outcome, entity).unwrap_or_else(Response::from)
+}
+
+fn end_user(outcome: Result<&Decision, &Error>, entity: &str) -> Outcome {
+    Answer::for_end_user(outcome.map_err(|error| for_end_user(error.clone()))?, entity).acquired()
 }
 
 fn settled(Settled { replayed }: Settled) -> Outcome {

@@ -20,10 +20,10 @@ mod telemetry;
 
 pub use administering::Administering;
 pub use call::{Call, Caller};
-pub use deciding::Deciding;
+pub use deciding::{Deciding, answer_end_user};
 pub use gateway::{GatewayEvent, GatewayReply, serve_gateway};
 #[cfg(fuzzing)]
 pub use operating::fuzz_list_cursor;
-pub use reply::problem;
+pub use reply::{problem, status_and_code};
 pub use route::{Function, Grant, Route};
 pub use telemetry::Telemetry;

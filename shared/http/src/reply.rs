@@ -142,22 +142,26 @@ impl From<Problem> for Response<String> {
     }
 }
 
+pub fn status_and_code(error: &Error) -> (u16, &'static str) {
+    match error {
+        Error::InvalidRequest(_) => (400, "invalid-request"),
+        Error::UnknownUnit(_) => (400, "unknown-unit"),
+        Error::NoPolicy { .. } | Error::NotPublic(_) => (404, "no-policy"),
+        Error::ExceedsCapacity { .. } => (422, "exceeds-capacity"),
+        Error::Overloaded(_) | Error::Unavailable(_) => (503, "unavailable"),
+        Error::Disabled(_) => (403, "disabled"),
+        Error::InvalidLease => (400, "invalid-lease"),
+        Error::LeaseExpired(_) => (410, "lease-expired"),
+        Error::AlreadySettled => (409, "already-settled"),
+        Error::InProgress => (409, "in-progress"),
+        Error::KeyReused => (422, "key-reused"),
+        Error::Internal(_) => (500, "internal"),
+    }
+}
+
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        let (status, code) = match error {
-            Error::InvalidRequest(_) => (400, "invalid-request"),
-            Error::UnknownUnit(_) => (400, "unknown-unit"),
-            Error::NoPolicy { .. } | Error::NotPublic(_) => (404, "no-policy"),
-            Error::ExceedsCapacity { .. } => (422, "exceeds-capacity"),
-            Error::Overloaded(_) | Error::Unavailable(_) => (503, "unavailable"),
-            Error::Disabled(_) => (403, "disabled"),
-            Error::InvalidLease => (400, "invalid-lease"),
-            Error::LeaseExpired(_) => (410, "lease-expired"),
-            Error::AlreadySettled => (409, "already-settled"),
-            Error::InProgress => (409, "in-progress"),
-            Error::KeyReused => (422, "key-reused"),
-            Error::Internal(_) => (500, "internal"),
-        };
+        let (status, code) = status_and_code(&error);
         Self::new(status, code, error)
     }
 }

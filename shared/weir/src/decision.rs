@@ -1,0 +1,70 @@
+use std::time::{Duration, SystemTime};
+
+/// "Yes" or "not yet". "Never" is an [`Error`](crate::Error).
+#[derive(Clone, Debug)]
+#[must_use = "a refusal is a decision too"]
+pub struct Decision(pub(crate) weir_rules::Decision);
+
+/// Where one limit stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limit {
+    /// Whose bucket it is in: the request's entity or an ancestor.
+    pub entity: String,
+    /// The request's resource, or one that it counts toward.
+    pub resource: String,
+    /// Its name in the policy.
+    pub name: String,
+    /// What it counts.
+    pub unit: String,
+    /// The capacity in force.
+    pub capacity: u64,
+    /// Rounded down, and negative in debt. It is an estimate when a sharded bucket has admitted the request.
+    pub remaining: i64,
+    /// The request did not fit. A soft limit can be exceeded by a request that is allowed.
+    pub exceeded: bool,
+    /// When a quota's period ends.
+    pub resets_at: Option<SystemTime>,
+}
+
+impl Decision {
+    /// Whether the request was admitted or, for a check, would be.
+    pub fn is_allowed(&self) -> bool {
+        self.0.allowed
+    }
+
+    /// Admitted unchecked and uncharged, because the table is down and the policy allows that.
+    pub fn is_degraded(&self) -> bool {
+        self.0.degraded
+    }
+
+    /// The answer to an earlier request with the same idempotency key.
+    pub fn is_replayed(&self) -> bool {
+        self.0.replayed
+    }
+
+    /// How long until the request fits, if nobody else draws. Zero if it is allowed.
+    pub fn retry_after(&self) -> Duration {
+        Duration::from_millis(self.0.retry_after_ms)
+    }
+
+    /// Settles or releases what was charged, in any process or over HTTP. `None` if nothing was.
+    pub fn lease(&self) -> Option<&str> {
+        self.0.lease.as_deref()
+    }
+
+    /// Every limit of every bucket involved.
+    pub fn limits(&self) -> Vec<Limit> {
+        let limit = |standing: &weir_rules::Standing| Limit {
+            entity: standing.entity.to_string(),
+            resource: standing.resource.to_string(),
+            name: standing.name.to_string(),
+            unit: standing.unit.to_string(),
+            capacity: standing.capacity,
+            remaining: standing.remaining,
+            exceeded: standing.exceeded,
+            resets_at: standing.resets_at.map(|at| at.timestamp().into()),
+        };
+        self.0.limits.iter().map(limit).collect()
+    }
+}

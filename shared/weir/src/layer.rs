@@ -1,0 +1,93 @@
+use std::task::{Context, Poll};
+use std::{fmt, pin::Pin, sync::Arc};
+
+use http::{Response, header, request::Parts};
+use tower_layer::Layer;
+use tower_service::Service;
+
+use crate::{Limiter, Request};
+
+type Describe = dyn Fn(&Parts) -> Option<Request> + Send + Sync;
+
+/// Limits the requests to a `tower` service, such as an axum router or a `lambda_http` handler.
+///
+/// A request that is admitted goes on with its [`Decision`](crate::Decision) in its extensions, and its response
+/// gains the rate limit headers. Any other gets the HTTP API's own answer, such as 429 with `Retry-After`, less
+/// whatever would tell of another entity.
+#[derive(Clone)]
+pub struct RateLimitLayer {
+    limiter: Limiter,
+    describe: Arc<Describe>,
+}
+
+/// The service that [`RateLimitLayer`] makes.
+#[derive(Clone, Debug)]
+pub struct RateLimit<S> {
+    layer: RateLimitLayer,
+    inner: S,
+}
+
+impl RateLimitLayer {
+    /// `describe` says what each HTTP request spends, or gives `None` to let it through unlimited.
+    /// Take the entity from something that the caller cannot choose.
+    pub fn new(limiter: Limiter, describe: impl Fn(&Parts) -> Option<Request> + Send + Sync + 'static) -> Self {
+        Self { limiter, describe: Arc::new(describe) }
+    }
+}
+
+impl fmt::Debug for RateLimitLayer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RateLimitLayer").field("limiter", &self.limiter).finish_non_exhaustive()
+    }
+}
+
+impl<S> Layer<S> for RateLimitLayer {
+    type Service = RateLimit<S>;
+
+    fn layer(&self, inner: S) -> RateLimit<S> {
+        RateLimit { layer: self.clone(), inner }
+    }
+}
+
+impl<S, In, Out> Service<http::Request<In>> for RateLimit<S>
+where
+    S: Service<http::Request<In>, Response = Response<Out>, Future: Send> + Clone + Send + 'static,
+    In: Send + 'static,
+    Out: From<String>,
+{
+    type Response = Response<Out>;
+    type Error = S::Error;
+    type Future = Pin<Box<dyn Future<Output = Result<Response<Out>, S::Error>> + Send>>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(context)
+    }
+
+    fn call(&mut self, request: http::Request<In>) -> Self::Future {
+        // The service that was polled is the one that is ready, so it goes and its clone stays.
+        let clone = self.inner.clone();
+        let (mut inner, layer) = (std::mem::replace(&mut self.inner, clone), self.layer.clone());
+        Box::pin(async move {
+            let (mut head, body) = request.into_parts();
+            let Some(wanted) = (layer.describe)(&head) else {
+                return inner.call(http::Request::from_parts(head, body)).await;
+            };
+            let decided = layer.limiter.acquire(&wanted).await;
+            let answer = weir_http::answer_end_user(
+                decided.as_ref().map(|decision| &decision.0).map_err(|error| &error.0),
+                wanted.entity(),
+            );
+            let Some(decision) = decided.ok().filter(|decision| decision.is_allowed()) else {
+                return Ok(answer.map(Out::from));
+            };
+            head.extensions.insert(decision);
+            let mut response = inner.call(http::Request::from_parts(head, body)).await?;
+            let limits = answer
+                .headers()
+                .iter()
+                .filter(|(name, _)| ![header::CONTENT_TYPE, header::CACHE_CONTROL].contains(name));
+            response.headers_mut().extend(limits.map(|(name, value)| (name.clone(), value.clone())));
+            Ok(response)
+        })
+    }
+}

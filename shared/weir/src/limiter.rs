@@ -1,0 +1,81 @@
+use std::{fmt, sync::Arc};
+
+use weir_limiter::{Settings, SystemClock};
+use weir_rules::Namespace;
+use weir_store::Store;
+
+use crate::{Decision, Error, Request, request::amounts};
+
+/// A limiter on one namespace. Make one and clone it: clones share their caches, and their writes to a bucket.
+///
+/// It reads the `WEIR_*` variables that the stack's functions do, for the deadline and the deployment's defaults.
+#[derive(Clone)]
+pub struct Limiter {
+    inner: Arc<weir_limiter::Limiter>,
+    namespace: Namespace,
+}
+
+impl Limiter {
+    /// Namespace `default` in the table that `WEIR_TABLE` names, reached by the standard AWS variables.
+    pub async fn from_env() -> Result<Self, Error> {
+        Self::on(Store::from_env().await.map_err(Error::new)?)
+    }
+
+    /// Namespace `default` in `table`, reached as `client` is configured, but never with its retries.
+    pub fn new(client: &aws_sdk_dynamodb::Client, table: &str) -> Result<Self, Error> {
+        Self::on(Store::new(client.config().to_builder(), table))
+    }
+
+    fn on(store: Store) -> Result<Self, Error> {
+        let inner = weir_limiter::Limiter::new(store, Arc::new(SystemClock), Settings::from_env().map_err(Error::new)?);
+        Ok(Self { inner: Arc::new(inner), namespace: Namespace::default() })
+    }
+
+    /// The same limiter on another namespace.
+    pub fn namespace(&self, namespace: &str) -> Result<Self, Error> {
+        Ok(Self { inner: self.inner.clone(), namespace: namespace.parse().map_err(Error::new)? })
+    }
+
+    /// Charges the request if it fits. A call that is dropped before it ends may or may not have charged.
+    pub async fn acquire(&self, request: &Request) -> Result<Decision, Error> {
+        let requests = request.checked().map_err(Error::new)?;
+        Box::pin(self.inner.acquire_with(&self.namespace, &requests, request.options()))
+            .await
+            .map(Decision)
+            .map_err(Error)
+    }
+
+    /// What [`Limiter::acquire`] would answer now. It writes nothing.
+    pub async fn check(&self, request: &Request) -> Result<Decision, Error> {
+        let requests = request.checked().map_err(Error::new)?;
+        Box::pin(self.inner.check(&self.namespace, &requests)).await.map(Decision).map_err(Error)
+    }
+
+    /// Charges for work that is already done, whatever the balance.
+    pub async fn record(&self, request: &Request) -> Result<(), Error> {
+        let (requests, key) = (request.checked().map_err(Error::new)?, request.options().idempotency_key);
+        Box::pin(self.inner.record(&self.namespace, &requests, key)).await.map(drop).map_err(Error)
+    }
+
+    /// Corrects a lease to its true totals, by unit. A unit that is left out stays as acquired. It is safe to repeat.
+    pub async fn settle(&self, lease: &str, consumed: &[(&str, u64)]) -> Result<(), Error> {
+        self.settle_each(lease, &[consumed]).await
+    }
+
+    /// [`Limiter::settle`] for a request with others added by [`Request::also`]: the totals of each, in order.
+    pub async fn settle_each(&self, lease: &str, consumed: &[&[(&str, u64)]]) -> Result<(), Error> {
+        let totals: Result<Vec<_>, _> = consumed.iter().map(|pairs| amounts(pairs.iter().copied())).collect();
+        Box::pin(self.inner.settle(&self.namespace, lease, &totals.map_err(Error::new)?)).await.map(drop).map_err(Error)
+    }
+
+    /// Settles everything at 0.
+    pub async fn release(&self, lease: &str) -> Result<(), Error> {
+        Box::pin(self.inner.release(&self.namespace, lease)).await.map(drop).map_err(Error)
+    }
+}
+
+impl fmt::Debug for Limiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Limiter").field("namespace", &self.namespace).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,86 @@
+use weir_limiter::AcquireOptions;
+use weir_rules::{Amounts, Invalid, MAX_AMOUNT, MAX_UNITS};
+
+/// What an entity wants to spend of a resource. Its ids and amounts are checked when it is used.
+#[derive(Clone, Debug)]
+pub struct Request {
+    entity: String,
+    resource: String,
+    consume: Vec<(String, u64)>,
+    also: Vec<Request>,
+    lease_ttl: Option<std::time::Duration>,
+    idempotency_key: Option<String>,
+}
+
+impl Request {
+    /// Spends one of the unit `requests`.
+    pub fn new(entity: impl Into<String>, resource: impl Into<String>) -> Self {
+        Self {
+            entity: entity.into(),
+            resource: resource.into(),
+            consume: vec![],
+            also: vec![],
+            lease_ttl: None,
+            idempotency_key: None,
+        }
+    }
+
+    /// Sets the amount of a unit, which may be `requests`.
+    #[must_use]
+    pub fn consume(mut self, unit: impl Into<String>, amount: u64) -> Self {
+        self.consume.push((unit.into(), amount));
+        self
+    }
+
+    /// Adds another request, and any added to it: all are admitted or none is. Only the outer request's lease time
+    /// and idempotency key count.
+    #[must_use]
+    pub fn also(mut self, mut other: Request) -> Self {
+        let nested = std::mem::take(&mut other.also);
+        self.also.extend([other].into_iter().chain(nested));
+        self
+    }
+
+    /// How long the lease can be settled for, rounded up to seconds: an hour unless set, and 7 days at most.
+    #[must_use]
+    pub fn lease_ttl(self, ttl: std::time::Duration) -> Self {
+        Self { lease_ttl: Some(ttl), ..self }
+    }
+
+    /// For 24 hours, a repeat with the same key gets the first answer again and is not charged.
+    #[must_use]
+    pub fn idempotency_key(self, key: impl Into<String>) -> Self {
+        Self { idempotency_key: Some(key.into()), ..self }
+    }
+
+    pub(crate) fn entity(&self) -> &str {
+        &self.entity
+    }
+
+    pub(crate) fn checked(&self) -> Result<Vec<weir_rules::Request>, Invalid> {
+        let check = |request: &Self| {
+            let consume = amounts(request.consume.iter().map(|(unit, amount)| (&**unit, *amount)))?;
+            Ok(weir_rules::Request::new(request.entity.parse()?, request.resource.parse()?, consume))
+        };
+        [self].into_iter().chain(&self.also).map(check).collect()
+    }
+
+    pub(crate) fn options(&self) -> AcquireOptions<'_> {
+        AcquireOptions {
+            lease_ttl_s: self.lease_ttl.map(|ttl| ttl.as_secs().saturating_add((ttl.subsec_nanos() > 0).into())),
+            idempotency_key: self.idempotency_key.as_deref().map(str::as_bytes),
+        }
+    }
+}
+
+pub(crate) fn amounts<'a>(pairs: impl Iterator<Item = (&'a str, u64)>) -> Result<Amounts, Invalid> {
+    let check = |(unit, amount): (&str, u64)| match amount {
+        ..=MAX_AMOUNT => Ok((unit.parse()?, amount)),
+        _ => Err(Invalid::value(unit, format_args!("is given {amount}, which is more than 10^15"))),
+    };
+    let amounts: Amounts = pairs.map(check).collect::<Result<_, _>>()?;
+    if amounts.len() > MAX_UNITS {
+        return Err(Invalid(format!("{} units are named, and the most is {MAX_UNITS}", amounts.len())));
+    }
+    Ok(amounts)
+}
