@@ -70,14 +70,23 @@ impl Endpoint {
 
     /// A store with a client of its own. The table may not exist yet.
     pub fn store(&self) -> Store {
+        Store::new(self.config(), &self.table)
+    }
+
+    pub fn client(&self) -> aws_sdk_dynamodb::Client {
+        aws_sdk_dynamodb::Client::from_conf(self.config().build())
+    }
+
+    fn config(&self) -> aws_sdk_dynamodb::config::Builder {
         let mut config = aws_sdk_dynamodb::Config::builder()
+            .behavior_version(BehaviorVersion::latest())
             .endpoint_url(&self.url)
             .region(self.region.clone())
             .credentials_provider(self.credentials.clone())
             .identity_cache(IdentityCache::no_cache())
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
         config.set_http_client(self.http_client.clone());
-        Store::new(config, &self.table)
+        config
     }
 
     /// The table's stream, from its oldest record.

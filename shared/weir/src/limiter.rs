@@ -39,22 +39,19 @@ impl Limiter {
     /// Charges the request if it fits. A call that is dropped before it ends may or may not have charged.
     pub async fn acquire(&self, request: &Request) -> Result<Decision, Error> {
         let requests = request.checked().map_err(Error::new)?;
-        Box::pin(self.inner.acquire_with(&self.namespace, &requests, request.options()))
-            .await
-            .map(Decision)
-            .map_err(Error)
+        self.inner.acquire_with(&self.namespace, &requests, request.options()).await.map(Decision).map_err(Error)
     }
 
     /// What [`Limiter::acquire`] would answer now. It writes nothing.
     pub async fn check(&self, request: &Request) -> Result<Decision, Error> {
         let requests = request.checked().map_err(Error::new)?;
-        Box::pin(self.inner.check(&self.namespace, &requests)).await.map(Decision).map_err(Error)
+        self.inner.check(&self.namespace, &requests).await.map(Decision).map_err(Error)
     }
 
     /// Charges for work that is already done, whatever the balance.
     pub async fn record(&self, request: &Request) -> Result<(), Error> {
         let (requests, key) = (request.checked().map_err(Error::new)?, request.options().idempotency_key);
-        Box::pin(self.inner.record(&self.namespace, &requests, key)).await.map(drop).map_err(Error)
+        self.inner.record(&self.namespace, &requests, key).await.map(drop).map_err(Error)
     }
 
     /// Corrects a lease to its true totals, by unit. A unit that is left out stays as acquired. It is safe to repeat.
@@ -65,12 +62,12 @@ impl Limiter {
     /// [`Limiter::settle`] for a request with others added by [`Request::also`]: the totals of each, in order.
     pub async fn settle_each(&self, lease: &str, consumed: &[&[(&str, u64)]]) -> Result<(), Error> {
         let totals: Result<Vec<_>, _> = consumed.iter().map(|pairs| amounts(pairs.iter().copied())).collect();
-        Box::pin(self.inner.settle(&self.namespace, lease, &totals.map_err(Error::new)?)).await.map(drop).map_err(Error)
+        self.inner.settle(&self.namespace, lease, &totals.map_err(Error::new)?).await.map(drop).map_err(Error)
     }
 
     /// Settles everything at 0.
     pub async fn release(&self, lease: &str) -> Result<(), Error> {
-        Box::pin(self.inner.release(&self.namespace, lease)).await.map(drop).map_err(Error)
+        self.inner.release(&self.namespace, lease).await.map(drop).map_err(Error)
     }
 }
 
