@@ -6,10 +6,10 @@ use std::io::{stderr, stdout};
 use std::process::ExitCode;
 
 use http::Method;
-use serde_json::{Map, Value, json};
-use weir_rules::{Id, Name};
+use serde_json::{Value, json};
 
 use crate::client::Target;
+use crate::request::{Request, amounts};
 use crate::{Failure, REFUSED, terminal};
 
 #[derive(clap::Subcommand)]
@@ -72,18 +72,6 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Request {
-    /// Who spends: a customer, an API key, an address
-    entity: Id,
-    /// The resource [default: default], then what is spent [default: requests=1]
-    #[arg(value_name = "RESOURCE | UNIT=AMOUNT")]
-    words: Vec<String>,
-    /// The resource, for one whose name holds a =
-    #[arg(long)]
-    resource: Option<Id>,
-}
-
-#[derive(clap::Args)]
 pub struct Once {
     /// A repeat with the same key, within 24 hours, is not charged again
     #[arg(long, value_name = "KEY")]
@@ -93,18 +81,18 @@ pub struct Once {
 pub async fn run(command: Command) -> Result<ExitCode, Failure> {
     let (route, body, key, target) = match command {
         Command::Acquire { request, lease_ttl, once, target } => {
-            let mut body = request.body()?;
+            let mut body = json!(request.parse()?);
             if let Some(seconds) = lease_ttl {
                 body["lease_ttl_s"] = seconds.into();
             }
             ("acquire", body, once.idempotency_key, target)
         }
-        Command::Check { request, target } => ("check", request.body()?, None, target),
+        Command::Check { request, target } => ("check", json!(request.parse()?), None, target),
         Command::Settle { lease, amounts: words, target } => {
             ("settle", json!({"lease": lease, "consumed": amounts(&words)?}), None, target)
         }
         Command::Release { lease, target } => ("release", json!({"lease": lease}), None, target),
-        Command::Record { request, once, target } => ("record", request.body()?, once.idempotency_key, target),
+        Command::Record { request, once, target } => ("record", json!(request.parse()?), once.idempotency_key, target),
     };
     let client = target.connect().await?;
     let headers = Vec::from_iter(key.map(|key| ("Idempotency-Key", key)));
@@ -119,27 +107,4 @@ pub async fn run(command: Command) -> Result<ExitCode, Failure> {
         terminal::write_lines(stderr(), ["warning: the store is down, so nothing was checked or charged".into()])?;
     }
     Ok(if refused || body["allowed"] == false { ExitCode::from(REFUSED) } else { ExitCode::SUCCESS })
-}
-
-impl Request {
-    fn body(&self) -> Result<Value, Failure> {
-        let (resource, words) = match (&self.resource, &self.words[..]) {
-            (None, [first, rest @ ..]) if !first.contains('=') => (first.parse()?, rest),
-            (resource, words) => (resource.clone().unwrap_or_else(Id::default_resource), words),
-        };
-        Ok(json!({"entity": self.entity, "resource": resource, "consume": amounts(words)?}))
-    }
-}
-
-fn amounts(words: &[String]) -> Result<Map<String, Value>, Failure> {
-    let mut amounts = Map::new();
-    for word in words {
-        let pair = word.split_once('=').and_then(|(unit, amount)| Some((unit, amount.parse::<u64>().ok()?)));
-        let (unit, amount) =
-            pair.ok_or_else(|| format!("{word:?} is not UNIT=AMOUNT with a whole number, such as tokens=500"))?;
-        if amounts.insert(unit.parse::<Name>()?.to_string(), amount.into()).is_some() {
-            return Err(format!("the unit {unit:?} is given twice").into());
-        }
-    }
-    Ok(amounts)
 }

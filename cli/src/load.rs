@@ -9,10 +9,11 @@ use std::io::{stderr, stdout};
 use std::process::ExitCode;
 
 use clap::value_parser;
-use serde_json::{Map, Value, json};
-use weir_rules::{Id, Name, Period, Time};
+use serde_json::{Value, json};
+use weir_rules::{Id, Period, Time};
 
 use crate::client::Target;
+use crate::request::Request;
 use crate::wording::counted;
 use crate::{FAILED, Failure, terminal};
 use report::Report;
@@ -29,14 +30,8 @@ Examples:
   weir load test-user chat tokens=500 --rate 50 --for 30s --stack weir
   weir load test-user --keys 100 --rate 200 --json")]
 pub struct Options {
-    /// Who is charged
-    entity: Id,
-    /// The resource [default: default], then what each request spends [default: requests=1]
-    #[arg(value_name = "RESOURCE | UNIT=AMOUNT")]
-    words: Vec<String>,
-    /// The resource, for one whose name holds a =
-    #[arg(long)]
-    resource: Option<Id>,
+    #[command(flatten)]
+    request: Request,
     /// Requests a second, over all keys, up to 1000
     #[arg(long, default_value_t = 10, value_parser = value_parser!(u32).range(1..=1000))]
     rate: u32,
@@ -59,7 +54,7 @@ impl Options {
         let client = self.target.connect().await?;
         let start = survey::read(&client, &bodies).await?;
         let planned = (self.length.millis().unsigned_abs() * u64::from(self.rate)).div_ceil(1000);
-        let (entity, requests) = (&self.entity, counted(planned as usize, "request"));
+        let (entity, requests) = (&self.request.entity, counted(planned as usize, "request"));
         let who = self.keys.map_or(entity.to_string(), |keys| format!("{entity}-1 to {entity}-{keys}"));
         let notice = format!("This really charges {who} in namespace {}: up to {requests}.", client.namespace);
         terminal::write_lines(stderr(), [notice])?;
@@ -77,22 +72,10 @@ impl Options {
 
     /// The request of each key.
     fn bodies(&self) -> Result<Vec<Value>, Failure> {
-        let (resource, words) = match (&self.resource, &self.words[..]) {
-            (None, [first, rest @ ..]) if !first.contains('=') => (first.parse()?, rest),
-            (resource, words) => (resource.clone().unwrap_or_else(Id::default_resource), words),
-        };
-        let mut consume = Map::new();
-        for word in words {
-            let pair = word.split_once('=').and_then(|(unit, amount)| Some((unit, amount.parse::<u64>().ok()?)));
-            let (unit, amount) =
-                pair.ok_or_else(|| format!("{word:?} is not UNIT=AMOUNT with a whole number, such as tokens=500"))?;
-            if consume.insert(unit.parse::<Name>()?.to_string(), amount.into()).is_some() {
-                return Err(format!("the unit {unit:?} is given twice").into());
-            }
-        }
+        let weir_rules::Request { entity, resource, consume } = self.request.parse()?;
         let entities: Vec<Id> = match self.keys {
-            Some(keys) => (1..=keys).map(|key| format!("{}-{key}", self.entity).parse()).collect::<Result<_, _>>()?,
-            None => vec![self.entity.clone()],
+            Some(keys) => (1..=keys).map(|key| format!("{entity}-{key}").parse()).collect::<Result<_, _>>()?,
+            None => vec![entity],
         };
         Ok(entities.iter().map(|entity| json!({"entity": entity, "resource": resource, "consume": consume})).collect())
     }

@@ -3,10 +3,12 @@
 mod client;
 mod decide;
 mod dev;
+mod input;
 mod load;
 mod operate;
 mod policy;
 mod repair;
+mod request;
 mod terminal;
 mod usage;
 mod wording;

@@ -1,25 +1,13 @@
 //! The table that `weir dev` creates is the one that the template deploys.
 
-use granit_parser::{Event, Parser};
+#[allow(dead_code, reason = "other tests use the rest")]
+mod template;
+
 use serde_json::{Value, json};
 use weir_local::{Engine, FOLLOWED_SORT_KEY, TABLE};
 
-/// The template's resources, with every scalar as text and without CloudFormation's tags.
 fn resources() -> Value {
-    fn node<'a>(events: &mut impl Iterator<Item = Event<'a>>) -> Option<Value> {
-        match events.next()? {
-            Event::Scalar { value, .. } => Some(value.as_ref().into()),
-            Event::Alias { .. } => Some(Value::Null),
-            Event::SequenceStart { .. } => Some(std::iter::from_fn(|| node(events)).collect()),
-            Event::MappingStart { .. } => {
-                Some(std::iter::from_fn(|| Some((node(events)?.as_str()?.to_owned(), node(events)?))).collect())
-            }
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => None,
-            _ => node(events),
-        }
-    }
-    let mut events = Parser::new_from_str(include_str!("../../template.yaml")).map(|event| event.unwrap().0);
-    node(&mut events).unwrap()["Resources"].take()
+    template::template()["Resources"].take()
 }
 
 #[tokio::test]

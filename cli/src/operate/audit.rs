@@ -19,8 +19,7 @@ pub struct Options {
     /// Only changes to this entity
     entity: Option<Id>,
     /// Only this kind of change
-    #[arg(long, value_parser = ["apply-policy", "put-entity", "patch-entity", "delete-entity", "block", "unblock",
-        "reset", "top-up", "rotate-key"])]
+    #[arg(long, value_parser = weir_control::ACTIONS)]
     action: Option<String>,
     /// The most entries to show
     #[arg(long, default_value = "50")]

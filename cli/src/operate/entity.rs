@@ -1,6 +1,6 @@
 //! `weir entity`.
 
-use std::{fs::File, io::Read, path::Path, path::PathBuf};
+use std::path::PathBuf;
 
 use http::Method;
 use serde_json::{Value, json};
@@ -8,8 +8,8 @@ use weir_http::Route;
 use weir_rules::Id;
 
 use super::{Table, filter, list, print, report};
-use crate::Failure;
 use crate::client::{Client, Target};
+use crate::{Failure, input};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -72,9 +72,9 @@ impl Options {
                 client.json = true;
                 return report(&client, &client.get("entity", &[("id", id.to_string())]).await?, []);
             }
-            Command::Put { id, file } => (Method::PUT, id, read(&file)?),
+            Command::Put { id, file } => (Method::PUT, id, input::read(&file, Route::PutEntity.max_body())?),
             Command::Set { id, settings } => (Method::PATCH, id, patch(&settings)?.to_string().into()),
-            Command::Patch { id, file } => (Method::PATCH, id, read(&file)?),
+            Command::Patch { id, file } => (Method::PATCH, id, input::read(&file, Route::PutEntity.max_body())?),
             Command::Delete { id } => (Method::DELETE, id, vec![]),
         };
         let reply = client.send(method.clone(), "entity", &[("id", id.to_string())], &[], body).await?.success()?;
@@ -109,16 +109,6 @@ pub fn change(change: &Value) -> String {
         (Some(from), None) => format!("- {path}: {from}"),
         (None, _) => format!("+ {path}: {}", change["to"]),
     }
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, Failure> {
-    let mut bytes = vec![];
-    // One byte too many is enough for the server to refuse it.
-    let mut read = |from: &mut dyn Read| from.take(Route::PutEntity.max_body() as u64 + 1).read_to_end(&mut bytes);
-    let outcome =
-        if path == "-" { read(&mut std::io::stdin()) } else { File::open(path).and_then(|mut file| read(&mut file)) };
-    outcome.map_err(|error| format!("cannot read {path:?}: {error}"))?;
-    Ok(bytes)
 }
 
 /// A value is JSON if it reads as such, except under keys that take only text: `parent=42` names an entity.

@@ -21,14 +21,8 @@ Examples:
     override_usage = "weir explain [OPTIONS] <ENTITY> [RESOURCE] [UNIT=AMOUNT]..."
 )]
 pub struct Options {
-    /// Who asks
-    entity: Id,
-    /// The resource, then the amounts to ask about [default: default requests=1]
-    #[arg(value_name = "RESOURCE, UNIT=AMOUNT")]
-    words: Vec<String>,
-    /// The resource, for an id that holds a `=`
-    #[arg(long)]
-    resource: Option<Id>,
+    #[command(flatten)]
+    request: crate::request::Request,
     #[command(flatten)]
     target: Target,
 }
@@ -87,7 +81,7 @@ pub enum Verdict {
 
 impl Options {
     pub async fn run(self) -> Result<ExitCode, Failure> {
-        let (request, client) = (self.request()?, self.target.connect().await?);
+        let (request, client) = (self.request.parse()?, self.target.connect().await?);
         let reply = client.send(Method::POST, "check", &[], &[], json!(request).to_string().into()).await?;
         let check =
             if reply.is_refusal() || reply.code() == Some("no-policy") { reply.body } else { reply.success()? };
@@ -102,22 +96,6 @@ impl Options {
         body["change_pending"] = explanation.is_change_pending().into();
         report(&client, &body, explanation.lines())?;
         Ok(if allowed { ExitCode::SUCCESS } else { ExitCode::from(REFUSED) })
-    }
-
-    fn request(&self) -> Result<Request, Failure> {
-        let (resource, words) = match (&self.resource, &self.words[..]) {
-            (None, [first, rest @ ..]) if !first.contains('=') => (first.parse()?, rest),
-            (resource, words) => (resource.clone().unwrap_or_else(Id::default_resource), words),
-        };
-        let mut consume = Amounts::new();
-        for word in words {
-            let pair = word.split_once('=').and_then(|(unit, amount)| Some((unit, amount.parse().ok()?)));
-            let (unit, amount) = pair.ok_or_else(|| format!("{word:?} is not UNIT=AMOUNT, as in tokens=500"))?;
-            if consume.insert(unit.parse()?, amount).is_some() {
-                return Err(format!("the unit {unit:?} is given twice").into());
-            }
-        }
-        Ok(Request::new(self.entity.clone(), resource, consume))
     }
 }
 

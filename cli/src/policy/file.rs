@@ -1,11 +1,11 @@
 //! A policy file, and pointing into it.
 
-use std::{fs::File, io::Read, path::Path};
+use std::path::Path;
 
 use unicode_width::UnicodeWidthStr;
 use weir_document::{MAX_BYTES, Mistake};
 
-use crate::{Failure, terminal::safe};
+use crate::{Failure, input, terminal::safe};
 
 /// Characters shown on each side of a column. A whole JSON policy can be one line.
 const CONTEXT: usize = 80;
@@ -18,16 +18,8 @@ pub struct PolicyFile {
 impl PolicyFile {
     /// `-` is standard input.
     pub fn open(path: &Path) -> Result<Self, Failure> {
-        let mut bytes = vec![];
-        // One byte too many is enough for the reader to refuse it.
-        let mut read = |from: &mut dyn Read| from.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
-        let (name, outcome) = if path == Path::new("-") {
-            ("<stdin>".into(), read(&mut std::io::stdin()))
-        } else {
-            (path.display().to_string(), File::open(path).and_then(|mut file| read(&mut file)))
-        };
-        outcome.map_err(|error| format!("cannot read {path:?}: {error}"))?;
-        Ok(Self { name, bytes })
+        let name = if path == "-" { "<stdin>".into() } else { path.display().to_string() };
+        Ok(Self { name, bytes: input::read(path, MAX_BYTES)? })
     }
 
     /// Each finding as `FILE:LINE:COLUMN: severity: ...`, over its source line and a caret.

@@ -72,11 +72,11 @@ impl<'a> Claim<'a> {
     }
 
     pub async fn stage(&mut self, setbacks: &mut Setbacks, room: usize) -> Result<Option<Staged>, Error> {
-        self.bucket.stage(Some(&self.amounts).filter(|_| !self.bypassed), &self.counts, setbacks, room).await
+        self.bucket.stage((!self.bypassed).then_some(&self.amounts), &self.counts, setbacks, room).await
     }
 
     pub async fn retreat(&mut self, sent: Sent, plan: &Plan, setbacks: &mut Setbacks) -> Result<(), Error> {
-        self.bucket.retreat(sent, plan, setbacks, Some(&self.amounts).filter(|_| !self.bypassed)).await
+        self.bucket.retreat(sent, plan, setbacks, (!self.bypassed).then_some(&self.amounts)).await
     }
 
     pub fn standings(&self, outlook: &Outlook, charged: bool) -> Vec<Standing> {
