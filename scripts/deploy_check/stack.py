@@ -81,7 +81,7 @@ class Stack:
 
     def weir(self, signer: Credentials, *arguments: str) -> str:
         """Runs the `weir` command against the stack, and returns what it printed."""
-        target = ["--stack", NAME, "--url", self.aws.url + self._stage_path()]
+        target = ["--stack", NAME, "--url", self.url()]
         return self.aws.run(
             str(self.command),
             *arguments,
@@ -89,6 +89,9 @@ class Stack:
             AWS_ACCESS_KEY_ID=signer.access_key,
             AWS_SECRET_ACCESS_KEY=signer.secret_key,
         )
+
+    def url(self) -> str:
+        return self.aws.url + self._stage_path()
 
     def routes(self) -> list[str]:
         routes = self.aws.client("apigatewayv2").get_routes(ApiId=self.ids["Api"])

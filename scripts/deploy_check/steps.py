@@ -5,6 +5,7 @@ applies, and each uses an entity of its own.
 """
 
 import json
+import sys
 from collections import Counter
 from collections.abc import Callable
 from math import ceil
@@ -242,6 +243,47 @@ def enforces_roles(stack: Stack) -> None:
     expect_status("acquire again", acquire(stack, "dave"), 201)
     admitted = {"requests": 1, "tokens": 100}
     eventually("aggregator, restored", lambda: usage(stack, "dave"), admitted)
+
+
+@step
+def serves_the_client_examples(stack: Stack) -> None:
+    """The Python, Node and curl examples sign, wait out a Retry-After and settle"""
+    policy = "limits: { r: { rate: 1/5s }, t: { unit: tokens, rate: 1/day, capacity: 1000 } }"
+    expect_status("PUT /policy", stack.call("PUT", "/v1/clients/policy", policy), 200)
+    stack.aws.run(
+        "npm",
+        "install",
+        "--prefix",
+        "examples/clients",
+        "--no-package-lock",
+        "--no-audit",
+    )
+    caller = stack.granted_user("client", "Decide")
+    keys = {
+        "AWS_ACCESS_KEY_ID": caller.access_key,
+        "AWS_SECRET_ACCESS_KEY": caller.secret_key,
+    }
+    for runner, name in [
+        (sys.executable, "client.py"),
+        ("node", "client.mjs"),
+        ("bash", "client.sh"),
+    ]:
+        body = json.dumps({"entity": name, "resource": "chat"})
+        stack.call("POST", "/v1/clients/acquire", body)
+        printed = stack.aws.run(
+            runner,
+            f"examples/clients/{name}",
+            stack.url() + "/v1/clients",
+            name,
+            **keys,
+        )
+        expect(
+            name,
+            [line.split()[0] for line in printed.splitlines()],
+            ["waiting", "settled"],
+        )
+        limits = stack.call("POST", "/v1/clients/check", body).json()["limits"]
+        expect("tokens left", limits[1]["remaining"], 270)
 
 
 @step
