@@ -6,7 +6,7 @@ use std::io::{stderr, stdout};
 use std::process::ExitCode;
 
 use http::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::client::Target;
 use crate::request::{Request, amounts};
