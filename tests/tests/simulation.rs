@@ -123,10 +123,12 @@ fn over_the_limit(limit: u64, from_second: u64, seconds: u64) {
     assert!(admitted >= 0.97 && cost <= 1.5);
 }
 
-fn flood(per_second: u64, seconds: u64) {
+fn flood(per_second: u64, seconds: u64) -> Measured {
     let run = measure(Load { per_second, seconds, limit_per_minute: 10, capacity: 10, empty: true, ..Load::default() });
-    assert!(ratio("calls a request", run.calls, run.requests) < 0.02);
+    // The cost goes by the fleet, not by the rate: each instance looks about once a second.
+    assert!(ratio("calls an instance a second", run.calls, run.instances as u64 * seconds) < 2.0);
     assert_eq!(run.shards, 1);
+    run
 }
 
 #[test]
@@ -166,7 +168,8 @@ fn full_load_over_the_limit() {
 #[test]
 #[ignore = "a long run"]
 fn full_load_on_an_empty_bucket() {
-    flood(10_000, 20);
+    let run = flood(10_000, 20);
+    assert!(ratio("calls a request", run.calls, run.requests) < 0.02);
 }
 
 #[test]

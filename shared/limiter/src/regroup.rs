@@ -66,11 +66,13 @@ impl Bucket<'_> {
         })
     }
 
-    /// Whether the root is unknown, or must be read in this call because a shard was found not to be open.
+    /// Whether the root is unknown, or must be read in this call: because a shard was found not to be open, or because
+    /// a roll seems due, which somebody else has most likely made already.
     fn is_root_due(&self) -> bool {
         let view = self.view.lock();
         let to_open = || view.shards.values().any(|(item, seen)| item.is_none() && self.call.saw(Some(*seen)));
-        view.root_seen.is_none() || !self.call.saw(view.root_seen) && to_open()
+        let to_roll = || view.state(None).is_some_and(|state| !state.is_current(&self.limits, self.call.now));
+        view.root_seen.is_none() || !self.call.saw(view.root_seen) && (to_open() || to_roll())
     }
 
     /// Ends the generation of `state`, unless somebody else already has or is about to.
