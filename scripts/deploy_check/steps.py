@@ -263,6 +263,8 @@ def serves_the_client_examples(stack: Stack) -> None:
         "AWS_ACCESS_KEY_ID": caller.access_key,
         "AWS_SECRET_ACCESS_KEY": caller.secret_key,
     }
+    # curl signs the `$` of the emulator's path wrongly. It takes any .localhost name for loopback.
+    by_host = f"http://{stack.ids['Api']}.execute-api.localhost:{stack.aws.port}"
     for runner, name in [
         (sys.executable, "client.py"),
         ("node", "client.mjs"),
@@ -273,7 +275,7 @@ def serves_the_client_examples(stack: Stack) -> None:
         printed = stack.aws.run(
             runner,
             f"examples/clients/{name}",
-            stack.url() + "/v1/clients",
+            (by_host if runner == "bash" else stack.url()) + "/v1/clients",
             name,
             **keys,
         )
