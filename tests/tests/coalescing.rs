@@ -14,12 +14,14 @@ use weir_tests::Weir;
 
 const ROUND_TRIP: Duration = Duration::from_millis(5);
 
-/// One process, whose calls take time. While `throttled`, every write is throttled.
+/// One process, whose calls take time. While `throttled`, every write is throttled. From the write numbered
+/// `silent_from` on, none is answered.
 struct Process {
     weir: Weir,
     limiter: Limiter,
     writes: Arc<AtomicUsize>,
     throttled: Arc<AtomicBool>,
+    silent_from: Arc<AtomicUsize>,
 }
 
 impl Process {
@@ -27,12 +29,15 @@ impl Process {
     async fn warm(policy: &str) -> Self {
         let (weir, writes, throttled) =
             (Weir::with_policy(policy).await, Arc::<AtomicUsize>::default(), Arc::<AtomicBool>::default());
-        let shared = (weir.engine.clone(), writes.clone(), throttled.clone());
+        let silent_from = Arc::new(AtomicUsize::new(usize::MAX));
+        let shared = (weir.engine.clone(), writes.clone(), throttled.clone(), silent_from.clone());
         let store = store_with(move |operation, body| {
-            let (engine, writes, throttled) = shared.clone();
+            let (engine, writes, throttled, silent_from) = shared.clone();
             async move {
                 sleep(ROUND_TRIP).await;
-                writes.fetch_add((operation == "UpdateItem").into(), Relaxed);
+                if writes.fetch_add((operation == "UpdateItem").into(), Relaxed) >= silent_from.load(Relaxed) {
+                    std::future::pending::<()>().await;
+                }
                 if operation == "UpdateItem" && throttled.load(Relaxed) {
                     return Ok((400, r#"{"__type": "x#ThrottlingException"}"#.into()));
                 }
@@ -40,7 +45,8 @@ impl Process {
             }
         });
         let settings = Settings { tuning: false, seed: Some(99), ..Settings::default() };
-        let process = Self { limiter: Limiter::new(store, weir.clock.clone(), settings), weir, writes, throttled };
+        let process =
+            Self { limiter: Limiter::new(store, weir.clock.clone(), settings), weir, writes, throttled, silent_from };
         assert!(process.acquire("u", 0).await.unwrap().allowed);
         process.writes.store(0, Relaxed);
         process
@@ -48,11 +54,8 @@ impl Process {
 
     async fn acquire(&self, entity: &str, requests: u64) -> Result<Decision, Error> {
         let consume = [("requests".parse().unwrap(), requests)].into();
-        Box::pin(self.limiter.acquire(
-            &Namespace::default(),
-            &[Request::new(entity.parse().unwrap(), "default".parse().unwrap(), consume)],
-        ))
-        .await
+        let request = Request::new(entity.parse().unwrap(), "default".parse().unwrap(), consume);
+        self.limiter.acquire(&Namespace::default(), &[request]).await
     }
 
     async fn at_once(&self, amounts: impl Iterator<Item = u64>) -> Vec<Decision> {
@@ -120,4 +123,18 @@ async fn waiting_behind_a_throttled_writer_is_no_reason_to_admit() {
     for outcome in join_all((0..40).map(|_| process.acquire("u", 7))).await {
         assert!(matches!(outcome, Err(Error::Overloaded(_))), "{outcome:?}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_throttled_writer_that_runs_out_of_time_admits_nobody_behind_it_and_a_later_outage_still_degrades() {
+    let process = Process::warm("on_unavailable: allow\nlimits: { r: { rate: 100/day } }").await;
+    process.silent_from.store(2, Relaxed);
+    let throttle_the_shared_write = async {
+        sleep(ROUND_TRIP * 3 / 2).await;
+        process.throttled.store(true, Relaxed);
+    };
+    let (outcomes, ()) = tokio::join!(join_all((0..20).map(|_| process.acquire("u", 7))), throttle_the_shared_write);
+    assert!(outcomes[0].as_ref().is_ok_and(|first| first.allowed && !first.degraded));
+    assert!(outcomes[1..].iter().all(|outcome| matches!(outcome, Err(Error::Overloaded(_)))), "{outcomes:?}");
+    assert!(process.at_once([1; 5].into_iter()).await.iter().all(|decision| decision.degraded));
 }

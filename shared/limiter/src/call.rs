@@ -1,13 +1,13 @@
 //! One decision's time: the instant that it is judged at, and the deadline that it must answer by.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
 use weir_rules::Time;
 use weir_store::StoreError;
 
-use crate::{Error, Limiter};
+use crate::{Error, Limiter, contention::Contention};
 
 /// Failures in a row after which a read is given up, so that a table which is plainly down is not waited for.
 const READ_TRIES: u32 = 5;
@@ -20,8 +20,7 @@ pub(crate) struct Call<'a> {
     pub number: u64,
     /// The table is down: caches serve however old they are, and an entity that is in none has no record.
     pub offline: bool,
-    /// Throttled or outrun by other writers: a missed deadline is then no outage.
-    pub contended: AtomicBool,
+    pub contention: Contention,
     began: Instant,
     pauses: AtomicU32,
 }
@@ -33,7 +32,7 @@ impl<'a> Call<'a> {
             now: limiter.now(),
             number: limiter.calls.fetch_add(1, Relaxed),
             offline: false,
-            contended: AtomicBool::new(false),
+            contention: Contention::default(),
             began: Instant::now(),
             pauses: AtomicU32::new(0),
         }
@@ -46,24 +45,32 @@ impl<'a> Call<'a> {
         if let Ok(outcome) = timeout_at(self.began + deadline / 10, &mut work).await {
             return outcome;
         }
-        if !self.contended.load(Relaxed) && self.limiter.outage.gives_up(deadline) {
+        if !self.contention.was_met() && self.limiter.outage.gives_up(deadline) {
             return Err(Error::Unavailable("DynamoDB has stopped answering".into()));
         }
         timeout_at(self.began + deadline, work).await.unwrap_or_else(|_| {
-            if self.contended.load(Relaxed) {
-                return Err(Error::Overloaded(format!(
-                    "throttling or contention outlasted the deadline of {deadline:?}"
-                )));
+            let error = self.out_of_time();
+            if matches!(error, Error::Unavailable(_)) {
+                self.limiter.outage.timed_out();
             }
-            self.limiter.outage.timed_out();
-            Err(Error::Unavailable(format!("DynamoDB did not answer within {deadline:?}")))
+            Err(error)
         })
+    }
+
+    /// Time lost to throttling or other writers is overload, and must not pass for an outage.
+    pub fn out_of_time(&self) -> Error {
+        let deadline = self.limiter.settings().deadline;
+        if self.contention.was_met() {
+            Error::Overloaded(format!("throttling or contention outlasted the deadline of {deadline:?}"))
+        } else {
+            Error::Unavailable(format!("DynamoDB did not answer within {deadline:?}"))
+        }
     }
 
     /// Waits before trying a throttled or contended item again, or fails with `cause` if time is short.
     /// The last of the deadline is kept for returning what was taken.
     pub async fn pause(&self, cause: impl Into<Error>) -> Result<(), Error> {
-        self.contended.store(true, Relaxed);
+        self.contention.meet();
         let longest = 4 << self.pauses.fetch_add(1, Relaxed).min(4);
         let pause = Duration::from_millis(self.limiter.random(longest) + 1);
         if self.began.elapsed() + pause > self.limiter.settings().deadline * 4 / 5 {

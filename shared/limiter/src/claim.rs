@@ -120,11 +120,13 @@ impl Call<'_> {
             let worth_it = |claim: &&Claim| session || claim.needs_a_look(false) || claim.bucket.is_quiet();
             try_join_all(claims.iter().filter(worth_it).map(Claim::refresh)).await?;
         }
-        for round in 0.. {
+        let mut round = 0;
+        loop {
             if let Some(refusal) = self.refusal(claims).await? {
                 return Ok((refusal, None));
             }
-            if round > 1 {
+            round += 1;
+            if round > 2 {
                 self.pause(Error::Overloaded("other callers kept taking the tokens first".into())).await?;
             }
             let results = join_all(claims.iter_mut().map(Claim::take)).await;
@@ -147,7 +149,6 @@ impl Call<'_> {
                 results.into_iter().try_for_each(|result| result.map(drop))?;
             }
         }
-        Err(Error::Overloaded("other callers kept taking the tokens first".into()))
     }
 
     /// Refuses before anything is written, if a bucket is known to be short.

@@ -3,20 +3,22 @@
 //! Each takes its turn in order. The one whose turn it is charges the sum of its own request and of those behind
 //! it that fit, and leaves each its share. With nobody ahead, a request waits for nothing.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, atomic::Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
 
 use weir_rules::{Amounts, Counts, Time};
 
 use crate::take::{Part, Taken};
-use crate::{Error, bucket::Bucket, regroup::Needs};
+use crate::{Error, bucket::Bucket, contention::Tally, lock, regroup::Needs};
 
 /// Keeps a write's expression under DynamoDB's 4 KB, however many units the requests name between them.
 const MAX_UNITS: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Queue {
-    /// Held while writing. It says whether the last writer met throttling or contention.
-    turn: tokio::sync::Mutex<bool>,
+    /// Held while writing.
+    turn: tokio::sync::Mutex<()>,
+    contention: Tally,
     /// A request that gives up waiting drops its ticket.
     waiting: Mutex<Vec<Weak<Ticket>>>,
 }
@@ -27,11 +29,9 @@ struct Ticket {
     /// Whether the limits are charged, and which limits.
     terms: (bool, u32),
     now: Time,
+    /// Another request has put it in a write.
+    sent: AtomicBool,
     outcome: Mutex<Option<Result<Taken, Error>>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[derive(Clone, Default)]
@@ -70,35 +70,33 @@ impl Bucket<'_> {
             counts: counts.clone(),
             terms,
             now: self.call.now,
+            sent: AtomicBool::new(false),
             outcome: Mutex::default(),
         });
         lock(&queue.waiting).push(Arc::downgrade(&own));
-        let mut strained = queue.turn.lock().await;
-        if let Some(outcome) = lock(&own.outcome).take() {
-            return outcome.map(Some);
+        self.call.contention.share(&queue.contention);
+        let _turn = queue.turn.lock().await;
+        if own.sent.load(Relaxed) {
+            // There is no outcome if the writer ran out of time with the write in flight.
+            return lock(&own.outcome).take().unwrap_or_else(|| Err(self.call.out_of_time())).map(Some);
         }
-        // Time lost behind a throttled writer is overload, and must not pass for an outage.
-        self.call.contended.fetch_or(std::mem::take(&mut *strained), Relaxed);
-        let outcome = loop {
+        loop {
             let (sum, batch) = self.batch(queue, &own);
-            // What they are told if this call is cut off with the write in flight.
-            let unknown = || Error::Unavailable("DynamoDB did not answer a shared write in time".into());
-            batch[1..].iter().for_each(|ticket| *lock(&ticket.outcome) = Some(Err(unknown())));
+            let others = &batch[1..];
+            others.iter().for_each(|ticket| ticket.sent.store(true, Relaxed));
             match self.take(charged.then_some(&sum.amounts), &sum.counts).await {
                 Ok(Some(taken)) => share_out(taken, &batch),
                 Err(error) => batch.iter().for_each(|ticket| *lock(&ticket.outcome) = Some(Err(error.clone()))),
+                Ok(None) if others.is_empty() => {}
                 // The view has moved: some of them may still fit.
-                Ok(None) if batch.len() > 1 => {
-                    batch.iter().for_each(|ticket| *lock(&ticket.outcome) = None);
-                    lock(&queue.waiting).splice(..0, batch[1..].iter().map(Arc::downgrade));
+                Ok(None) => {
+                    others.iter().for_each(|ticket| ticket.sent.store(false, Relaxed));
+                    lock(&queue.waiting).splice(..0, others.iter().map(Arc::downgrade));
                     continue;
                 }
-                Ok(None) => {}
             }
-            break lock(&own.outcome).take().transpose();
-        };
-        *strained = self.call.contended.load(Relaxed) && !lock(&queue.waiting).is_empty();
-        outcome
+            return lock(&own.outcome).take().transpose();
+        }
     }
 
     /// `own`, then the waiting requests that one item seems to hold along with it, taken off the queue.

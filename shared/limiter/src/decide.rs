@@ -6,7 +6,6 @@ use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, OnUnavailable, Poli
 use weir_store::Read;
 
 use crate::claim::{Claim, Verdict};
-
 use crate::lease::{DEFAULT_LEASE_TTL, Lease, Leased, MAX_LEASE_TTL};
 use crate::replay::{Admission, Keyed};
 use crate::{Error, Limiter, call::Call, reach::Reach, take::Part};

@@ -11,6 +11,7 @@ mod claim;
 mod clock;
 mod coalesce;
 mod commit;
+mod contention;
 mod decide;
 mod error;
 mod give_back;
@@ -30,6 +31,8 @@ mod tend;
 mod traffic;
 mod view;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use clock::{Clock, SystemClock};
 pub use decide::AcquireOptions;
 pub use error::Error;
@@ -41,3 +44,8 @@ pub use limiter::Limiter;
 pub use settings::Settings;
 pub use settle::Settled;
 pub use tend::Sighting;
+
+/// Everything behind a lock here is a cache or a hint, which a panic elsewhere cannot make unsafe to use.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,9 +1,9 @@
-use std::sync::{Arc, Mutex, PoisonError, atomic::AtomicU64};
+use std::sync::{Arc, Mutex, atomic::AtomicU64};
 
 use weir_rules::{Namespace, Policy, Time};
 use weir_store::{Read, Store};
 
-use crate::{Clock, Error, Settings, call::Call, catalog::Catalog, outage::Outage, view::Views};
+use crate::{Clock, Error, Settings, call::Call, catalog::Catalog, lock, outage::Outage, view::Views};
 
 /// One instance of the limiter. Instances share nothing but the table.
 pub struct Limiter {
@@ -65,6 +65,6 @@ impl Limiter {
 
     /// A number below `bound`.
     pub(crate) fn random(&self, bound: u64) -> u64 {
-        self.rng.lock().unwrap_or_else(PoisonError::into_inner).u64(..bound.max(1))
+        lock(&self.rng).u64(..bound.max(1))
     }
 }

@@ -3,7 +3,7 @@
 //! Once the table has left a few calls unanswered, a call waits only briefly for its first reply. Any reply ends
 //! that, so the first call after the outage is served as usual.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -25,7 +25,7 @@ struct Silence {
 
 impl Outage {
     fn lock(&self) -> MutexGuard<'_, Silence> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.0)
     }
 
     pub fn heard(&self) {

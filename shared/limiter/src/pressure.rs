@@ -106,7 +106,9 @@ impl Bucket<'_> {
     async fn count_refusal(&self, setbacks: &mut Setbacks) -> Result<(), Error> {
         setbacks.refusals += 1;
         // One refusal may only be a stale view.
-        self.call.contended.fetch_or(setbacks.refusals > 1, std::sync::atomic::Ordering::Relaxed);
+        if setbacks.refusals > 1 {
+            self.call.contention.meet();
+        }
         if setbacks.refusals > 4 {
             self.call.pause(Error::Overloaded("other writers kept changing the bucket".into())).await?;
         }

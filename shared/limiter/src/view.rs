@@ -1,7 +1,7 @@
 //! What this instance last saw of each bucket. A view only guesses; the write's condition decides.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use quick_cache::{Weighter, sync::Cache};
 use weir_rules::{BucketId, State, Time};
@@ -64,7 +64,7 @@ impl Views {
 
 impl SharedView {
     pub fn lock(&self) -> MutexGuard<'_, View> {
-        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.0.0)
     }
 
     pub fn queue(&self) -> &Queue {

@@ -36,10 +36,17 @@ impl Limiter {
         Ok(Self { inner: self.inner.clone(), namespace: namespace.parse().map_err(Error::new)? })
     }
 
-    /// Charges the request if it fits. A call that is dropped before it ends may or may not have charged.
+    /// Charges the request if it fits. Once begun it runs to its end on the `tokio` runtime, even if it is dropped.
     pub async fn acquire(&self, request: &Request) -> Result<Decision, Error> {
-        let requests = request.checked().map_err(Error::new)?;
-        self.inner.acquire_with(&self.namespace, &requests, request.options()).await.map(Decision).map_err(Error)
+        let (requests, request) = (request.checked().map_err(Error::new)?, request.clone());
+        let Self { inner, namespace } = self.clone();
+        // A server drops the call of a client that hangs up, and other clients' requests may be sharing its write.
+        let task = tokio::spawn(async move { inner.acquire_with(&namespace, &requests, request.options()).await });
+        let decided = task.await.unwrap_or_else(|ended| match ended.try_into_panic() {
+            Ok(panic) => std::panic::resume_unwind(panic),
+            Err(_) => Err(weir_limiter::Error::Unavailable("the runtime is shutting down".into())),
+        });
+        decided.map(Decision).map_err(Error)
     }
 
     /// What [`Limiter::acquire`] would answer now. It writes nothing.

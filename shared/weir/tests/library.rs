@@ -8,19 +8,27 @@ use tower_service::Service;
 use weir::{Decision, Limiter, RateLimitLayer, Request};
 use weir_control::{Apply, Control};
 use weir_limiter::{Settings, SystemClock};
-use weir_local::{Engine, TABLE};
+use weir_local::{Endpoint, Engine, TABLE};
 
 const POLICY: &str = "
 limits: { r: { rate: 2/week }, t: { unit: tokens, rate: 1/week, capacity: 1000 } }
 entities: { hidden-parent: {}, ada: { parent: hidden-parent }, eve: { mode: disabled } }";
 
 async fn limiter() -> Limiter {
+    on(&table().await.endpoint())
+}
+
+fn on(endpoint: &Endpoint) -> Limiter {
+    Limiter::new(&endpoint.client(), TABLE).unwrap().namespace("shop").unwrap()
+}
+
+async fn table() -> Engine {
     let engine = Engine::memory();
     let store = engine.store().await.unwrap();
     let admin = Arc::new(weir_limiter::Limiter::new(store.clone(), Arc::new(SystemClock), Settings::default()));
     let document = weir_document::read(POLICY.as_bytes()).unwrap();
     Control::new(store, admin).apply(&"shop".parse().unwrap(), document, Apply::default()).await.unwrap();
-    Limiter::new(&engine.endpoint().client(), TABLE).unwrap().namespace("shop").unwrap()
+    engine
 }
 
 async fn left(limiter: &Limiter, entity: &str) -> Vec<i64> {
@@ -83,4 +91,26 @@ async fn the_layer_guards_a_lambda_handler_and_tells_nothing_of_the_parent() {
     assert!(["retry-after", "ratelimit", "ratelimit-policy"].iter().all(|name| refused.headers().contains_key(*name)));
     assert!(!format!("{refused:?}").contains("hidden-parent"));
     assert_eq!(&get("/free").await.body()[..], b"false");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_caller_that_hangs_up_fails_none_of_those_sharing_its_write() {
+    const ROUND_TRIP: Duration = Duration::from_millis(10);
+    let engine = table().await;
+    let limiter = on(&Endpoint::handled_by(move |operation, body| {
+        let engine = engine.clone();
+        async move {
+            tokio::time::sleep(ROUND_TRIP).await;
+            Ok(engine.call(&operation, &body))
+        }
+    }));
+    let request = Request::new("u", "chat").consume("requests", 0).consume("tokens", 100);
+    let acquire = || limiter.acquire(&request);
+    assert!(acquire().await.unwrap().is_allowed());
+    // The second waits for the first, and is dropped while it is writing for itself and the third.
+    let (first, second, third) =
+        tokio::join!(acquire(), tokio::time::timeout(ROUND_TRIP * 3 / 2, acquire()), acquire());
+    assert!(first.unwrap().is_allowed() && second.is_err());
+    assert!(third.is_ok_and(|third| third.is_allowed() && !third.is_degraded()));
+    assert_eq!(left(&limiter, "u").await, [2, 600]);
 }
