@@ -3,6 +3,7 @@
 mod client;
 mod decide;
 mod dev;
+mod diff;
 mod input;
 mod load;
 mod operate;

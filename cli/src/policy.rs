@@ -1,7 +1,6 @@
 //! `weir policy`.
 
 mod apply;
-mod diff;
 mod file;
 mod history;
 mod overview;

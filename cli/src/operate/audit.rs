@@ -7,8 +7,8 @@ use serde_json::Value;
 use weir_rules::Id;
 use weir_store::AuditEntry;
 
-use super::{Table, entity::change, filter, list, print, report};
-use crate::{Failure, client::Target};
+use super::{Table, filter, list, print, report};
+use crate::{Failure, client::Target, diff};
 
 /// Of a list among an entry's details. `--json` has them all.
 const ITEMS_SHOWN: usize = 3;
@@ -46,7 +46,7 @@ impl Options {
 fn row(entry: AuditEntry) -> Vec<String> {
     let details = entry.details.iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| match value {
         Value::Array(items) => {
-            let show = |item: &Value| item.as_str().map_or_else(|| change(item), String::from);
+            let show = |item: &Value| item.as_str().map_or_else(|| diff::lines_of(item).join(", "), String::from);
             let shown = items.iter().take(ITEMS_SHOWN).map(show).chain(items.get(ITEMS_SHOWN).map(|_| "...".into()));
             format!("{name}=[{}]", shown.collect::<Vec<_>>().join(", "))
         }

@@ -9,7 +9,7 @@ use weir_rules::Id;
 
 use super::{Table, filter, list, print, report};
 use crate::client::{Client, Target};
-use crate::{Failure, input};
+use crate::{Failure, diff, input};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -78,7 +78,7 @@ impl Options {
             Command::Delete { id } => (Method::DELETE, id, vec![]),
         };
         let reply = client.send(method.clone(), "entity", &[("id", id.to_string())], &[], body).await?.success()?;
-        let mut lines: Vec<_> = reply["changes"].as_array().into_iter().flatten().map(change).collect();
+        let mut lines = reply["changes"].as_array().map_or(vec![], |changes| diff::lines(changes));
         lines.push(match method {
             Method::DELETE => format!("Deleted {id:?}."),
             _ if lines.is_empty() => format!("{id:?} is unchanged."),
@@ -100,15 +100,6 @@ async fn show_all(client: &Client, parent: Option<Id>) -> Result<(), Failure> {
     let render = |records: Vec<Value>| table.page(records.iter().map(row));
     let count = list(client, "entities", &query, usize::MAX, render).await?;
     if count == 0 && !client.json { print("No entity records.\n") } else { Ok(()) }
-}
-
-pub fn change(change: &Value) -> String {
-    let path = change["path"].as_str().filter(|path| !path.is_empty()).unwrap_or("record");
-    match (change.get("from"), change.get("to")) {
-        (Some(from), Some(to)) => format!("~ {path}: {from} -> {to}"),
-        (Some(from), None) => format!("- {path}: {from}"),
-        (None, _) => format!("+ {path}: {}", change["to"]),
-    }
 }
 
 /// A value is JSON if it reads as such, except under keys that take only text: `parent=42` names an entity.

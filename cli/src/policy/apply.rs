@@ -5,10 +5,10 @@ use std::{collections::BTreeSet, path::Path};
 
 use serde_json::json;
 
+use super::file::PolicyFile;
 use super::remote::{self, Outcome, Upload};
-use super::{diff, file::PolicyFile};
 use crate::client::{Client, Target};
-use crate::{Failure, terminal, wording::counted};
+use crate::{Failure, diff, terminal, wording::counted};
 
 /// How many of the entities that stay behind are named.
 const NAMED: usize = 10;

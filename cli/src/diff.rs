@@ -1,4 +1,4 @@
-//! A policy's changes, for a person.
+//! The changes to a policy or an entity, for a person.
 
 use std::collections::BTreeSet;
 
@@ -11,14 +11,16 @@ const MAX_SHOWN: usize = 200;
 
 /// `+` for an addition, `-` for a removal and `~` for a new value.
 pub fn lines(changes: &[Value]) -> Vec<String> {
-    let shown = changes.iter().take(MAX_SHOWN);
-    let mut lines: Vec<_> = shown
-        .flat_map(|change| between(change["path"].as_str().unwrap_or_default(), change.get("from"), change.get("to")))
-        .collect();
+    let mut lines: Vec<_> = changes.iter().take(MAX_SHOWN).flat_map(lines_of).collect();
     if changes.len() > MAX_SHOWN {
         lines.push(format!("... and {} more; --json lists them all", grouped((changes.len() - MAX_SHOWN) as u128)));
     }
     lines
+}
+
+pub fn lines_of(change: &Value) -> Vec<String> {
+    let path = change["path"].as_str().filter(|path| !path.is_empty()).unwrap_or("record");
+    between(path, change.get("from"), change.get("to"))
 }
 
 fn between(path: &str, from: Option<&Value>, to: Option<&Value>) -> Vec<String> {
