@@ -6,20 +6,20 @@ use std::process::{Command, Stdio};
 
 #[derive(Debug)]
 pub struct Ran {
-    pub status: Option<i32>,
+    pub status: i32,
     pub out: String,
     pub err: String,
 }
 
-pub fn weir(words: &[&str], env: &[(&str, &str)], input: &str) -> Ran {
+pub fn weir(words: &[&str], env: &[(&str, &str)], input: impl AsRef<[u8]>) -> Ran {
     let mut command = Command::new(env!("CARGO_BIN_EXE_weir"));
     command.args(words).env_clear().envs(env.iter().copied());
     command.env("AWS_EC2_METADATA_DISABLED", "true").env("HOME", env!("CARGO_TARGET_TMPDIR"));
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
     let output = child.wait_with_output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Ran { status: output.status.code(), out, err }
+    Ran { status: output.status.code().unwrap(), out, err }
 }
 
 impl Ran {
@@ -27,7 +27,7 @@ impl Ran {
     #[track_caller]
     pub fn expect(&self, status: i32, text: &str) -> &Self {
         let said = if status == 2 { &self.err } else { &self.out };
-        assert!(self.status == Some(status) && said.contains(text), "wanted {status} and {text:?}, got {self:?}");
+        assert!(self.status == status && said.contains(text), "wanted {status} and {text:?}, got {self:?}");
         self
     }
 

@@ -1,13 +1,9 @@
 //! The deciding commands and their client, through the real binary.
 
-#[allow(dead_code, reason = "each test file uses a part of it")]
-#[path = "dev/server.rs"]
-mod server;
-mod user;
-
 use serde_json::Value;
-use server::Dev;
-use user::{Ran, mock, weir};
+
+use crate::server::Dev;
+use crate::user::{Ran, mock, weir};
 
 fn started() -> (Dev, impl Fn(&str) -> Ran) {
     let dev = Dev::start(&[]);

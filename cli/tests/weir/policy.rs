@@ -1,15 +1,11 @@
 //! `weir policy` against a server, through the real binary.
 
-#[allow(dead_code, reason = "each test file uses a part of it")]
-#[path = "dev/server.rs"]
-mod server;
-mod user;
-
 use std::sync::Arc;
 
 use serde_json::json;
-use server::Dev;
-use user::{Ran, mock, weir};
+
+use crate::server::Dev;
+use crate::user::{Ran, mock, weir};
 
 const GOOD: &str = "limits: {rpm: {rate: 60/min}}\nentities: {\"a\\u202eb\": {shards: 2}}";
 const BAD: &str = "limits: {rpm: {rate: 6/min}}\nentities: {new.one: {mode: disabled, shards: 2}}";

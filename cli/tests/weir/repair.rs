@@ -1,10 +1,9 @@
 //! `weir repair-usage`, against a table on loopback.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
 use crate::server::{Dev, scratch};
+use crate::user::weir;
 
 #[test]
 fn saved_records_are_counted_once_and_a_bad_file_is_named() {
@@ -17,11 +16,9 @@ fn saved_records_are_counted_once_and_a_bad_file_is_named() {
     let repair = |saved: Value| {
         let file = scratch("repair");
         std::fs::write(&file, saved.to_string()).unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_weir"));
-        command.env_clear().env("AWS_EC2_METADATA_DISABLED", "true").env("AWS_ENDPOINT_URL", &url);
-        command.envs([("AWS_ACCESS_KEY_ID", "local"), ("AWS_SECRET_ACCESS_KEY", "local"), ("AWS_REGION", "us-east-1")]);
-        let output = command.args(["repair-usage", "--table", "repaired", &file]).output().unwrap();
-        (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+        let keys = [("AWS_ACCESS_KEY_ID", "local"), ("AWS_SECRET_ACCESS_KEY", "local")];
+        let env = [keys, [("AWS_REGION", "us-east-1"), ("AWS_ENDPOINT_URL", &url)]].concat();
+        weir(&["repair-usage", "--table", "repaired", &file], &env, "")
     };
     let event = include_str!("../../../events/stream-charges.json");
     let later = serde_json::from_str::<Value>(event).unwrap()["Records"][1].take();
@@ -32,8 +29,7 @@ fn saved_records_are_counted_once_and_a_bad_file_is_named() {
         (json!({"version": "1.0"}), 2, "file: it is neither"),
         (json!({"payload": r#"{"Records": [7]}"#}), 2, "record 1: "),
     ] {
-        let (code, text) = repair(saved);
-        assert!(code == status && text.contains(said), "{code}: {text}");
+        repair(saved).expect(status, said);
     }
     assert_eq!(dev.get("/v1/default/usage?entity=key-1&window=day").1["items"][0]["consumed"]["tokens"], 730);
 }

@@ -1,13 +1,8 @@
 //! The operator's commands, run as a user runs them, against `weir dev`.
 
-#[allow(dead_code, reason = "shared with the tests of weir dev")]
-#[path = "dev/server.rs"]
-mod server;
-
-use std::io::Write;
-use std::process::{Command, Stdio};
-
 use serde_json::{Value, json};
+
+use crate::{server::Dev, user::weir};
 
 const POLICY: &str = r#"
 limits: { rpm: { rate: 60/min } }
@@ -26,26 +21,21 @@ entities:
   key-1: { parent: acme }
 "#;
 
-struct Weir(server::Dev);
+struct Weir(Dev);
 
 impl Weir {
     fn start() -> Self {
-        let dev = server::Dev::start(&[]);
+        let dev = Dev::start(&[]);
         assert_eq!(dev.send("PUT", "/v1/default/policy", &format!("Host: {}", dev.address), POLICY).0, 200);
         Self(dev)
     }
 
     /// Standard output, then standard error. `line` is split at spaces.
     fn feed(&self, status: i32, line: &str, input: &str) -> String {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_weir"));
-        command.env_clear().env("AWS_EC2_METADATA_DISABLED", "true");
-        command.args(line.split(' ')).args(["--url", &format!("http://{}", self.0.address)]);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-        let output = child.wait_with_output().unwrap();
-        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert_eq!(output.status.code(), Some(status), "weir {line}: {text}");
-        text
+        let url = format!("http://{}", self.0.address);
+        let ran = weir(&Vec::from_iter(line.split(' ').chain(["--url", &url])), &[], input);
+        assert_eq!(ran.status, status, "weir {line}: {ran:?}");
+        ran.out + &ran.err
     }
 
     fn run(&self, line: &str) -> String {
@@ -84,7 +74,7 @@ impl Weir {
 fn an_entity_is_put_changed_listed_and_deleted() {
     let weir = Weir::start();
     weir.feed(0, "entity put a&b=c -", "parent: acme\nname: Two");
-    weir.says(0, "entity set a&b=c plan=pro shards=2 metadata.crm=42 name=null", &["+ plan: \"pro\"", "- name"]);
+    weir.says(0, "entity set a&b=c plan=pro shards=2 metadata.crm=42 name=null", &["+ plan: pro", "- name"]);
     weir.feed(0, "entity patch a&b=c -", r#"{"mode": "bypass"}"#);
     let record = json!({"parent": "acme", "plan": "pro", "shards": 2, "metadata": {"crm": "42"}, "mode": "bypass"});
     assert_eq!(weir.json("entity get a&b=c"), record);

@@ -1,13 +1,9 @@
 //! Runs each `weir` and `curl` command that the manual shows, as it is written, against a fresh `weir dev`.
 
-#[allow(dead_code, reason = "other tests use the rest")]
-#[path = "dev/server.rs"]
-mod server;
-
 use std::path::Path;
 use std::process::Command;
 
-use server::{Dev, scratch};
+use crate::server::{Dev, scratch};
 
 const POLICY: &str = "
 limits: { rpm: { rate: 600/min } }

@@ -1,13 +1,9 @@
 //! `examples/llm-gateway`, against the real `weir dev`.
 
-#[allow(dead_code, reason = "the other tests use the rest")]
-#[path = "dev/server.rs"]
-mod server;
-
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
-use server::Dev;
+use crate::server::Dev;
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/llm-gateway");
 
@@ -59,5 +55,5 @@ fn the_gateway_bills_what_was_settled_and_nothing_released_or_refused() {
     let bill = gateway("bill", &dev).output().unwrap();
     assert!(bill.status.success());
     assert_eq!(String::from_utf8(bill.stdout).unwrap(), BILL);
-    assert!(include_str!("../../docs/llm-gateway.md").contains(BILL), "the guide shows another bill");
+    assert!(include_str!("../../../docs/llm-gateway.md").contains(BILL), "the guide shows another bill");
 }

@@ -1,13 +1,9 @@
 //! `weir load`, through the real binary.
 
-#[allow(dead_code, reason = "each test file uses a part of it")]
-#[path = "dev/server.rs"]
-mod server;
-mod user;
-
 use serde_json::json;
-use server::Dev;
-use user::{Ran, mock, weir};
+
+use crate::server::Dev;
+use crate::user::{Ran, mock, weir};
 
 fn run(url: &str, line: &str) -> Ran {
     weir(&Vec::from_iter(line.split(' ')), &[("WEIR_URL", url)], "")
@@ -39,7 +35,7 @@ fn a_gateways_429_a_failure_and_a_degraded_admission_are_told_apart() {
     });
     let ran = run(&url, "load k --rate 30 --for 100ms --json");
     let outcomes = json!({"admitted": 0, "refused": 0, "degraded": 1, "failed": 1, "gateway_throttled": 1});
-    assert_eq!((ran.status, &ran.json()["outcomes"]), (Some(2), &outcomes));
+    assert_eq!((ran.status, &ran.json()["outcomes"]), (2, &outcomes));
     assert_eq!(ran.json()["ideal_unknown"], "Weir decided no request");
 }
 

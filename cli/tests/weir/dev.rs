@@ -1,9 +1,6 @@
 //! `weir dev`, as its users meet it.
 
-mod repair;
-mod server;
-
-use server::{Dev, command, scratch, send};
+use crate::server::{Dev, command, scratch, send};
 
 const ACQUIRE: &str = "/v1/default/acquire";
 const ALICE: &str = r#"{"entity": "alice"}"#;

@@ -1,24 +1,11 @@
 //! `weir policy validate`, through the real binary.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
-
 use serde_json::{Value, json};
 
-struct Ran {
-    status: i32,
-    out: String,
-    err: String,
-}
+use crate::user::{Ran, weir};
 
 fn run(arguments: &[&str], input: &[u8]) -> Ran {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_weir"));
-    command.args(["policy", "validate", "--at", "2027-03-13T12:00:00Z"]).args(arguments);
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(input).unwrap();
-    let output = child.wait_with_output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+    weir(&[&["policy", "validate", "--at", "2027-03-13T12:00:00Z"], arguments].concat(), &[], input)
 }
 
 fn validate(policy: impl AsRef<[u8]>) -> Ran {

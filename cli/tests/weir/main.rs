@@ -1,0 +1,13 @@
+//! The `weir` command, run as its users run it. `server` and `user` are what the tests share.
+
+mod decide;
+mod dev;
+mod example;
+mod load;
+mod manual;
+mod operate;
+mod policy;
+mod repair;
+mod server;
+mod user;
+mod validate;
