@@ -1,7 +1,5 @@
 //! Weir's side of the benchmark, and the metered emulator that every limiter runs against. See docs/performance.md.
 
-#![recursion_limit = "256"]
-
 mod memory;
 mod process;
 mod table;
@@ -29,7 +27,7 @@ enum Command {
 async fn main() -> Result<(), Failure> {
     match Command::parse() {
         Command::Table { port } => table::serve(port).await,
-        Command::Run(options) => Box::pin(workloads::run(options)).await,
-        Command::Memory { entities } => Box::pin(memory::run(entities)).await,
+        Command::Run(options) => workloads::run(options).await,
+        Command::Memory { entities } => memory::run(entities).await,
     }
 }

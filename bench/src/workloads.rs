@@ -154,7 +154,7 @@ async fn aggregate(url: &str) -> Result<(), Failure> {
         if event.records.is_empty() {
             return Ok(());
         }
-        if !Box::pin(aggregator.process(event)).await.response.batch_item_failures.is_empty() {
+        if !aggregator.process(event).await.response.batch_item_failures.is_empty() {
             return Err("the aggregator failed a batch".into());
         }
     }

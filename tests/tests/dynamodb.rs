@@ -1,7 +1,5 @@
 //! What DynamoDB documents and the embedded engine does not show.
 
-#![recursion_limit = "256"]
-
 use std::io::Read as _;
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -1,7 +1,5 @@
 //! Every route while the table is down, silent, slow, throttled or denied.
 
-#![recursion_limit = "256"]
-
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 

@@ -36,7 +36,7 @@ async fn a_refusal_is_placed_in_the_document_unless_it_concerns_a_stored_entity(
     let weir = Weir::with_policy(FAMILY).await;
     let control = Control::new(weir.engine.endpoint().store(), weir.instances[0].limiter.clone());
     let (text, namespace) = (b"entities:\n  new: { parent: nobody }", Namespace::default());
-    let outcome = Box::pin(control.apply(&namespace, weir_document::read(text).unwrap(), Apply::default())).await;
+    let outcome = control.apply(&namespace, weir_document::read(text).unwrap(), Apply::default()).await;
     let Err(Error::InvalidPolicy(mistakes)) = outcome else { panic!("{outcome:?}") };
     let mistakes = weir_document::place(text, mistakes);
     let places: Vec<_> = mistakes.iter().map(|mistake| (&*mistake.path, mistake.line, mistake.column)).collect();

@@ -114,7 +114,7 @@ impl World {
     pub async fn apply(&self, policy: &str) {
         let document = weir_document::read(policy.as_bytes()).unwrap_or_else(|cause| panic!("{cause} in {policy}"));
         let control = Control::new(self.operator.store().clone(), self.operator.clone());
-        Box::pin(control.apply(&Namespace::default(), document, Apply::default())).await.expect("the policy applies");
+        control.apply(&Namespace::default(), document, Apply::default()).await.expect("the policy applies");
         self.table.lock().note(self.table.now(), || format!("policy {policy}"));
     }
 
