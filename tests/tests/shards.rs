@@ -232,6 +232,28 @@ async fn a_regroup_abandoned_after_any_write_is_finished_by_another_instance() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn whoever_takes_over_a_regroup_writes_only_the_seals_that_are_missing() {
+    let weir = sharded(16, &daily(160)).await;
+    take_on(&weir, 0, 1).await.expect(201);
+    weir.policy(&policy(1, &daily(160))).await;
+    let mut sent = 0;
+    weir.wire.fail_when(move |call| {
+        sent += usize::from(writes_bucket(call));
+        (sent > 12).then_some(Fault::Silent)
+    });
+    take_on(&weir, 0, 1).await.expect(503);
+    weir.wire.mend();
+    let sealed = items(&weir).iter().filter(|item| !is_root(item) && !item["closing"].is_null()).count();
+    assert!((1..16).contains(&sealed));
+
+    weir.wire.take_calls();
+    take_on(&weir, 1, 1).await.expect(201);
+    // The other two publish the next generation and charge it.
+    assert_eq!(bucket_writes(&weir).len(), 16 - sealed + 2);
+    assert_eq!(left(&weir).await, 158);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_gather_that_fails_at_any_part_returns_the_rest_and_counts_nothing() {
     for limit in [PER_MINUTE, &daily(100)] {
         for failing in 1..=4 {

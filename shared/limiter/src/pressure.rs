@@ -82,7 +82,7 @@ impl Bucket<'_> {
         let too_hot = error == StoreError::Throttled { hot_key: true } || setbacks.conflicts >= CONFLICTS;
         let (rate, generation) = {
             let view = self.view.lock();
-            (view.traffic.rate(self.call.now), view.state(None).map(|state| state.terms.generation))
+            (view.traffic.rate(self.call.now), view.generation())
         };
         // Meanwhile another call may have grown the bucket already.
         if too_hot && generation.is_none_or(|generation| generation == plan.state.terms.generation) {

@@ -96,11 +96,17 @@ impl Bucket<'_> {
             if !abandoned {
                 self.call.pause(Error::Overloaded("the bucket's shards are being regrouped".into())).await?;
             }
-            let root = self.read(&[None], Read::Consistent).await?;
-            if root.is_none_or(|root| root.state.terms.generation != closed.state.terms.generation) {
+            let taking_over = Instant::now() >= give_up;
+            if taking_over {
+                // Shows which shards are sealed, so that each caller who takes over has less left to write.
+                self.survey(Read::Consistent).await?;
+            } else {
+                self.read(&[None], Read::Consistent).await?;
+            }
+            if self.view.lock().generation() != Some(closed.state.terms.generation) {
                 return Ok(());
             }
-            if Instant::now() >= give_up {
+            if taking_over {
                 return self.finish().await;
             }
         }
@@ -134,8 +140,7 @@ impl Bucket<'_> {
             let closing = Closing { at: self.call.now, ..Closing::default() };
             let action = {
                 let view = self.view.lock();
-                if view.root_seen.is_none() || view.state(None).is_none_or(|state| state.terms.generation != generation)
-                {
+                if view.root_seen.is_none() || view.generation() != Some(generation) {
                     return Ok(None);
                 }
                 match view.shards.get(&shard) {

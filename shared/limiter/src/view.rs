@@ -93,7 +93,7 @@ impl View {
         self.root.as_ref().map_or(1, |root| root.state.terms.shards)
     }
 
-    fn generation(&self) -> Option<i64> {
+    pub fn generation(&self) -> Option<i64> {
         self.root.as_ref().map(|root| root.state.terms.generation)
     }
 
