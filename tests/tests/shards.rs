@@ -2,6 +2,7 @@
 
 mod fleet;
 
+use std::collections::BTreeMap;
 use std::pin::{Pin, pin};
 
 use fleet::{asking, bucket_writes, shards, take, take_on, tuned, writes_bucket};
@@ -281,6 +282,25 @@ async fn concurrent_callers_share_a_sharded_quota_exactly() {
         assert_eq!((left(&weir).await, used(&weir).await), (40 - passed * each as i64, passed * each as i64));
         assert_eq!(passed as usize + admitted(&weir, 40, each).await, 40 / each as usize);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_record_that_loses_a_race_tries_again_on_the_shard_that_it_has_just_seen() {
+    let weir = sharded(16, &daily(1600)).await;
+    take(&weir, 1).await.expect(201);
+    weir.wire.take_calls();
+    for reply in join_all((0..32).map(|_| weir.post("record", asking(1)))).await {
+        reply.expect(200);
+    }
+    let mut tries = BTreeMap::<_, Vec<_>>::new();
+    for call in weir.wire.take_calls().iter().filter(|call| call.operation == "TransactWriteItems") {
+        let key = |action: usize| call.request["TransactItems"][action]["Update"]["Key"]["pk"].to_string();
+        let (bucket, marker) = if key(0).contains("bucket#") { (key(0), key(1)) } else { (key(1), key(0)) };
+        tries.entry(marker).or_default().push(bucket);
+    }
+    assert_eq!((tries.len(), left(&weir).await), (32, 1567));
+    assert!(tries.values().any(|shards| shards.len() > 1), "no record lost a race");
+    assert!(tries.values().all(|shards| shards.iter().all(|shard| *shard == shards[0])), "{tries:?}");
 }
 
 #[tokio::test(start_paused = true)]

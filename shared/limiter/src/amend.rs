@@ -17,7 +17,7 @@ pub(crate) struct Amendment<'a> {
     bucket: Bucket<'a>,
     edit: Edit,
     counts: Counts,
-    /// The shard to try first.
+    /// Kept until it is blocked: a refusal shows its state, and on any other shard that would be a guess again.
     shard: Option<u8>,
     setbacks: Setbacks,
 }
@@ -55,6 +55,7 @@ impl<'a> Amendment<'a> {
             let opening = correction.charges_more();
             bucket.prepare_to_write(self.setbacks.needs(opening), size.as_ref()).await?;
             let (shard, quiet) = (bucket.shard_or_any(self.shard), bucket.is_quiet());
+            self.shard = shard;
             if shard.is_some() && quiet {
                 bucket.read(&[shard], Read::Consistent).await?;
             }
