@@ -1,6 +1,6 @@
 //! `weir dev`, as its users meet it.
 
-use crate::server::{Dev, command, scratch, send};
+use crate::server::{Dev, command, dynamodb, scratch, send};
 
 const ACQUIRE: &str = "/v1/default/acquire";
 const ALICE: &str = r#"{"entity": "alice"}"#;
@@ -149,10 +149,7 @@ fn a_start_that_fails_names_the_cause() {
 
 #[test]
 fn two_servers_share_an_external_table_and_its_stream() {
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    runtime.spawn(dynoxide::server::serve_on(listener, dynoxide::Database::memory().unwrap()));
+    let (_serving, url) = dynamodb();
 
     let servers = [(); 2].map(|()| Dev::start(&["--dynamodb-endpoint", &url, "--table", "shared"]));
     for (dev, remaining) in servers.iter().zip([9, 8]) {

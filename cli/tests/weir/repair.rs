@@ -2,15 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::server::{Dev, scratch};
+use crate::server::{Dev, dynamodb, scratch};
 use crate::user::weir;
 
 #[test]
 fn saved_records_are_counted_once_and_a_bad_file_is_named() {
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    runtime.spawn(dynoxide::server::serve_on(listener, dynoxide::Database::memory().unwrap()));
+    let (_serving, url) = dynamodb();
     let dev = Dev::start(&["--dynamodb-endpoint", &url, "--table", "repaired"]);
 
     let repair = |saved: Value| {

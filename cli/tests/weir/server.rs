@@ -28,6 +28,15 @@ pub fn scratch(test: &str) -> String {
     folder.join("file").to_str().unwrap().into()
 }
 
+/// An empty DynamoDB on loopback, and its URL. It serves until the runtime is dropped.
+pub fn dynamodb() -> (tokio::runtime::Runtime, String) {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    runtime.spawn(dynoxide::server::serve_on(listener, dynoxide::Database::memory().unwrap()));
+    (runtime, url)
+}
+
 impl Dev {
     /// Starts with a manual clock and stream, so that no answer depends on timing.
     pub fn start(flags: &[&str]) -> Self {
