@@ -201,11 +201,17 @@ async fn the_largest_requests_fit_dynamodbs_limits() {
     }
 }
 
+fn text_under(path: &std::path::Path) -> String {
+    match std::fs::read_dir(path) {
+        Ok(entries) => entries.map(|entry| text_under(&entry.unwrap().path())).collect(),
+        Err(_) => std::fs::read_to_string(path).unwrap_or_default(),
+    }
+}
+
 #[test]
 fn every_test_that_the_guarantees_name_exists() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let files = std::fs::read_dir(root.join("tests")).unwrap();
-    let sources: String = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok()).collect();
+    let sources = text_under(&root.join("tests"));
     let page = std::fs::read_to_string(root.join("../docs/guarantees.md")).unwrap();
     let name = regex_lite::Regex::new("`([a-z0-9]+(?:_[a-z0-9]+){4,})`").unwrap();
     let names: Vec<_> = name.captures_iter(&page).map(|found| found[1].to_owned()).collect();

@@ -1,112 +1,15 @@
-//! From stream records to snapshots, metrics and pages of usage.
+//! The aggregator counts each stream record once, and reports what it did.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use aws_lambda_events::dynamodb::{Event, EventRecord};
 use fastrand::Rng;
 use serde_json::{Value, json};
-use weir_aggregation::{Aggregator, Delivery, Report, UsagePage, UsageQuery, UsageRow, Window, repair, usage};
-use weir_limiter::{Clock, Error, Limiter, Settings};
-use weir_local::{Engine, ManualClock, store_with};
-use weir_rules::{Amounts, Id, Name, Namespace, Request, Time};
+use weir_aggregation::{Aggregator, Delivery, Report, UsageQuery, Window, repair};
+use weir_limiter::Clock;
+use weir_rules::{Amounts, Name, Namespace, Request, Time};
 
-const START: &str = "2027-03-01T10:00:00Z";
-const WINDOWS: [Window; 3] = [Window::Hour, Window::Day, Window::Month];
-
-fn parse<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
-    text.parse().unwrap()
-}
-
-#[derive(Clone, Copy)]
-enum Fault {
-    Fail,
-    LoseReply,
-    Deny,
-    Hang,
-    Invalid,
-}
-
-/// The calls that reached the table, and what the next writes meet.
-#[derive(Default)]
-struct Wire {
-    calls: Vec<(String, Value)>,
-    faults: Vec<Option<Fault>>,
-}
-
-struct Rig {
-    engine: Engine,
-    wire: Arc<Mutex<Wire>>,
-    clock: Arc<ManualClock>,
-    limiter: Arc<Limiter>,
-    aggregator: Aggregator,
-}
-
-impl Rig {
-    async fn new() -> Self {
-        let (engine, wire) = (Engine::memory(), Arc::new(Mutex::new(Wire::default())));
-        engine.store().await.unwrap();
-        let (table, tap) = (engine.clone(), wire.clone());
-        let store = store_with(move |operation, body| {
-            let mut wire = tap.lock().unwrap();
-            let fault = if operation == "UpdateItem" { wire.faults.pop().flatten() } else { None };
-            let reply = matches!(fault, None | Some(Fault::LoseReply)).then(|| table.call(&operation, &body));
-            wire.calls.push((operation, serde_json::from_slice(&body).unwrap()));
-            async move {
-                Ok(match fault {
-                    None => reply.unwrap(),
-                    Some(Fault::Hang) => std::future::pending().await,
-                    Some(Fault::Deny) => (400, json!({"__type": "AccessDeniedException"}).to_string()),
-                    Some(Fault::Invalid) => (400, json!({"__type": "ValidationException"}).to_string()),
-                    Some(_) => (500, json!({"__type": "InternalServerError"}).to_string()),
-                })
-            }
-        });
-        let mut settings = Settings::default();
-        settings.default_policy.scope.resources.insert(parse("chat"), Default::default());
-        let clock = Arc::new(ManualClock::new(parse(START)));
-        let limiter = Arc::new(Limiter::new(store, clock.clone(), settings));
-        Self { engine, wire, clock, aggregator: Aggregator::new(limiter.clone(), "prod".into()), limiter }
-    }
-
-    async fn deliver(&self, records: &[EventRecord]) -> Report {
-        self.aggregator.process(event(records)).await
-    }
-
-    async fn page(&self, query: &UsageQuery) -> Result<UsagePage, Error> {
-        usage(self.limiter.store(), &Namespace::default(), query, self.clock.now()).await
-    }
-
-    async fn rows(&self, mut query: UsageQuery) -> Vec<UsageRow> {
-        let mut rows = vec![];
-        loop {
-            let page = self.page(&query).await.unwrap();
-            assert!(page.items.len() <= query.limit.unwrap_or(1000));
-            rows.extend(page.items);
-            query.cursor = page.next;
-            if query.cursor.is_none() {
-                return rows;
-            }
-        }
-    }
-
-    async fn assert_matches(&self, history: &History, query: UsageQuery) {
-        assert_eq!(self.rows(query.clone()).await, history.rows(&query), "{query:?}");
-    }
-
-    /// The bodies of one operation's calls since the last look.
-    fn take_calls(&self, operation: &str) -> Vec<Value> {
-        let calls = std::mem::take(&mut self.wire.lock().unwrap().calls);
-        calls.into_iter().filter(|(name, _)| name == operation).map(|(_, body)| body).collect()
-    }
-}
-
-fn event(records: &[EventRecord]) -> Event {
-    let mut event = Event::default();
-    event.records = records.to_vec();
-    event
-}
+use crate::history::History;
+use crate::rig::{Fault, Rig, START, all_time, event, parse};
 
 fn delivery(records: Value) -> Delivery {
     serde_json::from_str(&json!({"Records": records}).to_string()).unwrap()
@@ -123,93 +26,6 @@ fn failures(report: &Report) -> Vec<usize> {
 
 fn lines(report: &Report) -> Vec<Value> {
     report.lines.iter().map(|line| parse(line)).collect()
-}
-
-fn all_time(window: Window) -> UsageQuery {
-    UsageQuery { window, from: Some(Time::default()), to: Some(Time::END), ..UsageQuery::default() }
-}
-
-/// Made-up writes to bucket items, as stream records and as a plain ledger. A sequence number is a position.
-#[derive(Default)]
-struct History {
-    images: BTreeMap<String, Value>,
-    records: Vec<EventRecord>,
-    ledger: Vec<(Time, Id, Id, Name, i128, bool)>,
-}
-
-impl History {
-    /// `item` is `ENTITY/RESOURCE` or `ENTITY/RESOURCE/SHARD`. A negative amount is a refund.
-    fn write(&mut self, item: &str, at: Time, unit: &str, amount: i128, direct: bool) {
-        let pk = format!("bucket#default\x1f{}", item.replace('/', "\x1f"));
-        let keys = json!({"pk": {"S": pk}, "sk": {"S": "bucket"}});
-        let old = self.images.get(item).cloned();
-        let mut new = old.clone().unwrap_or(keys.clone());
-        let mut add = |name: &str, amount: i128| {
-            new[name] = json!({"N": (new[name]["N"].as_str().map_or(0, parse::<i128>) + amount).to_string()});
-        };
-        add("version", 1);
-        add(&format!("total_{}:{unit}", if amount < 0 { "returned" } else { "consumed" }), amount.abs());
-        add(&format!("indirect:{unit}"), if direct { 0 } else { amount });
-        (new["format"], new["updated_at"]) = (json!({"N": "1"}), json!({"N": at.millis().to_string()}));
-        let record = json!({
-            "awsRegion": "us-east-1", "eventID": "1", "eventName": if old.is_some() { "MODIFY" } else { "INSERT" },
-            "dynamodb": {
-                "Keys": keys, "OldImage": old.unwrap_or(json!({})), "NewImage": new,
-                "SequenceNumber": self.records.len().to_string(), "SizeBytes": 1,
-            },
-        });
-        self.records.push(serde_json::from_value(record).unwrap());
-        self.images.insert(item.into(), new);
-        let parts: Vec<_> = item.split('/').collect();
-        self.ledger.push((at, parse(parts[1]), parse(parts[0]), parse(unit), amount, direct));
-    }
-
-    fn charge(&mut self, item: &str, at: Time, requests: i128) {
-        self.write(item, at, "requests", requests, true);
-    }
-
-    /// Writes over a few months, with refunds, shards, expiries, and clocks that disagree across midnight.
-    fn random(rng: &mut Rng, writes: usize) -> Self {
-        let (mut history, mut now) = (Self::default(), parse::<Time>("2027-01-30T23:00:00Z"));
-        for _ in 0..writes {
-            if rng.u8(..25) == 0 {
-                now = now + rng.i64(3..20) * Time::DAY;
-                history.images.retain(|_, _| rng.bool());
-            }
-            now = now + rng.i64(0..20 * Time::MINUTE);
-            let [entity, resource, shard] =
-                [["a", "a b", "é"], ["chat", "chat-2", "~"], ["", "", "/1"]].map(|names| names[rng.usize(..3)]);
-            let (at, unit) = (now + rng.i64(0..3 * Time::HOUR), ["requests", "tokens"][rng.usize(..2)]);
-            history.write(&format!("{entity}/{resource}{shard}"), at, unit, rng.i128(-2..5), rng.u8(..4) > 0);
-        }
-        history
-    }
-
-    /// What a query with an explicit range should give.
-    fn rows(&self, query: &UsageQuery) -> Vec<UsageRow> {
-        let mut rows = BTreeMap::new();
-        for (at, resource, entity, unit, amount, direct) in &self.ledger {
-            let kept = [13, 10, 7][query.window as usize];
-            let start: Time = parse(&format!("{}{}", &at.to_string()[..kept], &"0000-01-01T00:00:00Z"[kept..]));
-            if query.entity.as_ref().is_none_or(|wanted| wanted == entity)
-                && query.resource.as_ref().is_none_or(|wanted| wanted == resource)
-                && query.window.end(start) > query.from.unwrap()
-                && start < query.to.unwrap()
-            {
-                let row = rows.entry((start, resource, entity)).or_insert_with(|| {
-                    let (entity, resource) = (entity.clone(), resource.clone());
-                    UsageRow { entity, resource, start, consumed: BTreeMap::new(), direct: BTreeMap::new() }
-                });
-                *row.consumed.entry(unit.clone()).or_default() += amount;
-                *row.direct.entry(unit.clone()).or_default() += if *direct { *amount } else { 0 };
-            }
-        }
-        for row in rows.values_mut() {
-            row.consumed.retain(|_, amount| *amount != 0);
-            row.direct.retain(|_, amount| *amount != 0);
-        }
-        rows.into_values().filter(|row| row.consumed.len() + row.direct.len() > 0).collect()
-    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -232,7 +48,7 @@ async fn admitted_requests_become_usage_in_their_own_hour() {
 async fn the_sample_events_give_the_documented_page_and_metrics() {
     let rig = Rig::new().await;
     let sample = |text| rig.aggregator.process(serde_json::from_str::<Delivery>(text).unwrap());
-    let charges = include_str!("../../events/stream-charges.json");
+    let charges = include_str!("../../../events/stream-charges.json");
     let first = lines(&sample(charges).await);
     let figures = ["Records", "SkippedRecords", "Requests", "StreamLag"].map(|name| first[0][name].clone());
     assert_eq!(figures, [2, 0, 2, 1000]);
@@ -243,7 +59,7 @@ async fn the_sample_events_give_the_documented_page_and_metrics() {
     let aws = json!({"Timestamp": rig.clock.now().millis(), "CloudWatchMetrics": metrics});
     assert_eq!(first[2], json!({"_aws": aws, "Stack": "prod", "Resource": "chat", "Unit": "tokens", "Consumed": 730}));
 
-    for nothing_new in [charges, include_str!("../../events/stream-expiry.json")] {
+    for nothing_new in [charges, include_str!("../../../events/stream-expiry.json")] {
         let lines = lines(&sample(nothing_new).await);
         assert_eq!((lines.len(), &lines[0]["Requests"], &lines[0]["SkippedRecords"]), (1, &json!(0), &json!(0)));
     }
@@ -391,7 +207,7 @@ async fn a_ttl_deletion_amid_a_batch_changes_no_usage() {
     history.charge("key-1/chat", parse(START), 2);
     history.images.clear();
     history.charge("key-1/chat", parse::<Time>(START) + 3 * Time::DAY, 1);
-    let expiry: Value = parse(include_str!("../../events/stream-expiry.json"));
+    let expiry: Value = parse(include_str!("../../../events/stream-expiry.json"));
     let records = json!([history.records[0], expiry["Records"][0], history.records[1]]);
     let report = rig.aggregator.process(delivery(records)).await;
     assert_eq!((failures(&report), logged(&report)), (vec![], json!([])));
@@ -460,81 +276,4 @@ async fn names_that_callers_choose_never_become_dimensions() {
     let [_, line] = &lines(&report)[..] else { panic!("{:?}", report.lines) };
     assert_eq!((&line["Resource"], &line["Consumed"]), (&json!("(other)"), &json!(20)));
     assert_eq!(line["_aws"]["CloudWatchMetrics"][0]["Dimensions"], json!([["Resource", "Unit"]]));
-}
-
-#[tokio::test(start_paused = true)]
-async fn small_pages_join_up_to_the_ledger_under_every_filter() {
-    let (rig, mut rng) = (Rig::new().await, Rng::with_seed(7));
-    let history = History::random(&mut rng, 100);
-    rig.deliver(&history.records).await;
-    for window in WINDOWS {
-        for (entity, resource) in [(None, None), (Some("a"), None), (None, Some("chat")), (Some("é"), Some("chat-2"))]
-        {
-            let (entity, resource, limit) = (entity.map(parse), resource.map(parse), Some(rng.usize(1..6)));
-            let query = UsageQuery { entity, resource, limit, ..all_time(window) };
-            rig.assert_matches(&history, query.clone()).await;
-            let (from, to) = (history.ledger[rng.usize(..30)].0, history.ledger[rng.usize(70..100)].0);
-            rig.assert_matches(&history, UsageQuery { from: Some(from), to: Some(to), ..query }).await;
-        }
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn days_wider_than_one_read_keep_their_order_and_their_shards_together() {
-    let (rig, mut history, mut rng) = (Rig::new().await, History::default(), Rng::with_seed(1));
-    for number in 0..400 {
-        let at = parse::<Time>(START) + [0, 1, 1, 7, 7, 48][rng.usize(..6)] * Time::HOUR;
-        history.charge(&format!("e{}/{}", number % 350, ["api", "chat", "chat"][number % 3]), at, 1);
-    }
-    for shard in 0..128 {
-        history.charge(&format!("e2/chat/{shard}"), parse(START), 1);
-    }
-    rig.deliver(&history.records).await;
-    for window in WINDOWS {
-        for (entity, resource) in [(None, None), (None, Some("chat")), (Some("e2"), None)] {
-            let (entity, resource) = (entity.map(parse), resource.map(parse));
-            rig.assert_matches(&history, UsageQuery { entity, resource, limit: Some(170), ..all_time(window) }).await;
-        }
-    }
-    assert!(rig.take_calls("Scan").is_empty());
-}
-
-#[tokio::test(start_paused = true)]
-async fn the_default_range_is_31_days_of_whole_windows_and_skips_empty_days() {
-    let (rig, mut history) = (Rig::new().await, History::default());
-    for (at, requests) in [("01-01T00:00", 1), ("01-29T09:59", 2), ("01-29T10:00", 4), ("03-01T10:59", 8)] {
-        history.charge("u/chat", parse(&format!("2027-{at}:00Z")), requests);
-    }
-    history.charge("u/chat", parse("2027-03-01T11:00:00Z"), 16);
-    rig.deliver(&history.records).await;
-    for (window, expected) in WINDOWS.into_iter().zip([[4, 8], [6, 24], [7, 24]]) {
-        let page = rig.page(&UsageQuery { entity: Some(parse("u")), window, ..UsageQuery::default() }).await.unwrap();
-        assert_eq!(page.items.iter().map(|row| row.consumed["requests"]).collect::<Vec<_>>(), expected);
-        assert!(page.next.is_none() && rig.take_calls("Query").len() <= 4);
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_cursor_keeps_its_range_and_serves_no_other_query() {
-    let (rig, mut history) = (Rig::new().await, History::default());
-    for hour in [-1, 0, 1] {
-        history.charge("u/chat", parse::<Time>(START) + hour * Time::HOUR, 1);
-    }
-    rig.deliver(&history.records).await;
-    let first = UsageQuery { limit: Some(1), ..UsageQuery::default() };
-    let second = UsageQuery { cursor: rig.page(&first).await.unwrap().next, ..first };
-    rig.clock.advance(40 * Time::DAY);
-    assert_eq!(rig.rows(second.clone()).await.iter().map(|row| row.start).collect::<Vec<_>>(), [parse(START)]);
-
-    let elsewhere = usage(rig.limiter.store(), &parse("other"), &second, rig.clock.now()).await;
-    assert!(matches!(elsewhere, Err(Error::InvalidRequest(_))));
-    for bad in [
-        UsageQuery { entity: Some(parse("u")), ..second.clone() },
-        UsageQuery { window: Window::Day, ..second.clone() },
-        UsageQuery { cursor: Some("e30".into()), ..second.clone() },
-        UsageQuery { limit: Some(0), ..second },
-        UsageQuery { from: Some(Time::END), to: Some(parse(START)), ..UsageQuery::default() },
-    ] {
-        assert!(matches!(rig.page(&bad).await, Err(Error::InvalidRequest(_))), "{bad:?}");
-    }
 }

@@ -1,0 +1,6 @@
+//! From stream records to snapshots, metrics and pages of usage. `rig` and `history` are what the tests share.
+
+mod counting;
+mod history;
+mod queries;
+mod rig;

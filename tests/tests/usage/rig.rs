@@ -1,0 +1,111 @@
+//! An aggregator on the embedded engine, whose calls can be counted and whose writes can fail.
+
+use std::sync::{Arc, Mutex};
+
+use aws_lambda_events::dynamodb::{Event, EventRecord};
+use serde_json::{Value, json};
+use weir_aggregation::{Aggregator, Report, UsagePage, UsageQuery, UsageRow, Window, usage};
+use weir_limiter::{Clock, Error, Limiter, Settings};
+use weir_local::{Engine, ManualClock, store_with};
+use weir_rules::{Namespace, Time};
+
+use crate::history::History;
+
+pub const START: &str = "2027-03-01T10:00:00Z";
+
+pub fn parse<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
+    text.parse().unwrap()
+}
+
+#[derive(Clone, Copy)]
+pub enum Fault {
+    Fail,
+    LoseReply,
+    Deny,
+    Hang,
+    Invalid,
+}
+
+/// The calls that reached the table, and what the next writes meet.
+#[derive(Default)]
+pub struct Wire {
+    pub calls: Vec<(String, Value)>,
+    pub faults: Vec<Option<Fault>>,
+}
+
+pub struct Rig {
+    pub engine: Engine,
+    pub wire: Arc<Mutex<Wire>>,
+    pub clock: Arc<ManualClock>,
+    pub limiter: Arc<Limiter>,
+    pub aggregator: Aggregator,
+}
+
+impl Rig {
+    pub async fn new() -> Self {
+        let (engine, wire) = (Engine::memory(), Arc::new(Mutex::new(Wire::default())));
+        engine.store().await.unwrap();
+        let (table, tap) = (engine.clone(), wire.clone());
+        let store = store_with(move |operation, body| {
+            let mut wire = tap.lock().unwrap();
+            let fault = if operation == "UpdateItem" { wire.faults.pop().flatten() } else { None };
+            let reply = matches!(fault, None | Some(Fault::LoseReply)).then(|| table.call(&operation, &body));
+            wire.calls.push((operation, serde_json::from_slice(&body).unwrap()));
+            async move {
+                Ok(match fault {
+                    None => reply.unwrap(),
+                    Some(Fault::Hang) => std::future::pending().await,
+                    Some(Fault::Deny) => (400, json!({"__type": "AccessDeniedException"}).to_string()),
+                    Some(Fault::Invalid) => (400, json!({"__type": "ValidationException"}).to_string()),
+                    Some(_) => (500, json!({"__type": "InternalServerError"}).to_string()),
+                })
+            }
+        });
+        let mut settings = Settings::default();
+        settings.default_policy.scope.resources.insert(parse("chat"), Default::default());
+        let clock = Arc::new(ManualClock::new(parse(START)));
+        let limiter = Arc::new(Limiter::new(store, clock.clone(), settings));
+        Self { engine, wire, clock, aggregator: Aggregator::new(limiter.clone(), "prod".into()), limiter }
+    }
+
+    pub async fn deliver(&self, records: &[EventRecord]) -> Report {
+        self.aggregator.process(event(records)).await
+    }
+
+    pub async fn page(&self, query: &UsageQuery) -> Result<UsagePage, Error> {
+        usage(self.limiter.store(), &Namespace::default(), query, self.clock.now()).await
+    }
+
+    pub async fn rows(&self, mut query: UsageQuery) -> Vec<UsageRow> {
+        let mut rows = vec![];
+        loop {
+            let page = self.page(&query).await.unwrap();
+            assert!(page.items.len() <= query.limit.unwrap_or(1000));
+            rows.extend(page.items);
+            query.cursor = page.next;
+            if query.cursor.is_none() {
+                return rows;
+            }
+        }
+    }
+
+    pub async fn assert_matches(&self, history: &History, query: UsageQuery) {
+        assert_eq!(self.rows(query.clone()).await, history.rows(&query), "{query:?}");
+    }
+
+    /// The bodies of one operation's calls since the last look.
+    pub fn take_calls(&self, operation: &str) -> Vec<Value> {
+        let calls = std::mem::take(&mut self.wire.lock().unwrap().calls);
+        calls.into_iter().filter(|(name, _)| name == operation).map(|(_, body)| body).collect()
+    }
+}
+
+pub fn all_time(window: Window) -> UsageQuery {
+    UsageQuery { window, from: Some(Time::default()), to: Some(Time::END), ..UsageQuery::default() }
+}
+
+pub fn event(records: &[EventRecord]) -> Event {
+    let mut event = Event::default();
+    event.records = records.to_vec();
+    event
+}
