@@ -273,3 +273,30 @@ async fn four_limits_of_three_windows_each_fit_one_write_unit() {
     println!("{bytes} bytes");
     assert!(bytes < 1024, "{bytes} bytes");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_range_that_ends_on_sunday_is_followed_and_stored_in_numbers_wherever_it_is_written() {
+    let limits = json!({"limits": {
+        "l": {"rate": "10/min", "schedule": [{"cron": "* * * * SAT-SUN", "capacity": 20}]},
+        "q": {"capacity": 99, "reset": ["0 0 * * fri-sun/2", "0 12 * * TUE,6-0"]},
+    }});
+    let policy = json!({"limits": limits["limits"], "plans": {"p": limits}, "entities": {"bob": limits}}).to_string();
+    let weir = Weir::new().await;
+    weir.policy(&policy).await;
+    for (method, route) in [("PUT", "entity?id=cy"), ("PATCH", "entity?id=di")] {
+        weir.call(method, route, &limits.to_string()).await.expect(200);
+    }
+    let written: String = weir.wire.take_calls().iter().map(|call| call.request.to_string()).collect();
+    for (given, stored) in [("SAT-SUN", "* * * * 6-7"), ("fri-sun", "0 0 * * 5-7/2"), ("TUE,6-0", "0 12 * * TUE,6-7")] {
+        assert!(written.contains(stored) && !written.contains(given), "{given}");
+    }
+    assert_eq!(weir.call("PUT", "policy", &policy).await.expect(200)["changes"], json!([]));
+
+    // The clock starts on a Monday.
+    for capacity in [10, 10, 10, 10, 10, 20, 20, 10] {
+        for entity in ["ada", "bob", "cy", "di"] {
+            assert_eq!(weir.remaining(entity, "api", "l").await, capacity, "{entity} at {}", weir.now());
+        }
+        weir.wait(DAY);
+    }
+}

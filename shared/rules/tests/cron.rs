@@ -63,7 +63,10 @@ fn searches_agree_with_cronsim_in_both_directions() {
 fn what_cronsim_refuses_or_never_fires_is_refused() {
     let mut count = 0;
     for line in lines() {
-        if let [kind @ ("refused" | "never"), text] = line[..] {
+        // cronsim lets no range end on a Sunday that is written as SUN or 0.
+        if let [kind @ ("refused" | "never"), text] = line[..]
+            && !["* * * * MON-SUN", "13-39,22-37/12,0 0/7 * * 5-0"].contains(&text)
+        {
             let error = text.parse::<Cron>().expect_err(text).0;
             assert!(kind == "refused" || error.contains("never fires"), "{error}");
             count += 1;
@@ -112,19 +115,66 @@ fn searches_stop_at_the_ends_of_time() {
 #[test]
 fn errors_name_the_field_and_the_mistake() {
     for (text, problem) in [
-        ("0 0 0 * * *", "it needs five fields (minute, hour, day, month and weekday), not 6"),
+        ("0 12 * * ?", "in the weekday field, write * in place of ?"),
+        ("0 12 ? * MON", "in the day field, write * in place of ?"),
         ("", "it needs five fields (minute, hour, day, month and weekday), not 0"),
         ("0 24 * * *", r#"in the hour field, "24" is not a number from 0 to 23"#),
         ("0 0 1 June *", r#"in the month field, "JUNE" is not a number from 1 to 12 or a name from JAN to DEC"#),
         (
-            "0 0 * * SAT-SUN",
-            "in the weekday field, the range SAT-SUN runs backwards: write 7 for a Sunday that ends a range",
+            "0 0 * * SAT-TUE",
+            "in the weekday field, the range SAT-TUE runs backwards: split it after Sunday, as in FRI-SUN,MON",
         ),
+        ("0 6-0 * * *", "in the hour field, the range 6-0 runs backwards"),
         ("*/0 * * * *", "in the minute field, / must be followed by a step of 1 or more, as in */5"),
         ("0 0 1, * *", "in the day field, a value is missing"),
         ("\u{1b}é * * * *", r#"in the minute field, "\u{1b}é" is not a number from 0 to 59"#),
         ("@reboot", "the shorthands are @hourly, @daily, @weekly, @monthly and @yearly"),
     ] {
         assert_eq!(text.parse::<Cron>().unwrap_err().0, format!("{text:?} is not a cron: {problem}"));
+    }
+}
+
+#[test]
+fn an_aws_cron_is_told_how_to_become_one_of_five_fields() {
+    for text in ["0 12 * * ? *", "cron(0 12 ? * MON-FRI *)", "Cron(0 12 * * *)", "0 0 12 * * ?", "0 0 12 * * ? 2027"] {
+        let error = text.parse::<Cron>().unwrap_err().0;
+        assert!(error.contains("leave out cron( ) and the year, write * for ?"), "{error}");
+        assert!(error.ends_with("cron(0 12 ? * 2 *) becomes 0 12 * * MON"), "{error}");
+    }
+}
+
+/// The weekdays on which it fires, from Monday as 1 to Sunday as 7.
+fn weekdays(cron: &Cron) -> Vec<i64> {
+    let monday = time("2027-03-01T00:00:00Z");
+    let next = |at: &Time| cron.next_after(*at, &Zone::default());
+    let week = std::iter::successors(next(&(monday - 1)), next).take_while(|at| *at < monday + 7 * Time::DAY);
+    week.map(|at| (at - monday) / Time::DAY + 1).collect()
+}
+
+#[test]
+fn any_range_of_weekdays_may_end_on_sunday_and_is_kept_in_numbers() {
+    for (first, name) in (1..=7).zip(["MON", "tue", "Wed", "THU", "fri", "SAT", "7"]) {
+        for start in [name.to_owned(), first.to_string()] {
+            for end in ["SUN", "sun", "0", "00"] {
+                for (step, stride) in [("", 1), ("/1", 1), ("/2", 2), ("/3", 3), ("/9", 9)] {
+                    let text = format!("0 0 * * {start}-{end}{step}");
+                    let cron: Cron = text.parse().unwrap();
+                    assert_eq!(weekdays(&cron), Vec::from_iter((first..=7).step_by(stride)), "{text}");
+                    assert_eq!(cron.to_string(), format!("0 0 * * {first}-7{step}"));
+                }
+            }
+        }
+    }
+    let listed: Cron = " 0  0 * jan-Dec\ttue,Fri-Sun/2,6-0 ".parse().unwrap();
+    assert_eq!(weekdays(&listed), [2, 5, 6, 7]);
+    assert_eq!(listed.to_string(), " 0  0 * jan-Dec\ttue,5-7/2,6-7 ");
+}
+
+/// A limit's digest covers its crons' text, so other text would count as a change of the limit.
+#[test]
+fn every_other_cron_keeps_its_text() {
+    let recorded = lines().filter(|line| line[0] == "cron").map(|line| line[1]);
+    for text in recorded.chain(["0 0 * * sun-sun", "0 0 * * 0-0/2", " 0\t0 * *  Sat-7,0-SUN ", "@Weekly"]) {
+        assert_eq!(text.parse::<Cron>().unwrap().to_string(), text);
     }
 }

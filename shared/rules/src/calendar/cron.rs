@@ -7,7 +7,8 @@ use croner::{Direction, parser::CronParser};
 use jiff::civil::{Date, DateTime, date};
 use serde::{Deserialize, Serialize};
 
-use super::{HORIZON, Zone, fields::FIELDS, zone::instant};
+use super::fields::{FIELDS, with_sunday_as_seven};
+use super::{HORIZON, Zone, zone::instant};
 use crate::{Invalid, Time};
 
 /// Read from the table, it is parsed only when a boundary needs it. [`FromStr`] checks it at once.
@@ -26,6 +27,10 @@ struct Parsed {
     fixed_time: bool,
 }
 
+/// AWS numbers weekdays from Sunday as 1, so dropping the year alone would move them by a day.
+const FROM_AWS: &str = "from an AWS cron, leave out cron( ) and the year, write * for ? and write weekdays by name, \
+                        so that cron(0 12 ? * 2 *) becomes 0 12 * * MON";
+
 fn parse(text: &str) -> Result<Box<Parsed>, String> {
     if text.len() > 256 {
         return Err("it is longer than 256 bytes".into());
@@ -40,11 +45,14 @@ fn parse(text: &str) -> Result<Box<Parsed>, String> {
         other if other.starts_with('@') => {
             return Err("the shorthands are @hourly, @daily, @weekly, @monthly and @yearly".into());
         }
+        other if other.starts_with("CRON(") => return Err(FROM_AWS.into()),
         other => other,
     };
     let fields: Vec<_> = expanded.split_whitespace().collect();
     let [minute, hour, day, _, weekday] = fields[..] else {
-        return Err(format!("it needs five fields (minute, hour, day, month and weekday), not {}", fields.len()));
+        let count = fields.len();
+        let hint = if count > 5 { format!(": leave out any seconds; {FROM_AWS}") } else { String::new() };
+        return Err(format!("it needs five fields (minute, hour, day, month and weekday), not {count}{hint}"));
     };
     let fields: Vec<_> = FIELDS.iter().zip(fields).map(|(field, text)| field.read(text)).collect::<Result<_, _>>()?;
     let parser = CronParser::builder().dom_and_dow(day.starts_with('*') || weekday.starts_with('*')).build();
@@ -154,8 +162,15 @@ impl FromStr for Cron {
     }
 }
 
+/// Release 0.1 takes a stored `SAT-SUN` for a cron that never matches, so the text becomes `6-7` here, before it is
+/// stored or digested. Any text that 0.1 accepts must stay as it is, or its limit's digest would change.
 impl From<String> for Cron {
-    fn from(text: String) -> Self {
+    fn from(mut text: String) -> Self {
+        if let Some(weekdays) = text.split_whitespace().nth(4).filter(|_| text.split_whitespace().count() == 5) {
+            let end = text.trim_end().len();
+            let renumbered = with_sunday_as_seven(weekdays);
+            text.replace_range(end - weekdays.len()..end, &renumbered);
+        }
         Self { text, parsed: OnceLock::new() }
     }
 }

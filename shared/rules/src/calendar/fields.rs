@@ -19,6 +19,20 @@ pub(super) const FIELDS: [Field; 5] = [
     Field { name: "weekday", low: 0, high: 7, names: &WEEKDAYS },
 ];
 
+/// A weekday field with each range that ends on Sunday in numbers, as `6-7` for `SAT-SUN`. It is never longer.
+pub(super) fn with_sunday_as_seven(weekdays: &str) -> String {
+    let [.., field] = &FIELDS;
+    let renumbered = |term: &str| {
+        let (span, step) = term.split_at(term.find('/').unwrap_or(term.len()));
+        let span = span.to_ascii_uppercase();
+        let (first, last) = span.split_once('-')?;
+        let first = field.value(first).ok()?;
+        (first > 0 && field.value(last) == Ok(0)).then(|| format!("{first}-7{step}"))
+    };
+    let terms: Vec<_> = weekdays.split(',').map(|term| renumbered(term).unwrap_or_else(|| term.into())).collect();
+    terms.join(",")
+}
+
 impl Field {
     /// The upper-case `text` in a form that croner reads as cronsim would, or what is wrong with it.
     pub fn read(&self, text: &str) -> Result<String, String> {
@@ -52,7 +66,7 @@ impl Field {
             None => return Ok(self.value(span)?.to_string()),
         };
         if first > last {
-            let hint = if span.ends_with("-SUN") { ": write 7 for a Sunday that ends a range" } else { "" };
+            let hint = if self.name == "weekday" { ": split it after Sunday, as in FRI-SUN,MON" } else { "" };
             return Err(format!("the range {span} runs backwards{hint}"));
         }
         Ok(format!("{first}-{last}/{}", stride.min(self.high + 1)))
@@ -63,6 +77,7 @@ impl Field {
         let named = names.iter().position(|name| *name == text).map(|index| low + index);
         named.or_else(|| number(text)).filter(|value| (low..=high).contains(value)).ok_or_else(|| match names {
             _ if text.is_empty() => "a value is missing".into(),
+            _ if text == "?" => "write * in place of ?".into(),
             [first, .., last] => {
                 format!("{text:?} is not a number from {low} to {high} or a name from {first} to {last}")
             }
