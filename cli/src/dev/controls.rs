@@ -84,6 +84,7 @@ impl Controls {
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> serde_json::Result<T> {
+    let body = weir_http::without_byte_order_mark(body).map_err(serde::de::Error::custom)?;
     serde_json::from_slice(if body.trim_ascii().is_empty() { b"{}" } else { body })
 }
 

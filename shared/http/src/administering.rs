@@ -38,7 +38,10 @@ impl Administering {
         match call.route {
             Route::GetEntity => operating::get_entity(control, call).await,
             Route::PutEntity => operating::edit_entity(control, call, EntityEdit::Put(&call.body)).await,
-            Route::PatchEntity => operating::edit_entity(control, call, EntityEdit::Patch(&call.body)).await,
+            Route::PatchEntity => {
+                let patch = crate::without_byte_order_mark(&call.body)?;
+                operating::edit_entity(control, call, EntityEdit::Patch(patch)).await
+            }
             Route::DeleteEntity => operating::edit_entity(control, call, EntityEdit::Delete).await,
             Route::Entities => operating::entities(control, call).await,
             Route::Block => operating::block(control, call).await,

@@ -20,8 +20,19 @@ pub(crate) struct Object<'a> {
     fields: BTreeMap<String, &'a RawValue>,
 }
 
+/// A JSON body without the byte-order mark that Windows tools put first.
+pub fn without_byte_order_mark(body: &[u8]) -> Result<&[u8], Invalid> {
+    match body {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
+            Err(Invalid("the body starts with the byte-order mark of UTF-16: send it as UTF-8".into()))
+        }
+        [0xef, 0xbb, 0xbf, json @ ..] | json => Ok(json),
+    }
+}
+
 /// Reads a body that is an object with no field but the `known` ones.
 pub(crate) fn read<'a>(body: &'a [u8], known: &[&str]) -> Result<Object<'a>, Invalid> {
+    let body = without_byte_order_mark(body)?;
     if body.trim_ascii().is_empty() {
         return Err(Invalid(format!("the body is empty: send a JSON object, with fields among {}", known.join(", "))));
     }

@@ -133,7 +133,7 @@ fn id_or(body: &Object, field: &str, default: Id) -> Result<Id, Invalid> {
 }
 
 fn public_resource(call: &Call) -> Result<Id, Invalid> {
-    if call.body.trim_ascii().is_empty() {
+    if body::without_byte_order_mark(&call.body)?.trim_ascii().is_empty() {
         return Ok(Id::default_resource());
     }
     id_or(&body::read(&call.body, &["resource"])?, "resource", Id::default_resource())

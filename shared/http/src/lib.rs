@@ -19,6 +19,7 @@ mod route;
 mod telemetry;
 
 pub use administering::Administering;
+pub use body::without_byte_order_mark;
 pub use call::{Call, Caller};
 pub use deciding::{Deciding, answer_end_user};
 pub use gateway::{GatewayEvent, GatewayReply, serve_gateway};

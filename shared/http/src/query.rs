@@ -27,7 +27,16 @@ impl Query {
     }
 
     pub fn get<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>, Invalid> {
-        self.0.get(name).map(|text| text.parse().map_err(|cause| Invalid(format!("{name}: {cause}")))).transpose()
+        let Some(text) = self.0.get(name) else { return Ok(None) };
+        text.parse().map(Some).map_err(|cause| {
+            let with_plus = text.rsplit_once(' ').map(|(before, after)| format!("{before}+{after}"));
+            if with_plus.is_some_and(|text| text.parse::<T>().is_ok()) {
+                let problem = "has a space in place of a +: in a query, write + as %2B, as in %2B01:00";
+                Invalid(format!("{name}: {}", Invalid::value(text, problem)))
+            } else {
+                Invalid(format!("{name}: {cause}"))
+            }
+        })
     }
 
     pub fn required<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T, Invalid> {

@@ -99,6 +99,21 @@ const UNITS: [(i64, &[&str]); 6] = [
     (1, &["ms"]),
 ];
 
+/// Spellings of the units that have no fixed length, each with the `reset` that follows it.
+const CALENDAR_UNITS: [(&str, &[&str]); 2] = [
+    ("@monthly", &["month", "months", "monthly", "mo", "mon", "mth"]),
+    ("@yearly", &["year", "years", "yearly", "y", "yr", "yrs"]),
+];
+
+fn instead_of(unit: &str) -> String {
+    match CALENDAR_UNITS.iter().find(|(_, names)| names.iter().any(|name| name.eq_ignore_ascii_case(unit))) {
+        Some((reset, _)) => {
+            format!("its length varies, so write a quota with reset, as in {{ capacity: 1000, reset: \"{reset}\" }}")
+        }
+        None => "use ms, s, min, h, day or week, as in 30s or 5h".into(),
+    }
+}
+
 impl Period {
     pub fn millis(self) -> i64 {
         self.0
@@ -121,7 +136,7 @@ impl FromStr for Period {
         let known =
             UNITS.iter().find(|(_, names)| unit != "M" && names.iter().any(|name| name.eq_ignore_ascii_case(unit)));
         let Some((size, _)) = known else {
-            return Err(Invalid::value(text, "is not a period: use ms, s, min, h, day or week, as in 30s or 5h"));
+            return Err(Invalid::value(text, format_args!("is not a period: {}", instead_of(unit))));
         };
         let count: crate::Decimal = if count.trim().is_empty() { "1" } else { count }.parse()?;
         let thousandths = i128::from(count.thousandths()) * i128::from(*size);
