@@ -235,3 +235,26 @@ async fn a_batch_names_only_its_heaviest_consumers() {
     let amounts = lines.iter().filter(|line| line["unit"] == "tokens").map(|line| &line["amount"]);
     assert_eq!(Vec::from_iter(amounts), [30, 29, 28, 27, 26]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn each_resource_has_a_dimension_value_of_its_own_that_cloudwatch_takes() {
+    let longest = "é".repeat(128);
+    let longest_encoded = format!("(encoded) {}", "%C3%A9".repeat(128));
+    let expected = [
+        ("GET /a b", "GET /a b"),
+        ("caf%C3%A9", "caf%C3%A9"),
+        ("café", "(encoded) caf%C3%A9"),
+        ("cafè", "(encoded) caf%C3%A8"),
+        (" ", "(encoded) %20"),
+        ("  ", "(encoded) %20%20"),
+        (&longest, &longest_encoded),
+    ];
+    let declared: Value = expected.iter().map(|(resource, _)| (*resource, json!({}))).collect();
+    let policy = json!({"limits": {"rpm": {"rate": "9/min"}}, "resources": declared});
+    let weir = Weir::with_policy(&policy.to_string()).await;
+    for (resource, value) in expected {
+        weir.post("acquire", json!({"entity": "ada", "resource": resource})).await.expect(201);
+        let lines = weir.stream().await;
+        assert_eq!(Vec::from_iter(lines.iter().filter_map(|line| line["Resource"].as_str())), [value]);
+    }
+}

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use weir_limiter::Limiter;
@@ -132,7 +133,7 @@ impl Metrics<'_> {
             *sums.entry(if fits { pair } else { (OTHER, OTHER) }).or_default() += amount;
         }
         let line = |((resource, unit), amount)| {
-            self.line(&[("Resource", resource), ("Unit", unit)], &[("Consumed", "Count", amount)])
+            self.line(&[("Resource", &dimension_value(resource)), ("Unit", unit)], &[("Consumed", "Count", amount)])
         };
         sums.into_iter().map(line).collect()
     }
@@ -154,6 +155,15 @@ impl Metrics<'_> {
         }
         line.to_string()
     }
+}
+
+/// CloudWatch takes only ASCII that is not blank. The prefix keeps `é` apart from a resource named `%C3%A9`, and the
+/// longest id stays within a value's 1,024 characters.
+fn dimension_value(id: &str) -> String {
+    if id.is_ascii() && !id.trim().is_empty() {
+        return id.into();
+    }
+    format!("(encoded) {}", utf8_percent_encode(id, NON_ALPHANUMERIC))
 }
 
 fn number(figure: i128) -> Value {
