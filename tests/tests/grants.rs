@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use template::{resources, template, texts};
 use weir_http::{Grant, Route};
-use weir_tests::{StoreCall, Weir};
+use weir_tests::{Fault, StoreCall, Weir};
 
 const STAGE: &str = "arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default";
 
@@ -114,4 +114,24 @@ async fn the_acquire_role_can_decide_but_cannot_write_policy_entities_blocks_or_
     weir.post("settle", json!({"lease": lease, "consumed": {"requests": 2}})).await.expect(200);
     let decided = writes(weir.wire.take_calls());
     assert!(!decided.is_empty() && decided.iter().all(|write| allows(&role, write)), "{decided:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn connecting_is_one_read_that_every_role_may_make_and_ends_whatever_the_table_does() {
+    let weir = Weir::new().await;
+    let store = weir.wire.store(&weir.engine);
+    for fault in [None, Some(Fault::Denied), Some(Fault::Down), Some(Fault::Silent)] {
+        weir.wire.fail_when(move |_| fault);
+        let began = tokio::time::Instant::now();
+        store.connect().await;
+        assert!(began.elapsed().as_secs() <= 2, "{fault:?}");
+
+        let [call] = &weir.wire.take_calls()[..] else { panic!("not one call under {fault:?}") };
+        assert!(!call.is_write());
+        let read = (call.operation.clone(), call.request["Key"]["pk"]["S"].as_str().unwrap().to_owned());
+        for role in resources("AWS::IAM::Role") {
+            let statements = role["Policies"][0]["PolicyDocument"]["Statement"].as_array().unwrap();
+            assert!(allows(statements, &read), "{read:?} and {role}");
+        }
+    }
 }

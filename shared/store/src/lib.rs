@@ -3,6 +3,7 @@
 mod audit;
 mod block;
 mod bucket;
+mod connect;
 mod entity;
 mod error;
 mod expression;

@@ -69,11 +69,13 @@ impl Store {
         Self { client: Client::from_conf(config.build()), table: table.into() }
     }
 
-    /// The table named by `WEIR_TABLE`, reached by the standard AWS variables.
+    /// The table named by `WEIR_TABLE`, reached by the standard AWS variables. It [connects](Store::connect) at once.
     pub async fn from_env() -> Result<Self, StoreError> {
         let table = std::env::var("WEIR_TABLE").map_err(|_| StoreError::Rejected("WEIR_TABLE is not set".into()))?;
         let config = aws_config::load_defaults(BehaviorVersion::latest()).await;
-        Ok(Self::new(Builder::from(&config), &table))
+        let store = Self::new(Builder::from(&config), &table);
+        store.connect().await;
+        Ok(store)
     }
 
     /// Reads distinct keys, and gives their items in the same order.
