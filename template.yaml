@@ -51,6 +51,12 @@ Parameters:
     AllowedPattern: "(arn:[a-z-]+:sns:.+)?"
     ConstraintDescription: must be empty or an SNS topic's ARN
     Description: An SNS topic that is told when an alarm goes off.
+  WarmWriteUnits:
+    Type: String
+    Default: ""
+    AllowedPattern: "([4-9][0-9]{3}|[1-9][0-9]{4,})?"
+    ConstraintDescription: must be empty or a whole number from 4000, which is what a new table takes
+    Description: Write units a second that the table is made ready for. AWS bills each rise once, and never lowers it.
 
 Rules:
   IssuerNeedsAudience:
@@ -69,6 +75,7 @@ Rules:
 
 Conditions:
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
+  HasWarmWrites: !Not [!Equals [!Ref WarmWriteUnits, ""]]
   HasJwt: !Not [!Equals [!Ref JwtIssuer, ""]]
   HasEndUsers: !Or [!Condition HasJwt, !Equals [!Ref AllowAnonymous, "true"]]
 
@@ -115,6 +122,8 @@ Resources:
       StreamSpecification: {StreamViewType: NEW_AND_OLD_IMAGES}
       TimeToLiveSpecification: {AttributeName: ttl, Enabled: true}
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      # The index needs none: no decision writes to it.
+      WarmThroughput: !If [HasWarmWrites, {WriteUnitsPerSecond: !Ref WarmWriteUnits}, !Ref AWS::NoValue]
 
   # ---- The API. These are plain gateway resources because SAM's HttpApi cannot make an authorizer conditional.
 

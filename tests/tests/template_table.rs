@@ -37,8 +37,10 @@ async fn the_local_table_is_the_templates() {
     });
 
     let mut deployed = resources()["Table"]["Properties"].take();
-    // Backups mean nothing locally. Any other property that the template gains fails this test.
-    deployed.as_object_mut().unwrap().remove("PointInTimeRecoverySpecification");
+    // These mean nothing locally. Any other property that the template gains fails this test.
+    for property in ["PointInTimeRecoverySpecification", "WarmThroughput"] {
+        deployed.as_object_mut().unwrap().remove(property);
+    }
     assert_eq!(local, deployed);
 }
 
@@ -48,4 +50,19 @@ fn the_local_stream_has_the_templates_filter() {
     let patterns = filters.as_array().unwrap().iter().map(|filter| filter["Pattern"].as_str().unwrap());
     let patterns: Vec<Value> = patterns.map(|pattern| serde_json::from_str(pattern).unwrap()).collect();
     assert_eq!(patterns, [json!({ "dynamodb": { "Keys": { "sk": { "S": [FOLLOWED_SORT_KEY] } } } })]);
+}
+
+#[test]
+fn warm_throughput_is_off_unless_it_is_asked_for_and_never_below_a_new_tables() {
+    let template = template::template();
+    let parameter = &template["Parameters"]["WarmWriteUnits"];
+    assert_eq!(parameter["Default"], "");
+    assert_eq!(template["Conditions"]["HasWarmWrites"], json!([["WarmWriteUnits", ""]]));
+    assert_eq!(
+        resources()["Table"]["Properties"]["WarmThroughput"],
+        json!(["HasWarmWrites", {"WriteUnitsPerSecond": "WarmWriteUnits"}, "AWS::NoValue"])
+    );
+    let pattern = regex_lite::Regex::new(&format!("^{}$", parameter["AllowedPattern"].as_str().unwrap())).unwrap();
+    assert!(["", "4000", "15000", "100000"].iter().all(|value| pattern.is_match(value)));
+    assert!(!["0", "3999", "4000.5", "15,000"].iter().any(|value| pattern.is_match(value)));
 }
