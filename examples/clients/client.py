@@ -4,6 +4,7 @@ Usage: python client.py API_URL/v1/NAMESPACE ENTITY. It needs botocore, and the 
 """
 
 import json
+import os
 import sys
 import time
 import urllib.error
@@ -15,6 +16,11 @@ from botocore.awsrequest import AWSRequest
 from botocore.session import get_session
 
 SESSION = get_session()
+# Of the two variables, botocore itself reads only AWS_DEFAULT_REGION.
+REGION = os.environ.get("AWS_REGION") or SESSION.get_config_variable("region")
+if not REGION:
+    sys.exit("no AWS region: set AWS_REGION")
+SESSION.set_config_variable("region", REGION)
 
 
 def post(url: str, body: Any) -> Any:
@@ -24,9 +30,7 @@ def post(url: str, body: Any) -> Any:
         credentials = SESSION.get_credentials()
         if credentials is None:
             sys.exit("no AWS credentials")
-        SigV4Auth(
-            credentials, "execute-api", SESSION.get_config_variable("region")
-        ).add_auth(signed)
+        SigV4Auth(credentials, "execute-api", REGION).add_auth(signed)
         try:
             with urllib.request.urlopen(
                 urllib.request.Request(url, data, dict(signed.headers.items()))
