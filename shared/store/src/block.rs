@@ -8,6 +8,10 @@ use crate::item::{Attributes, Item, Key, expiry, join, json};
 use crate::page::Partition;
 use crate::{Audit, Head, Page, Paging, Read, Store, StoreError, entity};
 
+/// The most that a reason takes as JSON on the item that holds it, where 100 blocks and a record must fit in 400 KB.
+/// Only control characters, which take 6 bytes each, make a reason longer.
+const HELD_REASON_BYTES: usize = 2002;
+
 /// The blocks on one item, and the stored text that a change to them is conditional on.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Blocks {
@@ -19,6 +23,17 @@ impl Blocks {
     pub(crate) fn decode(item: &Item) -> Result<Self, StoreError> {
         Ok(Self { list: item.json("blocks")?.unwrap_or_default(), stored: item.optional("blocks")? })
     }
+}
+
+/// A block as its holder keeps it. The copy for listing has the whole reason.
+fn abridged(block: &Block) -> Block {
+    let as_json = |reason: &str| serde_json::Value::from(reason).to_string().len();
+    let mut block = block.clone();
+    if let Some(reason) = block.reason.as_mut().filter(|reason| as_json(reason) > HELD_REASON_BYTES) {
+        reason.truncate(reason.floor_char_boundary(HELD_REASON_BYTES / 6 - 1));
+        reason.push_str("...");
+    }
+    block
 }
 
 fn holder(namespace: &Namespace, entity: Option<&Id>) -> Key {
@@ -53,7 +68,10 @@ impl Store {
         }
         let mut held = Update::new(holder(namespace, changed.entity.as_ref()));
         held.require_text("blocks", blocks.stored.as_deref());
-        held.set_or_remove("blocks", (!blocks.list.is_empty()).then(|| json(&blocks.list)));
+        held.set_or_remove(
+            "blocks",
+            (!blocks.list.is_empty()).then(|| json(&Vec::from_iter(blocks.list.iter().map(abridged)))),
+        );
         let mut listed = Update::new(listing(namespace, changed));
         if blocks.list.contains(changed) {
             listed.set("block", json(changed));
