@@ -12,6 +12,9 @@ use crate::{Window, cursor::Cursor, slice::Source};
 /// The most rows in a page, and the default.
 const MAX_ROWS: usize = 1000;
 
+/// A page ends once its rows pass this as JSON: one row can have any number of units.
+const MAX_BYTES: usize = 2 << 20;
+
 /// A page ends early once it has taken this many slices, or read this many snapshots.
 const MAX_SLICES: usize = 64;
 const MAX_SNAPSHOTS: usize = 4000;
@@ -78,6 +81,7 @@ pub async fn usage(store: &Store, ns: &Namespace, query: &UsageQuery, now: Time)
     let source = Source { store, lists, resource: query.resource.as_ref(), window };
     let mut cursor = Cursor::of(ns, query, now)?;
     let (mut items, mut snapshots) = (vec![], 0);
+    let mut bytes = 0;
 
     for _ in 0..MAX_SLICES {
         if cursor.is_done() || snapshots >= MAX_SNAPSHOTS {
@@ -93,8 +97,10 @@ pub async fn usage(store: &Store, ns: &Namespace, query: &UsageQuery, now: Time)
         for ((start, series), units) in slice.rows {
             if start > cursor.start && !whole {
                 cursor.following = cursor.following.min(start);
-            } else if items.len() < limit {
-                items.push(UsageRow::new(start, series, &units));
+            } else if items.len() < limit && bytes <= MAX_BYTES {
+                let row = UsageRow::new(start, series, &units);
+                bytes += serde_json::to_vec(&row).map_or(0, |json| json.len());
+                items.push(row);
             } else {
                 (cursor.start, cursor.series, cursor.following) = (start, Some(series), window.end(start));
                 return Ok(UsagePage { items, next: cursor.encode() });

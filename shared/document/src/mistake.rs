@@ -8,6 +8,9 @@ use serde::Serialize;
 /// Reading stops reporting after this many.
 pub const MAX_MISTAKES: usize = 100;
 
+/// Longer than the path of any key that a policy can have. A patch is checked at any depth, where paths get longer.
+const MAX_PATH_BYTES: usize = 2500;
+
 /// Counted from 1, in characters. The default stands for no place in the text.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Place {
@@ -107,7 +110,7 @@ impl Report {
         if self.is_full() {
             return;
         }
-        let new = Mistake { path: path.into(), ..place.mistake(message) };
+        let new = Mistake { path: path[..path.floor_char_boundary(MAX_PATH_BYTES)].into(), ..place.mistake(message) };
         // A mistake under an anchor is met again at every alias.
         let same = |old: &Mistake| (old.line, old.column, &old.message) == (new.line, new.column, &new.message);
         let mut mistakes = self.mistakes.borrow_mut();

@@ -13,6 +13,9 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{Call, Caller, Route, reply::Problem};
 
+/// Lambda's reply holds 6 MB, and escaping a JSON body can double it. In base64, which the gateway decodes, 4 MiB fit.
+const MAX_ESCAPED_BODY: usize = 2 << 20;
+
 /// The parts of an event that Weir reads. `rawPath` is not among them: only what the gateway matched and
 /// authorised may choose the route and the namespace.
 #[derive(Debug, Default, Deserialize)]
@@ -70,7 +73,9 @@ impl GatewayEvent {
         let (head, body) = response.into_parts();
         let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
         let headers = head.headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect();
-        GatewayReply { status_code: head.status.as_u16(), headers, body, is_base64_encoded: false }
+        let is_base64_encoded = body.len() > MAX_ESCAPED_BODY;
+        let body = if is_base64_encoded { BASE64_STANDARD.encode(body) } else { body };
+        GatewayReply { status_code: head.status.as_u16(), headers, body, is_base64_encoded }
     }
 
     fn into_call(self) -> Result<Call, Problem> {
