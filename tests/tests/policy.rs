@@ -86,9 +86,9 @@ async fn changes_are_listed_by_limit_and_key_and_earlier_revisions_stay() {
         {"path": "entities.new", "to": {}},
     ]);
     let dry_run = apply(&store, &second, Apply { dry_run: true, ..PLAIN }).await;
-    assert_eq!(dry_run, Ok(json!({"revision": 1, "changes": changes})));
-    assert_eq!(apply(&store, &second, PLAIN).await, Ok(json!({"revision": 2, "changes": changes})));
-    assert_eq!(apply(&store, &second, PLAIN).await, Ok(json!({"revision": 2, "changes": []})));
+    assert_eq!(dry_run, Ok(json!({"revision": 1, "change_count": 5, "changes": changes})));
+    assert_eq!(apply(&store, &second, PLAIN).await, Ok(json!({"revision": 2, "change_count": 5, "changes": changes})));
+    assert_eq!(apply(&store, &second, PLAIN).await, Ok(json!({"revision": 2, "change_count": 0, "changes": []})));
 
     let (control, namespace) = (control(store), Namespace::default());
     assert_eq!(control.policy(&namespace, None).await, Ok(Some((2, document(&second)))));
@@ -120,7 +120,10 @@ async fn an_apply_that_loses_the_head_follows_the_winner_unless_it_named_a_revis
     assert_eq!(conditional, Err(Error::RevisionMismatch { current: 1 }));
 
     let changes = json!([{"path": "entities.e.name", "from": "two", "to": "mine"}]);
-    assert_eq!(apply(&racing("two"), &named("mine"), PLAIN).await, Ok(json!({"revision": 3, "changes": changes})));
+    assert_eq!(
+        apply(&racing("two"), &named("mine"), PLAIN).await,
+        Ok(json!({"revision": 3, "change_count": 1, "changes": changes}))
+    );
     assert_eq!(store.document(&Namespace::default(), 2).await, Ok(Some(document(&named("two")))));
 }
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 use weir_control::{Apply, Control, Error};
 use weir_rules::Namespace;
-use weir_tests::Weir;
+use weir_tests::{StoreCall, Weir};
 
 const FAMILY: &str = "plans: { pro: }\nentities: { org: { plan: pro }, key: { parent: org } }";
 
@@ -48,9 +48,10 @@ async fn parents_are_written_before_their_children() {
     let weir = Weir::new().await;
     weir.wire.take_calls();
     weir.policy("entities: { a-key: { parent: b-team }, b-team: { parent: c-org }, c-org: {} }").await;
-    let writes = weir.wire.take_calls().into_iter().filter(|call| call.operation == "UpdateItem");
-    let keys: Vec<_> = writes.map(|call| call.request["Key"].to_string()).collect();
-    let order = ["c-org", "b-team", "a-key"].map(|id| keys.iter().position(|key| key.contains(id)).unwrap());
+    let writes = weir.wire.take_calls().into_iter().filter(StoreCall::is_write);
+    let keys: Vec<_> = writes.map(|call| call.request.to_string()).collect();
+    let order = ["c-org", "b-team", "a-key"]
+        .map(|id| keys.iter().position(|key| key.contains(&format!(r#""sk":{{"S":"{id}"}}"#))).unwrap());
     assert!(order.is_sorted(), "{keys:?}");
 }
 

@@ -4,7 +4,7 @@ use serde_json::json;
 use weir_rules::{Block, Invalid, Namespace};
 use weir_store::{Page, Paging, retrying};
 
-use crate::{Control, Error, MAX_RACES, contended};
+use crate::{Control, Error, MAX_RACES, back_off, contended};
 
 /// For one entity, or for all at once. Limiters read them with every refresh.
 const MAX_BLOCKS: usize = 100;
@@ -35,7 +35,8 @@ impl Control {
         if block.reason.as_ref().is_some_and(|reason| reason.len() > MAX_REASON_BYTES) {
             return Err(Invalid(format!("reason: is over {MAX_REASON_BYTES} bytes")).into());
         }
-        for _ in 0..MAX_RACES {
+        for attempt in 0..MAX_RACES {
+            back_off(attempt).await;
             let mut blocks = retrying(|| self.store.blocks_of(namespace, block.entity.as_ref())).await?;
             blocks.list.retain(|other| other.is_in_force(self.limiter.now()));
             let replaced = blocks.list.extract_if(.., |other| other.resource == block.resource).count() > 0;

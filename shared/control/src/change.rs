@@ -1,19 +1,40 @@
 //! The differences between two policies, one limit or one key at a time.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 use weir_document::path_to;
 
+/// The most that a list of changes takes as JSON. With the rest of a reply, that is within 4 MiB.
+const MAX_BYTES: usize = (4 << 20) - 1024;
+
 /// `from` is absent for an addition and `to` for a removal. Null is a value: that of `rpm: null`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Change {
     pub path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub from: Option<Value>,
+    pub from: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub to: Option<Value>,
+    pub to: Option<Box<RawValue>>,
+}
+
+impl Change {
+    /// What it takes in a JSON list.
+    fn bytes(&self) -> usize {
+        serde_json::to_vec(self).map_or(0, |json| json.len() + 1)
+    }
+}
+
+/// How many changes there are, and as many of the first as fit in a reply.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Changes {
+    #[serde(rename = "change_count")]
+    pub count: usize,
+    #[serde(rename = "changes")]
+    pub listed: Vec<Change>,
+    #[serde(skip)]
+    bytes: usize,
 }
 
 /// How far to look into a value. Position decides, since an entity may well be called `limits`.
@@ -36,24 +57,53 @@ impl Shape {
     }
 }
 
-/// Compares a policy or an entity record with its successor.
-pub(crate) fn between<T: Serialize>(path: &str, from: Option<&T>, to: Option<&T>) -> Vec<Change> {
-    let [from, to] = [from, to].map(|record| serde_json::to_value(record?).ok());
-    compare(path.into(), Shape::Record, from.as_ref(), to.as_ref())
+/// Values are compared as text, since a tree of a large policy takes fifty times the memory.
+pub(crate) fn text(value: &impl Serialize) -> Box<RawValue> {
+    // Weir's own types have text keys only, so they always serialise.
+    to_raw_value(value).unwrap_or_default()
 }
 
-fn compare(path: String, shape: Shape, from: Option<&Value>, to: Option<&Value>) -> Vec<Change> {
-    if from == to {
-        return vec![];
+impl Changes {
+    /// Adds the changes from a policy or an entity record to its successor.
+    pub(crate) fn add(&mut self, path: &str, from: Option<&RawValue>, to: Option<&RawValue>) {
+        self.compare(path.into(), Shape::Record, from, to);
     }
-    let maps = [from, to].into_iter().flatten().filter_map(Value::as_object);
-    let keys: BTreeSet<_> = maps.flat_map(|map| map.keys()).collect();
-    if shape == Shape::Value || keys.is_empty() {
-        return vec![Change { path, from: from.cloned(), to: to.cloned() }];
+
+    /// As many of the first as take at most this much as JSON.
+    pub(crate) fn within(&self, most: usize) -> &[Change] {
+        let mut bytes = 0;
+        let over = self.listed.iter().position(|change| {
+            bytes += change.bytes();
+            bytes > most
+        });
+        &self.listed[..over.unwrap_or(self.listed.len())]
     }
-    let inside = |key: &String| {
-        let [from, to] = [from, to].map(|map| map?.get(key));
-        compare(path_to(&path, key), shape.of(key), from, to)
-    };
-    keys.into_iter().flat_map(inside).collect()
+
+    fn compare(&mut self, path: String, shape: Shape, from: Option<&RawValue>, to: Option<&RawValue>) {
+        if from.map(RawValue::get) == to.map(RawValue::get) {
+            return;
+        }
+        let [old, new] = [from, to].map(|value| fields(value.filter(|_| shape != Shape::Value)));
+        let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+        if keys.is_empty() {
+            return self.push(Change { path, from: from.map(ToOwned::to_owned), to: to.map(ToOwned::to_owned) });
+        }
+        for key in keys {
+            self.compare(path_to(&path, key), shape.of(key), old.get(key).copied(), new.get(key).copied());
+        }
+    }
+
+    fn push(&mut self, change: Change) {
+        self.count += 1;
+        if self.bytes <= MAX_BYTES {
+            self.bytes += change.bytes();
+        }
+        if self.bytes <= MAX_BYTES {
+            self.listed.push(change);
+        }
+    }
+}
+
+fn fields(object: Option<&RawValue>) -> BTreeMap<String, &RawValue> {
+    object.and_then(|object| serde_json::from_str(object.get()).ok()).unwrap_or_default()
 }

@@ -1,13 +1,15 @@
 //! Single entity records.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
-use weir_document::{check_entities, check_syntax, read_entity};
-use weir_rules::{Entity, Id, Invalid, MAX_CHAIN, Namespace};
-use weir_store::{Page, Paging, retrying};
+use weir_document::{check_syntax, read_entity};
+use weir_rules::{Entity, Id, Invalid, Namespace};
+use weir_store::{Page, Paging, Premises, retrying};
 
-use crate::{Change, Control, Error, MAX_RACES, change, contended};
+use crate::change::text;
+use crate::{Changes, Control, Error, MAX_RACES, back_off, contended};
+
+/// The most that an audit entry's changes take. An item holds at most 400 KB.
+const AUDITED_BYTES: usize = 350_000;
 
 pub enum EntityEdit<'a> {
     /// A whole record, in YAML or JSON.
@@ -36,75 +38,46 @@ impl Control {
         Ok(Page { items: items.into_iter().filter_map(|(id, item)| Some((id, item.record?))).collect(), next })
     }
 
-    pub async fn edit_entity(
-        &self,
-        namespace: &Namespace,
-        id: &Id,
-        edit: EntityEdit<'_>,
-    ) -> Result<Vec<Change>, Error> {
-        for _ in 0..MAX_RACES {
+    pub async fn edit_entity(&self, namespace: &Namespace, id: &Id, edit: EntityEdit<'_>) -> Result<Changes, Error> {
+        for attempt in 0..MAX_RACES {
+            back_off(attempt).await;
+            // The gate is read first, so any apply that starts after the other reads fails this edit's write.
+            let gate = self.store.gate(namespace).await?;
             let seen = retrying(|| self.store.entity(namespace, id)).await?;
-            let existing = || seen.record.as_ref().ok_or_else(|| Error::NoEntity(id.clone()));
             let (action, record) = match edit {
                 EntityEdit::Put(text) => ("put-entity", Some(read_entity(text)?)),
                 EntityEdit::Patch(patch) => ("patch-entity", Some(patched(seen.record.as_ref(), patch)?)),
-                EntityEdit::Delete => existing().map(|_| ("delete-entity", None))?,
+                EntityEdit::Delete => ("delete-entity", None),
             };
-            match &record {
-                Some(record) => self.check_entity(namespace, id, seen.record.as_ref(), record).await?,
-                None => self
-                    .first_child(namespace, id)
-                    .await?
-                    .map_or(Ok(()), |child| Err(Error::HasChildren { parent: id.clone(), child }))?,
+            let record = record.as_ref();
+            let family = self.family(namespace, id, &seen, record).await?;
+
+            let mut cancels_apply = false;
+            if let Some(pending) = &gate.pending {
+                let document = retrying(|| self.store.read_document(namespace, &pending.document)).await?;
+                cancels_apply = family.bears_on(&document, pending.prune);
+                if cancels_apply && pending.published.is_some() {
+                    self.finish(namespace, &gate, &document).await?;
+                    continue;
+                }
             }
-            if record == seen.record {
-                return Ok(vec![]);
+            let same_descendants = self.check_family(namespace, &family).await?;
+            if record == seen.record.as_ref() {
+                return Ok(Changes::default());
             }
-            let changes = change::between("", seen.record.as_ref(), record.as_ref());
-            let audit = self.audit(namespace, action, Some(id), json!({ "changes": changes }));
-            if self.store.set_entity(namespace, id, &seen, record.as_ref(), &audit).await? {
+
+            let mut changes = Changes::default();
+            changes.add("", seen.record.as_ref().map(text).as_deref(), record.map(text).as_deref());
+            let details = json!({"change_count": changes.count, "changes": changes.within(AUDITED_BYTES)});
+            let audit = self.audit(namespace, action, Some(id), details);
+            let premises =
+                Premises { gate: &gate, cancels_apply, seen: &seen, ancestors: &family.ancestors, same_descendants };
+            if self.store.set_entity(namespace, id, record, premises, &audit).await? {
                 self.limiter.forget(namespace);
                 return Ok(changes);
             }
         }
         Err(contended())
-    }
-
-    async fn first_child(&self, namespace: &Namespace, parent: &Id) -> Result<Option<Id>, Error> {
-        let mut after = None;
-        loop {
-            let page = self.entities(namespace, Some(parent), Paging { after: after.as_deref(), limit: 10 }).await?;
-            if !page.items.is_empty() || page.next.is_none() {
-                return Ok(page.items.into_iter().next().map(|(child, _)| child));
-            }
-            after = page.next;
-        }
-    }
-
-    /// Checks a record against the policy, with as much of its family as the change can affect.
-    async fn check_entity(
-        &self,
-        namespace: &Namespace,
-        id: &Id,
-        old: Option<&Entity>,
-        new: &Entity,
-    ) -> Result<(), Error> {
-        let mut family = BTreeMap::new();
-        let moved = new.parent.is_some() && old.is_some_and(|old| old.parent != new.parent);
-        if moved && self.first_child(namespace, id).await?.is_some() {
-            let all = self.store.entities(namespace).await?;
-            family.extend(all.into_iter().filter_map(|(id, item)| Some((id, item.record?))));
-        }
-        family.insert(id.clone(), new.clone());
-        let mut next = new.parent.clone();
-        for _ in 0..=MAX_CHAIN {
-            let Some(ancestor) = next.take().filter(|ancestor| !family.contains_key(ancestor)) else { break };
-            if let Some(record) = retrying(|| self.store.entity(namespace, &ancestor)).await?.record {
-                next = record.parent.clone();
-                family.insert(ancestor, record);
-            }
-        }
-        Ok(check_entities(&self.shared_policy(namespace).await?, &family)?)
     }
 }
 

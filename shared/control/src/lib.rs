@@ -5,17 +5,20 @@ mod bucket;
 mod change;
 mod entity;
 mod error;
+mod family;
 mod keys;
 mod policy;
+mod survey;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 use weir_limiter::Limiter;
 use weir_rules::{Id, Namespace};
 use weir_store::{Audit, AuditEntry, Store};
 
-pub use change::Change;
+pub use change::{Change, Changes};
 pub use entity::EntityEdit;
 pub use error::Error;
 pub use policy::{Applied, Apply};
@@ -62,6 +65,13 @@ impl Control {
         details.retain(|_, value| !value.is_null());
         let (at, principal) = (self.limiter.now(), self.principal.clone());
         Audit::new(namespace, AuditEntry { at, principal, action: action.into(), entity: entity.cloned(), details })
+    }
+}
+
+/// Waits before each attempt but the first, so that changes which overtake each other fall out of step.
+async fn back_off(attempt: usize) {
+    if attempt > 0 {
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(..=10 << attempt.min(6)))).await;
     }
 }
 

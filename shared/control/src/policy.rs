@@ -1,24 +1,22 @@
 //! Applying a policy document, and reading it back.
 //!
-//! The head moves first, which orders concurrent applies. The entities follow, each write stamped with that revision.
+//! An apply announces its document on the gate, checks it against the stored entities, moves the head, writes the
+//! entities and ends. Edits check themselves against an announced document, so the check still holds for the writes.
+//! Once the head has moved, whoever needs the apply to be over finishes it.
 
-use std::collections::BTreeMap;
-
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{TryStreamExt, stream::FuturesUnordered};
 use serde::Serialize;
 use serde_json::json;
-use weir_document::{check_entities, lineage, path_to};
-use weir_rules::{Document, Entity, Id, Namespace, Policy};
-use weir_store::{EntityItem, Read, StoreError, retrying};
+use weir_rules::{Document, Namespace, Policy};
+use weir_store::{Audit, Blob, Gate, Read, StoreError, retrying};
 
-use crate::{Change, Control, Error, MAX_RACES, change, contended};
+use crate::survey::Survey;
+use crate::{Changes, Control, Error, MAX_RACES, back_off, contended};
 
 const CONCURRENT_WRITES: usize = 32;
 
 /// How many changed paths an audit entry lists. The revisions themselves have the rest.
 const AUDITED_PATHS: usize = 20;
-
-type Stored = BTreeMap<Id, EntityItem>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Apply {
@@ -30,11 +28,12 @@ pub struct Apply {
     pub if_revision: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Applied {
     /// The revision that holds the document. After a dry run, the one still in force.
     pub revision: u64,
-    pub changes: Vec<Change>,
+    #[serde(flatten)]
+    pub changes: Changes,
 }
 
 impl Control {
@@ -49,46 +48,115 @@ impl Control {
 
     /// Makes a document the namespace's policy. If this fails midway, the same call again finishes the job.
     pub async fn apply(&self, namespace: &Namespace, document: Document, options: Apply) -> Result<Applied, Error> {
-        for _ in 0..MAX_RACES {
-            let current = self.revision(namespace).await?;
-            if options.if_revision.is_some_and(|expected| expected != current) {
-                return Err(Error::RevisionMismatch { current });
+        for attempt in 0..MAX_RACES {
+            back_off(attempt).await;
+            if let Some(applied) = self.try_apply(namespace, &document, options).await? {
+                return Ok(applied);
             }
-            let old = self.document(namespace, current).await?.unwrap_or_default();
-            let stored = self.store.entities(namespace).await?;
-            check_kept(&document, &stored, options.prune)?;
-            let changes = changes(&old, &document, &stored, options.prune);
-            if options.dry_run {
-                return Ok(Applied { revision: current, changes });
-            }
-
-            let paths: Vec<_> = changes.iter().take(AUDITED_PATHS).map(|change| &change.path).collect();
-            let audit = |revision: u64| {
-                self.audit(
-                    namespace,
-                    "apply-policy",
-                    None,
-                    json!({"revision": revision, "change_count": changes.len(), "paths": paths}),
-                )
-            };
-            let (revision, stored) = if current > 0 && old == document {
-                if !changes.is_empty() {
-                    self.store.record_audit(&audit(current)).await?;
-                }
-                (current, stored)
-            } else if self.store.publish(namespace, current, &document, &audit(current + 1)).await? {
-                // An older apply may have written entities until the head moved.
-                (current + 1, self.store.entities(namespace).await?)
-            } else {
-                continue;
-            };
-            let written = self.write_entities(namespace, revision, &document, &stored, options.prune).await;
-            self.limiter.forget(namespace);
-            written?;
-            self.catch_up(namespace, revision).await?;
-            return Ok(Applied { revision, changes });
         }
         Err(contended())
+    }
+
+    /// None if another change came first.
+    async fn try_apply(
+        &self,
+        namespace: &Namespace,
+        document: &Document,
+        options: Apply,
+    ) -> Result<Option<Applied>, Error> {
+        let gate = self.store.gate(namespace).await?;
+        let current = self.revision(namespace).await?;
+        if options.if_revision.is_some_and(|expected| expected != current) {
+            return Err(Error::RevisionMismatch { current });
+        }
+        let in_force = retrying(|| self.store.revision(namespace, current)).await?;
+        let unchanged = in_force.clone().filter(|blob| blob.holds(document));
+        let unfinished = gate.pending.as_ref().filter(|pending| pending.published.is_some() && !options.dry_run);
+        if let Some(other) = unfinished
+            && (unchanged.as_ref() != Some(&other.document) || other.prune != options.prune)
+        {
+            let document = retrying(|| self.store.read_document(namespace, &other.document)).await?;
+            self.finish(namespace, &gate, &document).await?;
+            return Ok(None);
+        }
+
+        // A document that is refused, or that changes nothing, is never announced.
+        let survey = self.survey(namespace, document, options.prune).await?;
+        survey.check()?;
+        if options.dry_run || unfinished.is_some() || (unchanged.is_some() && survey.is_settled()) {
+            let changes = survey.changes(&self.policy_in(namespace, in_force.as_ref()).await?);
+            if unfinished.is_some() {
+                if changes.count > 0 {
+                    self.store.record_audit(&self.audit_apply(namespace, current, &changes)).await?;
+                }
+                self.write_entities(namespace, &gate, &survey).await?;
+            }
+            return Ok(Some(Applied { revision: current, changes }));
+        }
+        drop(survey);
+
+        let (revision, blob) = match unchanged {
+            Some(blob) => (current, blob),
+            None => (current + 1, self.store.write_document(namespace, document).await?),
+        };
+        let Some(gate) = self.store.announce(namespace, &gate, blob, options.prune).await? else { return Ok(None) };
+        let survey = self.survey(namespace, document, options.prune).await?;
+        if let Err(mistakes) = survey.check() {
+            self.store.end_apply(namespace, &gate).await?;
+            return Err(mistakes.into());
+        }
+        let changes = survey.changes(&self.policy_in(namespace, in_force.as_ref()).await?);
+        let audit = self.audit_apply(namespace, revision, &changes);
+        let Some(gate) = self.store.publish(namespace, &gate, current, revision, document, &audit).await? else {
+            return Ok(None);
+        };
+        self.write_entities(namespace, &gate, &survey).await?;
+        Ok(Some(Applied { revision, changes }))
+    }
+
+    fn audit_apply(&self, namespace: &Namespace, revision: u64, changes: &Changes) -> Audit {
+        let paths: Vec<_> = changes.listed.iter().take(AUDITED_PATHS).map(|change| &change.path).collect();
+        let details = json!({"revision": revision, "change_count": changes.count, "paths": paths});
+        self.audit(namespace, "apply-policy", None, details)
+    }
+
+    /// Writes what the gate's published apply has left. Its own caller may be gone, or still at work.
+    pub(crate) async fn finish(&self, namespace: &Namespace, gate: &Gate, document: &Document) -> Result<(), Error> {
+        let prune = gate.pending.as_ref().is_some_and(|pending| pending.prune);
+        self.write_entities(namespace, gate, &self.survey(namespace, document, prune).await?).await
+    }
+
+    /// Makes the survey's writes for the gate's published apply, and ends it.
+    async fn write_entities(&self, namespace: &Namespace, gate: &Gate, survey: &Survey<'_>) -> Result<(), Error> {
+        let written = async {
+            // A survey that ran past the apply's end would take later changes for work left to do.
+            // And version 0.1 moves the head without the gate.
+            if self.store.gate(namespace).await? == *gate && Some(self.revision(namespace).await?) == gate.published() {
+                for wave in survey.waves() {
+                    let mut writes = FuturesUnordered::new();
+                    for id in wave {
+                        if writes.len() == CONCURRENT_WRITES {
+                            writes.try_next().await?;
+                        }
+                        let record = survey.document.entities.get(id);
+                        writes.push(self.store.declare_entity(namespace, id, survey.old_parent(id), record, gate));
+                    }
+                    while writes.try_next().await?.is_some() {}
+                }
+            }
+            self.store.end_apply(namespace, gate).await
+        };
+        let written = written.await;
+        self.limiter.forget(namespace);
+        Ok(written?)
+    }
+
+    /// The policy of a stored document or, with none, the one before any.
+    async fn policy_in(&self, namespace: &Namespace, document: Option<&Blob>) -> Result<Policy, StoreError> {
+        match document {
+            Some(blob) => retrying(|| self.store.read_policy_of(namespace, blob)).await,
+            None => Ok(self.limiter.settings().policy_before_any(namespace).unwrap_or_default()),
+        }
     }
 
     async fn revision(&self, namespace: &Namespace) -> Result<u64, StoreError> {
@@ -112,68 +180,4 @@ impl Control {
             .policy_before_any(namespace)
             .map(|policy| Document { policy, ..Document::default() }))
     }
-
-    async fn write_entities(
-        &self,
-        namespace: &Namespace,
-        revision: u64,
-        document: &Document,
-        stored: &Stored,
-        prune: bool,
-    ) -> Result<(), StoreError> {
-        // Parents go before their children, and removals last.
-        let mut waves = BTreeMap::<_, Vec<_>>::new();
-        for (id, record) in differences(document, stored, prune) {
-            let wave = waves.entry((record.is_none(), lineage(document, id).count())).or_default();
-            wave.push(retrying(move || self.store.declare_entity(namespace, id, record, revision)));
-        }
-        for writes in waves.into_values() {
-            stream::iter(writes).buffer_unordered(CONCURRENT_WRITES).try_collect::<Vec<_>>().await?;
-        }
-        Ok(())
-    }
-
-    /// A later apply skips an entity that looks right, leaving no stamp to stop this one's late write. Mend those.
-    async fn catch_up(&self, namespace: &Namespace, mut revision: u64) -> Result<(), Error> {
-        for _ in 0..MAX_RACES {
-            let latest = self.revision(namespace).await?;
-            if latest == revision {
-                return Ok(());
-            }
-            revision = latest;
-            let document = self.document(namespace, revision).await?.unwrap_or_default();
-            let stored = self.store.entities(namespace).await?;
-            self.write_entities(namespace, revision, &document, &stored, false).await?;
-        }
-        Err(contended())
-    }
-}
-
-/// The stored records that a document does not mention, and whether an earlier one declared each.
-fn omitted<'a>(document: &Document, stored: &'a Stored) -> impl Iterator<Item = (&'a Id, &'a Entity, bool)> {
-    let omitted = stored.iter().filter(|(id, _)| !document.entities.contains_key(*id));
-    omitted.filter_map(|(id, item)| Some((id, item.record.as_ref()?, item.declared)))
-}
-
-/// Entities that stay behind must suit the new policy too, and may be parents of its own.
-fn check_kept(document: &Document, stored: &Stored, prune: bool) -> Result<(), Error> {
-    let kept = omitted(document, stored).filter(|&(_, _, declared)| !(prune && declared));
-    Ok(check_entities(&document.policy, document.entities.iter().chain(kept.map(|(id, record, _)| (id, record))))?)
-}
-
-/// The entities to write, each with its new record or with none.
-fn differences<'a>(document: &'a Document, stored: &'a Stored, prune: bool) -> BTreeMap<&'a Id, Option<&'a Entity>> {
-    let is_stored = |id, record| stored.get(id).is_some_and(|item| item.declared && item.record.as_ref() == record);
-    let declared = document.entities.iter().map(|(id, record)| (id, Some(record)));
-    let pruned = omitted(document, stored).filter(|&(_, _, declared)| prune && declared).map(|(id, ..)| (id, None));
-    declared.filter(|&(id, record)| !is_stored(id, record)).chain(pruned).collect()
-}
-
-fn changes(old: &Document, new: &Document, stored: &Stored, prune: bool) -> Vec<Change> {
-    let mut changes = change::between("", Some(&old.policy), Some(&new.policy));
-    for (id, record) in differences(new, stored, prune) {
-        let before = stored.get(id).and_then(|item| item.record.as_ref());
-        changes.extend(change::between(&path_to("entities", id), before, record));
-    }
-    changes
 }

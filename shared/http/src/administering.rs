@@ -5,9 +5,10 @@ use std::{sync::Arc, time::Duration};
 use futures_util::future::BoxFuture;
 use http::header::{ETAG, IF_MATCH};
 use http::{HeaderMap, Response};
+use serde::Serialize;
 use serde_json::json;
 use weir_aggregation::UsageQuery;
-use weir_control::{Apply, Control, EntityEdit, Error};
+use weir_control::{Applied, Apply, Control, EntityEdit, Error};
 use weir_limiter::Limiter;
 use weir_rules::Namespace;
 
@@ -65,6 +66,12 @@ impl Administering {
     }
 
     async fn put_policy(&self, call: &Call) -> Outcome {
+        #[derive(Serialize)]
+        struct Reply {
+            dry_run: bool,
+            #[serde(flatten)]
+            applied: Applied,
+        }
         let (namespace, query) = (call.namespace()?, Query::read(&call.query, &["dry_run", "prune"])?);
         let (dry_run, prune) = (query.flag("dry_run")?, query.flag("prune")?);
         let document = weir_document::read(&call.body).map_err(Error::from)?;
@@ -74,9 +81,8 @@ impl Administering {
             Error::InvalidPolicy(mistakes) => weir_document::place(&call.body, mistakes).into(),
             other => other,
         })?;
-        let mut body = serde_json::to_value(&applied)?;
-        body["dry_run"] = dry_run.into();
-        Ok(reply::json(200, &body)?.with(ETAG, etag(applied.revision)))
+        let tag = etag(applied.revision);
+        Ok(reply::json(200, &Reply { applied, dry_run })?.with(ETAG, tag))
     }
 
     async fn get_policy(&self, call: &Call) -> Outcome {

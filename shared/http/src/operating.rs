@@ -3,7 +3,7 @@
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::Serialize;
 use serde_json::json;
-use weir_control::{ACTIONS, Control, EntityEdit};
+use weir_control::{ACTIONS, Changes, Control, EntityEdit};
 use weir_rules::{Block, BucketId, Entity, Id, Invalid, MAX_LIMITS};
 use weir_store::{Page, Paging, Store};
 
@@ -13,16 +13,21 @@ use crate::{Call, query::Query};
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 1000;
-/// Keeps a page of the largest records under Lambda's 6 MB, escaped as they are in its reply.
-const MAX_PAGE_BYTES: usize = 2 << 20;
 
 pub(crate) async fn get_entity(control: &Control, call: &Call) -> Outcome {
     reply::json(200, &control.entity(&call.namespace()?, &Query::read(&call.query, &["id"])?.required("id")?).await?)
 }
 
 pub(crate) async fn edit_entity(control: &Control, call: &Call, edit: EntityEdit<'_>) -> Outcome {
+    #[derive(Serialize)]
+    struct Reply {
+        id: Id,
+        #[serde(flatten)]
+        changes: Changes,
+    }
     let id: Id = Query::read(&call.query, &["id"])?.required("id")?;
-    reply::json(200, &json!({"id": id, "changes": control.edit_entity(&call.namespace()?, &id, edit).await?}))
+    let changes = control.edit_entity(&call.namespace()?, &id, edit).await?;
+    reply::json(200, &Reply { id, changes })
 }
 
 pub(crate) async fn entities(control: &Control, call: &Call) -> Outcome {
@@ -34,17 +39,8 @@ pub(crate) async fn entities(control: &Control, call: &Call) -> Outcome {
     }
     let query = Query::read(&call.query, &["parent", "limit", "cursor"])?;
     let (parent, place) = (query.get("parent")?, Place::read(&query)?);
-    let Page { items, mut next } = control.entities(&call.namespace()?, parent.as_ref(), place.paging()).await?;
-    let (mut rows, mut bytes) = (Vec::<Row>::new(), 0);
-    for (id, record) in items {
-        if bytes > MAX_PAGE_BYTES {
-            next = rows.last().map(|row| row.id.to_string());
-            break;
-        }
-        bytes += serde_json::to_vec(&record)?.len();
-        rows.push(Row { id, record });
-    }
-    page(Page { items: rows, next })
+    let Page { items, next } = control.entities(&call.namespace()?, parent.as_ref(), place.paging()).await?;
+    page(Page { items: items.into_iter().map(|(id, record)| Row { id, record }).collect(), next })
 }
 
 pub(crate) async fn block(control: &Control, call: &Call) -> Outcome {

@@ -9,7 +9,8 @@ use weir_rules::{Id, Namespace, Time};
 use crate::expression::Update;
 use crate::item::{Attributes, Key, json};
 use crate::page::Partition;
-use crate::{Committed, Page, Paging, Store, StoreError, retrying};
+use crate::table::outlasting_conflicts;
+use crate::{Committed, Page, Paging, Store, StoreError};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AuditEntry {
@@ -60,7 +61,7 @@ impl Store {
     /// Applies the updates with their entry. False if a condition of theirs failed. It retries by itself.
     pub(crate) async fn audited(&self, updates: Vec<Update>, audit: &Audit) -> Result<bool, StoreError> {
         let all: Vec<_> = audit.updates().chain(updates).collect();
-        Ok(match retrying(|| self.transact(all.clone())).await? {
+        Ok(match outlasting_conflicts(|| self.transact(all.clone())).await? {
             Committed::Applied => true,
             // The entry is there only if an attempt whose reply was lost has applied.
             Committed::Refused(refused) => refused.iter().any(|(position, _)| *position == 0),

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use futures_util::future::try_join_all;
+use futures_util::{TryStreamExt, future::try_join_all, stream::FuturesUnordered};
 use weir_rules::{Entity, Id, Namespace};
 
+use crate::children::{listing, relink};
 use crate::expression::Update;
 use crate::item::{Attributes, Item, Key, json, lane, number, text};
 use crate::page::Partition;
-use crate::{Audit, Blocks, Page, Paging, Read, Store, StoreError, Written, retrying};
+use crate::{Audit, Blocks, Gate, Page, Paging, Read, Store, StoreError, retrying};
+
+/// How many items of each lane are in memory at once while a whole namespace is read.
+const VISITED_AT_ONCE: usize = 1000;
 
 /// Part of the stored format.
 const LANES: u32 = 16;
@@ -21,11 +25,6 @@ fn in_lane(namespace: &Namespace, lane: u32, id: &str) -> Key {
     Key::new("entity", &[namespace, &lane.to_string()], id)
 }
 
-/// The index partition that lists an entity's children.
-fn children(namespace: &Namespace, parent: &Id) -> String {
-    Key::new("entity", &[namespace, parent], "").pk
-}
-
 /// What is stored about an entity. The default stands for no item.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct EntityItem {
@@ -35,6 +34,21 @@ pub struct EntityItem {
     pub blocks: Blocks,
     /// The record's stored text, which a change to it is conditional on.
     stored: Option<String>,
+    /// Goes up whenever an edit moves an entity below this one, at any depth.
+    moves_below: u64,
+}
+
+/// What an edit was checked against. It is written only if all of that still holds.
+pub struct Premises<'a> {
+    pub gate: &'a Gate,
+    /// Whether the edit cancels the apply that the gate names, which then checks its document again.
+    pub cancels_apply: bool,
+    /// The entity itself, read before its descendants were.
+    pub seen: &'a EntityItem,
+    /// If the parent changes, its ancestors before and after. Each must still have a record, with the same parent.
+    pub ancestors: &'a BTreeMap<Id, EntityItem>,
+    /// Whether it must have gained no descendant.
+    pub same_descendants: bool,
 }
 
 impl EntityItem {
@@ -44,7 +58,12 @@ impl EntityItem {
         };
         item.check_format()?;
         let (record, stored) = (item.json("record")?, item.optional("record")?);
-        Ok(Self { record, declared: item.contains_key("declared"), blocks: Blocks::decode(item)?, stored })
+        let moves_below = item.optional("moves_below")?.unwrap_or(0);
+        Ok(Self { record, declared: item.contains_key("declared"), blocks: Blocks::decode(item)?, stored, moves_below })
+    }
+
+    pub fn parent(&self) -> Option<&Id> {
+        self.record.as_ref()?.parent.as_ref()
     }
 
     /// Roughly how much memory it takes.
@@ -57,14 +76,19 @@ fn with_record(namespace: &Namespace, id: &Id, record: Option<&Entity>) -> Updat
     let mut update = Update::new(key(namespace, id));
     update.set_or_remove("record", record.map(json));
     let parent = record.and_then(|record| record.parent.as_ref());
-    update.set_or_remove("list", parent.map(|parent| text(children(namespace, parent))));
+    update.set_or_remove("list", parent.map(|parent| text(listing(namespace, parent))));
     if record.is_none() {
         update.remove("declared");
     }
     update
 }
 
-fn identified(item: &Item) -> Result<(Id, EntityItem), StoreError> {
+/// The bytes of an item's record and blocks. Decoded, they can take twenty times as much.
+pub(crate) fn weigh(item: &Item) -> usize {
+    ["record", "blocks"].iter().filter_map(|name| item.get(*name)?.as_s().ok()).map(String::len).sum()
+}
+
+pub(crate) fn identified(item: &Item) -> Result<(Id, EntityItem), StoreError> {
     Ok((item.required("sk")?, EntityItem::decode(Some(item))?))
 }
 
@@ -75,27 +99,36 @@ impl Store {
 
     /// Every entity item of a namespace, read consistently. It retries by itself, page by page.
     pub async fn entities(&self, namespace: &Namespace) -> Result<BTreeMap<Id, EntityItem>, StoreError> {
-        let whole_lane = |lane| async move {
-            let (mut found, mut after) = (vec![], None);
-            loop {
-                let page = self.lane(namespace, lane, Paging { after: after.as_deref(), limit: usize::MAX }).await?;
-                found.extend(page.items);
-                after = page.next;
-                if after.is_none() {
-                    return Ok::<_, StoreError>(found);
-                }
-            }
-        };
-        Ok(try_join_all((0..LANES).map(whole_lane)).await?.into_iter().flatten().collect())
+        let mut all = BTreeMap::new();
+        self.visit_entities(namespace, |id, item| _ = all.insert(id, item)).await?;
+        Ok(all)
     }
 
-    async fn lane(
+    /// The same, in no order, for a caller that keeps only a part of each.
+    pub async fn visit_entities(
         &self,
         namespace: &Namespace,
-        lane: u32,
-        paging: Paging<'_>,
-    ) -> Result<Page<(Id, EntityItem)>, StoreError> {
-        self.page(Partition::Ascending(in_lane(namespace, lane, "").pk), paging).await?.try_map(identified)
+        mut visit: impl FnMut(Id, EntityItem),
+    ) -> Result<(), StoreError> {
+        let read = |lane: u32, after: Option<String>| async move {
+            let page = self.lane(namespace, lane, Paging { after: after.as_deref(), limit: VISITED_AT_ONCE }).await?;
+            Ok::<_, StoreError>((lane, page))
+        };
+        let mut reads: FuturesUnordered<_> = (0..LANES).map(|lane| read(lane, None)).collect();
+        while let Some((lane, page)) = reads.try_next().await? {
+            for item in &page.items {
+                let (id, item) = identified(item)?;
+                visit(id, item);
+            }
+            if page.next.is_some() {
+                reads.push(read(lane, page.next));
+            }
+        }
+        Ok(())
+    }
+
+    async fn lane(&self, namespace: &Namespace, lane: u32, paging: Paging<'_>) -> Result<Page<Item>, StoreError> {
+        self.page(Partition::Ascending(in_lane(namespace, lane, "").pk), paging).await
     }
 
     /// A namespace's entity items in order of id. It retries by itself.
@@ -108,61 +141,74 @@ impl Store {
         let pages = try_join_all((0..LANES).map(|lane| self.lane(namespace, lane, each))).await?;
         // Past the first id at which a lane was cut short, that lane may hold more.
         let mut next = pages.iter().filter_map(|page| page.next.clone()).min();
-        let mut items: Vec<_> = pages.into_iter().flat_map(|page| page.items).collect();
-        items.retain(|(id, _)| next.as_deref().is_none_or(|next| **id <= *next));
-        items.sort_by(|(a, _), (b, _)| a.cmp(b));
-        if items.len() > paging.limit {
-            items.truncate(paging.limit);
-            next = items.last().map(|(id, _)| id.to_string());
+        let mut items = BTreeMap::new();
+        for item in pages.into_iter().flat_map(|page| page.items) {
+            items.insert(item.required::<String>("sk")?, item);
         }
-        Ok(Page { items, next })
+        items.retain(|id, _| next.as_ref().is_none_or(|next| id <= next));
+        if items.len() > paging.limit {
+            next = items.keys().take(paging.limit).next_back().cloned();
+        }
+        let mut page = Page { items: items.into_values().take(paging.limit).collect(), next };
+        page.cut_by_bytes(weigh)?;
+        page.try_map(identified)
     }
 
-    /// In order of id. One that was added a moment ago may be missing. It retries by itself.
-    pub async fn list_children(
-        &self,
-        namespace: &Namespace,
-        parent: &Id,
-        paging: Paging<'_>,
-    ) -> Result<Page<(Id, EntityItem)>, StoreError> {
-        let keys = self.page(Partition::Listed(children(namespace, parent)), paging).await?.try_map(Key::of)?;
-        let found = retrying(|| self.get_all(&keys.items, Read::Consistent)).await?;
-        let mut page = Page { items: found.into_iter().flatten().collect(), next: keys.next }.try_map(identified)?;
-        page.items
-            .retain(|(_, item)| item.record.as_ref().is_some_and(|record| record.parent.as_ref() == Some(parent)));
-        Ok(page)
-    }
-
-    /// Stores the record that a revision declares, or removes it. False if a later revision has written here.
+    /// Stores the record that the gate's published apply declares, or removes it. It retries by itself.
+    ///
+    /// Each apply writes an entity once, so a late write cannot undo what has happened since the apply ended.
     pub async fn declare_entity(
         &self,
         namespace: &Namespace,
         id: &Id,
+        old_parent: Option<&Id>,
         record: Option<&Entity>,
-        revision: u64,
-    ) -> Result<bool, StoreError> {
+        gate: &Gate,
+    ) -> Result<(), StoreError> {
         let mut update = with_record(namespace, id, record);
-        // The revision outlives a removed record, or a slow older apply could bring it back.
+        // These outlive a removed record, or a slow older apply could bring it back. Version 0.1 knows only `revision`.
+        let revision = gate.published().unwrap_or_default();
         update.require_absent_or("revision", "<=", number(revision));
         update.set("revision", number(revision));
+        update.require_absent_or("turn", "<", number(gate.turn));
+        update.set("turn", number(gate.turn));
         if record.is_some() {
             update.set("declared", number(1));
         }
-        Ok(matches!(self.update(update).await?, Written::Applied(_)))
+        let mut updates = relink(namespace, id, old_parent, record.and_then(|record| record.parent.as_ref()));
+        if updates.is_empty() {
+            return retrying(|| self.update(update.clone())).await.map(drop);
+        }
+        updates.push(update);
+        retrying(|| self.transact(updates.clone())).await.map(drop)
     }
 
-    /// Stores or removes one record. False if it has changed since it was `seen`. It retries by itself.
+    /// Stores or removes one record. False if a premise no longer holds. It retries by itself.
     pub async fn set_entity(
         &self,
         namespace: &Namespace,
         id: &Id,
-        seen: &EntityItem,
         record: Option<&Entity>,
+        premises: Premises<'_>,
         audit: &Audit,
     ) -> Result<bool, StoreError> {
         self.expect_entities(namespace).await?;
-        let mut update = with_record(namespace, id, record);
-        update.require_text("record", seen.stored.as_deref());
-        self.audited(vec![update], audit).await
+        let Premises { gate, cancels_apply, seen, ancestors, same_descendants } = premises;
+        let mut own = with_record(namespace, id, record);
+        own.require_text("record", seen.stored.as_deref());
+        if same_descendants {
+            own.require_absent_or("moves_below", "=", number(seen.moves_below));
+        }
+        let gate = if cancels_apply { gate.next_turn(namespace, None) } else { gate.same_turn(namespace) };
+        let mut updates = vec![own, gate];
+        updates.extend(relink(namespace, id, seen.parent(), record.and_then(|record| record.parent.as_ref())));
+        for (ancestor, item) in ancestors.iter().filter(|(_, item)| item.record.is_some()) {
+            let mut update = Update::new(key(namespace, ancestor));
+            update.require_present("record");
+            update.require_text("list", item.parent().map(|parent| listing(namespace, parent)).as_deref());
+            update.add("moves_below", 1);
+            updates.push(update);
+        }
+        self.audited(updates, audit).await
     }
 }

@@ -86,6 +86,11 @@ impl Update {
         self.conditions.push(clause);
     }
 
+    pub fn require_present(&mut self, name: &str) {
+        let clause = format!("attribute_exists({})", self.name(name));
+        self.conditions.push(clause);
+    }
+
     pub fn require_absent(&mut self, name: &str) {
         let clause = format!("attribute_not_exists({})", self.name(name));
         self.conditions.push(clause);

@@ -3,6 +3,9 @@
 use crate::item::{Attributes, Item, text};
 use crate::{INDEX, Store, StoreError, retrying};
 
+/// A page that is gathered from several reads ends once it passes this. One read gives at most 1 MB.
+const MAX_BYTES: usize = 2 << 20;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Page<T> {
     pub items: Vec<T>,
@@ -17,6 +20,7 @@ pub struct Paging<'a> {
     pub limit: usize,
 }
 
+#[derive(Clone)]
 pub(crate) enum Partition {
     Ascending(String),
     Descending(String),
@@ -27,6 +31,21 @@ pub(crate) enum Partition {
 impl<T> Page<T> {
     pub(crate) fn try_map<U>(self, read: impl Fn(&T) -> Result<U, StoreError>) -> Result<Page<U>, StoreError> {
         Ok(Page { items: self.items.iter().map(read).collect::<Result<_, _>>()?, next: self.next })
+    }
+}
+
+impl Page<Item> {
+    /// Ends the page with the item that takes it past [`MAX_BYTES`], if another follows. True if it did.
+    pub(crate) fn cut_by_bytes(&mut self, weigh: fn(&Item) -> usize) -> Result<bool, StoreError> {
+        let mut bytes = 0;
+        let last = self.items.iter().position(|item| {
+            bytes += weigh(item);
+            bytes > MAX_BYTES
+        });
+        let Some(last) = last.filter(|last| last + 1 < self.items.len()) else { return Ok(false) };
+        self.items.truncate(last + 1);
+        self.next = Some(self.items[last].required("sk")?);
+        Ok(true)
     }
 }
 

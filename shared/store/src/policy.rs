@@ -1,14 +1,15 @@
 //! A namespace's policy: a small head that moves, and immutable text that it points at.
 
 use futures_util::future::try_join_all;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use weir_rules::{Document, Namespace, Policy};
 
 use crate::expression::Update;
 use crate::item::{Attributes, Item, Key, join, json, number, text};
 use crate::marker::hex;
-use crate::{Audit, Blocks, Read, Store, StoreError, retrying};
+use crate::{Audit, Blocks, Gate, Read, Store, StoreError, retrying};
 
 /// What limiters read: the head, and the policy without its entities.
 const POLICY: &str = "policy";
@@ -51,7 +52,7 @@ impl Head {
 
 /// JSON in chunks. They are addressed by its digest, so writers can only ever share a key to store the same text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Blob {
+pub struct Blob {
     digest: String,
     chunks: usize,
     /// The text itself, in place of chunks, if it is short.
@@ -60,6 +61,10 @@ struct Blob {
 }
 
 impl Blob {
+    pub fn holds(&self, document: &Document) -> bool {
+        serde_json::to_vec(document).is_ok_and(|whole| hex(&Sha256::digest(whole)) == self.digest)
+    }
+
     fn key(&self, kind: &str, namespace: &Namespace, chunk: usize) -> Key {
         Key::new(kind, &[namespace], join(&["text", &self.digest, &chunk.to_string()]))
     }
@@ -92,38 +97,76 @@ impl Store {
 
     /// The whole document that was applied as this revision.
     pub async fn document(&self, namespace: &Namespace, revision: u64) -> Result<Option<Document>, StoreError> {
+        let Some(blob) = self.revision(namespace, revision).await? else { return Ok(None) };
+        self.read_document(namespace, &blob).await.map(Some)
+    }
+
+    /// Where a revision's document is.
+    pub async fn revision(&self, namespace: &Namespace, revision: u64) -> Result<Option<Blob>, StoreError> {
         let Some(item) = self.get(&revision_key(namespace, revision), Read::Consistent).await? else {
             return Ok(None);
         };
         item.check_format()?;
-        self.read_blob(REVISION, namespace, &item.required_json("document")?).await.map(Some)
+        item.required_json("document").map(Some)
     }
 
-    /// Makes a document the revision that follows `previous`, which is 0 for none. False if another got there first.
+    pub async fn read_document(&self, namespace: &Namespace, blob: &Blob) -> Result<Document, StoreError> {
+        self.read_blob(REVISION, namespace, blob).await
+    }
+
+    /// A document without its entities, which are never held in memory.
+    pub async fn read_policy_of(&self, namespace: &Namespace, blob: &Blob) -> Result<Policy, StoreError> {
+        #[derive(Deserialize)]
+        struct Top {
+            #[serde(flatten)]
+            policy: Policy,
+            #[serde(default, rename = "entities")]
+            _entities: IgnoredAny,
+        }
+        Ok(self.read_blob::<Top>(REVISION, namespace, blob).await?.policy)
+    }
+
+    /// Stores a document's text, which nothing points at yet. It retries by itself.
+    pub async fn write_document(&self, namespace: &Namespace, document: &Document) -> Result<Blob, StoreError> {
+        self.write_blob(REVISION, namespace, document).await
+    }
+
+    /// Puts the gate's apply in force: as the revision after `current`, which is 0 for none, or as `current` itself
+    /// if that holds the same document. Gives the gate as it then is, or none if the gate or the head has moved on.
     /// It retries by itself, and leaves the entities' own items to the caller.
     pub async fn publish(
         &self,
         namespace: &Namespace,
-        previous: u64,
+        gate: &Gate,
+        current: u64,
+        revision: u64,
         document: &Document,
         audit: &Audit,
-    ) -> Result<bool, StoreError> {
+    ) -> Result<Option<Gate>, StoreError> {
+        let mut published = gate.clone();
+        let Some(pending) = &mut published.pending else { return Ok(None) };
+        pending.published = Some(revision);
+        let mut mark = gate.same_turn(namespace);
+        mark.set("published", number(revision));
+        let mut updates = vec![mark];
+
         if !document.entities.is_empty() {
             self.expect_entities(namespace).await?;
         }
-        let policy = self.write_blob(POLICY, namespace, &document.shared_policy()).await?;
-        let whole = self.write_blob(REVISION, namespace, document).await?;
-
         let mut head = Update::new(Head::key(namespace));
-        match previous {
+        match current {
             0 => head.require_absent("revision"),
-            _ => head.require("revision", "=", number(previous)),
+            _ => head.require("revision", "=", number(current)),
         }
-        head.set("revision", number(previous + 1));
-        head.set("policy", json(&policy));
-        let mut revision = Update::new(revision_key(namespace, previous + 1));
-        revision.set("document", json(&whole));
-        self.audited(vec![head, revision], audit).await
+        if revision > current {
+            head.set("revision", number(revision));
+            head.set("policy", json(&self.write_blob(POLICY, namespace, &document.shared_policy()).await?));
+            let mut entry = Update::new(revision_key(namespace, revision));
+            entry.set("document", json(&pending.document));
+            updates.push(entry);
+        }
+        updates.push(head);
+        Ok(self.audited(updates, audit).await?.then_some(published))
     }
 
     async fn write_blob(&self, kind: &str, namespace: &Namespace, value: &impl Serialize) -> Result<Blob, StoreError> {

@@ -205,3 +205,18 @@ pub async fn retrying<T, F: Future<Output = Result<T, StoreError>>>(
         }
     }
 }
+
+/// The same, for a write that many transactions may want an item of: it goes on through conflicts for about 3 s.
+pub(crate) async fn outlasting_conflicts<T, F: Future<Output = Result<T, StoreError>>>(
+    mut call: impl FnMut() -> F,
+) -> Result<T, StoreError> {
+    let mut result = retrying(&mut call).await;
+    for _ in 0..20 {
+        if !matches!(result, Err(StoreError::Conflict)) {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(..250))).await;
+        result = call().await;
+    }
+    result
+}

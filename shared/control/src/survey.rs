@@ -1,0 +1,112 @@
+//! How a namespace's stored entities differ from a document. It keeps little of each, since there can be many.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::iter::successors;
+
+use serde_json::value::RawValue;
+use weir_document::{MAX_MISTAKES, Mistakes, check_entities, path_to};
+use weir_rules::{Document, Entity, Id, MAX_CHAIN, Namespace, Policy};
+use weir_store::{EntityItem, StoreError, retrying};
+
+use crate::change::text;
+use crate::{Changes, Control};
+
+pub(crate) struct Survey<'a> {
+    pub document: &'a Document,
+    prune: bool,
+    /// The entities to write or remove, each with the record that it has now.
+    writes: BTreeMap<Id, Option<Outdated>>,
+    /// The records that the document omits and that stay, with only what a check looks at.
+    kept: BTreeMap<Id, Entity>,
+}
+
+struct Outdated {
+    text: Box<RawValue>,
+    parent: Option<Id>,
+}
+
+impl Control {
+    pub(crate) async fn survey<'a>(
+        &self,
+        namespace: &Namespace,
+        document: &'a Document,
+        prune: bool,
+    ) -> Result<Survey<'a>, StoreError> {
+        let writes = document.entities.keys().map(|id| (id.clone(), None)).collect();
+        let mut survey = Survey { document, prune, writes, kept: BTreeMap::new() };
+        self.store.visit_entities(namespace, |id, item| survey.see(id, item)).await?;
+        // Edits go on meanwhile, so the reading can have met a new child and missed its new parent.
+        for _ in 1..MAX_CHAIN {
+            for id in survey.orphans_and_parents() {
+                let item = retrying(|| self.store.entity(namespace, &id)).await?;
+                survey.kept.remove(&id);
+                survey.see(id, item);
+            }
+        }
+        Ok(survey)
+    }
+}
+
+impl Survey<'_> {
+    fn see(&mut self, id: Id, item: EntityItem) {
+        let Some(record) = item.record else { return };
+        let declared = self.document.entities.get(&id);
+        if item.declared && declared == Some(&record) {
+            self.writes.remove(&id);
+        } else if declared.is_some() || (self.prune && item.declared) {
+            self.writes.insert(id, Some(Outdated { text: text(&record), parent: record.parent }));
+        } else {
+            let Entity { plan, parent, scope, .. } = record;
+            self.kept.insert(id, Entity { plan, parent, scope, ..Entity::default() });
+        }
+    }
+
+    fn orphans_and_parents(&self) -> BTreeSet<Id> {
+        let families = self.kept.iter().filter_map(|(id, record)| Some([id, record.parent.as_ref()?]));
+        let broken = families.filter(|[_, parent]| self.after(parent).is_none() && !self.writes.contains_key(*parent));
+        broken.take(MAX_MISTAKES).flatten().cloned().collect()
+    }
+
+    /// An entity's record once the document is applied.
+    fn after(&self, id: &Id) -> Option<&Entity> {
+        self.document.entities.get(id).or_else(|| self.kept.get(id))
+    }
+
+    pub fn old_parent(&self, id: &Id) -> Option<&Id> {
+        self.writes.get(id)?.as_ref()?.parent.as_ref()
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.writes.is_empty()
+    }
+
+    /// Entities that stay behind must suit the new policy too, and may be parents of its own.
+    pub fn check(&self) -> Result<(), Mistakes> {
+        check_entities(&self.document.policy, self.document.entities.iter().chain(&self.kept))
+    }
+
+    pub fn changes(&self, old: &Policy) -> Changes {
+        let mut changes = Changes::default();
+        changes.add("", Some(&text(old)), Some(&text(&self.document.policy)));
+        for (id, outdated) in &self.writes {
+            let from = outdated.as_ref().map(|outdated| &*outdated.text);
+            changes.add(&path_to("entities", id), from, self.document.entities.get(id).map(text).as_deref());
+        }
+        changes
+    }
+
+    /// The entities to write, in groups that follow each other. Parents are written before their children and
+    /// removed after them, so an apply that stops leaves no cycle and no orphan.
+    pub fn waves(&self) -> Vec<Vec<&Id>> {
+        let mut waves = vec![vec![]; 2 * MAX_CHAIN];
+        for id in self.writes.keys() {
+            let wave = if self.document.entities.contains_key(id) {
+                successors(Some(id), |id| self.after(id)?.parent.as_ref()).take(MAX_CHAIN).count() - 1
+            } else {
+                2 * MAX_CHAIN - successors(Some(id), |id| self.old_parent(id)).take(MAX_CHAIN).count()
+            };
+            waves[wave].push(id);
+        }
+        waves
+    }
+}
