@@ -11,9 +11,18 @@ const MAX_SHOWN: usize = 200;
 
 /// `+` for an addition, `-` for a removal and `~` for a new value.
 pub fn lines(changes: &[Value]) -> Vec<String> {
+    lines_out_of(changes, changes.len())
+}
+
+/// The same, for a list that the server may have cut from `count` changes.
+pub fn lines_out_of(changes: &[Value], count: usize) -> Vec<String> {
     let mut lines: Vec<_> = changes.iter().take(MAX_SHOWN).flat_map(lines_of).collect();
-    if changes.len() > MAX_SHOWN {
-        lines.push(format!("... and {} more; --json lists them all", grouped((changes.len() - MAX_SHOWN) as u128)));
+    let more = grouped(count.saturating_sub(changes.len().min(MAX_SHOWN)) as u128);
+    if count > changes.len() {
+        let listed = grouped(changes.len() as u128);
+        lines.push(format!("... and {more} more. The list was cut to fit a reply: --json has the first {listed}"));
+    } else if count > MAX_SHOWN {
+        lines.push(format!("... and {more} more; --json lists them all"));
     }
     lines
 }

@@ -56,19 +56,25 @@ async fn change(upload: Upload<'_>, over: Option<u64>, dry_run: bool, restored: 
         }
         plan => plan?,
     };
-    let kept = if upload.prune { vec![] } else { left_behind(pruned, &plan).await };
+    let Kept { paths: kept, is_cut } = if upload.prune { Kept::default() } else { left_behind(pruned, &plan).await };
     let json = upload.client.json;
     if !json {
-        terminal::write_lines(stdout(), diff::lines(&plan.changes))?;
+        terminal::write_lines(stdout(), diff::lines_out_of(&plan.changes, plan.count()))?;
     }
     let revision = if dry_run { plan.revision } else { upload.apply(plan.revision).await?.revision };
     if json {
-        let changes = plan.changes;
-        let body =
-            json!({"revision": revision, "dry_run": dry_run, "changes": changes, "kept": kept, "restored": restored});
+        let body = json!({
+            "revision": revision,
+            "dry_run": dry_run,
+            "change_count": plan.count(),
+            "changes": plan.changes,
+            "kept": kept,
+            "kept_is_cut": is_cut,
+            "restored": restored,
+        });
         return Ok(terminal::write_json(stdout(), &body)?);
     }
-    let (namespace, count) = (&upload.client.namespace, counted(plan.changes.len(), "change"));
+    let (namespace, count) = (&upload.client.namespace, counted(plan.count(), "change"));
     let verdict = match restored {
         _ if dry_run => format!("{count} to revision {revision} of namespace {namespace}. Nothing was applied."),
         Some(old) => format!("Restored revision {old}: {count}. Namespace {namespace} is at revision {revision}."),
@@ -79,14 +85,27 @@ async fn change(upload: Upload<'_>, over: Option<u64>, dry_run: bool, restored: 
         let names = kept[..kept.len().min(NAMED)].join(", ") + &more.unwrap_or_default();
         format!("Still in force, though this policy omits them: {names}. To remove them, {pruning}.")
     });
-    Ok(terminal::write_lines(stdout(), [verdict].into_iter().chain(note))?)
+    let unlisted = is_cut.then(|| {
+        format!("There are too many changes to list every entity that this policy omits. To remove them, {pruning}.")
+    });
+    Ok(terminal::write_lines(stdout(), [verdict].into_iter().chain(note).chain(unlisted))?)
 }
 
-/// The paths of the entities that only pruning would remove. It is advice, so it never stops an apply.
-async fn left_behind(pruned: Upload<'_>, plan: &Outcome) -> Vec<String> {
+/// The entities that only pruning would remove.
+#[derive(Default)]
+struct Kept {
+    paths: Vec<String>,
+    is_cut: bool,
+}
+
+/// It is advice, so it never stops an apply.
+async fn left_behind(pruned: Upload<'_>, plan: &Outcome) -> Kept {
     let entities = |outcome: &Outcome| -> BTreeSet<String> {
         outcome.changes.iter().filter_map(|change| diff::entity(change["path"].as_str()?)).map(Into::into).collect()
     };
-    let all = pruned.plan(Some(plan.revision)).await.map(|outcome| entities(&outcome)).unwrap_or_default();
-    all.difference(&entities(plan)).cloned().collect()
+    let Ok(all) = pruned.plan(Some(plan.revision)).await else { return Kept::default() };
+    Kept {
+        paths: entities(&all).difference(&entities(plan)).cloned().collect(),
+        is_cut: all.count() > all.changes.len() && all.count() > plan.count(),
+    }
 }

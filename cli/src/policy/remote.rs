@@ -19,6 +19,14 @@ pub struct Outcome {
     /// After a dry run, the revision still in force.
     pub revision: u64,
     pub changes: Vec<Value>,
+    /// A server of version 0.1 gives none, and never cuts `changes`.
+    change_count: Option<usize>,
+}
+
+impl Outcome {
+    pub fn count(&self) -> usize {
+        self.change_count.unwrap_or(self.changes.len())
+    }
 }
 
 /// A revision's number and document, by default those in force.

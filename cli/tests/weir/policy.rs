@@ -103,3 +103,17 @@ fn history_goes_on_past_an_empty_page() {
     });
     policy(&url, "history", "").expect(0, "ada");
 }
+
+#[test]
+fn a_plan_says_when_the_server_cut_its_changes() {
+    let url = mock(|request| {
+        let count = if request.contains("prune=true") { 90_001 } else { 90_000 };
+        (200, json!({"revision": 1, "change_count": count, "changes": [{"path": "shards", "to": 2}]}).to_string())
+    });
+    policy(&url, "plan -", GOOD)
+        .expect(0, "89,999 more. The list was cut")
+        .expect(0, "90,000 changes")
+        .expect(0, "omits");
+    let plan = policy(&url, "plan - --json", GOOD).json();
+    assert_eq!((&plan["change_count"], &plan["kept_is_cut"]), (&json!(90_000), &json!(true)));
+}
