@@ -1,5 +1,6 @@
 //! Weir's side of the benchmark, and the metered emulator that every limiter runs against. See docs/performance.md.
 
+mod apply;
 mod memory;
 mod process;
 mod table;
@@ -15,6 +16,8 @@ enum Command {
     Table { port: u16 },
     /// Run one workload against that table, and print its figures as JSON
     Run(workloads::Options),
+    /// Apply a large policy through the admin function's route, and print the peak memory
+    Apply(apply::Options),
     /// Put distinct entities through one limiter, and print its memory as they go
     Memory {
         #[arg(default_value_t = 1_000_000)]
@@ -28,6 +31,7 @@ async fn main() -> Result<(), Failure> {
     match Command::parse() {
         Command::Table { port } => table::serve(port).await,
         Command::Run(options) => workloads::run(options).await,
+        Command::Apply(options) => apply::run(options).await,
         Command::Memory { entities } => memory::run(entities).await,
     }
 }

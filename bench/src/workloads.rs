@@ -53,7 +53,7 @@ pub struct Options {
     keys: usize,
 }
 
-fn instance(url: &str) -> Arc<Limiter> {
+pub fn instance(url: &str) -> Arc<Limiter> {
     let credentials = Credentials::new("local", "local", None, None, "dummy");
     let config = Builder::new().endpoint_url(url).region(Region::new("us-east-1")).credentials_provider(credentials);
     Arc::new(Limiter::new(Store::new(config, TABLE), Arc::new(SystemClock), Settings::default()))
