@@ -24,20 +24,25 @@ pub use path::path_to;
 pub use relations::lineage;
 pub use stated::{Stated, stated_limits};
 
-use crate::{crons::Crons, mistake::Report, relations::Absent, walk::At};
+use crate::{crons::Crons, mistake::Placing, mistake::Report, relations::Absent, walk::At};
 
 /// The most bytes in a policy: as written, with its aliases expanded, and as JSON.
 pub const MAX_BYTES: usize = 4 << 20;
 
 /// Reads a document to apply. A parent that it lacks may be stored, so that is left to [`check_entities`].
 pub fn read(bytes: &[u8]) -> Result<Document, Mistakes> {
-    read_into(bytes, Absent::MayBeStored, &Report::default())
+    read_into(bytes, Absent::MayBeStored, &Report::default()).or_else(|mistakes| {
+        if mistakes.iter().all(|mistake| mistake.line > 0) {
+            return Err(mistakes);
+        }
+        read_into(bytes, Absent::MayBeStored, &Report::placing(Placing::Records))
+    })
 }
 
 /// Reads a document that must stand alone, and warns of its likely slips in the order of the text.
 /// Windows are judged from `now` on.
 pub fn review(bytes: &[u8], now: Time) -> Result<(Document, Vec<Mistake>), Mistakes> {
-    let report = Report::placing_every_key();
+    let report = Report::placing(Placing::EveryKey);
     let document = read_into(bytes, Absent::NotInFile, &report)?;
     let warnings = slips::find(&document, now, &report);
     Ok((document, warnings))
@@ -46,6 +51,7 @@ pub fn review(bytes: &[u8], now: Time) -> Result<(Document, Vec<Mistake>), Mista
 fn read_into(bytes: &[u8], absent: Absent, report: &Report) -> Result<Document, Mistakes> {
     let root = tree::parse(&encoding::decode(bytes)?)?;
     let document = keys::document(At::root(&root, report));
+    drop(root);
     check(&document.policy, &Vec::from_iter(&document.entities), absent, report);
     report.finish(document)
 }
@@ -84,7 +90,7 @@ pub fn check_entities<'a>(
 
 /// Gives a line and a column to each mistake whose path stands in this document.
 pub fn place(bytes: &[u8], mistakes: Mistakes) -> Mistakes {
-    let report = Report::default();
+    let report = Report::placing(Placing::Records);
     if read_into(bytes, Absent::MayBeStored, &report).is_err() {
         return mistakes;
     }

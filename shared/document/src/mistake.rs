@@ -96,13 +96,23 @@ pub(crate) struct Report {
     doubts: RefCell<Vec<(String, String)>>,
     /// Where each record stands, for checks that come after the walk and know only paths.
     places: RefCell<HashMap<String, Place>>,
-    /// Only warnings need the place of every key, so a plain read saves the memory.
-    places_every_key: bool,
+    placing: Placing,
+}
+
+/// Whose places are remembered. They take more memory than the document, so no reading keeps more than it needs.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Placing {
+    #[default]
+    Nothing,
+    /// For mistakes that concern several levels.
+    Records,
+    /// For warnings.
+    EveryKey,
 }
 
 impl Report {
-    pub fn placing_every_key() -> Self {
-        Self { places_every_key: true, ..Self::default() }
+    pub fn placing(placing: Placing) -> Self {
+        Self { placing, ..Self::default() }
     }
 
     pub fn add(&self, place: Place, path: &str, message: impl fmt::Display) {
@@ -120,17 +130,19 @@ impl Report {
     }
 
     pub fn remember(&self, path: &str, place: Place) {
-        self.places.borrow_mut().insert(path.into(), place);
+        if self.placing != Placing::Nothing {
+            self.places.borrow_mut().insert(path.into(), place);
+        }
     }
 
     pub fn remember_key(&self, path: &str, place: Place) {
-        if self.places_every_key {
+        if self.placing == Placing::EveryKey {
             self.remember(path, place);
         }
     }
 
     pub fn doubt(&self, path: &str, message: impl fmt::Display) {
-        if self.places_every_key {
+        if self.placing == Placing::EveryKey {
             self.doubts.borrow_mut().push((path.into(), message.to_string()));
         }
     }

@@ -1,6 +1,7 @@
 //! YAML, and so JSON, as a tree that knows its places. Scalars stay text: only the walker knows what `007` or `no` is.
 
-use std::{collections::HashMap, rc::Rc};
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
 use weir_rules::Invalid;
@@ -74,6 +75,8 @@ struct Open {
 struct Builder {
     open: Vec<Open>,
     anchors: HashMap<usize, (Node, Size)>,
+    /// Every scalar so far. Most keys and values are repeats, which share their text.
+    texts: HashSet<Rc<str>>,
     total: Size,
     root: Option<Node>,
 }
@@ -124,7 +127,7 @@ impl Builder {
                 let size = Size { nodes: 1, bytes: value.len(), depth: 0 };
                 self.count(size, place)?;
                 let value = Value::Scalar {
-                    text: value.into(),
+                    text: self.shared(&value),
                     plain: matches!(style, ScalarStyle::Plain { .. }) && !is_string,
                 };
                 self.attach(Node { place, value }, size, anchor_id);
@@ -146,6 +149,12 @@ impl Builder {
             _ => {}
         }
         Ok(())
+    }
+
+    fn shared(&mut self, text: &str) -> Rc<str> {
+        let shared = self.texts.get(text).cloned().unwrap_or_else(|| text.into());
+        self.texts.insert(shared.clone());
+        shared
     }
 
     fn count(&mut self, size: Size, place: Place) -> Result<(), Mistake> {
