@@ -202,10 +202,10 @@ async fn a_late_write_of_an_apply_undoes_no_edit_made_after_it_was_finished() {
         let (store, rival) = overtaken(&engine, write, vec![Put("u", "name: edited")]);
         Policy("entities: { u: {name: applied} }").run(store).await.unwrap();
         if rival.get().is_none() {
-            assert_eq!(write, 4);
+            assert_eq!(write, 5);
             break;
         }
-        // The writes are the announcement, the head, the entity and the end.
+        // The writes are the announcement, the head, the entity, the head again and the end.
         assert_eq!(records(&engine).await["u"]["name"], if write < 2 { "applied" } else { "edited" });
     }
 }
@@ -227,8 +227,8 @@ async fn sign_ups_neither_wait_for_an_apply_nor_send_it_back() {
         }
     });
     Policy("{ plans: { free: , pro: }, entities: { org: {plan: pro} } }").run(store).await.unwrap();
-    assert_eq!(writes.load(SeqCst), 4);
-    assert_eq!(records(&engine).await.as_object().unwrap().len(), 5);
+    assert_eq!(writes.load(SeqCst), 5);
+    assert_eq!(records(&engine).await.as_object().unwrap().len(), 6);
 }
 
 #[tokio::test(start_paused = true)]

@@ -94,7 +94,7 @@ impl<'a> Target<'a> {
 
     fn max_body(&self) -> usize {
         match self {
-            Self::Api(route, _) => route.max_body(),
+            Self::Api(route, _) => route.max_received(),
             Self::Control(_) => controls::MAX_BODY,
             Self::Refused(_) => 0,
         }

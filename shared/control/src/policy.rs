@@ -8,7 +8,7 @@ use futures_util::{TryStreamExt, stream::FuturesUnordered};
 use serde::Serialize;
 use serde_json::json;
 use weir_rules::{Document, Namespace, Policy};
-use weir_store::{Audit, Blob, Gate, Read, StoreError, retrying};
+use weir_store::{Audit, Blob, Gate, Publication, Read, StoreError, retrying};
 
 use crate::survey::Survey;
 use crate::{Changes, Control, Error, MAX_RACES, back_off, contended};
@@ -105,9 +105,12 @@ impl Control {
             self.store.end_apply(namespace, &gate).await?;
             return Err(mistakes.into());
         }
-        let changes = survey.changes(&self.policy_in(namespace, in_force.as_ref()).await?);
+        let old = self.policy_in(namespace, in_force.as_ref()).await?;
+        let changes = survey.changes(&old);
+        let replaced = Some(&old).filter(|old| **old != document.policy && !survey.is_settled());
+        let publication = Publication { document, replaced };
         let audit = self.audit_apply(namespace, revision, &changes);
-        let Some(gate) = self.store.publish(namespace, &gate, current, revision, document, &audit).await? else {
+        let Some(gate) = self.store.publish(namespace, &gate, current, revision, publication, &audit).await? else {
             return Ok(None);
         };
         self.write_entities(namespace, &gate, &survey).await?;
@@ -143,6 +146,7 @@ impl Control {
                     }
                     while writes.try_next().await?.is_some() {}
                 }
+                self.store.mark_applied(namespace, gate.published().unwrap_or_default()).await?;
             }
             self.store.end_apply(namespace, gate).await
         };

@@ -24,6 +24,7 @@ pub(crate) fn document(at: At) -> Document {
     let crons = &Crons::default();
     let document = at.record(|fields| Document {
         policy: Policy {
+            removed_plans: Default::default(),
             on_unavailable: fields.get("on_unavailable").and_then(At::parse),
             units: fields.get("units").and_then(|at| at.list(At::parse)).unwrap_or_default(),
             scope: scope(fields, Owner::Namespace, crons),

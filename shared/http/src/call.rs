@@ -46,10 +46,22 @@ impl Call {
 
     pub(crate) fn check_size(&self) -> Result<(), Problem> {
         let most = self.route.max_body();
-        if self.body.len() > most {
+        if self.body.len() > most && self.body.len() - self.lease_bytes() > most {
             return Err(Problem::new(413, "too-large", format_args!("the body is over {} KiB", most >> 10)));
         }
         Ok(())
+    }
+
+    /// The widest lease nearly fills a body by itself, so it does not count against a settlement's size.
+    fn lease_bytes(&self) -> usize {
+        #[derive(serde::Deserialize)]
+        struct Settlement<'a> {
+            lease: &'a str,
+        }
+        if self.body.len() > self.route.max_received() || self.route != Route::Settle {
+            return 0;
+        }
+        serde_json::from_slice(&self.body).map_or(0, |Settlement { lease }| lease.len())
     }
 }
 

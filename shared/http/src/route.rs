@@ -123,6 +123,11 @@ impl Route {
         }
     }
 
+    /// How much of a body is worth reading: a settlement's lease comes on top of its limit.
+    pub fn max_received(self) -> usize {
+        self.max_body() * if self == Self::Settle { 2 } else { 1 }
+    }
+
     fn namespace_in(self, path: &str) -> Option<&str> {
         let Some((before, after)) = self.path().split_once("{namespace}") else {
             return (path == self.path()).then_some("");

@@ -2,7 +2,7 @@
 
 use futures_util::future::BoxFuture;
 use futures_util::future::try_join_all;
-use weir_rules::{Amounts, BucketId, Correction, Count, Counts, Edit, Invalid};
+use weir_rules::{Amounts, BucketId, Count, Counts, Edit, Invalid, Settlement, State};
 use weir_store::{Action, Audit, Read};
 
 use crate::bucket::{Bucket, Plan, Sent};
@@ -13,9 +13,14 @@ use crate::{Error, Limiter, Settled, call::Call, pressure::Setbacks, regroup::Ne
 /// capacity. Regrouping for less would stall the bucket; the shards are levelled in time anyway.
 const TOLERATED_OVERFLOW: f64 = 0.1;
 
+enum Change {
+    Settle(Settlement),
+    Edit(Edit),
+}
+
 pub(crate) struct Amendment<'a> {
     bucket: Bucket<'a>,
-    edit: Edit,
+    change: Change,
     counts: Counts,
     /// Kept until it is blocked: a refusal shows its state, and on any other shard that would be a guess again.
     shard: Option<u8>,
@@ -23,12 +28,12 @@ pub(crate) struct Amendment<'a> {
 }
 
 impl<'a> Amendment<'a> {
-    pub fn correcting(bucket: Bucket<'a>, correction: Correction, counts: Counts, shard: Option<u8>) -> Self {
-        Self { counts, shard, ..Self::editing(bucket, Edit::Correct(correction)) }
+    pub fn settling(bucket: Bucket<'a>, settlement: Settlement, counts: Counts, shard: Option<u8>) -> Self {
+        Self { bucket, change: Change::Settle(settlement), counts, shard, setbacks: Setbacks::default() }
     }
 
     fn editing(bucket: Bucket<'a>, edit: Edit) -> Self {
-        Self { bucket, edit, counts: Counts::new(), shard: None, setbacks: Setbacks::default() }
+        Self { bucket, change: Change::Edit(edit), counts: Counts::new(), shard: None, setbacks: Setbacks::default() }
     }
 
     /// A write to one item if that can take the change, or else one that has a regroup apply it to all.
@@ -51,9 +56,8 @@ impl<'a> Amendment<'a> {
 
     async fn try_plan(&mut self) -> Result<Option<Plan>, Error> {
         let (size, bucket) = (self.size(), &mut self.bucket);
-        if let Edit::Correct(correction) = &self.edit {
-            let opening = correction.charges_more();
-            bucket.prepare_to_write(self.setbacks.needs(opening), size.as_ref()).await?;
+        if let Change::Settle(settlement) = &self.change {
+            bucket.prepare_to_write(self.setbacks.needs(false), size.as_ref()).await?;
             let (shard, quiet) = (bucket.shard_or_any(self.shard), bucket.is_quiet());
             self.shard = shard;
             if shard.is_some() && quiet {
@@ -61,14 +65,21 @@ impl<'a> Amendment<'a> {
             }
             let view = bucket.view.lock();
             let overflow =
-                shard.and(view.state(shard)).map_or(0.0, |state| correction.overflow(state, bucket.now(&view)));
+                shard.and(view.state(shard)).map_or(0.0, |state| settlement.overflow(state, bucket.now(&view)));
             if overflow == 0.0 || !quiet && (overflow <= TOLERATED_OVERFLOW || size.is_none()) {
-                return Ok(bucket
-                    .plan(&view, shard, opening, &self.counts, |state| correction.draws(state, state.terms.shards)));
+                let draws = |state: &State| settlement.draws(state, state.terms.shards);
+                let plan = bucket.plan(&view, shard, false, &self.counts, draws);
+                if plan.as_ref().is_none_or(|plan| !settlement.changes_terms(&plan.state)) {
+                    return Ok(plan);
+                }
             }
         }
         bucket.prepare(Needs { rolled: true, ..Needs::default() }).await?;
-        Ok(bucket.plan_edit(&self.edit, &self.counts))
+        let edits = match &self.change {
+            Change::Settle(settlement) => settlement.edits(),
+            Change::Edit(edit) => vec![edit.clone()],
+        };
+        Ok(bucket.plan_edit(edits, &self.counts))
     }
 
     async fn recover(&mut self, plan: &Plan, sent: Option<Sent>) -> Result<(), Error> {
@@ -99,33 +110,37 @@ impl Limiter {
         Box::pin(async move {
             let call = Call::new(self);
             call.run(async {
-                let bucket = Bucket::open(&call, id, Read::Consistent).await?;
-                let names = Vec::from_iter(bucket.limits.iter().map(|named| &*named.name));
-                if names.is_empty() {
-                    let BucketId { namespace, entity, resource } = id.clone();
-                    return Err(Error::NoPolicy { namespace, entity, resource });
-                }
-                if let Some(name) = edit.limits().iter().find(|name| !names.contains(&&***name)) {
-                    return Err(Invalid::value(
-                        name,
-                        format_args!("is not a limit of this bucket: it has {}", names.join(", ")),
-                    )
-                    .into());
-                }
                 let once = call.keyed(&id.namespace, "edit", &id.entity, idempotency_key, &(&id.resource, &edit));
-                call.amend(
-                    Once { audit: Some(audit), ..once },
-                    vec![Amendment::editing(bucket, edit)],
-                    Error::KeyReused,
-                )
-                .await
+                match call.editable(id, &edit).await {
+                    Ok(bucket) => {
+                        let once = Once { audit: Some(audit), ..once };
+                        call.amend(once, vec![Amendment::editing(bucket, edit)], Error::KeyReused).await
+                    }
+                    Err(error) if idempotency_key.is_some() => call.repeated_or(error, &once, Error::KeyReused).await,
+                    Err(error) => Err(error),
+                }
             })
             .await
         })
     }
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    /// The bucket, if it has the limits that an edit names.
+    async fn editable(&'a self, id: &BucketId, edit: &Edit) -> Result<Bucket<'a>, Error> {
+        let bucket = Bucket::open(self, id, Read::Consistent).await?;
+        let names = Vec::from_iter(bucket.limits.iter().map(|named| &*named.name));
+        if names.is_empty() {
+            let BucketId { namespace, entity, resource } = id.clone();
+            return Err(Error::NoPolicy { namespace, entity, resource });
+        }
+        if let Some(name) = edit.limits().iter().find(|name| !names.contains(&&***name)) {
+            let problem = format!("is not a limit of this bucket: it has {}", names.join(", "));
+            return Err(Invalid::value(name, problem).into());
+        }
+        Ok(bucket)
+    }
+
     /// Fails with `if_other` if the marker is that of a different change.
     pub async fn amend(
         &self,

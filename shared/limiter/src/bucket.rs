@@ -1,6 +1,6 @@
 //! One bucket, as one call works on it: reading it, and planning and sending its writes.
 
-use weir_rules::{BucketId, Closing, Counts, Draws, Edit, Guess, Limits, Outlook, State, Time, roll};
+use weir_rules::{BucketId, Closing, Counts, Draws, Edit, Generation, Guess, Limits, Outlook, State, Time, roll};
 use weir_store::{Action, Guard, Place, Read, StoreError, Stored, Write, Written};
 
 use crate::view::{SharedView, View};
@@ -14,7 +14,10 @@ pub(crate) struct Bucket<'a> {
     pub call: &'a Call<'a>,
     pub id: BucketId,
     pub limits: Limits,
-    limits_read_at: Time,
+    /// When the limits were read, if that was done consistently.
+    verified_at: Option<Time>,
+    /// The stored generation after which they were read.
+    confirmed: Option<Generation>,
     pub view: SharedView,
 }
 
@@ -25,7 +28,7 @@ pub(crate) struct Plan {
     pub state: State,
     pub draws: Draws,
     /// The item's version in the view.
-    version: Option<u64>,
+    pub version: Option<u64>,
 }
 
 impl Plan {
@@ -45,14 +48,23 @@ pub(crate) enum Sent {
 }
 
 impl<'a> Bucket<'a> {
-    pub fn new(call: &'a Call, id: BucketId, limits: Limits, limits_read_at: Time) -> Self {
-        Self { call, view: call.limiter.views.of(&id, limits.shards()), id, limits, limits_read_at }
+    pub fn new(call: &'a Call, id: BucketId, limits: Limits, verified_at: Option<Time>) -> Self {
+        Self { call, view: call.limiter.views.of(&id, limits.shards()), id, limits, verified_at, confirmed: None }
     }
 
     /// The bucket under the rules now in force.
     pub async fn open(call: &'a Call<'a>, id: &BucketId, read: Read) -> Result<Self, Error> {
         let chain = call.chain(id, read).await?;
-        Ok(Self::new(call, id.clone(), chain.resolve(0, &id.resource).limits, chain.read_at))
+        let verified_at = chain.verified_at.filter(|_| !chain.is_in_doubt(0));
+        Ok(Self::new(call, id.clone(), call.rules(&chain, 0, id).await?.limits, verified_at))
+    }
+
+    /// The same bucket, as another call works on it.
+    pub fn within<'b>(&self, call: &'b Call<'b>) -> Bucket<'b>
+    where
+        'a: 'b,
+    {
+        Bucket { call, ..self.clone() }
     }
 
     pub fn outlook(&self) -> Outlook<'_> {
@@ -89,22 +101,37 @@ impl<'a> Bucket<'a> {
         }
     }
 
-    /// Stored terms that differ from ours may be the newer ones: reads the policy again before acting on ours.
+    /// Whether the bucket has stored terms that our limits did not give.
+    pub fn has_other_terms(&self) -> bool {
+        self.view.lock().state(None).is_some_and(|state| !self.limits.gave(&state.terms))
+    }
+
+    /// Whether our limits may replace the stored terms. A roll is permanent, so they must be no older than those, and
+    /// no mixture of two revisions.
+    pub fn is_confirmed(&self, view: &View) -> bool {
+        view.state(None).is_none_or(|State { terms, .. }| {
+            self.limits.gave(terms)
+                || self.verified_at.is_some_and(|at| at >= terms.since + SKEW)
+                || self.confirmed == Some(terms.generation)
+                || view.confirmed == Some((terms.generation, self.limits.fingerprint()))
+        })
+    }
+
+    /// Reads the whole chain consistently, unless our limits are confirmed already.
     pub async fn confirm_limits(&mut self) -> Result<(), Error> {
-        let (terms, confirmed) = {
-            let view = self.view.lock();
-            (view.root.as_ref().map(|root| root.state.terms.clone()), view.confirmed)
-        };
-        let ours = self.limits.fingerprint();
-        if let Some(terms) = terms
-            && terms.fingerprint != ours
-            && self.limits_read_at < terms.since + SKEW
-            && confirmed != Some((terms.generation, ours))
-        {
+        loop {
+            let generation = {
+                let view = self.view.lock();
+                if self.is_confirmed(&view) {
+                    return Ok(());
+                }
+                view.generation()
+            };
             self.limits = Box::pin(Self::open(self.call, &self.id, Read::Consistent)).await?.limits;
-            self.view.lock().confirmed = Some((terms.generation, self.limits.fingerprint()));
+            self.verified_at = None;
+            self.confirmed = generation;
+            self.view.lock().confirmed = generation.map(|generation| (generation, self.limits.fingerprint()));
         }
-        Ok(())
     }
 
     /// The time to write at: a slow clock never turns a bucket back.
@@ -156,14 +183,14 @@ impl<'a> Bucket<'a> {
             }
         };
         let write = Write { counts: counts.clone(), ..self.write(shard, action, now) };
-        Some(Plan { write, state, draws, version: item.map(|item| item.version) })
+        Some(Plan { write, state, draws, version: view.version(shard) })
     }
 
-    /// The write that starts a regroup with an edit.
-    pub fn plan_edit(&self, edit: &Edit, counts: &Counts) -> Option<Plan> {
+    /// The write that starts a regroup with edits.
+    pub fn plan_edit(&self, edits: Vec<Edit>, counts: &Counts) -> Option<Plan> {
         let view = self.view.lock();
         let root = view.root.as_ref().filter(|_| self.is_ready(&view, Needs { opening: false, rolled: true }))?;
-        let closing = Closing { at: self.call.limiter.now(), edits: vec![edit.clone()], ..Closing::default() };
+        let closing = Closing { at: self.call.limiter.now(), edits, ..Closing::default() };
         let action = Action::Close { generation: root.state.terms.generation, closing };
         let write = Write { counts: counts.clone(), ..self.write(None, action, self.now(&view)) };
         Some(Plan { write, state: root.state.clone(), draws: Draws::default(), version: Some(root.version) })
@@ -185,7 +212,7 @@ impl<'a> Bucket<'a> {
         let (applied, item) = match self.call.retry(once).await? {
             Ok(Written::Applied(item)) => (true, Some(item)),
             Ok(Written::Refused(item)) => (false, item),
-            Err(error @ (StoreError::Throttled { .. } | StoreError::Conflict)) => return Ok(Sent::Blocked(error)),
+            Err(error) if error.is_overload() => return Ok(Sent::Blocked(error)),
             // A read can show that the write landed, but never that it did not.
             Err(unknown @ StoreError::Unknown(_)) => match self.read(&[write.place.shard], Read::Consistent).await? {
                 Some(item) if item.writer == write.id => return Ok(Sent::Applied(item.state.into())),

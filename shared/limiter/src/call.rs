@@ -1,5 +1,6 @@
 //! One decision's time: the instant that it is judged at, and the deadline that it must answer by.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -8,6 +9,10 @@ use weir_rules::Time;
 use weir_store::StoreError;
 
 use crate::{Error, Limiter, contention::Contention};
+
+/// How long past the deadline a call may go on returning what it took. With the longest `DeadlineMs`, that is still
+/// within the function's timeout.
+const RETURN_TIME: Duration = Duration::from_millis(900);
 
 /// Failures in a row after which a read is given up, so that a table which is plainly down is not waited for.
 const READ_TRIES: u32 = 5;
@@ -22,6 +27,10 @@ pub(crate) struct Call<'a> {
     pub offline: bool,
     pub contention: Contention,
     began: Instant,
+    /// How long after `began` it may wait for anything.
+    time: Duration,
+    /// Whether it gives up early because of an outage, once that has been asked.
+    gives_up: OnceLock<bool>,
     pauses: AtomicU32,
 }
 
@@ -30,50 +39,81 @@ impl<'a> Call<'a> {
         Self {
             limiter,
             now: limiter.now(),
-            number: limiter.calls.fetch_add(1, Relaxed),
+            number: limiter.next_number(),
             offline: false,
             contention: Contention::default(),
             began: Instant::now(),
+            time: limiter.settings().deadline,
+            gives_up: OnceLock::new(),
             pauses: AtomicU32::new(0),
         }
     }
 
-    /// Runs the call's work up to the deadline.
-    pub async fn run<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        let deadline = self.limiter.settings().deadline;
-        let mut work = std::pin::pin!(work);
-        if let Ok(outcome) = timeout_at(self.began + deadline / 10, &mut work).await {
-            return outcome;
-        }
-        if !self.contention.was_met() && self.limiter.outage.gives_up(deadline) {
-            return Err(Error::Unavailable("DynamoDB has stopped answering".into()));
-        }
-        timeout_at(self.began + deadline, work).await.unwrap_or_else(|_| {
-            let error = self.out_of_time();
-            if matches!(error, Error::Unavailable(_)) {
-                self.limiter.outage.timed_out();
-            }
-            Err(error)
-        })
+    /// A call that returns what this one took. It has time of its own, since the charge may have used up this one's.
+    pub fn for_returning(&self) -> Self {
+        let end = self.began + self.time + RETURN_TIME;
+        Self { time: end.saturating_duration_since(Instant::now()), ..Self::new(self.limiter) }
     }
 
-    /// Time lost to throttling or other writers is overload, and must not pass for an outage.
+    /// Runs the call's work. That is never dropped halfway: each of its waits ends by the deadline instead, with an
+    /// error, so that it can still return what it took.
+    pub async fn run<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let outcome = work.await;
+        if matches!(outcome, Err(Error::Unavailable(_))) && self.began.elapsed() >= self.time {
+            self.limiter.outage.timed_out();
+        }
+        outcome
+    }
+
+    /// Waits for something, up to the deadline.
+    pub async fn in_time<T>(&self, wait: impl Future<Output = T>) -> Result<T, Error> {
+        self.until(self.began + self.time, wait).await
+    }
+
+    /// Waits for as long as a write could still be begun afterwards.
+    pub async fn in_time_to_write<T>(&self, wait: impl Future<Output = T>) -> Result<T, Error> {
+        self.until(self.last_try(), wait).await
+    }
+
+    /// A write that is begun later than this might apply with nobody left to hear of it.
+    fn last_try(&self) -> Instant {
+        self.began + self.time * 4 / 5
+    }
+
+    async fn until<T>(&self, end: Instant, wait: impl Future<Output = T>) -> Result<T, Error> {
+        if Instant::now() >= end {
+            return Err(self.out_of_time());
+        }
+        let deadline = self.limiter.settings().deadline;
+        let mut wait = std::pin::pin!(wait);
+        if let Ok(done) = timeout_at(end.min(self.began + deadline / 10), &mut wait).await {
+            return Ok(done);
+        }
+        if *self.gives_up.get_or_init(|| !self.contention.was_met() && self.limiter.outage.gives_up(deadline)) {
+            return Err(Error::Unavailable("DynamoDB has stopped answering".into()));
+        }
+        timeout_at(end, wait).await.map_err(|_| self.out_of_time())
+    }
+
+    /// Only a table that has been silent for most of the deadline is down. Time lost to throttling, to other writers,
+    /// in a queue or over many answered calls is overload.
     pub fn out_of_time(&self) -> Error {
         let deadline = self.limiter.settings().deadline;
         if self.contention.was_met() {
             Error::Overloaded(format!("throttling or contention outlasted the deadline of {deadline:?}"))
+        } else if self.limiter.outage.silence() < deadline * 3 / 4 {
+            Error::Overloaded(format!("DynamoDB is answering, but the work outlasted the deadline of {deadline:?}"))
         } else {
             Error::Unavailable(format!("DynamoDB did not answer within {deadline:?}"))
         }
     }
 
     /// Waits before trying a throttled or contended item again, or fails with `cause` if time is short.
-    /// The last of the deadline is kept for returning what was taken.
     pub async fn pause(&self, cause: impl Into<Error>) -> Result<(), Error> {
         self.contention.meet();
         let longest = 4 << self.pauses.fetch_add(1, Relaxed).min(4);
         let pause = Duration::from_millis(self.limiter.random(longest) + 1);
-        if self.began.elapsed() + pause > self.limiter.settings().deadline * 4 / 5 {
+        if Instant::now() + pause > self.last_try() {
             return Err(cause.into());
         }
         sleep(pause).await;
@@ -82,7 +122,7 @@ impl<'a> Call<'a> {
 
     /// Runs work that the answer does not depend on, for as long as there is time to spare.
     pub async fn best_effort(&self, work: impl Future<Output = Result<(), Error>>) {
-        let _ = timeout_at(self.began + self.limiter.settings().deadline * 9 / 10, work).await;
+        let _ = timeout_at(self.began + self.time * 9 / 10, work).await;
     }
 
     /// Repeats a read, or anything else that is safe to repeat, through transient failures.
@@ -92,13 +132,19 @@ impl<'a> Call<'a> {
     ) -> Result<T, Error> {
         let mut failures = 0;
         loop {
-            let outcome = send().await;
+            let asking = async {
+                self.limiter.outage.asked();
+                // The SDK's futures are large, and every caller's would otherwise hold several copies.
+                Box::pin(send()).await
+            };
+            let outcome = self.in_time(asking).await?;
             self.limiter.outage.heard();
             match outcome {
-                Err(error @ (StoreError::Throttled { .. } | StoreError::Conflict)) => self.pause(error).await?,
+                Err(error) if error.is_overload() => self.pause(error).await?,
                 Err(error) if error.is_transient() && failures + 1 < READ_TRIES => {
                     failures += 1;
-                    sleep(Duration::from_millis(self.limiter.random(2 << failures))).await;
+                    let pause = sleep(Duration::from_millis(self.limiter.random(2 << failures)));
+                    self.in_time(pause).await.map_err(|_| error)?;
                 }
                 result => return Ok(result?),
             }

@@ -7,7 +7,7 @@ use weir_store::Read;
 use crate::bucket::{Bucket, Plan, Sent};
 use crate::pressure::Setbacks;
 use crate::take::{Part, Staged, Taken};
-use crate::{Error, call::Call, reach::Path};
+use crate::{Error, call::Call, reach::Path, regroup::Needs};
 
 /// How often one limit's wait may end in another's closed window before the search stops. That is more than a day
 /// of minutes. If every day is alike, or it has covered a year, the two never open together. Otherwise the caller is
@@ -46,6 +46,10 @@ impl<'a> Claim<'a> {
 
     fn fits(&self) -> bool {
         self.bypassed || self.bucket.outlook().fits(&self.amounts)
+    }
+
+    pub fn is_throttled(&self) -> bool {
+        self.bucket.view.lock().traffic.is_throttled(self.bucket.call.now)
     }
 
     fn has_days_alike(&self) -> bool {
@@ -145,8 +149,10 @@ impl Call<'_> {
                 .filter_map(|(claim, result)| Some((claim, result.as_ref().ok()?.as_ref()?)));
             join_all(taken.map(|(claim, taken)| claim.bucket.give_back(&taken.parts, Some(&claim.counts)))).await;
             // A limit's "no" outranks another bucket's fault, which could end in an unchecked admission.
+            // For the same reason, overload outranks an outage.
             if !results.iter().any(|result| matches!(result, Ok(None))) {
-                results.into_iter().try_for_each(|result| result.map(drop))?;
+                let errors = results.into_iter().filter_map(Result::err);
+                errors.min_by_key(|error| matches!(error, Error::Unavailable(_))).map_or(Ok(()), Err)?;
             }
         }
     }
@@ -176,11 +182,15 @@ impl Call<'_> {
             return Ok(None);
         }
         short.iter().for_each(|view| view.lock().traffic.refused(self.now));
+        // The item's TTL goes by its stored terms, so under the old ones it could be deleted while it is being refused.
+        let outdated = claims.iter_mut().map(|claim| &mut claim.bucket).filter(|bucket| bucket.has_other_terms());
+        let rolled = Needs { rolled: true, ..Needs::default() };
+        join_all(outdated.map(|bucket| Box::pin(self.best_effort(bucket.prepare(rolled))))).await;
         verdict.map(Some)
     }
 
     /// The first time at which every limit of every bucket holds its part, by the views.
-    fn verdict(&self, claims: &[Claim]) -> Result<Verdict, Error> {
+    pub fn verdict(&self, claims: &[Claim]) -> Result<Verdict, Error> {
         let outlooks: Vec<_> = claims.iter().map(|claim| (claim, claim.bucket.outlook())).collect();
         let standings = |(claim, outlook): &(&Claim, Outlook)| claim.standings(outlook, false);
         let (mut ready, mut rounds) = (self.now, 0);
@@ -196,9 +206,7 @@ impl Call<'_> {
                         break;
                     }
                     Ok(Some((_, index))) | Err(Never(index)) => {
-                        let Standing { entity, resource, name: limit, unit, requested, .. } =
-                            standings(pair).swap_remove(index);
-                        return Err(Error::ExceedsCapacity { entity, resource, limit, unit, requested });
+                        return Err(Error::never_fits(&standings(pair)[index]));
                     }
                 }
             }

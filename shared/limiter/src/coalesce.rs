@@ -75,10 +75,19 @@ impl Bucket<'_> {
         });
         lock(&queue.waiting).push(Arc::downgrade(&own));
         self.call.contention.share(&queue.contention);
-        let _turn = queue.turn.lock().await;
+        let mut next_turn = std::pin::pin!(queue.turn.lock());
+        let turn = match self.call.in_time_to_write(&mut next_turn).await {
+            // Its write is on its way, so the outcome is worth the rest of the deadline.
+            Err(_) if own.sent.load(Relaxed) => self.call.in_time(next_turn).await,
+            turn => turn,
+        };
+        if let Some(outcome) = lock(&own.outcome).take() {
+            return outcome.map(Some);
+        }
+        let _turn = turn?;
         if own.sent.load(Relaxed) {
-            // There is no outcome if the writer ran out of time with the write in flight.
-            return lock(&own.outcome).take().unwrap_or_else(|| Err(self.call.out_of_time())).map(Some);
+            // The writer was dropped with the write in flight.
+            return Err(self.call.out_of_time());
         }
         loop {
             let (sum, batch) = self.batch(queue, &own);

@@ -1,5 +1,7 @@
 //! Writes to several buckets in one transaction with a marker, so that they apply exactly once.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use futures_util::future::join_all;
 use serde::Serialize;
 use weir_rules::{Id, Namespace, Time};
@@ -60,17 +62,28 @@ impl Call<'_> {
         self.retry(|| self.limiter.store().marker(id, self.now)).await
     }
 
+    /// A repeat is answered as the first was, whatever has changed since. So where the request itself is refused,
+    /// this looks for the marker of an earlier one before it gives that `error`.
+    pub async fn repeated_or(&self, error: Error, once: &Once, if_other: Error) -> Result<Settled, Error> {
+        if matches!(error, Error::Unavailable(_)) {
+            return Err(error);
+        }
+        once.repeats(&self.marker(&once.id).await?.ok_or(error)?, if_other)
+    }
+
     /// One attempt. Unlike a plain charge it is resent after a lost reply: the marker keeps it from applying twice.
     pub async fn commit(&self, once: &mut Once, plans: &[(&Bucket<'_>, &Plan)]) -> Result<Commit, Error> {
         let (store, writes) = (self.limiter.store(), Vec::from_iter(plans.iter().map(|(_, plan)| &plan.write)));
-        let lost = std::sync::atomic::AtomicBool::new(false);
+        // Counts the attempts that were sent and never answered, which includes one that the deadline cut short.
+        let unanswered = AtomicU32::new(0);
         let send = || async {
+            unanswered.fetch_add(1, Relaxed);
             let outcome = store.commit(&once.id, &once.marker, &writes, once.audit.as_ref(), self.now).await;
-            lost.fetch_or(matches!(outcome, Err(StoreError::Unknown(_))), std::sync::atomic::Ordering::Relaxed);
+            unanswered.fetch_sub((!matches!(outcome, Err(StoreError::Unknown(_)))).into(), Relaxed);
             outcome
         };
         let outcome = self.retry(send).await;
-        once.uncertain |= lost.into_inner();
+        once.uncertain |= unanswered.into_inner() > 0;
         match outcome? {
             Marked::Already(marker) if marker.writer != once.marker.writer => Ok(Commit::Repeated(marker)),
             Marked::Applied | Marked::Already(_) => {
@@ -93,7 +106,7 @@ impl Bucket<'_> {
     /// root, the regroup is finished here, or else by whoever meets it next.
     async fn committed(&self, plan: &Plan) -> Result<(), Error> {
         if !matches!(plan.write.action, Action::Close { .. }) {
-            self.view.lock().assume(plan.write.place.shard, plan.outcome());
+            self.view.lock().assume(plan.write.place.shard, plan.version, plan.outcome());
             return Ok(());
         }
         self.read(&[None], Read::Consistent).await?;

@@ -6,6 +6,7 @@ use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, OnUnavailable, Poli
 use weir_store::Read;
 
 use crate::claim::{Claim, Verdict};
+use crate::commit::Once;
 use crate::lease::{DEFAULT_LEASE_TTL, Lease, Leased, MAX_LEASE_TTL};
 use crate::replay::{Admission, Keyed};
 use crate::{Error, Limiter, call::Call, reach::Reach, take::Part};
@@ -32,9 +33,13 @@ impl Limiter {
     ) -> BoxFuture<'a, Result<Decision, Error>> {
         Box::pin(async move {
             let call = Call::new(self);
-            call.run(call.acquire(namespace, requests, options))
-                .await
-                .or_else(|error| self.degrade(namespace, requests, error))
+            call.run(call.acquire(namespace, requests, options)).await.or_else(|error| {
+                match self.degrade(namespace, requests, error.clone()) {
+                    // It may be the repeat of a request that was admitted.
+                    Ok(Decision { allowed: false, .. }) if options.idempotency_key.is_some() => Err(error),
+                    degraded => degraded,
+                }
+            })
         })
     }
 
@@ -54,8 +59,12 @@ impl Limiter {
             let decided = call.run(async {
                 public(&call.policy(namespace, Read::Eventual).await?.value.policy)?;
                 let mut reach = call.reach(namespace, &requests).await?.permitted()?;
-                let (verdict, _) = call.charge(&mut reach.claims).await?;
-                Ok(call.decision(reach.policy_revision, verdict))
+                let revision = reach.policy_revision;
+                let admit = |_: &[Claim], limits, _| Admission {
+                    decision: call.decision(revision, Verdict { wait_ms: 0, limits }),
+                    lease_id: [0; 16],
+                };
+                call.decide(namespace, revision, &mut reach.claims, None, admit).await
             });
             decided.await.or_else(|error| {
                 self.catalog.last_policy(namespace).map_or(Ok(()), |last| public(&last.policy))?;
@@ -65,7 +74,8 @@ impl Limiter {
     }
 
     /// Admits without a charge if the table is down and the last policy seen allows that.
-    /// An entity that was last known to be blocked or disabled is still refused.
+    /// An entity that was last known to be blocked or disabled is still refused, and so is a bucket that was last seen
+    /// to be spent.
     fn degrade(&self, namespace: &Namespace, requests: &[Request], error: Error) -> Result<Decision, Error> {
         let last = self.catalog.last_policy(namespace);
         let said = last.as_ref().and_then(|last| last.policy.on_unavailable);
@@ -79,7 +89,12 @@ impl Limiter {
         if last.is_some()
             && let Some(Ok(reach)) = call.reach(namespace, requests).now_or_never()
         {
-            reach.permitted()?;
+            let Reach { mut claims, policy_revision, .. } = reach.permitted()?;
+            claims.retain(|claim| claim.bucket.view.lock().root.is_some());
+            let verdict = call.verdict(&claims)?;
+            if verdict.wait_ms > 0 {
+                return Ok(call.decision(policy_revision, verdict));
+            }
         }
         let admitted = call.decision(last.map_or(0, |last| last.revision), Verdict { wait_ms: 0, limits: vec![] });
         Ok(Decision { degraded: true, ..admitted })
@@ -130,7 +145,7 @@ impl Call<'_> {
         let ttl = options.lease_ttl()?;
         self.warm_up(namespace, requests).await?;
         let keyed = options.idempotency_key.zip(requests.first());
-        let mut once =
+        let once =
             keyed.map(|(key, first)| self.keyed(namespace, "acquire", &first.entity, Some(key), &(requests, ttl)));
         // A repeat is answered as the first was, whatever has become of the policy since.
         if let Some(once) = &once
@@ -156,16 +171,38 @@ impl Call<'_> {
             let decision = self.decision(policy_revision, Verdict { wait_ms: 0, limits });
             Admission { decision: Decision { lease, lease_expires_at: Some(expires_at), ..decision }, lease_id }
         };
-        let Some(once) = &mut once else {
-            return Ok(match self.charge(&mut claims).await? {
-                (verdict, Some(counted)) => admit(&claims, verdict.limits, counted).decision,
-                (verdict, None) => self.decision(policy_revision, verdict),
-            });
+        self.decide(namespace, policy_revision, &mut claims, once, admit).await
+    }
+
+    /// Charges the claims: in a transaction if they are to apply `once`, and else directly where that is safe.
+    async fn decide(
+        &self,
+        namespace: &Namespace,
+        policy_revision: u64,
+        claims: &mut [Claim<'_>],
+        once: Option<Once>,
+        admit: impl Fn(&[Claim], Vec<Standing>, Vec<Part>) -> Admission,
+    ) -> Result<Decision, Error> {
+        let mut once = match once {
+            Some(once) => once,
+            // Under throttling a return can fail as easily as a charge, and a transaction needs none.
+            None if claims.len() > 1 && claims.iter().any(Claim::is_throttled) => {
+                if let Some(refusal) = self.refusal(claims).await? {
+                    return Ok(self.decision(policy_revision, refusal));
+                }
+                self.keyed(namespace, "acquire", &claims[0].bucket.id.entity, None, &())
+            }
+            None => {
+                return Ok(match self.charge(claims).await? {
+                    (verdict, Some(counted)) => admit(claims, verdict.limits, counted).decision,
+                    (verdict, None) => self.decision(policy_revision, verdict),
+                });
+            }
         };
-        match self.charge_once(&mut claims, once, admit).await? {
+        match Box::pin(self.charge_once(claims, &mut once, admit)).await? {
             Keyed::Admitted(decision) => Ok(decision),
             Keyed::Refused(verdict) => Ok(self.decision(policy_revision, verdict)),
-            Keyed::Repeated(marker) => self.replay(namespace, once, marker).await,
+            Keyed::Repeated(marker) => self.replay(namespace, &once, marker).await,
         }
     }
 
@@ -181,7 +218,7 @@ impl Call<'_> {
             Box::pin(try_join3(
                 self.policy(namespace, read),
                 self.signing_keys(namespace, read),
-                self.entity(&id, read),
+                self.entity(&id, None, read),
             ))
             .await?;
         }

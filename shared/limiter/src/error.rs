@@ -1,4 +1,4 @@
-use weir_rules::{Id, Invalid, Name, Namespace, Time};
+use weir_rules::{Id, Invalid, Name, Namespace, Standing, Time};
 use weir_store::StoreError;
 
 /// Why there is no decision. "Not yet" is a decision, never an error.
@@ -12,8 +12,9 @@ pub enum Error {
     NoPolicy { namespace: Namespace, entity: Id, resource: Id },
     #[error("{0:?} is not a public resource")]
     NotPublic(Id),
-    #[error("limit {limit:?} of {entity:?} on {resource:?} can never hold {requested} {unit}")]
-    ExceedsCapacity { entity: Id, resource: Id, limit: Name, unit: Name, requested: u64 },
+    /// Names the limit that will never hold the request.
+    #[error("{0}")]
+    ExceedsCapacity(String),
     /// Names the entity or block that forbids the request.
     #[error("{0}")]
     Disabled(String),
@@ -38,10 +39,24 @@ pub enum Error {
     Internal(String),
 }
 
+impl Error {
+    pub(crate) fn never_fits(standing: &Standing) -> Self {
+        let Standing { name, entity, resource, unit, requested, remaining, capacity, .. } = standing;
+        let problem = if standing.exceeded && requested <= capacity {
+            format!("is used up and does not refill: it has {remaining} {unit} left, for {requested} asked")
+        } else {
+            format!("can never hold {requested} {unit}")
+        };
+        Self::ExceedsCapacity(format!("limit {name:?} of {entity:?} on {resource:?} {problem}"))
+    }
+}
+
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         match error {
-            StoreError::Throttled { .. } | StoreError::Conflict => Self::Overloaded(error.to_string()),
+            StoreError::Throttled { .. } | StoreError::ThrottledInTransaction | StoreError::Conflict => {
+                Self::Overloaded(error.to_string())
+            }
             StoreError::Unreachable(_) | StoreError::Unknown(_) => Self::Unavailable(error.to_string()),
             StoreError::Rejected(_) | StoreError::Corrupt(_) => Self::Internal(error.to_string()),
         }

@@ -11,7 +11,10 @@ impl Bucket<'_> {
     /// Returns the parts of one charge, and takes back its `counts`.
     pub async fn give_back(&self, parts: &[Part], counts: Option<&Counts>) {
         let counts = counts.into_iter().flatten().map(|(unit, count)| (unit.clone(), count.reversed())).collect();
-        self.call.best_effort(self.return_all(parts.to_vec(), counts)).await;
+        if !parts.is_empty() {
+            let call = self.call.for_returning();
+            let _ = Box::pin(self.within(&call).return_all(parts.to_vec(), counts)).await;
+        }
     }
 
     async fn return_all(&self, mut parts: Vec<Part>, mut counts: Counts) -> Result<(), Error> {

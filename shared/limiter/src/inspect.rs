@@ -41,8 +41,12 @@ impl Limiter {
             call.run(async {
                 let chain = call.chain(id, Read::Consistent).await?;
                 let rules = chain.resolve(0, &id.resource);
-                let bucket = Bucket::new(&call, id.clone(), rules.limits.clone(), chain.read_at);
+                let mut bucket = Bucket::new(&call, id.clone(), rules.limits.clone(), None);
                 bucket.survey(Read::Consistent).await?;
+                // With a missing plan and no stored terms, what the rest of the policy says is all there is to show.
+                if let Ok(in_force) = call.rules(&chain, 0, id).await {
+                    bucket.limits = in_force.limits;
+                }
                 let standings = bucket.outlook().standings(id, &Amounts::new(), false, call.now);
                 let view = bucket.view.lock();
                 let state = |shard: Option<u8>| {

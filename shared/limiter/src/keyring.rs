@@ -5,16 +5,13 @@ use std::sync::Arc;
 use weir_rules::{Namespace, Time};
 use weir_store::{Read, SigningKey, SigningKeys};
 
-use crate::{Error, call::Call, catalog::Cached, lease::MAX_LEASE_TTL};
+use crate::{Error, cache::Cached, call::Call, lease::MAX_LEASE_TTL};
 
 impl Call<'_> {
     /// Empty until a key is made.
     pub async fn signing_keys(&self, namespace: &Namespace, read: Read) -> Result<Arc<SigningKeys>, Error> {
-        let cached = self.limiter.catalog.keys.get(namespace);
-        if let Some(cached) = cached.filter(|cached| cached.serves(self.now, read)) {
-            return Ok(cached.value);
-        }
-        Ok(self.keep(namespace, self.retry(|| self.limiter.store().signing_keys(namespace)).await?))
+        let fetch = self.retry(|| self.limiter.store().signing_keys(namespace));
+        Ok(self.limiter.catalog.keys.get(self, namespace, read, |_| true, fetch).await?.value)
     }
 
     /// `keys`, or the namespace's first if there are none.
@@ -23,13 +20,9 @@ impl Call<'_> {
             return Ok(keys);
         }
         let first = rotated(&keys, self.now, false)?;
-        Ok(self.keep(namespace, self.retry(|| self.limiter.store().add_signing_key(namespace, &first)).await?))
-    }
-
-    fn keep(&self, namespace: &Namespace, keys: SigningKeys) -> Arc<SigningKeys> {
-        let value = Arc::new(keys);
-        self.limiter.catalog.keys.insert(namespace.clone(), Cached { value: value.clone(), read_at: self.now });
-        value
+        let add = self.retry(|| self.limiter.store().add_signing_key(namespace, &first));
+        let any = |cached: &Cached<SigningKeys>| cached.value.newest() > 0;
+        Ok(self.limiter.catalog.keys.get(self, namespace, Read::Eventual, any, add).await?.value)
     }
 }
 

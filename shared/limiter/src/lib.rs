@@ -5,8 +5,10 @@
 
 mod amend;
 mod bucket;
+mod cache;
 mod call;
 mod catalog;
+mod chain;
 mod claim;
 mod clock;
 mod coalesce;

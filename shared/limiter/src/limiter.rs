@@ -1,4 +1,5 @@
-use std::sync::{Arc, Mutex, atomic::AtomicU64};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use weir_rules::{Namespace, Policy, Time};
 use weir_store::{Read, Store};
@@ -11,7 +12,7 @@ pub struct Limiter {
     clock: Arc<dyn Clock>,
     settings: Settings,
     rng: Mutex<fastrand::Rng>,
-    pub(crate) calls: AtomicU64,
+    numbers: AtomicU64,
     pub(crate) catalog: Catalog,
     pub(crate) views: Views,
     pub(crate) outage: Outage,
@@ -27,7 +28,7 @@ impl Limiter {
             clock,
             settings,
             rng,
-            calls: AtomicU64::new(0),
+            numbers: AtomicU64::new(0),
             catalog: Catalog::new(),
             views: Views::new(),
             outage: Outage::default(),
@@ -55,6 +56,11 @@ impl Limiter {
     /// Makes this instance read a namespace's policy and entities again.
     pub fn forget(&self, namespace: &Namespace) {
         self.catalog.forget(namespace);
+    }
+
+    /// Higher than any before, so it orders events even while the clock stands still.
+    pub(crate) fn next_number(&self) -> u64 {
+        self.numbers.fetch_add(1, Relaxed)
     }
 
     /// Unique, but no secret.

@@ -19,6 +19,9 @@ pub(crate) struct Outage(Mutex<Silence>);
 
 #[derive(Default)]
 struct Silence {
+    /// When the table was first asked something after its last reply.
+    since: Option<Instant>,
+    /// How many calls have waited out their deadline.
     calls: u32,
     last_full_wait: Option<Instant>,
 }
@@ -28,13 +31,23 @@ impl Outage {
         crate::lock(&self.0)
     }
 
+    pub fn asked(&self) {
+        self.lock().since.get_or_insert_with(Instant::now);
+    }
+
+    /// How long the table has left every call of this instance unanswered.
+    pub fn silence(&self) -> Duration {
+        self.lock().since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
     pub fn heard(&self) {
         *self.lock() = Silence::default();
     }
 
     pub fn timed_out(&self) {
         let mut silence = self.lock();
-        *silence = Silence { calls: silence.calls.saturating_add(1), last_full_wait: Some(Instant::now()) };
+        silence.calls = silence.calls.saturating_add(1);
+        silence.last_full_wait = Some(Instant::now());
     }
 
     /// Whether a call that has waited briefly should give up now.

@@ -10,6 +10,10 @@ use crate::{Error, regroup::Needs, traffic::BUSY};
 pub(crate) const HOT: u64 = 400;
 const COMFORTABLE: u64 = 250;
 
+/// Keys share partitions. An item that is throttled below this many writes a second is suffering for a neighbour, and
+/// more shards would not help it.
+const THROTTLED_BUSY: u64 = 10;
+
 /// So many transaction conflicts in one call make a bucket grow.
 const CONFLICTS: u32 = 5;
 
@@ -78,24 +82,45 @@ impl Bucket<'_> {
                 u32::from(plan.write.place.shard.is_none() && matches!(plan.write.action, Action::Replace { .. }));
             return self.count_refusal(setbacks).await;
         };
-        setbacks.conflicts += u32::from(error == StoreError::Conflict);
-        let too_hot = error == StoreError::Throttled { hot_key: true } || setbacks.conflicts >= CONFLICTS;
-        let (rate, generation) = {
-            let view = self.view.lock();
-            (view.traffic.rate(self.call.now), view.generation())
+        let conflict = error == StoreError::Conflict;
+        setbacks.conflicts += u32::from(conflict);
+        let hot_partition = error == StoreError::Throttled { hot_key: true };
+        let may_be_hot =
+            hot_partition || error == StoreError::ThrottledInTransaction || setbacks.conflicts >= CONFLICTS;
+        let generation = {
+            let mut view = self.view.lock();
+            if !conflict {
+                view.traffic.throttled(self.call.limiter.now());
+            }
+            view.generation()
         };
         // Meanwhile another call may have grown the bucket already.
-        if too_hot && generation.is_none_or(|generation| generation == plan.state.terms.generation) {
+        if may_be_hot && generation.is_none_or(|generation| generation == plan.state.terms.generation) {
             setbacks.conflicts = 0;
             // A read is not throttled with the writes, and often shows that others have seen to it.
-            let root = self.read(&[None], Read::Consistent).await?;
+            let shard = plan.write.place.shard;
+            let items = Vec::from_iter([None].into_iter().chain(shard.map(Some)));
+            let root = self.read(&items, Read::Consistent).await?;
             let unchanged =
                 root.is_some_and(|root| root.closing.is_none() && Some(root.state.terms.generation) == generation);
-            if !unchanged && generation.is_some() || unchanged && self.grow(rate, 4, amounts).await? {
+            if !unchanged && generation.is_some() {
+                return Ok(());
+            }
+            // Conflicts come only from the bucket's own writers. And the first shards take it off a hot partition,
+            // whoever heats that.
+            let helps = conflict || hot_partition && shard.is_none() || self.is_busy(shard);
+            let rate = self.view.lock().traffic.rate(self.call.now);
+            if unchanged && helps && self.grow(rate, 4, amounts).await? {
                 return Ok(());
             }
         }
         self.call.pause(error).await
+    }
+
+    /// Whether an item that was just read takes enough writes to have a part in its own throttling.
+    fn is_busy(&self, shard: Option<u8>) -> bool {
+        let view = self.view.lock();
+        view.item(shard).is_some_and(|item| view.traffic.highest_rate(item, self.call.limiter.now()) >= THROTTLED_BUSY)
     }
 
     pub async fn look_closer(&self, setbacks: &mut Setbacks) -> Result<(), Error> {

@@ -1,15 +1,11 @@
 //! Which buckets a call's requests reach, by `cascade` and `counts_toward`, and under which rules.
 
-use std::sync::Arc;
-
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
-use weir_rules::{
-    Amounts, BucketId, Entity, Id, Invalid, MAX_CHAIN, MAX_REQUESTS, Mode, Name, Namespace, Request, Resolved, Time,
-};
-use weir_store::{EntityItem, Read};
+use weir_rules::{BucketId, Id, Invalid, MAX_REQUESTS, Mode, Namespace, Request, Resolved};
+use weir_store::Read;
 
-use crate::catalog::{Cached, InForce};
+use crate::chain::{Chain, Link};
 use crate::{Error, bucket::Bucket, call::Call, claim::Claim};
 
 const MAX_BUCKETS: usize = 64;
@@ -22,61 +18,10 @@ pub(crate) struct Path {
     pub direct: bool,
 }
 
-/// An entity and its ancestors, nearest first, with the policy over them.
-pub(crate) struct Chain {
-    pub in_force: Arc<InForce>,
-    links: Vec<(Id, Cached<EntityItem>)>,
-    /// When the oldest of these was read.
-    pub read_at: Time,
-}
-
-impl Chain {
-    fn records(&self) -> impl Iterator<Item = Option<&Entity>> {
-        self.links.iter().map(|(_, item)| item.value.record.as_ref())
-    }
-
-    pub fn parent(&self) -> Option<&Id> {
-        self.links.get(1).map(|(id, _)| id)
-    }
-
-    /// The rules for the bucket of the entity `depth` steps up.
-    pub fn resolve(&self, depth: usize, resource: &Id) -> Resolved {
-        let billing = self.records().skip(depth).find_map(|record| record?.billing.as_ref());
-        let (id, item) = &self.links[depth];
-        self.in_force.policy.resolve(id, item.value.record.as_ref(), resource, billing)
-    }
-
-    pub fn check_units(&self, amounts: &Amounts) -> Result<(), Error> {
-        let named = |unit: &Name| self.records().flatten().any(|record| record.scope.units().any(|own| own == *unit));
-        let unknown = amounts.keys().find(|unit| !self.in_force.units.contains(*unit) && !named(unit));
-        unknown.map_or(Ok(()), |unit| Err(Error::UnknownUnit(unit.clone())))
-    }
-
-    /// The buckets that a request is charged to, its own first, and then any that can only forbid it.
-    fn reach(&self, resource: &Id) -> Vec<Reached> {
-        let (mut reached, mut charged) = (vec![], true);
-        for depth in 0..self.links.len() {
-            let rules = self.resolve(depth, resource);
-            let (cascade, mut shared) = (rules.cascade, rules.counts_toward.clone());
-            reached.push(Reached { depth, resource: resource.clone(), rules, charged });
-            shared.sort();
-            shared.dedup();
-            for other in shared.into_iter().filter(|other| charged && other != resource) {
-                let rules = self.resolve(depth, &other);
-                if !rules.limits.is_empty() {
-                    reached.push(Reached { depth, resource: other, rules, charged });
-                }
-            }
-            charged &= cascade;
-        }
-        reached
-    }
-}
-
 struct Reached {
     /// How many steps up its entity is.
     depth: usize,
-    resource: Id,
+    id: BucketId,
     rules: Resolved,
     /// False above a `cascade: false`.
     charged: bool,
@@ -91,46 +36,43 @@ pub(crate) struct Reach<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub async fn chain(&self, bucket: &BucketId, read: Read) -> Result<Chain, Error> {
-        let policy = self.policy(&bucket.namespace, read).await?;
-        let (mut links, mut next) = (vec![], Some(bucket.entity.clone()));
-        // A cycle is refused when it is written, but two writes that raced can still make one.
-        while let Some(entity) = next.filter(|next| links.len() < MAX_CHAIN && links.iter().all(|(id, _)| id != next)) {
-            let item = if policy.value.has_entities {
-                self.entity(&BucketId { entity: entity.clone(), ..bucket.clone() }, read).await?
-            } else {
-                Cached { value: Arc::default(), read_at: policy.read_at }
-            };
-            next = item.value.record.as_ref().and_then(|record| record.parent.clone());
-            links.push((entity, item));
-        }
-        let read_at = links.iter().map(|(_, item)| item.read_at).fold(policy.read_at, Time::min);
-        Ok(Chain { in_force: policy.value, links, read_at })
-    }
-
     pub async fn reach(&'a self, namespace: &Namespace, requests: &[Request]) -> Result<Reach<'a>, Error> {
         if !(1..=MAX_REQUESTS).contains(&requests.len()) {
             return Err(Invalid(format!("a call takes 1 to {MAX_REQUESTS} requests, not {}", requests.len())).into());
         }
-        let id = |entity: &Id, resource: &Id| BucketId {
-            namespace: namespace.clone(),
-            entity: entity.clone(),
-            resource: resource.clone(),
-        };
-        let chain = |request: &Request| {
-            let id = id(&request.entity, &request.resource);
-            async move { self.chain(&id, Read::Eventual).await }
-        };
-        let chains = try_join_all(requests.iter().map(chain)).await?;
-        let (mut claims, mut forbidden, mut mistake) = (Vec::<Claim>::new(), None, Ok(()));
-        for (position, (request, chain)) in requests.iter().zip(&chains).enumerate() {
+        let mut read = Read::Eventual;
+        loop {
+            let chain = |request: &Request| {
+                let id = bucket_id(namespace, &request.entity, &request.resource);
+                async move { self.chain(&id, read).await }
+            };
+            let chains = try_join_all(requests.iter().map(chain)).await?;
+            let unverified = read == Read::Eventual && chains.iter().any(|chain| chain.verified_at.is_none());
+            match self.reach_by(namespace, requests, &chains).await {
+                // The limit or the unit may have moved between the policy and a record.
+                Err(Error::NoPolicy { .. } | Error::UnknownUnit(_)) if unverified => read = Read::Consistent,
+                reach => return reach,
+            }
+        }
+    }
+
+    async fn reach_by(
+        &'a self,
+        namespace: &Namespace,
+        requests: &[Request],
+        chains: &[Chain],
+    ) -> Result<Reach<'a>, Error> {
+        let mut claims = Vec::<Claim>::new();
+        let mut forbidden = None;
+        let mut mistake = Ok(());
+        for (position, (request, chain)) in requests.iter().zip(chains).enumerate() {
             let mut governed = false;
-            for (step, Reached { depth, resource, rules, charged }) in
-                chain.reach(&request.resource).into_iter().enumerate()
+            for (step, Reached { depth, id, rules, charged }) in
+                self.buckets(namespace, chain, &request.resource).await?.into_iter().enumerate()
             {
-                let (entity, item) = &chain.links[depth];
-                let mut blocks = item.value.blocks.list.iter().chain(&chain.in_force.blocks);
-                let cause = match blocks.find(|block| block.covers(&resource, self.now)) {
+                let BucketId { entity, resource, .. } = &id;
+                let mut blocks = chain.links[depth].item.blocks.list.iter().chain(&chain.in_force.blocks);
+                let cause = match blocks.find(|block| block.covers(resource, self.now)) {
                     Some(block) => Some(block.to_string()),
                     None => (rules.mode == Mode::Disabled).then(|| format!("{entity:?} is disabled on {resource:?}")),
                 };
@@ -140,30 +82,64 @@ impl<'a> Call<'a> {
                     continue;
                 }
                 governed |= rules.mode == Mode::Bypass || !rules.limits.is_empty();
-                let id = id(entity, &resource);
                 let index = claims.iter().position(|claim| claim.bucket.id == id).unwrap_or(claims.len());
                 if index == MAX_BUCKETS {
                     return Err(Invalid(format!("the request reaches more than {MAX_BUCKETS} buckets")).into());
                 }
                 if index == claims.len() {
-                    claims.push(Claim::new(
-                        Bucket::new(self, id, rules.limits, chain.read_at),
-                        rules.mode == Mode::Bypass,
-                    ));
+                    let verified_at = chain.verified_at.filter(|_| !chain.is_in_doubt(depth));
+                    claims
+                        .push(Claim::new(Bucket::new(self, id, rules.limits, verified_at), rules.mode == Mode::Bypass));
                 }
                 claims[index].add(Path { request: position as u8, direct: step == 0 }, &request.consume);
             }
             if !governed && mistake.is_ok() {
-                mistake = Err(Error::NoPolicy {
-                    namespace: namespace.clone(),
-                    entity: request.entity.clone(),
-                    resource: request.resource.clone(),
-                });
+                mistake = Err(ungoverned(namespace, request, chain));
             }
             mistake = mistake.and_then(|()| chain.check_units(&request.consume));
         }
-        // Offline, a mistake ends in a degraded admission, so it must not hide a block.
-        mistake.or_else(|error| if self.offline && forbidden.is_some() { Ok(()) } else { Err(error) })?;
+        // Offline, a mistake would end in a degraded admission, so it must not hide a block or a spent bucket.
+        if !self.offline {
+            mistake?;
+        }
         Ok(Reach { claims, policy_revision: chains[0].in_force.revision, forbidden })
     }
+
+    /// The buckets that a request is charged to, its own first, and then any that can only forbid it.
+    async fn buckets(&'a self, namespace: &Namespace, chain: &Chain, resource: &Id) -> Result<Vec<Reached>, Error> {
+        let mut reached = vec![];
+        let mut charged = true;
+        for (depth, Link { id: entity, .. }) in chain.links.iter().enumerate() {
+            let id = bucket_id(namespace, entity, resource);
+            let rules = if charged { self.rules(chain, depth, &id).await? } else { chain.resolve(depth, resource) };
+            let cascade = rules.cascade;
+            let mut shared = rules.counts_toward.clone();
+            reached.push(Reached { depth, id, rules, charged });
+            shared.sort();
+            shared.dedup();
+            for other in shared.iter().filter(|other| charged && *other != resource) {
+                let id = bucket_id(namespace, entity, other);
+                let rules = self.rules(chain, depth, &id).await?;
+                if !rules.limits.is_empty() {
+                    reached.push(Reached { depth, id, rules, charged });
+                }
+            }
+            charged &= cascade;
+        }
+        Ok(reached)
+    }
+}
+
+fn bucket_id(namespace: &Namespace, entity: &Id, resource: &Id) -> BucketId {
+    BucketId { namespace: namespace.clone(), entity: entity.clone(), resource: resource.clone() }
+}
+
+fn ungoverned(namespace: &Namespace, request: &Request, chain: &Chain) -> Error {
+    let BucketId { namespace, entity, resource } = bucket_id(namespace, &request.entity, &request.resource);
+    if chain.in_force.applying && (0..chain.links.len()).any(|depth| chain.is_in_doubt(depth)) {
+        return Error::Overloaded(format!(
+            "no limit applies to {entity:?} on {resource:?} yet: a policy is partly applied"
+        ));
+    }
+    Error::NoPolicy { namespace, entity, resource }
 }

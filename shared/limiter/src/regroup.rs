@@ -39,6 +39,9 @@ impl Bucket<'_> {
                 if self.is_ready(&view, needs) {
                     return Ok(());
                 }
+                if !self.is_confirmed(&view) {
+                    continue;
+                }
                 (view.root.clone(), self.now(&view))
             };
             let Some(root) = root else {
@@ -62,7 +65,7 @@ impl Bucket<'_> {
         view.root.as_ref().map_or(can_roll, |Stored { state, closing, .. }| {
             let usable =
                 state.is_current(&self.limits, self.now(view)) && !(needs.opening && state.has_closed_session());
-            closing.is_none() && (usable || can_roll)
+            closing.is_none() && (usable || can_roll && self.is_confirmed(view))
         })
     }
 

@@ -3,6 +3,7 @@
 
 use futures_util::future::{join_all, try_join_all};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 use weir_rules::{Decision, Namespace, Outlook, Standing};
 use weir_store::Marker;
 
@@ -22,6 +23,49 @@ pub(crate) struct Admission {
     pub lease_id: [u8; 16],
 }
 
+/// An item holds 400 KB.
+const MAX_STORED_BYTES: usize = 400_000;
+
+/// The fields that a bucket's limits all have alike.
+const BUCKET_FIELDS: [&str; 2] = ["entity", "resource"];
+
+impl Admission {
+    /// JSON. Where that is too long, each bucket's ids stand only on the first of its limits.
+    fn to_stored(&self) -> String {
+        let whole = serde_json::to_string(self).unwrap_or_default();
+        if whole.len() <= MAX_STORED_BYTES {
+            return whole;
+        }
+        let mut stored = json!(self);
+        let mut last = Map::new();
+        for row in rows(&mut stored) {
+            for field in BUCKET_FIELDS {
+                if last.insert(field.into(), row[field].clone()).as_ref() == Some(&row[field]) {
+                    row.remove(field);
+                }
+            }
+        }
+        stored.to_string()
+    }
+
+    fn from_stored(text: &str) -> serde_json::Result<Self> {
+        let mut stored: Value = serde_json::from_str(text)?;
+        let mut last = Map::new();
+        for row in rows(&mut stored) {
+            for field in BUCKET_FIELDS {
+                let value = row.entry(field).or_insert(last.remove(field).unwrap_or_default());
+                last.insert(field.into(), value.clone());
+            }
+        }
+        serde_json::from_value(stored)
+    }
+}
+
+fn rows(stored: &mut Value) -> impl Iterator<Item = &mut Map<String, Value>> {
+    let limits = stored.pointer_mut("/decision/limits").and_then(Value::as_array_mut);
+    limits.into_iter().flatten().filter_map(Value::as_object_mut)
+}
+
 pub(crate) enum Keyed {
     Admitted(Decision),
     Refused(Verdict),
@@ -31,7 +75,7 @@ pub(crate) enum Keyed {
 impl Call<'_> {
     pub async fn replay(&self, namespace: &Namespace, once: &Once, marker: Marker) -> Result<Decision, Error> {
         once.repeats(&marker, Error::KeyReused)?;
-        let Admission { decision, lease_id } = serde_json::from_str(&marker.reply)
+        let Admission { decision, lease_id } = Admission::from_stored(&marker.reply)
             .map_err(|cause| Error::Internal(format!("a stored answer is unreadable: {cause}")))?;
         let settlement = Lease::marker(&lease_id, namespace);
         match self.marker(&settlement).await? {
@@ -65,7 +109,7 @@ impl Call<'_> {
             let outcome = if ready.len() == claims.len() {
                 let limits = claims.iter().zip(&ready).flat_map(|(claim, staged)| claim.standings_if(staged)).collect();
                 let admission = admit(claims, limits, ready.iter().map(|staged| Part::from(&staged.last)).collect());
-                once.marker.reply = serde_json::to_string(&admission).unwrap_or_default();
+                once.marker.reply = admission.to_stored();
                 let plans: Vec<_> = claims
                     .iter()
                     .zip(&ready)
@@ -97,19 +141,19 @@ impl Call<'_> {
                 Commit::Applied => vec![],
             };
             let mut faults = faults.into_iter();
+            let mut retreats = vec![];
             for ((claim, setbacks), staged) in claims.iter_mut().zip(&mut setbacks).zip(&staged) {
                 let failed: Vec<_> =
                     staged.iter().flat_map(Staged::plans).filter_map(|plan| Some((plan, faults.next()??))).collect();
-                if let Some((plan, sent)) = failed.into_iter().next() {
-                    claim.retreat(sent, plan, setbacks).await?;
-                }
+                retreats.extend(failed.into_iter().next().map(|(plan, sent)| claim.retreat(sent, plan, setbacks)));
             }
+            try_join_all(retreats).await?;
         }
     }
 
     async fn stored_admission(&self, once: &Once, planned: Admission) -> Result<Keyed, Error> {
         let stored = self.marker(&once.id).await?;
-        let stored = stored.and_then(|marker| serde_json::from_str(&marker.reply).ok());
+        let stored = stored.and_then(|marker| Admission::from_stored(&marker.reply).ok());
         Ok(Keyed::Admitted(stored.unwrap_or(planned).decision))
     }
 }

@@ -2,7 +2,7 @@
 
 use futures_util::future::BoxFuture;
 use futures_util::future::try_join_all;
-use weir_rules::{Amounts, BucketId, Correction, Count, Counts, Invalid, Namespace, Request, Time};
+use weir_rules::{Amounts, BucketId, Count, Counts, Invalid, Namespace, Request, Settlement, Time};
 use weir_store::{Read, digest};
 
 use crate::amend::Amendment;
@@ -69,16 +69,14 @@ impl Limiter {
                 let first = requests.first().ok_or_else(|| Invalid("there is no request to record".into()))?;
                 let once = call.keyed(namespace, "record", &first.entity, idempotency_key, &requests);
                 let claims = match call.reach(namespace, requests).await {
-                    // A repeat is answered as the first was, whatever has become of the policy since.
-                    Err(error @ (Error::NoPolicy { .. } | Error::UnknownUnit(_))) if idempotency_key.is_some() => {
-                        return once.repeats(&call.marker(&once.id).await?.ok_or(error)?, Error::KeyReused);
+                    Err(error) if idempotency_key.is_some() => {
+                        return call.repeated_or(error, &once, Error::KeyReused).await;
                     }
                     reach => reach?.claims,
                 };
                 let amendments = claims.into_iter().map(|claim| {
-                    let charged = claim.amounts.iter().filter(|_| !claim.bypassed);
-                    let by = charged.map(|(unit, amount)| (unit.clone(), *amount as i64)).collect();
-                    Amendment::correcting(claim.bucket, Correction { by, charged_in: 0 }, claim.counts, None)
+                    let extra = if claim.bypassed { Amounts::new() } else { claim.amounts };
+                    Amendment::settling(claim.bucket, Settlement { extra, ..Settlement::default() }, claim.counts, None)
                 });
                 call.amend(once, amendments.collect(), Error::KeyReused).await
             })
@@ -105,12 +103,13 @@ impl<'a> Call<'a> {
         let once = self.once(Lease::marker(&lease.id, namespace), asked, expires_at + KEY_LIFETIME);
         if self.now > expires_at {
             // Whoever repeats a settlement that came in time must not be told that the estimate stands.
-            let earlier = self.marker(&once.id).await?;
-            return once.repeats(&earlier.ok_or(Error::LeaseExpired(expires_at))?, Error::AlreadySettled);
+            return self.repeated_or(Error::LeaseExpired(expires_at), &once, Error::AlreadySettled).await;
         }
         let amendment = |leased| self.amendment(namespace, leased, &lease.requests, &totals);
-        let amendments = try_join_all(lease.buckets.iter().map(amendment)).await?;
-        self.amend(once, amendments.into_iter().flatten().collect(), Error::AlreadySettled).await
+        match try_join_all(lease.buckets.iter().map(amendment)).await {
+            Ok(amendments) => self.amend(once, amendments.into_iter().flatten().collect(), Error::AlreadySettled).await,
+            Err(error) => self.repeated_or(error, &once, Error::AlreadySettled).await,
+        }
     }
 
     /// What a settlement changes in one bucket, if anything.
@@ -124,14 +123,18 @@ impl<'a> Call<'a> {
         let id =
             BucketId { namespace: namespace.clone(), entity: leased.entity.clone(), resource: leased.resource.clone() };
         let (mut counts, mut added) = (Counts::new(), Amounts::new());
+        let mut settlement = Settlement { charged_in: leased.charged_in.unwrap_or(0), ..Settlement::default() };
         for path in &leased.paths {
             let (acquired, total) = acquired
                 .get(usize::from(path.request))
                 .zip(totals.get(usize::from(path.request)))
                 .ok_or(Error::InvalidLease)?;
-            for (amounts, sign) in [(total, 1), (acquired, -1)] {
-                for (unit, amount) in amounts {
-                    counts.entry(unit.clone()).or_default().add(sign * i128::from(*amount), path.direct);
+            let amount = |amounts: &Amounts, unit| amounts.get(unit).map_or(0, |amount| *amount as i64);
+            for unit in total.keys().chain(acquired.keys().filter(|unit| !total.contains_key(*unit))) {
+                let change = amount(total, unit) - amount(acquired, unit);
+                counts.entry(unit.clone()).or_default().add(change.into(), path.direct);
+                if leased.charged_in.is_some() {
+                    settlement.add(unit, change);
                 }
             }
             added.extend(total.clone().into_iter().filter(|(unit, _)| path.direct && !acquired.contains_key(unit)));
@@ -141,15 +144,10 @@ impl<'a> Call<'a> {
         }
         counts.values_mut().for_each(|count| *count = count.netted());
         counts.retain(|_, count| *count != Count::default());
-        if counts.is_empty() {
+        if counts.is_empty() && settlement.is_empty() {
             return Ok(None);
         }
-        let by = counts
-            .iter()
-            .filter(|_| leased.charged_in.is_some())
-            .map(|(unit, count)| (unit.clone(), count.net() as i64));
-        let correction = Correction { by: by.collect(), charged_in: leased.charged_in.unwrap_or(0) };
         let bucket = Bucket::open(self, &id, Read::Eventual).await?;
-        Ok(Some(Amendment::correcting(bucket, correction, counts, leased.shard)))
+        Ok(Some(Amendment::settling(bucket, settlement, counts, leased.shard)))
     }
 }

@@ -34,6 +34,7 @@ pub(crate) struct Traffic {
     active_at: Time,
     /// Runs ahead of the clock by one `REFUSAL_GAP` for each recent refusal.
     refusals: Time,
+    throttled_at: Option<Time>,
     back_off: f64,
     hold: Option<Hold>,
 }
@@ -55,6 +56,24 @@ impl Traffic {
     pub fn resized(&mut self, from: u8, to: u8) {
         self.rate = self.rate.saturating_mul(from.into()) / u64::from(to.max(1));
         self.samples.clear();
+        self.burst.0 = self.burst.0.saturating_mul(from.into()) / u64::from(to.max(1));
+        self.throttled_at = None;
+    }
+
+    pub fn throttled(&mut self, now: Time) {
+        self.throttled_at = Some(now);
+    }
+
+    pub fn is_throttled(&self, now: Time) -> bool {
+        self.throttled_at.is_some_and(|at| (now - at).abs() < Time::SECOND)
+    }
+
+    /// Writes a second on an item that was just read, by whichever measure is highest. Its generation's average needs
+    /// no earlier sight of it, so it serves an instance that has only just started.
+    pub fn highest_rate(&self, item: &Stored, now: Time) -> u64 {
+        let average = item.writes.saturating_mul(1000) / (now - item.state.terms.since).max(2 * SAMPLE) as u64;
+        let (burst, at) = self.burst;
+        average.max(self.rate(now)).max(if now - at < Time::SECOND { burst } else { 0 })
     }
 
     pub fn met_another_writer(&mut self, its_write: Time, now: Time) {

@@ -41,6 +41,8 @@ pub(crate) struct View {
     pub shards: BTreeMap<u8, (Option<Stored>, Seen)>,
     /// When the whole bucket was last seen at once.
     pub surveyed: Option<Seen>,
+    /// For each item, how many writes of ours it is guessed to have taken since it was seen.
+    assumed: BTreeMap<Option<u8>, u64>,
     pub traffic: Traffic,
     /// A stored generation, and the fingerprint of the limits that were read after seeing it.
     pub confirmed: Option<(i64, u32)>,
@@ -117,14 +119,29 @@ impl View {
         self.places().filter_map(|shard| self.state(shard).cloned()).collect()
     }
 
-    /// Takes an item to be as a write of ours left it, without having seen it.
-    pub fn assume(&mut self, shard: Option<u8>, state: State) {
+    /// The version that an item has, if nobody else has written since it was seen.
+    pub fn version(&self, shard: Option<u8>) -> Option<u64> {
+        Some(self.item(shard)?.version + self.assumed.get(&shard).unwrap_or(&0))
+    }
+
+    /// Guesses that an item is as a write of ours left it, unless it has been seen again since it had `version`.
+    ///
+    /// No guess is ever stored. A closing item takes none, and any other keeps the version that the table gave, so a
+    /// write that would replace it with the guess fails its condition.
+    pub fn assume(&mut self, shard: Option<u8>, version: Option<u64>, state: State) {
+        let unchanged = self.version(shard) == version;
         let item = match shard {
             None => self.root.as_mut(),
             Some(shard) => self.shards.get_mut(&shard).and_then(|(item, _)| item.as_mut()),
         };
-        match item.filter(|item| item.state.terms.generation == state.terms.generation) {
-            Some(item) => (item.state, item.version) = (state, item.version + 1),
+        match item.filter(|item| item.state.terms.generation >= state.terms.generation) {
+            Some(item)
+                if unchanged && item.closing.is_none() && item.state.terms.generation == state.terms.generation =>
+            {
+                item.state = state;
+                *self.assumed.entry(shard).or_default() += 1;
+            }
+            Some(_) => {}
             None if shard.is_none() => self.root_seen = None,
             None => self.shards.retain(|other, _| Some(*other) != shard),
         }
@@ -132,6 +149,7 @@ impl View {
 
     pub fn see(&mut self, shard: Option<u8>, item: Option<Stored>, call: &Call) {
         let (generation, count) = (self.generation(), self.shard_count());
+        self.assumed.remove(&shard);
         let its_generation = item.as_ref().map(|item| item.state.terms.generation);
         if let Some(item) = item.as_ref().filter(|item| shard.is_some() == (item.state.terms.shards > 1)) {
             self.traffic.see(shard, item, call.limiter.now());
@@ -140,6 +158,7 @@ impl View {
             (self.root, self.root_seen) = (item, Some(call.seen()));
             if its_generation != generation {
                 (self.shards, self.surveyed) = (BTreeMap::new(), None);
+                self.assumed.clear();
             }
             if self.shard_count() != count {
                 self.traffic.resized(count, self.shard_count());

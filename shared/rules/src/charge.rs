@@ -8,6 +8,10 @@ use crate::{Amounts, MAX_LIMITS, Slot, State, Terms, Time};
 /// which expires and returns never counts two lives' versions into one day's usage.
 const GRACE: i64 = 2 * Time::DAY;
 
+/// How long a bucket with a quota is kept after its last write, at least. The policy may lengthen the quota's period,
+/// and an idle bucket does not hear of that.
+const QUOTA_LIFE: i64 = 35 * Time::DAY;
+
 /// The largest number that DynamoDB holds exactly is ten times this.
 pub(crate) const MAX_MARK: i128 = 10i128.pow(37);
 
@@ -84,7 +88,7 @@ impl State {
     /// The draws that return `taken`, which was counted in `terms`, to each limit that has not started afresh since.
     pub fn refund(&self, terms: &Terms, taken: &Draws) -> Draws {
         let mut draws = Draws::default();
-        for (slot, draw) in self.terms.slots.iter().zip(&mut draws).filter(|(slot, _)| slot.epoch <= terms.generation) {
+        for (slot, draw) in self.terms.slots.iter().zip(&mut draws).filter(|(slot, _)| slot.counts(terms.generation)) {
             if let Some((before, taken)) = terms.slots.iter().zip(taken).find(|(before, _)| before.name == slot.name) {
                 let (to, from) = (slot.token * i128::from(self.terms.shards), before.token * i128::from(terms.shards));
                 draw.ticks = -rescale(taken.ticks, to, from);
@@ -160,8 +164,10 @@ impl State {
             None => self.updated_at + time_to_refill(slot.full() - self.balance(index, self.updated_at), slot.per_ms),
         };
         let retired = terms.retired.iter().filter_map(|left| left.slot.quota?.ends);
-        terms.slots.iter().enumerate().map(full_again).chain(retired).fold(self.updated_at.max(terms.keep), Time::max)
-            + GRACE
+        let matters_until = terms.slots.iter().enumerate().map(full_again).chain(retired);
+        let has_quota = terms.slots.iter().any(|slot| slot.quota.is_some()) || !terms.retired.is_empty();
+        let least = self.updated_at + if has_quota { QUOTA_LIFE } else { 0 };
+        least.max(matters_until.fold(self.updated_at.max(terms.keep), Time::max) + GRACE)
     }
 }
 

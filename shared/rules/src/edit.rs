@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Correction, MAX_AMOUNT, Name, State};
+use crate::{Correction, MAX_AMOUNT, Name, Settlement, Slot, State};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -34,18 +34,14 @@ impl Edit {
 
     pub fn apply(&self, state: &mut State) {
         match self {
-            Self::Correct(correction) => {
-                if correction.charges_more() {
-                    Self::OpenSessions.apply(state);
-                }
-                *state = state.drawn(&correction.draws(state, 1), state.updated_at);
-            }
+            Self::Correct(correction) => Settlement::from(correction).apply(state),
             Self::Reset { limits } => {
                 let terms = Arc::make_mut(&mut state.terms);
                 let named = |name: &Name| limits.as_ref().is_none_or(|limits| limits.contains(name));
                 terms.retired.retain(|left| !named(&left.slot.name));
                 for (slot, mark) in terms.slots.iter_mut().zip(&mut state.marks).filter(|(slot, _)| named(&slot.name)) {
                     slot.epoch = terms.generation;
+                    slot.earlier.clear();
                     if let Some(quota) = &mut slot.quota {
                         (quota.extra, quota.ends) = (0, quota.ends.filter(|_| !quota.session));
                     }
@@ -61,13 +57,16 @@ impl Edit {
                     }
                 }
             }
-            Self::OpenSessions => {
-                let terms = Arc::make_mut(&mut state.terms);
-                for quota in terms.slots.iter_mut().filter_map(|slot| slot.quota.as_mut()) {
-                    let ends = *quota.ends.get_or_insert(terms.since + quota.length);
-                    terms.until = terms.until.min(ends);
-                }
-            }
+            Self::OpenSessions => open_sessions(state, |_| true),
         }
+    }
+}
+
+/// Starts the period of each `chosen` session quota that has none.
+pub(crate) fn open_sessions(state: &mut State, chosen: impl Fn(&Slot) -> bool) {
+    let terms = Arc::make_mut(&mut state.terms);
+    for quota in terms.slots.iter_mut().filter(|slot| chosen(slot)).filter_map(|slot| slot.quota.as_mut()) {
+        let ends = *quota.ends.get_or_insert(terms.since + quota.length);
+        terms.until = terms.until.min(ends);
     }
 }

@@ -33,7 +33,7 @@ pub use policy::{Document, Entity, MAX_CHAIN, MAX_LIMITS, Mode, OnUnavailable, P
 pub use rate::{Decimal, Rate};
 pub use resolve::{Limits, NamedLimit, Resolved};
 pub use roll::roll;
-pub use settlement::Correction;
+pub use settlement::{Correction, Settlement};
 pub use shards::{Closing, MAX_SHARDS, gather, is_uneven, regroup, shards_for};
 pub use state::{Generation, Slot, State, Terms};
 pub use time::{Period, Time};

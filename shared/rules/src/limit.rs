@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use crate::calendar::{Level, Schedule};
 use crate::policy::unset;
-use crate::{Billing, Cron, Decimal, Invalid, MAX_AMOUNT, Name, Period, Rate, Reset, Time, Zone};
+use crate::{Billing, Cron, Decimal, Invalid, MAX_AMOUNT, Name, Period, Rate, Reset, Slot, Time, Zone};
 
 /// The most windows in one schedule, and crons in one reset.
 pub const MAX_CRONS: usize = 16;
@@ -58,6 +58,8 @@ pub struct Limit {
     pub(crate) token: i128,
     pub(crate) levels: Schedule,
     pub(crate) digest: [u8; 32],
+    /// For a calendar quota that is known only by its stored terms: when its period ends, and how long that is.
+    stored_period: Option<(Time, i64)>,
 }
 
 /// A capacity, and the tokens refilled each millisecond as a fraction in lowest terms.
@@ -147,11 +149,36 @@ impl TryFrom<LimitSpec> for Limit {
         let windows = windows.map(|(index, (window, size))| (window.cron.clone(), level(Some(index), size))).collect();
         let levels = Schedule::new(level(None, &sizes[0]), windows, spec.tz.clone().unwrap_or_default());
         let digest = Sha256::digest(serde_json::to_vec(&spec).unwrap_or_default()).0;
-        Ok(Self { spec, token, levels, digest })
+        Ok(Self { spec, token, levels, digest, stored_period: None })
     }
 }
 
 impl Limit {
+    /// A limit that goes on as a bucket has stored it. Its windows and its cron are not stored, so it stays at its
+    /// present size and speed, and its periods at their present length.
+    pub(crate) fn from_stored(slot: &Slot) -> Self {
+        let session = slot.quota.filter(|quota| quota.session);
+        let calendar = slot.quota.filter(|quota| !quota.session);
+        let spec = LimitSpec {
+            unit: Some(slot.unit.clone()),
+            capacity: Some(slot.capacity),
+            // This only makes it a rate limit. Its speed is in the level.
+            rate: "0/s".parse().ok().filter(|_| slot.quota.is_none()),
+            reset_after: session.and_then(|quota| format!("{}ms", quota.length).parse().ok()),
+            soft: slot.soft,
+            ..LimitSpec::default()
+        };
+        let base =
+            Level { window: None, capacity: slot.capacity, full: slot.ticks(slot.capacity), per_ms: slot.per_ms };
+        Self {
+            spec,
+            token: slot.token,
+            levels: Schedule::new(base, vec![], Zone::default()),
+            digest: Sha256::digest(serde_json::to_vec(slot).unwrap_or_default()).0,
+            stored_period: calendar.and_then(|quota| Some((quota.ends?, quota.length.max(1)))),
+        }
+    }
+
     pub fn unit(&self) -> Name {
         self.spec.unit.clone().unwrap_or_else(Name::requests)
     }
@@ -163,6 +190,10 @@ impl Limit {
 
     /// The period that holds `at`, for a quota with a `reset`.
     pub fn period_at(&self, at: Time, billing: &Billing) -> Option<Range<Time>> {
+        if let Some((ends, length)) = self.stored_period {
+            let start = at - (at - ends).rem_euclid(length);
+            return Some(start..start + length);
+        }
         Some(self.spec.reset.as_ref()?.period_at(at, &self.levels.zone, billing))
     }
 

@@ -38,6 +38,9 @@ pub struct Policy {
     pub scope: Scope,
     #[serde(skip_serializing_if = "unset")]
     pub plans: BTreeMap<Name, Scope>,
+    /// Only in what limiters read: the plans that this revision removed, for the records that it has yet to rewrite.
+    #[serde(skip_serializing_if = "unset")]
+    pub removed_plans: BTreeMap<Name, Scope>,
     /// The plan of entities that name none, by how their id starts.
     #[serde(skip_serializing_if = "unset")]
     pub prefixes: BTreeMap<Id, Name>,
@@ -125,6 +128,16 @@ impl Policy {
     pub fn is_public(&self, resource: &Id) -> bool {
         let own = self.scope.resources.get(resource).and_then(|rules| rules.public);
         own.or(self.scope.rules.public).unwrap_or(false)
+    }
+
+    /// The plan that an entity's record names.
+    pub fn plan(&self, name: &Name) -> Option<&Scope> {
+        self.plans.get(name).or_else(|| self.removed_plans.get(name))
+    }
+
+    pub fn remember_plans_of(&mut self, earlier: &Self) {
+        let removed = earlier.plans.iter().filter(|(name, _)| !self.plans.contains_key(*name));
+        self.removed_plans = removed.map(|(name, plan)| (name.clone(), plan.clone())).collect();
     }
 
     /// The top level, then each plan.

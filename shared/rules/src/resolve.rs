@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 
 use sha2::{Digest, Sha256};
 
-use crate::{Billing, Entity, Id, Limit, MAX_LIMITS, MAX_SHARDS, Mode, Name, Policy, Reset, Rules, Source};
+use crate::{Billing, Entity, Id, Limit, MAX_LIMITS, MAX_SHARDS, Mode, Name, Policy, Reset, Rules, Source, Terms};
 
 /// The rules in force for one bucket.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +30,8 @@ pub struct Limits {
     billing: Billing,
     shards: u8,
     fingerprint: u32,
+    /// The fingerprint of the stored terms that these limits were taken from, if they are not the policy's.
+    kept_from: Option<u32>,
 }
 
 impl Limits {
@@ -44,7 +46,25 @@ impl Limits {
             }
         }
         let [a, b, c, d, ..] = hash.finalize().0;
-        Self { list, billing, shards, fingerprint: u32::from_be_bytes([a, b, c, d]) }
+        Self { list, billing, shards, fingerprint: u32::from_be_bytes([a, b, c, d]), kept_from: None }
+    }
+
+    /// In place of these limits, which may be wrong, those that a bucket has stored.
+    pub fn keeping(self, terms: &Terms) -> Self {
+        if self.gave(terms) {
+            return self;
+        }
+        let stored = terms.slots.iter().map(|slot| NamedLimit {
+            name: slot.name.clone(),
+            source: self.iter().find(|named| named.name == slot.name).map_or(Source::Plan, |named| named.source),
+            limit: Arc::new(Limit::from_stored(slot)),
+        });
+        Self { kept_from: Some(terms.fingerprint), ..Self::new(stored.collect(), Billing::default(), terms.least) }
+    }
+
+    /// Whether stored terms were drawn from these limits.
+    pub fn gave(&self, terms: &Terms) -> bool {
+        terms.fingerprint == self.fingerprint || Some(terms.fingerprint) == self.kept_from
     }
 
     pub fn billing(&self) -> &Billing {
@@ -86,7 +106,7 @@ impl Policy {
         let plan = self.plan_of(id, entity);
         let scopes = [
             (entity.map(|entity| &entity.scope), Source::EntityResource, Source::Entity),
-            (plan.and_then(|plan| self.plans.get(plan)), Source::PlanResource, Source::Plan),
+            (plan.and_then(|plan| self.plan(plan)), Source::PlanResource, Source::Plan),
             (Some(&self.scope), Source::Resource, Source::Top),
         ];
         let mut levels: Vec<(Source, &Rules)> = vec![];

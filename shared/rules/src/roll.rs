@@ -1,5 +1,6 @@
 //! The roll: the one way in which a bucket is created, or moved past an edge or to other terms.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use crate::state::{MAX_DEBT, Quota, Retired};
@@ -7,6 +8,12 @@ use crate::{Generation, Limit, Limits, MAX_LIMITS, Slot, State, Terms, Time};
 
 /// How long an idle bucket with windows is kept: how soon it fills cannot be read off its current rate.
 const SCHEDULED_LIFE: i64 = 366 * Time::DAY;
+
+/// How many removed quotas a bucket remembers. That many take up to a third of the largest item.
+const MAX_RETIRED: usize = 256;
+
+/// How many of a quota's absences from the policy a refund can reach back across.
+const MAX_ABSENCES: usize = 8;
 
 /// The next generation of a bucket, brought from its last write to `now` under `limits`.
 pub fn roll(old: Option<&State>, limits: &Limits, now: Time) -> State {
@@ -37,6 +44,7 @@ pub fn roll(old: Option<&State>, limits: &Limits, now: Time) -> State {
             token: limit.token,
             per_ms: level.per_ms,
             epoch: generation,
+            earlier: vec![],
             soft: limit.soft,
             quota: None,
         };
@@ -62,7 +70,12 @@ pub fn roll(old: Option<&State>, limits: &Limits, now: Time) -> State {
     earlier.retain(|left| {
         left.slot.quota.is_some_and(|quota| quota.ends > Some(now) && (left.ticks != 0 || quota.extra > 0))
     });
-    earlier.truncate(MAX_LIMITS);
+    for Retired { slot, .. } in earlier.iter_mut().filter(|left| left.slot.epoch < generation) {
+        slot.earlier.insert(0, (slot.epoch, generation));
+        slot.earlier.truncate(MAX_ABSENCES);
+    }
+    earlier.sort_by_key(|left| Reverse(left.ticks));
+    earlier.truncate(MAX_RETIRED);
     terms.retired = earlier;
     State { terms: Arc::new(terms), marks, updated_at: now }
 }
@@ -101,6 +114,7 @@ fn carry_use(slot: &mut Slot, limit: &Limit, limits: &Limits, before: Option<Ret
     };
     slot.quota = Some(Quota { extra: earlier.extra, ..quota });
     slot.epoch = before.slot.epoch;
+    slot.earlier = before.slot.earlier;
     before.ticks
 }
 

@@ -34,7 +34,7 @@ pub struct Closing {
 pub(crate) fn merge(first: &State, shards: &[State], limits: &Limits, now: Time) -> State {
     let last_write = shards.iter().map(|shard| shard.updated_at).fold(first.updated_at, Time::max);
     // New limits apply from the last write. Unchanged ones hold, shard by shard, up to the next edge.
-    let unchanged = first.terms.fingerprint == limits.fingerprint();
+    let unchanged = limits.gave(&first.terms);
     let at = if unchanged { now.min(first.terms.until - 1).max(last_write) } else { last_write };
     let mut merged = State { updated_at: at, ..first.clone() };
     for (index, slot) in first.terms.slots.iter().enumerate() {

@@ -84,6 +84,10 @@ pub struct Slot {
     /// The generation in which the limit last started full. What was charged before that is not refunded.
     #[serde(rename = "e")]
     pub epoch: Generation,
+    /// For a quota that has been out of the policy, the earlier generations of this period in which it was charged:
+    /// each from one generation up to, but not including, another.
+    #[serde(rename = "p", default, skip_serializing_if = "unset")]
+    pub earlier: Vec<(Generation, Generation)>,
     #[serde(rename = "o", default, skip_serializing_if = "unset")]
     pub soft: bool,
     #[serde(rename = "q", default, skip_serializing_if = "unset")]
@@ -154,6 +158,15 @@ impl Slot {
         amounts.get(&self.unit).copied().unwrap_or(0)
     }
 
+    /// Whether the balance includes what was charged in a generation, so that a refund of it is due.
+    pub(crate) fn counts(&self, generation: Generation) -> bool {
+        self.epoch <= generation || self.counted_earlier(generation)
+    }
+
+    pub(crate) fn counted_earlier(&self, generation: Generation) -> bool {
+        self.earlier.iter().any(|(from, to)| (*from..*to).contains(&generation))
+    }
+
     /// The balance when full.
     pub(crate) fn full(&self) -> i128 {
         self.ticks(self.capacity.saturating_add(self.quota.map_or(0, |quota| quota.extra)))
@@ -171,7 +184,7 @@ impl State {
     /// Whether charges at `now` can count in these terms. If not, the bucket must roll first.
     pub fn is_current(&self, limits: &Limits, now: Time) -> bool {
         let mut pairs = self.terms.slots.iter().zip(limits.iter());
-        self.terms.fingerprint == limits.fingerprint()
+        limits.gave(&self.terms)
             && now < self.terms.until
             && self.terms.slots.len() == limits.len()
             && pairs.all(|(slot, limit)| slot.name == limit.name)

@@ -32,6 +32,8 @@ pub struct EntityItem {
     /// Whether the record came from a policy document, so that pruning may remove it.
     pub declared: bool,
     pub blocks: Blocks,
+    /// The last revision that wrote the record, or 0.
+    pub revision: u64,
     /// The record's stored text, which a change to it is conditional on.
     stored: Option<String>,
     /// Goes up whenever an edit moves an entity below this one, at any depth.
@@ -59,7 +61,9 @@ impl EntityItem {
         item.check_format()?;
         let (record, stored) = (item.json("record")?, item.optional("record")?);
         let moves_below = item.optional("moves_below")?.unwrap_or(0);
-        Ok(Self { record, declared: item.contains_key("declared"), blocks: Blocks::decode(item)?, stored, moves_below })
+        let revision = item.optional("revision")?.unwrap_or(0);
+        let declared = item.contains_key("declared");
+        Ok(Self { record, declared, blocks: Blocks::decode(item)?, revision, stored, moves_below })
     }
 
     pub fn parent(&self) -> Option<&Id> {
@@ -196,6 +200,10 @@ impl Store {
         let Premises { gate, cancels_apply, seen, ancestors, same_descendants } = premises;
         let mut own = with_record(namespace, id, record);
         own.require_text("record", seen.stored.as_deref());
+        if let Some(revision) = gate.published() {
+            // The unfinished apply will not rewrite this record, so limiters need not wait for it.
+            own.set("revision", number(revision));
+        }
         if same_descendants {
             own.require_absent_or("moves_below", "=", number(seen.moves_below));
         }

@@ -5,9 +5,12 @@ use aws_sdk_dynamodb::error::{DisplayErrorContext, ProvideErrorMetadata, SdkErro
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum StoreError {
-    /// Not applied. `hot_key` means that this one partition is at its limit, so more shards would help.
+    /// Not applied. `hot_key` means that the key's partition is at its limit, which may be a neighbour's doing.
     #[error("DynamoDB is throttling {}", if *hot_key { "this key" } else { "the table" })]
     Throttled { hot_key: bool },
+    /// Not applied. A cancelled transaction names the item, but not whether its partition or the table is at its limit.
+    #[error("DynamoDB is throttling an item of the transaction")]
+    ThrottledInTransaction,
     /// Not applied.
     #[error("a transaction is holding the item")]
     Conflict,
@@ -29,6 +32,11 @@ impl StoreError {
     /// Whether the same call could succeed later.
     pub fn is_transient(&self) -> bool {
         !matches!(self, Self::Rejected(_) | Self::Corrupt(_))
+    }
+
+    /// Whether the table answered, and turned the call away for now without applying it.
+    pub fn is_overload(&self) -> bool {
+        matches!(self, Self::Throttled { .. } | Self::ThrottledInTransaction | Self::Conflict)
     }
 
     /// Classifies an error code, or a transaction's cancellation reason. `detail` is any text that came with it.

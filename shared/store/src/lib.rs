@@ -31,7 +31,7 @@ pub use item::{FORMAT, Item};
 pub use keys::{SigningKey, SigningKeys};
 pub use marker::{Marked, Marker, MarkerId, digest};
 pub use page::{Page, Paging};
-pub use policy::{Blob, Head};
+pub use policy::{Blob, Head, Publication};
 pub use table::{Committed, INDEX, Read, Store, Written, retrying};
 pub use usage::{Delta, Hours, Used};
 pub use usage_list::{Listed, Seek, Series, Snapshot, UsageList};

@@ -96,7 +96,15 @@ impl Store {
             .chain([mark])
             .chain(audit.into_iter().flat_map(Audit::updates))
             .collect();
-        let Some(mut verdicts) = self.transact_each(updates).await? else { return Ok(Marked::Applied) };
+        let mut verdicts = match self.transact_each(updates).await {
+            Ok(None) => return Ok(Marked::Applied),
+            Ok(Some(verdicts)) => verdicts,
+            // Some partition is at its limit, and the error does not say whose.
+            Err(StoreError::Throttled { hot_key: true }) if !writes.is_empty() => {
+                return Ok(Marked::Failed(vec![Some(Err(StoreError::ThrottledInTransaction)); writes.len()]));
+            }
+            Err(error) => return Err(error),
+        };
         for (position, verdict) in verdicts.split_off(writes.len().min(verdicts.len())).into_iter().enumerate() {
             match verdict {
                 Verdict::Refused(Some(item)) if position == 0 => return Ok(Marked::Already(Marker::decode(&item)?)),
@@ -111,6 +119,7 @@ impl Store {
         let failure = |verdict| match verdict {
             Verdict::Fine => Ok(None),
             Verdict::Refused(item) => Ok(Some(Ok(Option::as_ref(&item).map(Stored::decode).transpose()?))),
+            Verdict::Blocked(StoreError::Throttled { .. }) => Ok(Some(Err(StoreError::ThrottledInTransaction))),
             Verdict::Blocked(error) => Ok(Some(Err(error))),
         };
         verdicts.into_iter().map(failure).collect::<Result<_, _>>().map(Marked::Failed)

@@ -9,6 +9,7 @@ use weir_rules::{Document, Namespace, Policy};
 use crate::expression::Update;
 use crate::item::{Attributes, Item, Key, join, json, number, text};
 use crate::marker::hex;
+use crate::table::outlasting_conflicts;
 use crate::{Audit, Blocks, Gate, Read, Store, StoreError, retrying};
 
 /// What limiters read: the head, and the policy without its entities.
@@ -27,6 +28,8 @@ const CHUNK_BYTES: usize = 350_000;
 pub struct Head {
     /// 0 until a policy is applied.
     pub revision: u64,
+    /// The revision changes both the policy and some entities, and those are not all written yet.
+    pub applying: bool,
     /// The blocks that cover every entity.
     pub blocks: Blocks,
     /// Set before the first entity item is written, and for good. Until then limiters need read none.
@@ -41,13 +44,23 @@ impl Head {
 
     fn decode(item: &Item) -> Result<Self, StoreError> {
         item.check_format()?;
+        let revision = item.optional("revision")?.unwrap_or(0);
         Ok(Self {
-            revision: item.optional("revision")?.unwrap_or(0),
+            revision,
+            applying: item.optional("applying")? == Some(revision),
             blocks: Blocks::decode(item)?,
             has_entities: item.contains_key("has_entities"),
             policy: item.json("policy")?,
         })
     }
+}
+
+/// What an apply puts in force.
+pub struct Publication<'a> {
+    pub document: &'a Document,
+    /// The policy before it, if the apply changes both that and some entities. Until those are written, their records
+    /// belong with this one.
+    pub replaced: Option<&'a Policy>,
 }
 
 /// JSON in chunks. They are addressed by its digest, so writers can only ever share a key to store the same text.
@@ -140,9 +153,10 @@ impl Store {
         gate: &Gate,
         current: u64,
         revision: u64,
-        document: &Document,
+        publication: Publication<'_>,
         audit: &Audit,
     ) -> Result<Option<Gate>, StoreError> {
+        let Publication { document, replaced } = publication;
         let mut published = gate.clone();
         let Some(pending) = &mut published.pending else { return Ok(None) };
         pending.published = Some(revision);
@@ -160,13 +174,26 @@ impl Store {
         }
         if revision > current {
             head.set("revision", number(revision));
-            head.set("policy", json(&self.write_blob(POLICY, namespace, &document.shared_policy()).await?));
+            let mut policy = document.shared_policy();
+            if let Some(replaced) = replaced {
+                policy.remember_plans_of(replaced);
+            }
+            head.set("policy", json(&self.write_blob(POLICY, namespace, &policy).await?));
+            head.set_or_remove("applying", replaced.map(|_| number(revision)));
             let mut entry = Update::new(revision_key(namespace, revision));
             entry.set("document", json(&pending.document));
             updates.push(entry);
         }
         updates.push(head);
         Ok(self.audited(updates, audit).await?.then_some(published))
+    }
+
+    /// Tells limiters that a revision's entities are all written. It retries by itself.
+    pub async fn mark_applied(&self, namespace: &Namespace, revision: u64) -> Result<(), StoreError> {
+        let mut head = Update::new(Head::key(namespace));
+        head.require("applying", "=", number(revision));
+        head.remove("applying");
+        outlasting_conflicts(|| self.update(head.clone())).await.map(drop)
     }
 
     async fn write_blob(&self, kind: &str, namespace: &Namespace, value: &impl Serialize) -> Result<Blob, StoreError> {

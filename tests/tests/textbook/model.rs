@@ -75,9 +75,13 @@ impl Held {
     }
 }
 
-/// Every limit as of its last write.
+/// Every limit as of its last write, and the policy at that write.
 #[derive(Default)]
-pub struct Bucket(BTreeMap<String, Held>);
+pub struct Bucket(BTreeMap<String, Held>, Option<Vec<(String, serde_json::Value)>>);
+
+fn text(policy: &Policy) -> Vec<(String, serde_json::Value)> {
+    policy.iter().map(|(name, terms)| (name.clone(), terms.json())).collect()
+}
 
 impl Bucket {
     fn at<'a>(&self, policy: &'a Policy, now: i64) -> Vec<(&'a Terms, Held)> {
@@ -92,6 +96,7 @@ impl Bucket {
 
     /// Of the limits that the policy lacks, only the quotas that have used something are remembered.
     fn write(&mut self, policy: &Policy, limits: &[(&Terms, Held)]) {
+        self.1 = Some(text(policy));
         self.0.retain(|_, held| held.quota && held.parts < 0);
         self.0.extend(policy.keys().cloned().zip(limits.iter().map(|(_, held)| Held { written: true, ..*held })));
     }
@@ -105,7 +110,12 @@ impl Bucket {
         let mut limits = self.at(policy, now);
         let exceeded: Vec<_> = limits.iter().map(|(terms, held)| !held.holds(terms, amounts)).collect();
         let hard = limits.iter().copied().filter(|(terms, _)| !terms.soft).collect();
-        let Some(ready) = first_fit(hard, amounts, now) else { return Answer::Never };
+        let ready = first_fit(hard, amounts, now);
+        // A refusal stores new terms.
+        if charge && ready != Some(now) && self.1.as_ref().is_some_and(|stored| *stored != text(policy)) {
+            self.write(policy, &limits);
+        }
+        let Some(ready) = ready else { return Answer::Never };
         if ready == now && charge {
             for (terms, held) in &mut limits {
                 held.parts -= i128::from(amounts[terms.unit]) * PARTS;
