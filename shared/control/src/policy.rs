@@ -6,10 +6,11 @@
 
 use futures_util::{TryStreamExt, stream::FuturesUnordered};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{json, value::RawValue};
 use weir_rules::{Document, Namespace, Policy};
 use weir_store::{Audit, Blob, Gate, Publication, Read, StoreError, retrying};
 
+use crate::change::text;
 use crate::survey::Survey;
 use crate::{Changes, Control, Error, MAX_RACES, back_off, contended};
 
@@ -107,8 +108,9 @@ impl Control {
         }
         let old = self.policy_in(namespace, in_force.as_ref()).await?;
         let changes = survey.changes(&old);
-        let replaced = Some(&old).filter(|old| **old != document.policy && !survey.is_settled());
-        let publication = Publication { document, replaced };
+        let replaced = (!survey.is_settled()).then(|| serde_json::from_str::<Policy>(old.get())).transpose();
+        let replaced = replaced.map_err(|cause| StoreError::Corrupt(format!("revision {current}: {cause}")))?;
+        let publication = Publication { document, replaced: replaced.as_ref().filter(|old| **old != document.policy) };
         let audit = self.audit_apply(namespace, revision, &changes);
         let Some(gate) = self.store.publish(namespace, &gate, current, revision, publication, &audit).await? else {
             return Ok(None);
@@ -156,10 +158,10 @@ impl Control {
     }
 
     /// The policy of a stored document or, with none, the one before any.
-    async fn policy_in(&self, namespace: &Namespace, document: Option<&Blob>) -> Result<Policy, StoreError> {
+    async fn policy_in(&self, namespace: &Namespace, document: Option<&Blob>) -> Result<Box<RawValue>, StoreError> {
         match document {
             Some(blob) => retrying(|| self.store.read_policy_of(namespace, blob)).await,
-            None => Ok(self.limiter.settings().policy_before_any(namespace).unwrap_or_default()),
+            None => Ok(text(&self.limiter.settings().policy_before_any(namespace).unwrap_or_default())),
         }
     }
 

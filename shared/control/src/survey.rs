@@ -5,7 +5,7 @@ use std::iter::successors;
 
 use serde_json::value::RawValue;
 use weir_document::{MAX_MISTAKES, Mistakes, check_entities, path_to};
-use weir_rules::{Document, Entity, Id, MAX_CHAIN, Namespace, Policy};
+use weir_rules::{Document, Entity, Id, MAX_CHAIN, Namespace};
 use weir_store::{EntityItem, StoreError, retrying};
 
 use crate::change::text;
@@ -85,9 +85,9 @@ impl Survey<'_> {
         check_entities(&self.document.policy, self.document.entities.iter().chain(&self.kept))
     }
 
-    pub fn changes(&self, old: &Policy) -> Changes {
+    pub fn changes(&self, old_policy: &RawValue) -> Changes {
         let mut changes = Changes::default();
-        changes.add("", Some(&text(old)), Some(&text(&self.document.policy)));
+        changes.add("", Some(old_policy), Some(&text(&self.document.policy)));
         for (id, outdated) in &self.writes {
             let from = outdated.as_ref().map(|outdated| &*outdated.text);
             changes.add(&path_to("entities", id), from, self.document.entities.get(id).map(text).as_deref());

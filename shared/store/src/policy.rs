@@ -1,8 +1,11 @@
 //! A namespace's policy: a small head that moves, and immutable text that it points at.
 
+use std::collections::BTreeMap;
+
 use futures_util::future::try_join_all;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 use sha2::{Digest, Sha256};
 use weir_rules::{Document, Namespace, Policy};
 
@@ -127,16 +130,11 @@ impl Store {
         self.read_blob(REVISION, namespace, blob).await
     }
 
-    /// A document without its entities, which are never held in memory.
-    pub async fn read_policy_of(&self, namespace: &Namespace, blob: &Blob) -> Result<Policy, StoreError> {
-        #[derive(Deserialize)]
-        struct Top {
-            #[serde(flatten)]
-            policy: Policy,
-            #[serde(default, rename = "entities")]
-            _entities: IgnoredAny,
-        }
-        Ok(self.read_blob::<Top>(REVISION, namespace, blob).await?.policy)
+    /// A document without its entities, left as JSON, which takes far less memory.
+    pub async fn read_policy_of(&self, namespace: &Namespace, blob: &Blob) -> Result<Box<RawValue>, StoreError> {
+        let mut keys: BTreeMap<String, Box<RawValue>> = self.read_blob(REVISION, namespace, blob).await?;
+        keys.remove("entities");
+        to_raw_value(&keys).map_err(|error| StoreError::Corrupt(error.to_string()))
     }
 
     /// Stores a document's text, which nothing points at yet. It retries by itself.
