@@ -5,13 +5,18 @@ use weir_rules::{Namespace, Time};
 
 use super::ask::{Ask, Charge};
 use super::checks::Checked;
-use super::world::{Outcome, World, wait};
+use super::journal::{Entry, Outcome};
+use super::table::Trouble;
+use super::world::{World, wait};
 
 /// A caller who is still unanswered after so many tries fails the run.
-const TRIES: i64 = 100;
+pub(super) const TRIES: i64 = 100;
 
 /// By then no stalled write of an earlier try can still land.
-const DRAIN: i64 = 2 * Time::SECOND;
+pub(super) const DRAIN: i64 = 2 * Time::SECOND;
+
+/// A return that keeps being throttled is given up, but never this soon after the acquire began.
+const RETURN_TRIED_MS: i64 = 1400;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Opening {
@@ -96,9 +101,13 @@ impl World {
     pub async fn acquire(&self, ask: Ask) -> Outcome {
         let began = self.table.now();
         let acquire = async |limiter: &Limiter| limiter.acquire(&Namespace::default(), &ask.requests()).await.into();
-        let outcome = self.attempt("acquires", ask, &acquire).await;
+        let Entry { outcome, trouble, ended, .. } = self.attempt("acquires", ask, &acquire).await;
+        let out_of_time = ended - began >= RETURN_TRIED_MS;
+        self.table.lock().tally.add("returns that may have run out of time", out_of_time.into());
         match outcome {
             Outcome::Admitted { .. } => self.bill(ask.cost(), Basis::Admitted, began),
+            // Throttling and conflicts leave no doubt about what was taken, so all of it must be returned.
+            Outcome::Refused { .. } | Outcome::Failed(_) if trouble == Trouble::None && !out_of_time => {}
             // A fault can keep a refused cascade from returning what it took from its other buckets.
             Outcome::Refused { .. } if ask.cost().iter().all(|charge| charge.direct) => {}
             _ => self.bill(ask.cost(), Basis::Unknown, began),
@@ -150,8 +159,8 @@ impl World {
         call: &impl AsyncFn(&Limiter) -> Outcome,
     ) -> Result<(Outcome, bool), String> {
         for failures in 0..TRIES {
-            match self.attempt(verb, ask, call).await {
-                Outcome::Failed(_) | Outcome::Lost => wait(50 << failures.min(6)).await,
+            match self.attempt(verb, ask, call).await.outcome {
+                Outcome::Failed(_) | Outcome::Lost | Outcome::Degraded => wait(50 << failures.min(6)).await,
                 answer => return Ok((answer, failures > 0)),
             }
         }

@@ -8,11 +8,23 @@ use serde_json::Value;
 /// Chances are from 0 to 1. The default is a healthy table, which still has latency and a cap on each partition.
 #[derive(Clone, Copy, Debug)]
 pub struct Faults {
+    /// How many partitions the keys are hashed onto. A new table has 4, and warm throughput buys more.
+    pub partitions: u64,
     /// Writes a second that a partition takes, refused ones included. It saves up a tenth of a second's worth.
     pub partition_cap: f64,
+    /// That a write is throttled for a noisy neighbour, if it is on the neighbour's partition.
+    pub neighbour: f64,
+    /// The longest that one leg of a call takes, unless it stalls.
+    pub leg_ms: i64,
+    /// How long a transaction holds its items.
+    pub hold_ms: i64,
+    /// The longest that a transaction's reply is late by.
+    pub late_commit_ms: i64,
+    /// The longest that the last write of a regroup is late by. Half of them are on time.
+    pub late_publish_ms: i64,
     /// That one leg of a call takes up to 1.5 s, so that a write can land after its caller gave up.
     pub stall: f64,
-    /// That an eventually consistent read is up to 100 ms behind.
+    /// That an eventually consistent read is up to 100 ms behind, and the index up to 1 s.
     pub stale_read: f64,
     /// That a call gets a 500 or a table-wide throttle, with nothing applied.
     pub reject: f64,
@@ -34,7 +46,13 @@ pub struct Faults {
 impl Default for Faults {
     fn default() -> Self {
         Self {
+            partitions: 4,
             partition_cap: 1000.0,
+            neighbour: 0.0,
+            leg_ms: 4,
+            hold_ms: 10,
+            late_commit_ms: 0,
+            late_publish_ms: 0,
             stall: 0.0,
             stale_read: 0.0,
             reject: 0.0,
@@ -61,11 +79,19 @@ impl Faults {
             conflict: up_to(0.15),
             crash: up_to(0.05),
             redeliver: up_to(0.5),
+            neighbour: up_to(0.3),
+            partitions: [4, 16, 64][rng.usize(..3)],
             partition_cap: [50.0, 100.0, 1000.0][rng.usize(..3)],
             skew_ms: [2, 50, 1000][rng.usize(..3)],
             stream_delay_ms: [10, 2000, 40_000][rng.usize(..3)],
             stream_stopped: rng.u8(..5) == 0,
+            ..Self::default()
         }
+    }
+
+    /// The same with fewer crashes, for where one costs many requests, or an apply of dozens of calls.
+    pub(super) fn with_rare_crashes(self) -> Self {
+        Self { crash: self.crash / 10.0, ..self }
     }
 }
 

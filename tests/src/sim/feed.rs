@@ -1,11 +1,14 @@
 //! Delivers the table's stream to the aggregator: late, in odd pieces, twice, or not at all.
 
+use std::sync::Arc;
+
 use fastrand::Rng;
 use tokio::sync::Mutex;
 use weir_aggregation::Aggregator;
 use weir_local::{Position, Stream};
 
-use super::fleet::{Fleet, mortal};
+use super::fleet::Fleet;
+use super::table::Line;
 use super::{Table, world::wait};
 
 /// Lambda polls a stream four times a second.
@@ -23,7 +26,7 @@ pub(super) struct Feed {
 struct Reader {
     stream: Stream,
     rng: Rng,
-    aggregator: Option<Aggregator>,
+    aggregator: Option<(Aggregator, Arc<Line>)>,
     /// Where the last few batches began.
     recent: Vec<Position>,
 }
@@ -57,8 +60,11 @@ impl Feed {
             if count == 0 {
                 return true;
             }
-            let running = aggregator.get_or_insert_with(|| Aggregator::new(fleet.instance(), String::new()));
-            let Some(report) = mortal(running.process(event)).await else {
+            let (running, line) = aggregator.get_or_insert_with(|| {
+                let instance = fleet.instance();
+                (Aggregator::new(instance.limiter, String::new()), instance.line)
+            });
+            let Some(report) = line.unless_it_crashes(running.process(event)).await else {
                 *aggregator = None;
                 stream.set_position(start);
                 return false;

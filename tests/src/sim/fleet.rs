@@ -1,16 +1,15 @@
-//! Instances as Lambda runs them: one request at a time each, and a new one when none is idle.
+//! The instances: Lambda's, which serve one request at a time, or long-running processes, which serve many.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use tokio::sync::Notify;
 use weir_limiter::{Clock, Limiter, Settings};
 use weir_rules::Time;
 use weir_store::Store;
 
-use super::table::{CRASH, Table};
+use super::table::{Line, Table};
 
 /// Lambda's default limit on an account's concurrency.
 const MAX_INSTANCES: usize = 1000;
@@ -27,18 +26,35 @@ impl Clock for SkewedClock {
     }
 }
 
+#[derive(Clone)]
+pub(super) struct Instance {
+    pub number: usize,
+    pub limiter: Arc<Limiter>,
+    pub line: Arc<Line>,
+}
+
 pub(super) struct Fleet {
     table: Table,
-    store: Store,
     rng: RefCell<Rng>,
-    /// Each with the time from which it is free, earliest first.
-    idle: RefCell<VecDeque<(i64, Arc<Limiter>)>>,
+    started: Cell<usize>,
+    /// If there are any, they serve every request.
+    processes: RefCell<Vec<Instance>>,
+    /// Lambda's, each with the time from which it is free, earliest first.
+    idle: RefCell<VecDeque<(i64, Instance)>>,
+    /// How many of Lambda's are running.
     pub size: Cell<usize>,
 }
 
 impl Fleet {
     pub fn new(table: &Table, rng: Rng) -> Self {
-        Self { table: table.clone(), store: table.store(), rng: rng.into(), idle: RefCell::default(), size: 0.into() }
+        Self {
+            table: table.clone(),
+            rng: rng.into(),
+            started: Cell::default(),
+            processes: RefCell::default(),
+            idle: RefCell::default(),
+            size: Cell::default(),
+        }
     }
 
     fn limiter(&self, store: Store, skew: f64) -> Arc<Limiter> {
@@ -46,43 +62,59 @@ impl Fleet {
         Arc::new(Limiter::new(store, Arc::new(SkewedClock(self.table.clone(), skew)), settings))
     }
 
-    pub fn instance(&self) -> Arc<Limiter> {
+    pub fn instance(&self) -> Instance {
         let skew = self.rng.borrow_mut().f64() * 2.0 - 1.0;
-        self.limiter(self.store.clone(), skew)
+        let line = Arc::default();
+        self.started.update(|started| started + 1);
+        Instance { number: self.started.get(), limiter: self.limiter(self.table.store(&line), skew), line }
     }
 
     pub fn operator(&self) -> Arc<Limiter> {
         self.limiter(self.table.engine.endpoint().store(), 0.0)
     }
 
-    /// Gives `work` to one of the 16 instances that were freed last, or to a new one. `None` if it crashes, or
-    /// the fleet is at its cap.
-    pub async fn serve<T>(&self, work: impl AsyncFnOnce(&Limiter) -> T) -> Option<T> {
+    /// From now on, so many processes take the place of Lambda.
+    pub fn run_processes(&self, count: usize) {
+        self.processes.replace((0..count).map(|_| self.instance()).collect());
+    }
+
+    /// The instance for the next request, or `None` if Lambda is at its cap.
+    pub fn take(&self) -> Option<Instance> {
+        self.any_process().or_else(|| self.free_function())
+    }
+
+    /// One that has crashed is started again.
+    fn any_process(&self) -> Option<Instance> {
+        let mut processes = self.processes.borrow_mut();
+        let process = self.rng.borrow_mut().choice(processes.iter_mut())?;
+        if process.line.has_crashed() {
+            *process = self.instance();
+        }
+        Some(process.clone())
+    }
+
+    /// One of the 16 instances that were freed last, or a new one.
+    fn free_function(&self) -> Option<Instance> {
         let free = self.idle.borrow().partition_point(|(from, _)| *from <= self.table.now());
-        let limiter = if free > 0 {
+        if free > 0 {
             let position = self.rng.borrow_mut().usize(free.saturating_sub(16)..free);
-            self.idle.borrow_mut().remove(position).expect("it was counted").1
-        } else if self.size.get() < MAX_INSTANCES {
+            return self.idle.borrow_mut().remove(position).map(|(_, instance)| instance);
+        }
+        (self.size.get() < MAX_INSTANCES).then(|| {
             self.size.update(|size| size + 1);
             self.instance()
-        } else {
-            return None;
-        };
-        let answer = mortal(work(&limiter)).await;
-        match answer {
-            Some(_) => self.idle.borrow_mut().push_back((self.table.now() + TURNAROUND_MS, limiter)),
-            None => self.size.update(|size| size - 1),
+        })
+    }
+
+    /// Runs `work` on an instance that was taken, and frees it. `None` if it crashes.
+    pub async fn serve<T>(&self, instance: &Instance, work: impl AsyncFnOnce(&Limiter) -> T) -> Option<T> {
+        let answer = instance.line.unless_it_crashes(work(&instance.limiter)).await;
+        if self.processes.borrow().is_empty() {
+            match answer {
+                Some(_) => self.idle.borrow_mut().push_back((self.table.now() + TURNAROUND_MS, instance.clone())),
+                None => self.size.update(|size| size - 1),
+            }
         }
         answer
-    }
-}
-
-/// Runs `work`, or drops it where it stands if one of its calls crashes.
-pub(super) async fn mortal<T>(work: impl Future<Output = T>) -> Option<T> {
-    let crash = Arc::new(Notify::new());
-    tokio::select! {
-        biased;
-        () = crash.notified() => None,
-        done = CRASH.scope(crash.clone(), Box::pin(work)) => Some(done),
     }
 }

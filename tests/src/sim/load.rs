@@ -1,13 +1,14 @@
-//! Steady traffic on one entity, or on its children, against a healthy table, and what it costs.
+//! Steady traffic on one entity, or on its children, and what it costs.
 
 use fastrand::Rng;
 use weir_rules::Time;
 
 use super::ask::{Ask, family};
-use super::caller::{Ending, Job};
-use super::checks;
-use super::model::{Limit, policy};
-use super::world::{Entry, World, simulate, wait};
+use super::caller::{Ending, Job, Opening};
+use super::journal::Entry;
+use super::model::{Limit, policy, rules};
+use super::world::{World, simulate, wait};
+use super::{Faults, checks};
 
 const ASK: Ask = Ask::new("ada", 0);
 
@@ -31,6 +32,9 @@ pub struct Load {
     pub then_quiet: bool,
     /// So many keys under one parent send the traffic, and settle each lease to another count of tokens.
     pub keys: usize,
+    /// Each acquire on the one entity has an `Idempotency-Key`, so only transactions write its bucket.
+    pub keyed: bool,
+    pub faults: Faults,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -43,6 +47,7 @@ pub struct Measured {
     /// Sent to the table by instances and aggregator, whether they applied or not.
     pub writes: u64,
     pub calls: u64,
+    pub throttles: u64,
     /// When the load ended.
     pub shards: u8,
     pub instances: usize,
@@ -63,6 +68,7 @@ impl Load {
         let (busiest, entities) = if keys.is_empty() { (ASK.entity, String::new()) } else { ("org", family(&keys)) };
         limits.extend(keys.first().map(|_| Limit::rate("tokens", self.limit_per_minute * 1000, self.capacity * 1000)));
         let job = |rng: &mut Rng| match rng.choice(&keys) {
+            None if self.keyed => Job { opening: Opening::Keyed(rng.u64(..)), ..ASK.into() },
             None => ASK.into(),
             Some(key) => {
                 let ending = Ending::Settle(if rng.bool() { rng.u64(500..1000) } else { rng.u64(1001..=1500) });
@@ -70,9 +76,10 @@ impl Load {
             }
         };
         let start = crate::START.parse::<Time>().unwrap().millis();
-        let world = World::start(&mut rng, start, &policy(&limits, 1, &entities)).await;
+        let world = World::start(&mut rng, start).await;
+        world.apply(&policy(&rules(&limits, 1), &entities)).await;
         // The template's batching window is 2 s.
-        world.table.lock().faults.stream_delay_ms = 1750;
+        world.table.lock().faults = Faults { stream_delay_ms: 1750, ..self.faults };
         for _ in 0..if self.empty { self.capacity } else { 0 } {
             world.acquire(ASK).await;
         }
@@ -103,6 +110,7 @@ impl Load {
             writes: tally.of("writes") - before.of("writes"),
             calls: tally.of("calls") - before.of("calls"),
             shards: world.shards(busiest).await,
+            throttles: tally.of("throttles") - before.of("throttles"),
             instances: world.fleet.size.get(),
             one_shard_after: None,
         };

@@ -2,12 +2,14 @@
 //!
 //! One seed drives a whole run. See docs/simulation.md.
 
+mod admin;
 mod ask;
 mod caller;
 mod checks;
 mod faults;
 mod feed;
 mod fleet;
+mod journal;
 mod load;
 mod model;
 mod probes;
@@ -17,6 +19,6 @@ mod world;
 
 pub use faults::{Faults, Sabotage, Tally};
 pub use load::{Load, Measured};
-pub use scenario::{Failure, Run, run_seed};
+pub use scenario::{Failure, Plot, Run, run_seed};
 pub use table::Table;
 pub use world::simulate;

@@ -1,6 +1,12 @@
 //! Limits as the manual describes them. Nothing here uses Weir's own arithmetic.
 
+use std::ops::Range;
+
 const MINUTE: i64 = 60_000;
+const DAY: i64 = 24 * 60 * MINUTE;
+
+/// The first instants of March and April 2027. No run with a monthly quota leaves that month.
+const MARCH: Range<i64> = 1_803_859_200_000..1_803_859_200_000 + 31 * DAY;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limit {
@@ -16,16 +22,48 @@ pub(super) enum Kind {
         per_minute: u64,
         scale: Option<f64>,
     },
-    /// Resets every so many minutes, which divide an hour.
-    Quota {
-        minutes: i64,
-    },
+    Quota(Reset),
     Session {
         seconds: i64,
     },
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Reset {
+    /// So many, which divide an hour.
+    Minutes(i64),
+    Daily,
+    Monthly,
+}
+
+impl Reset {
+    pub fn period_at(self, time: i64) -> Range<i64> {
+        let length = match self {
+            Self::Minutes(minutes) => minutes * MINUTE,
+            Self::Daily => DAY,
+            Self::Monthly => {
+                assert!(MARCH.contains(&time));
+                return MARCH;
+            }
+        };
+        let start = time - time % length;
+        start..start + length
+    }
+
+    fn cron(self) -> String {
+        match self {
+            Self::Minutes(minutes) => format!("*/{minutes} * * * *"),
+            Self::Daily => "0 0 * * *".into(),
+            Self::Monthly => "0 0 1 * *".into(),
+        }
+    }
+}
+
 impl Limit {
+    pub fn quota(capacity: u64, reset: Reset) -> Self {
+        Self { unit: "tokens", capacity, kind: Kind::Quota(reset) }
+    }
+
     pub fn rate(unit: &'static str, per_minute: u64, capacity: u64) -> Self {
         Self { unit, capacity, kind: Kind::Rate { per_minute, scale: None } }
     }
@@ -36,7 +74,7 @@ impl Limit {
             Kind::Rate { per_minute, scale: Some(scale) } => {
                 format!("rate: {per_minute}/min, schedule: [{{ cron: '*/2 * * * *', scale: {scale} }}]")
             }
-            Kind::Quota { minutes } => format!("reset: '*/{minutes} * * * *'"),
+            Kind::Quota(reset) => format!("reset: '{}'", reset.cron()),
             Kind::Session { seconds } => format!("reset_after: {seconds}s"),
         };
         format!("{{ unit: {}, capacity: {}, {terms} }}", self.unit, self.capacity)
@@ -58,7 +96,10 @@ impl Limit {
                 let refilling = (length - scaled) as f64 + scaled as f64 * scale;
                 capacity * burst + refilling * per_minute as f64 / MINUTE as f64
             }
-            Kind::Quota { minutes } => capacity * (to / (minutes * MINUTE) - from / (minutes * MINUTE) + 1) as f64,
+            Kind::Quota(reset) => {
+                let Range { start, end } = reset.period_at(from);
+                capacity * ((to - start) / (end - start) + 1) as f64
+            }
             Kind::Session { seconds } => {
                 capacity * ((to - from) / (seconds * 1000) + 2).min((to - first) / (seconds * 1000) + 1) as f64
             }
@@ -66,8 +107,13 @@ impl Limit {
     }
 }
 
-/// A policy that gives every entity these limits, on at least so many shards.
-pub(super) fn policy(limits: &[Limit], shards: u8, entities: &str) -> String {
+/// The keys of a policy or a plan that give these limits, named `l0` and so on, on at least so many shards.
+pub(super) fn rules(limits: &[Limit], shards: u8) -> String {
     let limits: Vec<_> = limits.iter().enumerate().map(|(n, limit)| format!("l{n}: {}", limit.yaml())).collect();
-    format!("{{ units: [tokens], shards: {shards}, limits: {{ {} }}, entities: {{ {entities} }} }}", limits.join(", "))
+    format!("shards: {shards}, limits: {{ {} }}", limits.join(", "))
+}
+
+/// A policy with these keys at its top.
+pub(super) fn policy(top: &str, entities: &str) -> String {
+    format!("{{ units: [tokens], {top}, entities: {{ {entities} }} }}")
 }

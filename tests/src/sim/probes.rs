@@ -4,7 +4,8 @@ use weir_rules::Time;
 
 use super::ask::Ask;
 use super::checks::Checked;
-use super::world::{Outcome, World, wait};
+use super::journal::Outcome;
+use super::world::{World, wait};
 
 /// `check` and `acquire` agree, and a retry at the stated time passes.
 pub(super) async fn answers_hold(world: &World, ask: Ask) -> Checked {

@@ -1,7 +1,6 @@
 //! Everything in one run, and the verbs that a workload is made of.
 
 use std::cell::RefCell;
-use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,13 +8,15 @@ use std::time::Duration;
 use fastrand::Rng;
 use tokio::task::{JoinSet, LocalSet};
 use weir_control::{Apply, Control};
-use weir_limiter::{Error, Limiter, Settled};
-use weir_rules::{BucketId, Decision, Namespace};
+use weir_limiter::{Inspection, Limiter};
+use weir_rules::{BucketId, Document, Namespace};
 
 use super::ask::{Ask, RESOURCE};
 use super::caller::{Bill, Job};
 use super::checks::Checked;
 use super::fleet::Fleet;
+use super::journal::{Entry, Outcome};
+use super::table::Trouble;
 use super::{Table, feed::Feed};
 
 /// Runs `work` on one thread, with time that passes only while everything waits.
@@ -29,63 +30,8 @@ pub(super) async fn wait(millis: i64) {
     tokio::time::sleep(Duration::from_millis(millis.max(0) as u64)).await;
 }
 
-/// Left out of traces, since the signing key does not come from the seed.
-#[derive(Clone, PartialEq)]
-pub(super) struct Lease(pub String);
-
-impl fmt::Debug for Lease {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("..")
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(super) enum Outcome {
-    Admitted {
-        lease: Lease,
-        replayed: bool,
-    },
-    Refused {
-        retry_at: i64,
-    },
-    Amended {
-        replayed: bool,
-    },
-    Failed(Error),
-    /// The instance crashed, or none was free.
-    Lost,
-}
-
-impl From<Result<Decision, Error>> for Outcome {
-    fn from(answer: Result<Decision, Error>) -> Self {
-        match answer {
-            Ok(Decision { allowed: true, lease, replayed, .. }) => {
-                Self::Admitted { lease: Lease(lease.unwrap_or_default()), replayed }
-            }
-            Ok(refusal) => Self::Refused { retry_at: refusal.checked_at.millis() + refusal.retry_after_ms as i64 },
-            Err(error) => Self::Failed(error),
-        }
-    }
-}
-
-impl From<Result<Settled, Error>> for Outcome {
-    fn from(answer: Result<Settled, Error>) -> Self {
-        answer.map_or_else(Self::Failed, |Settled { replayed }| Self::Amended { replayed })
-    }
-}
-
-/// One try at a call as its caller saw it, in true time.
-#[derive(Clone, Debug)]
-pub(super) struct Entry {
-    pub began: i64,
-    pub ended: i64,
-    pub outcome: Outcome,
-}
-
-impl Entry {
-    pub fn succeeded(&self) -> bool {
-        matches!(self.outcome, Outcome::Admitted { .. } | Outcome::Amended { .. })
-    }
+pub(super) fn document(policy: &str) -> Document {
+    weir_document::read(policy.as_bytes()).unwrap_or_else(|cause| panic!("{cause} in {policy}"))
 }
 
 pub(super) struct World {
@@ -99,48 +45,61 @@ pub(super) struct World {
 }
 
 impl World {
-    pub async fn start(rng: &mut Rng, epoch: i64, policy: &str) -> Rc<Self> {
+    pub async fn start(rng: &mut Rng, epoch: i64) -> Rc<Self> {
         let table = Table::new(rng.u64(..), epoch).await;
         let fleet = Fleet::new(&table, rng.fork());
         let (feed, operator) = (Feed::new(&table, rng.fork()), fleet.operator());
         let world =
             Rc::new(Self { table, fleet, feed, operator, journal: RefCell::default(), bills: RefCell::default() });
-        world.apply(policy).await;
         let following = world.clone();
         tokio::task::spawn_local(async move { following.feed.follow(&following.fleet).await });
         world
     }
 
+    /// Applies a policy at once, with no fault.
     pub async fn apply(&self, policy: &str) {
-        let document = weir_document::read(policy.as_bytes()).unwrap_or_else(|cause| panic!("{cause} in {policy}"));
-        let control = Control::new(self.operator.store().clone(), self.operator.clone());
-        control.apply(&Namespace::default(), document, Apply::default()).await.expect("the policy applies");
+        let applied = self.control().apply(&Namespace::default(), document(policy), Apply::default()).await;
+        applied.expect("the policy applies");
         self.table.lock().note(self.table.now(), || format!("policy {policy}"));
     }
 
+    /// The operator's.
+    pub fn control(&self) -> Control {
+        Control::new(self.operator.store().clone(), self.operator.clone())
+    }
+
     /// Makes one call on one instance, and keeps its outcome.
-    pub async fn attempt(&self, verb: &'static str, ask: Ask, call: &impl AsyncFn(&Limiter) -> Outcome) -> Outcome {
-        let began = self.table.now();
-        let outcome = self.fleet.serve(call).await.unwrap_or(Outcome::Lost);
-        let name = match outcome {
+    pub async fn attempt(&self, verb: &'static str, ask: Ask, call: &impl AsyncFn(&Limiter) -> Outcome) -> Entry {
+        let entry = self.serve(ask, call).await;
+        let name = match entry.outcome {
             Outcome::Admitted { replayed: true, .. } | Outcome::Amended { replayed: true } => "replayed",
             Outcome::Admitted { .. } => "admitted",
             Outcome::Amended { .. } => "amended",
+            Outcome::Degraded => "degraded",
             Outcome::Refused { .. } => "refused",
             Outcome::Failed(_) | Outcome::Lost => "failed",
         };
-        let entry = Entry { began, ended: self.table.now(), outcome: outcome.clone() };
         let mut table = self.table.lock();
         table.tally.add(verb, 1);
         table.tally.add(name, 1);
-        table.note(entry.ended, || format!("{verb} {ask:?} {entry:?}"));
-        self.journal.borrow_mut().push(entry);
-        outcome
+        table.note(entry.ended, || format!("{verb} {entry:?}"));
+        self.journal.borrow_mut().push(entry.clone());
+        entry
+    }
+
+    async fn serve(&self, ask: Ask, call: &impl AsyncFn(&Limiter) -> Outcome) -> Entry {
+        let began = self.table.now();
+        let Some(instance) = self.fleet.take() else {
+            return Entry { ask, instance: None, trouble: Trouble::None, began, ended: began, outcome: Outcome::Lost };
+        };
+        let outcome = self.fleet.serve(&instance, call).await.unwrap_or(Outcome::Lost);
+        let trouble = instance.line.trouble_since(began);
+        Entry { ask, instance: Some(instance.number), trouble, began, ended: self.table.now(), outcome }
     }
 
     pub async fn check(&self, ask: Ask) -> Outcome {
         let check = async |limiter: &Limiter| limiter.check(&Namespace::default(), &ask.requests()).await.into();
-        self.fleet.serve(check).await.unwrap_or(Outcome::Lost)
+        self.serve(ask, &check).await.outcome
     }
 
     /// Starts `count` jobs at random instants, `per_second` on average, and waits for their ends.
@@ -165,8 +124,15 @@ impl World {
     }
 
     pub async fn shards(&self, entity: &str) -> u8 {
-        let (entity, resource) = (entity.parse().unwrap(), RESOURCE.parse().unwrap());
-        let bucket = BucketId { namespace: Namespace::default(), entity, resource };
-        self.operator.inspect(&bucket).await.expect("the bucket can be read").shards
+        self.inspect(entity, RESOURCE).await.shards
+    }
+
+    pub async fn inspect(&self, entity: &str, resource: &str) -> Inspection {
+        let bucket = BucketId {
+            namespace: Namespace::default(),
+            entity: entity.parse().unwrap(),
+            resource: resource.parse().unwrap(),
+        };
+        self.operator.inspect(&bucket).await.expect("the bucket can be read")
     }
 }

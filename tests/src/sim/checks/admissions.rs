@@ -1,0 +1,83 @@
+//! No limit gives out more than it has.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weir_rules::Time;
+
+use super::Checked;
+use crate::sim::caller::{Basis, Bill};
+use crate::sim::model::{Kind, Limit};
+use crate::sim::world::World;
+
+/// In no interval do the admissions that began and ended in it, less the refunds that may have landed in it, exceed
+/// what a limit allows, give or take the skew.
+pub fn never_over_admits(bills: &[Bill], limits: &[Limit], first: i64, skew: i64) -> Checked {
+    let mut taken = BTreeMap::<_, Vec<_>>::new();
+    for bill in bills {
+        for charge in &bill.charges {
+            // It counts in intervals that start by the first time and reach the second.
+            let change = match bill.basis {
+                Basis::Admitted => (bill.began, bill.ended, charge.amount),
+                Basis::Amended if charge.amount < 0 => (bill.ended, bill.began, charge.amount),
+                _ => continue,
+            };
+            taken.entry(charge.meter).or_default().push(change);
+        }
+    }
+    taken.values_mut().for_each(|taken| taken.sort_by_key(|&(_, to, amount)| (to, amount)));
+    for ((entity, resource, unit), taken) in &taken {
+        let starts: BTreeSet<_> = taken.iter().map(|(began, ..)| *began).collect();
+        for (limit, &from) in limits
+            .iter()
+            .filter(|limit| limit.unit == *unit)
+            .flat_map(|limit| starts.iter().map(move |from| (limit, from)))
+        {
+            let mut sum = 0;
+            for (_, to, amount) in taken.iter().filter(|(began, ..)| *began >= from) {
+                sum += amount;
+                if *amount <= 0 {
+                    continue;
+                }
+                let allowed = limit.allowance(first - skew, from - skew, to + skew);
+                if sum as f64 > allowed + 1e-6 {
+                    let (from, to) = (Time::from_millis(from), Time::from_millis(*to));
+                    return Err(format!(
+                        "over-admission: {entity} got {sum} of {resource} from {from} to {to}, and {limit:?} allows {allowed}"
+                    ));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// No quota shows more than its capacity less what this period was surely charged. That finds tokens which were
+/// minted, though nobody has spent them yet. No caller may be at work.
+pub async fn balances_mint_nothing(world: &World, limits: &[Limit], skew: i64) -> Checked {
+    let now = world.table.now();
+    for (n, limit) in limits.iter().enumerate() {
+        let Kind::Quota(reset) = limit.kind else { continue };
+        let period = reset.period_at(now);
+        if now + skew >= period.end {
+            continue;
+        }
+        let mut used = BTreeMap::<_, i64>::new();
+        for bill in world.bills.borrow().iter().filter(|bill| bill.basis != Basis::Unknown) {
+            for charge in bill.charges.iter().filter(|charge| charge.meter.2 == limit.unit) {
+                let counts = if charge.amount < 0 { bill.ended + skew } else { bill.began - skew } >= period.start;
+                *used.entry(charge.meter).or_default() += if counts { charge.amount } else { 0 };
+            }
+        }
+        for ((entity, resource, _), used) in used {
+            let standings = world.inspect(entity, resource).await.limits;
+            let standing = standings.iter().find(|standing| *standing.name == format!("l{n}"));
+            let remaining = standing.ok_or_else(|| format!("lost limit: {entity} has no {limit:?}"))?.remaining;
+            if remaining > limit.capacity as i64 - used {
+                return Err(format!(
+                    "minted tokens: {entity} has used {used} of {limit:?} on {resource}, and has {remaining} left"
+                ));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! Every kind of limit under every fault: four bursts, with edges, idle days and new shard counts between them.
+
+use fastrand::Rng;
+use weir_rules::Time;
+
+use super::Story;
+use crate::sim::ask::{Ask, TEAM, family};
+use crate::sim::caller::{Ending, Job, Opening};
+use crate::sim::checks::Checked;
+use crate::sim::model::{Kind, Limit, Reset, policy, rules};
+use crate::sim::world::wait;
+use crate::sim::{Faults, probes};
+
+pub(super) const ENTITIES: [&str; 2] = ["ada", "bob"];
+
+/// A `team` has leases and keys. Otherwise the callers are two lone entities who only acquire.
+pub(super) async fn tell(story: &mut Story, team: bool) -> Checked {
+    story.limits = limits(&mut story.rng);
+    let entities = if team { family(&[]) } else { String::new() };
+    let on_unavailable = story.pick(&["block", "block", "allow"]);
+    let any_policy = |story: &mut Story| {
+        let shards = story.shards();
+        policy(&format!("on_unavailable: {on_unavailable}, {}", rules(&story.limits, shards)), &entities)
+    };
+    let first_policy = any_policy(story);
+    let faults = Faults::all(&mut story.rng);
+    let processes = story.pick(&[0, 0, 0, 1, 3]);
+    story.open(&first_policy, faults, processes).await;
+    burst(story, team).await?;
+    for _ in 0..3 {
+        match story.rng.u8(..8) {
+            0 => wait(story.rng.i64(0..3 * Time::SECOND)).await,
+            1 => wait(story.rng.i64(0..5 * Time::MINUTE)).await,
+            // Just short of the turn of a minute, where windows change and quotas reset.
+            2 | 3 => wait(Time::MINUTE - story.world.table.now() % Time::MINUTE - story.rng.i64(0..200)).await,
+            4 => {
+                // A bucket with a quota is kept for 35 days.
+                let days = story.pick(&[2, 3, 37]);
+                story.idle_for_days(days).await;
+            }
+            _ => {
+                let policy = any_policy(story);
+                story.world.apply(&policy).await;
+                // Sometimes the next burst comes while some instances still have the old policy.
+                wait(story.pick(&[0, 7500, 8500, 10_000])).await;
+            }
+        }
+        burst(story, team).await?;
+    }
+    story.calm().await;
+    let probed = probe(story, team).await;
+    story.close().await.and(probed)
+}
+
+/// One or two limits on tokens, and sometimes one on requests. Each is full again within ten minutes, and within
+/// 50 s of a window's end.
+pub(super) fn limits(rng: &mut Rng) -> Vec<Limit> {
+    let limit = |rng: &mut Rng, unit, capacity: u64| {
+        let per_minute = capacity * rng.u64(2..12) + rng.u64(..7);
+        let kind = match rng.u8(..6) {
+            0 | 1 => Kind::Rate { per_minute, scale: None },
+            2 => Kind::Rate { per_minute, scale: rng.choice([0.0, 0.5, 2.0]) },
+            3 | 4 => Kind::Quota(Reset::Minutes([1, 2, 10][rng.usize(..3)])),
+            _ => Kind::Session { seconds: [5, 40, 300][rng.usize(..3)] },
+        };
+        Limit { unit, capacity, kind }
+    };
+    let capacity = [20, 150, 400, 1000][rng.usize(..4)];
+    let mut limits: Vec<_> = (0..rng.u64(1..=2)).map(|n| limit(rng, "tokens", capacity + n * 37)).collect();
+    if rng.u8(..3) == 0 {
+        let capacity = [6, 200][rng.usize(..2)];
+        limits.push(limit(rng, "requests", capacity));
+    }
+    limits
+}
+
+/// Two of the team only make keyed calls, so nothing about their usage is unknown.
+fn team_job(rng: &mut Rng, tokens: u64) -> Job {
+    let (opening, pair) = match rng.u8(..8) {
+        0 => (Opening::Record(rng.u64(..)), &TEAM[..2]),
+        1..4 => (Opening::Keyed(rng.u64(..)), &TEAM[..2]),
+        _ => (Opening::Plain, &TEAM[2..]),
+    };
+    let ending = match rng.u8(..6) {
+        0 => Ending::Keep,
+        1 => Ending::Release,
+        _ => Ending::Settle(rng.u64(..=2 * tokens)),
+    };
+    let ask = Ask { entity: pair[rng.usize(..2)], also: (rng.u8(..4) == 0).then_some(pair[1]), tokens };
+    let longest = if rng.u8(..20) == 0 { 2 * Time::MINUTE } else { 300 };
+    Job { ask, opening, work_ms: rng.i64(0..longest), ending, doubled: rng.u8(..5) == 0 }
+}
+
+/// Small requests make a bucket grow, and large ones drain it and must be gathered.
+pub(super) async fn burst(story: &mut Story, team: bool) -> Checked {
+    let capacity = story.limits[0].capacity;
+    let count = story.rng.u64(10..30) / if team { 2 } else { 1 };
+    let per_second = story.pick(&[10, 60, 300, 1500]);
+    let usual = story.pick(&[1, capacity / 10, capacity / 10]);
+    let large = story.rng.f64() * 0.3;
+    let job = |rng: &mut Rng| {
+        let entity = ENTITIES[usize::from(rng.u8(..10) == 0)];
+        let tokens = if rng.f64() < large { rng.u64(1..=capacity / 2) } else { rng.u64(1..=usual) };
+        if team { team_job(rng, tokens) } else { Ask::new(entity, tokens).into() }
+    };
+    story.world.offer(&mut story.rng, count, per_second, job).await?;
+    story.check_balances().await
+}
+
+async fn probe(story: &mut Story, team: bool) -> Checked {
+    let capacity = story.limits[0].capacity;
+    let [first, second] = if team { [TEAM[0], ENTITIES[1]] } else { ENTITIES };
+    for entity in [first, first, second] {
+        probes::answers_hold(&story.world, Ask::new(entity, story.rng.u64(1..=capacity))).await?;
+    }
+    probes::until_full(&story.world).await;
+    for entity in [first, second] {
+        probes::admits(&story.world, Ask::new(entity, capacity)).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,94 @@
+//! One seed's run: a plot under faults, then calm, then the checks.
+
+mod bursts;
+mod late_replies;
+mod longer_quota;
+mod overload;
+mod plans;
+mod races;
+mod story;
+
+use std::fmt;
+use std::panic::catch_unwind;
+
+use super::checks::Checked;
+use super::world::simulate;
+use super::{Sabotage, Tally};
+use story::Story;
+
+/// What a seed is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Plot {
+    Lone,
+    Team,
+    Plans,
+    LongerQuota,
+    Races,
+    SlowTable,
+    Throttled,
+    LateReplies,
+}
+
+impl Plot {
+    pub fn of(seed: u64) -> Self {
+        use Plot::*;
+        let turns = [Lone, Team, Plans, LongerQuota, Races, SlowTable, Throttled, LateReplies, Lone, Team, Lone, Lone];
+        turns[seed as usize % turns.len()]
+    }
+
+    async fn tell(self, story: &mut Story) -> Checked {
+        match self {
+            Self::Lone => Box::pin(bursts::tell(story, false)).await,
+            Self::Team => Box::pin(bursts::tell(story, true)).await,
+            Self::Plans => Box::pin(plans::tell(story)).await,
+            Self::LongerQuota => Box::pin(longer_quota::tell(story)).await,
+            Self::Races => Box::pin(races::tell(story)).await,
+            Self::SlowTable => Box::pin(overload::slow_table(story)).await,
+            Self::Throttled => Box::pin(overload::throttled(story)).await,
+            Self::LateReplies => Box::pin(late_replies::tell(story)).await,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Run {
+    pub tally: Tally,
+    /// Every call, write and answer, in order.
+    pub trace: Vec<String>,
+    pub failure: Option<Failure>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub seed: u64,
+    pub cause: String,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { seed, cause } = self;
+        let plot = Plot::of(*seed);
+        let command = "cargo test --release --workspace --test simulation -- --ignored --nocapture many_seeds";
+        write!(f, "seed {seed} ({plot:?}): {cause}\nReproduce it, with a trace: WEIR_SIM_SEED={seed} {command}")
+    }
+}
+
+pub fn run_seed(seed: u64, sabotage: Option<Sabotage>) -> Run {
+    let panicked = |_| Run { failure: Some(Failure { seed, cause: "a panic".into() }), ..Run::default() };
+    catch_unwind(|| simulate(seed, run(seed, sabotage))).unwrap_or_else(panicked)
+}
+
+async fn run(seed: u64, sabotage: Option<Sabotage>) -> Run {
+    let mut story = Story::new(seed).await;
+    let world = story.world.clone();
+    world.table.lock().sabotage = sabotage;
+    world.table.lock().trace = Some(vec![]);
+    let told = tokio::select! {
+        biased;
+        () = world.table.runaway.notified() => Err("runaway: the calls to the table do not end".into()),
+        told = Plot::of(seed).tell(&mut story) => told,
+    };
+    let failure = told.err().map(|cause| Failure { seed, cause });
+    let mut table = world.table.lock();
+    Run { tally: table.tally.clone(), trace: table.trace.take().unwrap_or_default(), failure }
+}
