@@ -37,7 +37,11 @@ impl Drop for Table {
 
 pub async fn run(options: Options) -> Result<(), Failure> {
     let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-    let mut table = Table(Command::new(std::env::current_exe()?).args(["table", &address.port().to_string()]).spawn()?);
+    let mut table = Table(
+        Command::new(std::env::current_exe()?)
+            .args(["table", &address.port().to_string()])
+            .spawn()?,
+    );
     while TcpStream::connect(address).is_err() {
         if let Some(status) = table.0.try_wait()? {
             return Err(format!("the table did not start: {status}").into());
@@ -67,12 +71,18 @@ pub async fn run(options: Options) -> Result<(), Failure> {
 }
 
 fn document(entities: usize, record: &str) -> String {
-    let entities: String = (1..entities).map(|number| format!(r#","c{number:06}":{record}"#)).collect();
+    let entities: String = (1..entities)
+        .map(|number| format!(r#","c{number:06}":{record}"#))
+        .collect();
     format!(r#"{{"plans":{{"free":{{}},"team":{{}}}},"entities":{{"org":{{}}{entities}}}}}"#)
 }
 
 /// Goes from Lambda's event to Lambda's reply. Gives how many calls it took, and the size of the last reply.
-async fn put(routes: &Administering, query: &str, document: &str) -> Result<(usize, usize), Failure> {
+async fn put(
+    routes: &Administering,
+    query: &str,
+    document: &str,
+) -> Result<(usize, usize), Failure> {
     let event = json!({
         "routeKey": "PUT /v1/{namespace}/policy",
         "pathParameters": {"namespace": "default"},
@@ -84,10 +94,15 @@ async fn put(routes: &Administering, query: &str, document: &str) -> Result<(usi
         let mut refusal = None;
         let handle = async |call| {
             let response: Response<String> = routes.handle(call).await;
-            refusal = (response.status() != 200).then(|| (response.status(), response.body().clone()));
+            refusal =
+                (response.status() != 200).then(|| (response.status(), response.body().clone()));
             response
         };
-        let reply = serde_json::to_vec(&serde_json::from_str::<GatewayEvent>(&event)?.answer(handle).await)?;
+        let reply = serde_json::to_vec(
+            &serde_json::from_str::<GatewayEvent>(&event)?
+                .answer(handle)
+                .await,
+        )?;
         match refusal {
             None => return Ok((attempt, reply.len())),
             Some((status, _)) if status == 503 => {}

@@ -14,8 +14,20 @@ use crate::Failure;
 /// Added to each call that reads or writes items.
 const LATENCY: Duration = Duration::from_millis(5);
 
-const WRITES: [&str; 5] = ["PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem", "TransactWriteItems"];
-const READS: [&str; 5] = ["GetItem", "BatchGetItem", "Query", "Scan", "TransactGetItems"];
+const WRITES: [&str; 5] = [
+    "PutItem",
+    "UpdateItem",
+    "DeleteItem",
+    "BatchWriteItem",
+    "TransactWriteItems",
+];
+const READS: [&str; 5] = [
+    "GetItem",
+    "BatchGetItem",
+    "Query",
+    "Scan",
+    "TransactGetItems",
+];
 
 #[derive(Default)]
 struct Bill {
@@ -32,15 +44,29 @@ struct Table {
 }
 
 pub async fn serve(port: u16) -> Result<(), Failure> {
-    let table = Table { engine: Engine::memory(), bill: Arc::default() };
-    let app = Router::new().route("/", post(call)).route("/_meter", post(take_bill)).with_state(table);
+    let table = Table {
+        engine: Engine::memory(),
+        bill: Arc::default(),
+    };
+    let app = Router::new()
+        .route("/", post(call))
+        .route("/_meter", post(take_bill))
+        .with_state(table);
     let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
-    Ok(axum::serve(listener.tap_io(|socket| drop(socket.set_nodelay(true))), app).await?)
+    Ok(axum::serve(
+        listener.tap_io(|socket| drop(socket.set_nodelay(true))),
+        app,
+    )
+    .await?)
 }
 
 async fn take_bill(State(table): State<Table>) -> String {
-    let Bill { calls, failed_conditions, write_units, read_units } =
-        std::mem::take(&mut *table.bill.lock().unwrap_or_else(PoisonError::into_inner));
+    let Bill {
+        calls,
+        failed_conditions,
+        write_units,
+        read_units,
+    } = std::mem::take(&mut *table.bill.lock().unwrap_or_else(PoisonError::into_inner));
     json!({"calls": calls, "failed_conditions": failed_conditions, "write_units": write_units, "read_units": read_units}).to_string()
 }
 
@@ -49,16 +75,25 @@ async fn call(
     headers: HeaderMap,
     body: Bytes,
 ) -> (StatusCode, [(http::HeaderName, &'static str); 1], String) {
-    let target = headers.get("x-amz-target").and_then(|target| target.to_str().ok()).unwrap_or_default();
+    let target = headers
+        .get("x-amz-target")
+        .and_then(|target| target.to_str().ok())
+        .unwrap_or_default();
     let operation = target.rsplit('.').next().unwrap_or_default();
     let (status, reply) = match serde_json::from_slice(&body) {
-        Ok(Value::Object(mut request)) if WRITES.contains(&operation) || READS.contains(&operation) => {
+        Ok(Value::Object(mut request))
+            if WRITES.contains(&operation) || READS.contains(&operation) =>
+        {
             tokio::time::sleep(LATENCY).await;
             request.insert("ReturnConsumedCapacity".into(), "INDEXES".into());
             let request = Value::Object(request);
             let (status, reply) = table.engine.call(operation, request.to_string().as_bytes());
             let parsed = serde_json::from_str(&reply).unwrap_or_default();
-            table.bill.lock().unwrap_or_else(PoisonError::into_inner).add(operation, &request, &parsed);
+            table
+                .bill
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .add(operation, &request, &parsed);
             (status, reply)
         }
         _ => table.engine.call(operation, &body),
@@ -73,15 +108,28 @@ async fn call(
 impl Bill {
     fn add(&mut self, operation: &str, request: &Value, reply: &Value) {
         let used = &reply["ConsumedCapacity"];
-        let tables = used.as_array().map_or(std::slice::from_ref(used), Vec::as_slice);
-        let mut units: f64 = tables.iter().filter_map(|table| table["CapacityUnits"].as_f64()).sum();
+        let tables = used
+            .as_array()
+            .map_or(std::slice::from_ref(used), Vec::as_slice);
+        let mut units: f64 = tables
+            .iter()
+            .filter_map(|table| table["CapacityUnits"].as_f64())
+            .sum();
         // DynamoDB bills a failed condition as a write, but reports nothing. This takes each item to be under 1 KB.
         let error = reply["__type"].as_str().unwrap_or_default();
-        if error.ends_with("ConditionalCheckFailedException") || error.ends_with("TransactionCanceledException") {
+        if error.ends_with("ConditionalCheckFailedException")
+            || error.ends_with("TransactionCanceledException")
+        {
             self.failed_conditions += 1;
-            units = request["TransactItems"].as_array().map_or(1.0, |items| 2.0 * items.len() as f64);
+            units = request["TransactItems"]
+                .as_array()
+                .map_or(1.0, |items| 2.0 * items.len() as f64);
         }
         self.calls += 1;
-        *if WRITES.contains(&operation) { &mut self.write_units } else { &mut self.read_units } += units;
+        *if WRITES.contains(&operation) {
+            &mut self.write_units
+        } else {
+            &mut self.read_units
+        } += units;
     }
 }

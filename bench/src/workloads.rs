@@ -18,7 +18,8 @@ use crate::Failure;
 use crate::process::{cpu_seconds, peak_megabytes};
 
 /// No workload that runs under these limits reaches them.
-pub const WITHIN: &str = "limits: { rpm: { rate: 100000/min }, tpm: { rate: 100000000/min, unit: tokens } }";
+pub const WITHIN: &str =
+    "limits: { rpm: { rate: 100000/min }, tpm: { rate: 100000000/min, unit: tokens } }";
 const EMPTY: &str = "units: [tokens]\nlimits: { rph: { rate: 1/h } }";
 
 /// Records in one batch of the stream.
@@ -55,8 +56,15 @@ pub struct Options {
 
 pub fn instance(url: &str) -> Arc<Limiter> {
     let credentials = Credentials::new("local", "local", None, None, "dummy");
-    let config = Builder::new().endpoint_url(url).region(Region::new("us-east-1")).credentials_provider(credentials);
-    Arc::new(Limiter::new(Store::new(config, TABLE), Arc::new(SystemClock), Settings::default()))
+    let config = Builder::new()
+        .endpoint_url(url)
+        .region(Region::new("us-east-1"))
+        .credentials_provider(credentials);
+    Arc::new(Limiter::new(
+        Store::new(config, TABLE),
+        Arc::new(SystemClock),
+        Settings::default(),
+    ))
 }
 
 /// Whether it was admitted, and how many milliseconds that took.
@@ -68,14 +76,26 @@ async fn acquire(limiter: &Limiter, key: usize) -> Result<(bool, f64), Failure> 
 }
 
 fn take_bill(port: u16) -> Result<Value, Failure> {
-    let (mut socket, mut reply) = (std::net::TcpStream::connect(("127.0.0.1", port))?, String::new());
+    let (mut socket, mut reply) = (
+        std::net::TcpStream::connect(("127.0.0.1", port))?,
+        String::new(),
+    );
     socket.write_all(b"POST /_meter HTTP/1.0\r\nContent-Length: 0\r\n\r\n")?;
     socket.read_to_string(&mut reply)?;
-    Ok(serde_json::from_str(reply.split("\r\n\r\n").nth(1).unwrap_or_default())?)
+    Ok(serde_json::from_str(
+        reply.split("\r\n\r\n").nth(1).unwrap_or_default(),
+    )?)
 }
 
 /// The key of each request. Key 0 is the one that instances warm up on.
-fn keys(Options { workload, requests, keys, .. }: &Options) -> Vec<usize> {
+fn keys(
+    Options {
+        workload,
+        requests,
+        keys,
+        ..
+    }: &Options,
+) -> Vec<usize> {
     match workload {
         Workload::New | Workload::Known => (1..=*requests).collect(),
         Workload::Zipf => {
@@ -97,11 +117,24 @@ fn keys(Options { workload, requests, keys, .. }: &Options) -> Vec<usize> {
 }
 
 pub async fn run(options: Options) -> Result<(), Failure> {
-    let (url, workload, keys) = (format!("http://127.0.0.1:{}", options.port), options.workload, keys(&options));
+    let (url, workload, keys) = (
+        format!("http://127.0.0.1:{}", options.port),
+        options.workload,
+        keys(&options),
+    );
     let first = instance(&url);
     first.store().create_table().await?;
-    let document = weir_document::read(if workload == Workload::Flood { EMPTY } else { WITHIN }.as_bytes())?;
-    Control::new(first.store().clone(), first.clone()).apply(&Namespace::default(), document, Apply::default()).await?;
+    let document = weir_document::read(
+        if workload == Workload::Flood {
+            EMPTY
+        } else {
+            WITHIN
+        }
+        .as_bytes(),
+    )?;
+    Control::new(first.store().clone(), first.clone())
+        .apply(&Namespace::default(), document, Apply::default())
+        .await?;
     let callers = match workload {
         Workload::Sixteen => (0..16).map(|_| instance(&url)).collect(),
         Workload::Zipf => (0..20).map(|_| instance(&url)).collect(),
@@ -127,8 +160,14 @@ pub async fn run(options: Options) -> Result<(), Failure> {
             Ok::<_, Failure>(answers)
         }
     };
-    let answers = try_join_all(callers.iter().map(|caller| &**caller).enumerate().map(call)).await?.concat();
-    let (seconds, cpu, megabytes) = (began.elapsed().as_secs_f64(), cpu_seconds()? - cpu_before, peak_megabytes()?);
+    let answers = try_join_all(callers.iter().map(|caller| &**caller).enumerate().map(call))
+        .await?
+        .concat();
+    let (seconds, cpu, megabytes) = (
+        began.elapsed().as_secs_f64(),
+        cpu_seconds()? - cpu_before,
+        peak_megabytes()?,
+    );
     let bill = take_bill(options.port)?;
     if workload == Workload::Warm {
         aggregate(&url).await?;
@@ -148,13 +187,22 @@ pub async fn run(options: Options) -> Result<(), Failure> {
 }
 
 async fn aggregate(url: &str) -> Result<(), Failure> {
-    let (aggregator, mut stream) = (Aggregator::new(instance(url), "bench".into()), Endpoint::at(url).stream());
+    let (aggregator, mut stream) = (
+        Aggregator::new(instance(url), "bench".into()),
+        Endpoint::at(url).stream(),
+    );
     loop {
         let event = stream.next(BATCH).await?;
         if event.records.is_empty() {
             return Ok(());
         }
-        if !aggregator.process(event).await.response.batch_item_failures.is_empty() {
+        if !aggregator
+            .process(event)
+            .await
+            .response
+            .batch_item_failures
+            .is_empty()
+        {
             return Err("the aggregator failed a batch".into());
         }
     }

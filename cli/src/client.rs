@@ -34,7 +34,13 @@ pub struct Target {
     #[arg(long, global = true)]
     region: Option<String>,
     /// The namespace
-    #[arg(short, long, env = "WEIR_NAMESPACE", global = true, default_value = "default")]
+    #[arg(
+        short,
+        long,
+        env = "WEIR_NAMESPACE",
+        global = true,
+        default_value = "default"
+    )]
     namespace: Namespace,
     /// Print JSON
     #[arg(long, global = true)]
@@ -56,7 +62,13 @@ impl Target {
         let wire = Wire::new()?;
         let gateway_region = self.url.as_deref().and_then(aws::gateway_region);
         let signer = if self.stack.is_some() || gateway_region.is_some() {
-            Some(Signer::load(self.profile.as_deref(), gateway_region.or(self.region.clone())).await?)
+            Some(
+                Signer::load(
+                    self.profile.as_deref(),
+                    gateway_region.or(self.region.clone()),
+                )
+                .await?,
+            )
         } else {
             None
         };
@@ -64,11 +76,18 @@ impl Target {
             (Some(url), ..) => url.clone(),
             (None, Some(stack), Some(signer)) => {
                 let url = signer.api_url(&wire, stack).await?;
-                base_url(&url).map_err(|why| format!("the ApiUrl of stack {stack:?} is {url:?}, but {why}"))?
+                base_url(&url)
+                    .map_err(|why| format!("the ApiUrl of stack {stack:?} is {url:?}, but {why}"))?
             }
             _ => LOCAL_URL.into(),
         };
-        Ok(Client { json: self.json, namespace: self.namespace.clone(), url, signer, wire })
+        Ok(Client {
+            json: self.json,
+            namespace: self.namespace.clone(),
+            url,
+            signer,
+            wire,
+        })
     }
 }
 
@@ -82,11 +101,19 @@ impl Client {
         headers: &[(&str, String)],
         body: Vec<u8>,
     ) -> Result<Reply, Failure> {
-        let mut url = format!("{}/v1/{}/{}", self.url, self.namespace, route.trim_start_matches('/'));
+        let mut url = format!(
+            "{}/v1/{}/{}",
+            self.url,
+            self.namespace,
+            route.trim_start_matches('/')
+        );
         if !query.is_empty() {
             url = format!("{url}?{}", wire::form(query));
         }
-        let mut request = Request::builder().method(method).uri(url).header("content-type", "application/json");
+        let mut request = Request::builder()
+            .method(method)
+            .uri(url)
+            .header("content-type", "application/json");
         for (name, value) in headers {
             if !value.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
                 return Err(format!("{name} takes only printable ASCII, not {value:?}").into());
@@ -97,15 +124,22 @@ impl Client {
         if let Some(signer) = &self.signer {
             signer.sign("execute-api", &mut request)?;
         }
-        Ok(Reply::new(self.wire.exchange(request).await?, self.signer.is_some()))
+        Ok(Reply::new(
+            self.wire.exchange(request).await?,
+            self.signer.is_some(),
+        ))
     }
 
     pub async fn get(&self, route: &str, query: &[(&str, String)]) -> Result<Value, Failure> {
-        self.send(Method::GET, route, query, &[], vec![]).await?.success()
+        self.send(Method::GET, route, query, &[], vec![])
+            .await?
+            .success()
     }
 
     pub async fn post(&self, route: &str, body: &Value) -> Result<Value, Failure> {
-        self.send(Method::POST, route, &[], &[], body.to_string().into()).await?.success()
+        self.send(Method::POST, route, &[], &[], body.to_string().into())
+            .await?
+            .success()
     }
 
     /// Gives `each` the items of every page, until it breaks. A page may be empty and still have a successor.
@@ -117,7 +151,11 @@ impl Client {
     ) -> Result<(), Failure> {
         let mut cursor = None;
         loop {
-            let query: Vec<_> = query.iter().cloned().chain(cursor.map(|cursor| ("cursor", cursor))).collect();
+            let query: Vec<_> = query
+                .iter()
+                .cloned()
+                .chain(cursor.map(|cursor| ("cursor", cursor)))
+                .collect();
             let mut page = self.get(route, &query).await?;
             let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) else {
                 return Err(format!("the reply of {route} has no list of items").into());
@@ -131,7 +169,10 @@ impl Client {
 }
 
 fn base_url(text: &str) -> Result<String, &'static str> {
-    let uri = text.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
+    let uri = text
+        .parse::<Uri>()
+        .ok()
+        .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
     match uri {
         Some(_) if !text.contains(['?', '#', '@']) => Ok(text.trim_end_matches('/').into()),
         _ => Err("it must be a base URL, such as http://127.0.0.1:8080"),

@@ -60,7 +60,9 @@ pub enum Command {
         target: Target,
     },
     /// Charge for work already done, whatever the balance
-    #[command(after_help = "Example:\n  weir record key-1 chat tokens=730 --idempotency-key job-42")]
+    #[command(
+        after_help = "Example:\n  weir record key-1 chat tokens=730 --idempotency-key job-42"
+    )]
     Record {
         #[command(flatten)]
         request: Request,
@@ -80,7 +82,12 @@ pub struct Once {
 
 pub async fn run(command: Command) -> Result<ExitCode, Failure> {
     let (route, body, key, target) = match command {
-        Command::Acquire { request, lease_ttl, once, target } => {
+        Command::Acquire {
+            request,
+            lease_ttl,
+            once,
+            target,
+        } => {
             let mut body = json!(request.parse()?);
             if let Some(seconds) = lease_ttl {
                 body["lease_ttl_s"] = seconds.into();
@@ -88,23 +95,52 @@ pub async fn run(command: Command) -> Result<ExitCode, Failure> {
             ("acquire", body, once.idempotency_key, target)
         }
         Command::Check { request, target } => ("check", json!(request.parse()?), None, target),
-        Command::Settle { lease, amounts: words, target } => {
-            ("settle", json!({"lease": lease, "consumed": amounts(&words)?}), None, target)
-        }
+        Command::Settle {
+            lease,
+            amounts: words,
+            target,
+        } => (
+            "settle",
+            json!({"lease": lease, "consumed": amounts(&words)?}),
+            None,
+            target,
+        ),
         Command::Release { lease, target } => ("release", json!({"lease": lease}), None, target),
-        Command::Record { request, once, target } => ("record", json!(request.parse()?), once.idempotency_key, target),
+        Command::Record {
+            request,
+            once,
+            target,
+        } => (
+            "record",
+            json!(request.parse()?),
+            once.idempotency_key,
+            target,
+        ),
     };
     let client = target.connect().await?;
     let headers = Vec::from_iter(key.map(|key| ("Idempotency-Key", key)));
-    let reply = client.send(Method::POST, route, &[], &headers, body.to_string().into()).await?;
-    let (refused, body) = if reply.is_refusal() { (true, reply.body) } else { (false, reply.success()?) };
+    let reply = client
+        .send(Method::POST, route, &[], &headers, body.to_string().into())
+        .await?;
+    let (refused, body) = if reply.is_refusal() {
+        (true, reply.body)
+    } else {
+        (false, reply.success()?)
+    };
     if client.json {
         terminal::write_json(stdout(), &body)?;
     } else {
         terminal::write(stdout(), &answer::text(route, &body)?)?;
     }
     if body["degraded"] == true {
-        terminal::write_lines(stderr(), ["warning: the store is down, so nothing was checked or charged".into()])?;
+        terminal::write_lines(
+            stderr(),
+            ["warning: the store is down, so nothing was checked or charged".into()],
+        )?;
     }
-    Ok(if refused || body["allowed"] == false { ExitCode::from(REFUSED) } else { ExitCode::SUCCESS })
+    Ok(if refused || body["allowed"] == false {
+        ExitCode::from(REFUSED)
+    } else {
+        ExitCode::SUCCESS
+    })
 }

@@ -52,36 +52,70 @@ pub struct Options {
 
 pub async fn run(options: Options) -> Result<(), Failure> {
     let document = options.policy.as_deref().map(read_policy).transpose()?;
-    let settings = Settings { tuning: options.manual_clock.is_none(), ..Settings::from_env()? };
-    let manual_clock = options.manual_clock.map(|start| Arc::new(ManualClock::new(start)));
+    let settings = Settings {
+        tuning: options.manual_clock.is_none(),
+        ..Settings::from_env()?
+    };
+    let manual_clock = options
+        .manual_clock
+        .map(|start| Arc::new(ManualClock::new(start)));
     let clock: Arc<dyn Clock> = match &manual_clock {
         Some(clock) => clock.clone(),
         None => Arc::new(SystemClock),
     };
     let endpoint = open_table(&options).await?;
-    let limiter = || Arc::new(Limiter::new(endpoint.store(), clock.clone(), settings.clone()));
+    let limiter = || {
+        Arc::new(Limiter::new(
+            endpoint.store(),
+            clock.clone(),
+            settings.clone(),
+        ))
+    };
 
     if let Some(document) = document {
         let control = Control::new(endpoint.store(), limiter());
-        let applied = control.apply(&NAMESPACE.parse()?, document, Apply::default()).await;
+        let applied = control
+            .apply(&NAMESPACE.parse()?, document, Apply::default())
+            .await;
         applied.map_err(|error| format!("cannot apply the policy: {error}"))?;
     }
     let example = example::find(limiter()).await;
 
-    let feed = Arc::new(Feed::new(endpoint.stream(), Aggregator::new(limiter(), "local".into())));
+    let feed = Arc::new(Feed::new(
+        endpoint.stream(),
+        Aggregator::new(limiter(), "local".into()),
+    ));
     if !options.manual_stream {
         tokio::spawn(feed.clone().follow());
     }
-    let instances = (0..options.instances).map(|_| Deciding::new(limiter())).collect();
-    let server = Server::new(instances, Administering::new(limiter()), Controls { clock: manual_clock, feed });
+    let instances = (0..options.instances)
+        .map(|_| Deciding::new(limiter()))
+        .collect();
+    let server = Server::new(
+        instances,
+        Administering::new(limiter()),
+        Controls {
+            clock: manual_clock,
+            feed,
+        },
+    );
 
     // Bound last, so that an open port means ready.
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port))
         .await
-        .map_err(|error| format!("cannot listen on port {}: {error}. Choose another with --port", options.port))?;
+        .map_err(|error| {
+            format!(
+                "cannot listen on port {}: {error}. Choose another with --port",
+                options.port
+            )
+        })?;
     let url = format!("http://{}", listener.local_addr()?);
     // A closed standard output is no reason to stop serving.
-    let _ = writeln!(std::io::stdout(), "Weir is listening on {url}\n{}", example.advice(&url));
+    let _ = writeln!(
+        std::io::stdout(),
+        "Weir is listening on {url}\n{}",
+        example.advice(&url)
+    );
     tokio::select! {
         stopped = server.serve(listener) => Ok(stopped?),
         Ok(()) = tokio::signal::ctrl_c() => Ok(()),
@@ -90,7 +124,8 @@ pub async fn run(options: Options) -> Result<(), Failure> {
 
 fn read_policy(path: &Path) -> Result<Document, Failure> {
     let bytes = std::fs::read(path).map_err(|error| format!("cannot read {path:?}: {error}"))?;
-    Ok(weir_document::read(&bytes).map_err(|mistakes| format!("{path:?} is not a valid policy:\n{mistakes}"))?)
+    Ok(weir_document::read(&bytes)
+        .map_err(|mistakes| format!("{path:?} is not a valid policy:\n{mistakes}"))?)
 }
 
 async fn open_table(options: &Options) -> Result<Endpoint, Failure> {
@@ -98,7 +133,9 @@ async fn open_table(options: &Options) -> Result<Endpoint, Failure> {
         Some(url) => Endpoint::at(url),
         None => {
             let engine = match &options.data {
-                Some(path) => Engine::open(path).map_err(|error| format!("cannot open {path:?}: {error}"))?,
+                Some(path) => {
+                    Engine::open(path).map_err(|error| format!("cannot open {path:?}: {error}"))?
+                }
                 None => Engine::memory(),
             };
             // The engine expires items by the system's clock, which says nothing about a manual one.

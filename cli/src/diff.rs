@@ -20,7 +20,9 @@ pub fn lines_out_of(changes: &[Value], count: usize) -> Vec<String> {
     let more = grouped(count.saturating_sub(changes.len().min(MAX_SHOWN)) as u128);
     if count > changes.len() {
         let listed = grouped(changes.len() as u128);
-        lines.push(format!("... and {more} more. The list was cut to fit a reply: --json has the first {listed}"));
+        lines.push(format!(
+            "... and {more} more. The list was cut to fit a reply: --json has the first {listed}"
+        ));
     } else if count > MAX_SHOWN {
         lines.push(format!("... and {more} more; --json lists them all"));
     }
@@ -28,7 +30,10 @@ pub fn lines_out_of(changes: &[Value], count: usize) -> Vec<String> {
 }
 
 pub fn lines_of(change: &Value) -> Vec<String> {
-    let path = change["path"].as_str().filter(|path| !path.is_empty()).unwrap_or("record");
+    let path = change["path"]
+        .as_str()
+        .filter(|path| !path.is_empty())
+        .unwrap_or("record");
     between(path, change.get("from"), change.get("to"))
 }
 
@@ -37,7 +42,9 @@ fn between(path: &str, from: Option<&Value>, to: Option<&Value>) -> Vec<String> 
         _ if from == to => vec![],
         (Some(Value::Object(from)), Some(Value::Object(to))) => {
             let keys: BTreeSet<_> = from.keys().chain(to.keys()).collect();
-            keys.into_iter().flat_map(|key| between(&format!("{path}.{key}"), from.get(key), to.get(key))).collect()
+            keys.into_iter()
+                .flat_map(|key| between(&format!("{path}.{key}"), from.get(key), to.get(key)))
+                .collect()
         }
         (Some(from), Some(to)) => vec![format!("~ {path}: {} -> {}", flow(from), flow(to))],
         (Some(from), None) => vec![format!("- {path}: {}", flow(from))],
@@ -48,13 +55,18 @@ fn between(path: &str, from: Option<&Value>, to: Option<&Value>) -> Vec<String> 
 /// On one line, as a policy file would have it.
 fn flow(value: &Value) -> String {
     let is_word = |text: &str| {
-        text.contains(char::is_alphabetic) && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
+        text.contains(char::is_alphabetic)
+            && text
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
     };
     match value {
         Value::String(text) if is_word(text) => text.clone(),
         Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(flow)).join(", ")),
         Value::Object(map) if !map.is_empty() => {
-            let fields = map.iter().map(|(key, value)| format!("{key}: {}", flow(value)));
+            let fields = map
+                .iter()
+                .map(|(key, value)| format!("{key}: {}", flow(value)));
             format!("{{ {} }}", Vec::from_iter(fields).join(", "))
         }
         other => other.to_string(),

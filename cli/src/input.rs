@@ -8,8 +8,11 @@ use crate::Failure;
 pub fn read(path: &Path, most: usize) -> Result<Vec<u8>, Failure> {
     let mut bytes = vec![];
     let mut read = |from: &mut dyn Read| from.take(most as u64 + 1).read_to_end(&mut bytes);
-    let outcome =
-        if path == "-" { read(&mut std::io::stdin()) } else { File::open(path).and_then(|mut file| read(&mut file)) };
+    let outcome = if path == "-" {
+        read(&mut std::io::stdin())
+    } else {
+        File::open(path).and_then(|mut file| read(&mut file))
+    };
     outcome.map_err(|error| format!("cannot read {path:?}: {error}"))?;
     Ok(bytes)
 }

@@ -22,13 +22,15 @@ use traffic::Pace;
 const LONGEST: i64 = 10 * Time::MINUTE;
 
 #[derive(clap::Args)]
-#[command(after_help = "Every admitted request is really charged, and shows in usage: use an entity made for testing.
+#[command(
+    after_help = "Every admitted request is really charged, and shows in usage: use an entity made for testing.
 Ctrl-C stops the run and still reports.
 
 Examples:
   weir load test-user
   weir load test-user chat tokens=500 --rate 50 --for 30s --stack weir
-  weir load test-user --keys 100 --rate 200 --json")]
+  weir load test-user --keys 100 --rate 200 --json"
+)]
 pub struct Options {
     #[command(flatten)]
     request: Request,
@@ -55,11 +57,20 @@ impl Options {
         let start = survey::read(&client, &bodies).await?;
         let planned = (self.length.millis().unsigned_abs() * u64::from(self.rate)).div_ceil(1000);
         let (entity, requests) = (&self.request.entity, counted(planned as usize, "request"));
-        let who = self.keys.map_or(entity.to_string(), |keys| format!("{entity}-1 to {entity}-{keys}"));
-        let notice = format!("This really charges {who} in namespace {}: up to {requests}.", client.namespace);
+        let who = self.keys.map_or(entity.to_string(), |keys| {
+            format!("{entity}-1 to {entity}-{keys}")
+        });
+        let notice = format!(
+            "This really charges {who} in namespace {}: up to {requests}.",
+            client.namespace
+        );
         terminal::write_lines(stderr(), [notice])?;
 
-        let pace = Pace { rate: self.rate, planned, concurrency: self.concurrency.into() };
+        let pace = Pace {
+            rate: self.rate,
+            planned,
+            concurrency: self.concurrency.into(),
+        };
         let run = traffic::send(&client, &bodies, pace).await;
         let report = Report::new(run, start);
         if client.json {
@@ -67,21 +78,38 @@ impl Options {
         } else {
             terminal::write_lines(stdout(), report.lines())?;
         }
-        Ok(if report.has_failures() { ExitCode::from(FAILED) } else { ExitCode::SUCCESS })
+        Ok(if report.has_failures() {
+            ExitCode::from(FAILED)
+        } else {
+            ExitCode::SUCCESS
+        })
     }
 
     /// The request of each key.
     fn bodies(&self) -> Result<Vec<Value>, Failure> {
-        let weir_rules::Request { entity, resource, consume } = self.request.parse()?;
+        let weir_rules::Request {
+            entity,
+            resource,
+            consume,
+        } = self.request.parse()?;
         let entities: Vec<Id> = match self.keys {
-            Some(keys) => (1..=keys).map(|key| format!("{entity}-{key}").parse()).collect::<Result<_, _>>()?,
+            Some(keys) => (1..=keys)
+                .map(|key| format!("{entity}-{key}").parse())
+                .collect::<Result<_, _>>()?,
             None => vec![entity],
         };
-        Ok(entities.iter().map(|entity| json!({"entity": entity, "resource": resource, "consume": consume})).collect())
+        Ok(entities
+            .iter()
+            .map(|entity| json!({"entity": entity, "resource": resource, "consume": consume}))
+            .collect())
     }
 }
 
 fn length(text: &str) -> Result<Period, Failure> {
     let period: Period = text.parse()?;
-    if period.millis() <= LONGEST { Ok(period) } else { Err("a run lasts at most 10min".into()) }
+    if period.millis() <= LONGEST {
+        Ok(period)
+    } else {
+        Err("a run lasts at most 10min".into())
+    }
 }

@@ -56,7 +56,9 @@ enum Command {
     /// Count the usage in stream records that the aggregator gave up or skipped
     RepairUsage(repair::Options),
     /// Print a script that completes weir's commands in a shell
-    #[command(after_help = "Examples:\n  source <(weir completions bash)\n  weir completions fish | source")]
+    #[command(
+        after_help = "Examples:\n  source <(weir completions bash)\n  weir completions fish | source"
+    )]
     Completions { shell: clap_complete::Shell },
 }
 
@@ -75,7 +77,10 @@ async fn main() -> ExitCode {
     };
     outcome.unwrap_or_else(|failure| {
         // Unlike `eprintln!`, this cannot panic on a closed pipe.
-        let _ = terminal::write_lines(stderr(), format!("error: {failure}").lines().map(String::from));
+        let _ = terminal::write_lines(
+            stderr(),
+            format!("error: {failure}").lines().map(String::from),
+        );
         ExitCode::from(FAILED)
     })
 }

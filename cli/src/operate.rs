@@ -54,14 +54,28 @@ pub async fn run(command: Command) -> Result<ExitCode, Failure> {
 
 /// The time by the server's clock, which may be a manual one. A caller that may not read falls back on its own.
 pub async fn now(client: &crate::client::Client) -> weir_rules::Time {
-    let bucket = client.get("bucket", &[("entity", "weir-clock".into())]).await.unwrap_or_default();
-    let own = || weir_rules::Time::from_millis(std::time::UNIX_EPOCH.elapsed().map_or(0, |age| age.as_millis() as i64));
-    bucket["checked_at"].as_str().and_then(|text| text.parse().ok()).unwrap_or_else(own)
+    let bucket = client
+        .get("bucket", &[("entity", "weir-clock".into())])
+        .await
+        .unwrap_or_default();
+    let own = || {
+        weir_rules::Time::from_millis(
+            std::time::UNIX_EPOCH
+                .elapsed()
+                .map_or(0, |age| age.as_millis() as i64),
+        )
+    };
+    bucket["checked_at"]
+        .as_str()
+        .and_then(|text| text.parse().ok())
+        .unwrap_or_else(own)
 }
 
 /// An RFC 3339 time, or a date for its start in UTC.
 pub fn time(text: &str) -> Result<weir_rules::Time, weir_rules::Invalid> {
-    format!("{text}T00:00:00Z").parse().or_else(|_| text.parse())
+    format!("{text}T00:00:00Z")
+        .parse()
+        .or_else(|_| text.parse())
 }
 
 /// A query parameter, if it has a value.

@@ -72,11 +72,28 @@ pub struct FileOptions {
 pub async fn run(command: Command) -> Result<ExitCode, Failure> {
     match command {
         Command::Validate(options) => return validate::run(&options),
-        Command::Plan(FileOptions { file, flags, target }) => apply::file(&target, &file, flags, true).await?,
-        Command::Apply(FileOptions { file, flags, target }) => apply::file(&target, &file, flags, false).await?,
-        Command::Get { revision, target } => history::get(&target.connect().await?, revision).await?,
-        Command::History { limit, target } => history::list(&target.connect().await?, limit as usize).await?,
-        Command::Rollback { revision, dry_run, flags, target } => {
+        Command::Plan(FileOptions {
+            file,
+            flags,
+            target,
+        }) => apply::file(&target, &file, flags, true).await?,
+        Command::Apply(FileOptions {
+            file,
+            flags,
+            target,
+        }) => apply::file(&target, &file, flags, false).await?,
+        Command::Get { revision, target } => {
+            history::get(&target.connect().await?, revision).await?
+        }
+        Command::History { limit, target } => {
+            history::list(&target.connect().await?, limit as usize).await?
+        }
+        Command::Rollback {
+            revision,
+            dry_run,
+            flags,
+            target,
+        } => {
             apply::rollback(&target.connect().await?, revision, flags, dry_run).await?;
         }
     }

@@ -9,7 +9,9 @@ use weir_store::Store;
 use crate::{Failure, terminal::write_lines};
 
 #[derive(clap::Args)]
-#[command(after_help = "It adds only what is missing, so it is safe to repeat. It uses the standard AWS settings.")]
+#[command(
+    after_help = "It adds only what is missing, so it is safe to repeat. It uses the standard AWS settings."
+)]
 pub struct Options {
     /// The stack's table: its TableName output
     #[arg(long, value_name = "NAME")]
@@ -22,17 +24,30 @@ pub struct Options {
 impl Options {
     pub async fn run(self) -> Result<(), Failure> {
         let config = aws_config::load_defaults(aws_config::BehaviorVersion::latest()).await;
-        config.region().ok_or("no AWS region is set: set AWS_REGION or AWS_PROFILE")?;
+        config
+            .region()
+            .ok_or("no AWS region is set: set AWS_REGION or AWS_PROFILE")?;
         let store = Store::new((&config).into(), &self.table);
         let mut unfinished = 0;
         for path in &self.files {
-            let problems = replay(&store, path).await.unwrap_or_else(|failure| vec![failure.to_string()]);
+            let problems = replay(&store, path)
+                .await
+                .unwrap_or_else(|failure| vec![failure.to_string()]);
             unfinished += usize::from(!problems.is_empty());
-            write_lines(stderr(), problems.iter().map(|problem| format!("{}: {problem}", path.display())))?;
+            write_lines(
+                stderr(),
+                problems
+                    .iter()
+                    .map(|problem| format!("{}: {problem}", path.display())),
+            )?;
         }
         match unfinished {
             0 => Ok(()),
-            _ => Err(format!("{unfinished} of {} files are not fully counted", self.files.len()).into()),
+            _ => Err(format!(
+                "{unfinished} of {} files are not fully counted",
+                self.files.len()
+            )
+            .into()),
         }
     }
 }
@@ -40,6 +55,18 @@ impl Options {
 /// Gives a line for each record that could not be counted.
 async fn replay(store: &Store, path: &Path) -> Result<Vec<String>, Failure> {
     let repaired = repair(store, &Delivery::from_saved(&std::fs::read(path)?)?).await;
-    write_lines(stdout(), [format!("{}: added {} of {} records", path.display(), repaired.added, repaired.records)])?;
-    Ok(repaired.problems.iter().map(|(position, error)| format!("record {position}: {error}")).collect())
+    write_lines(
+        stdout(),
+        [format!(
+            "{}: added {} of {} records",
+            path.display(),
+            repaired.added,
+            repaired.records
+        )],
+    )?;
+    Ok(repaired
+        .problems
+        .iter()
+        .map(|(position, error)| format!("record {position}: {error}"))
+        .collect())
 }

@@ -23,16 +23,23 @@ impl Request {
             (None, [first, rest @ ..]) if !first.contains('=') => (first.parse()?, rest),
             (resource, words) => (resource.clone().unwrap_or_else(Id::default_resource), words),
         };
-        Ok(weir_rules::Request::new(self.entity.clone(), resource, amounts(words)?))
+        Ok(weir_rules::Request::new(
+            self.entity.clone(),
+            resource,
+            amounts(words)?,
+        ))
     }
 }
 
 pub fn amounts(words: &[String]) -> Result<Amounts, Failure> {
     let mut amounts = Amounts::new();
     for word in words {
-        let pair = word.split_once('=').and_then(|(unit, amount)| Some((unit, amount.parse().ok()?)));
-        let (unit, amount) =
-            pair.ok_or_else(|| format!("{word:?} is not UNIT=AMOUNT with a whole number, such as tokens=500"))?;
+        let pair = word
+            .split_once('=')
+            .and_then(|(unit, amount)| Some((unit, amount.parse().ok()?)));
+        let (unit, amount) = pair.ok_or_else(|| {
+            format!("{word:?} is not UNIT=AMOUNT with a whole number, such as tokens=500")
+        })?;
         if amounts.insert(unit.parse()?, amount).is_some() {
             return Err(format!("the unit {unit:?} is given twice").into());
         }

@@ -14,7 +14,13 @@ pub fn safe(text: &str) -> String {
 
 /// Writes each line safely.
 pub fn write_lines(to: impl Write, lines: impl IntoIterator<Item = String>) -> io::Result<()> {
-    write(to, &lines.into_iter().map(|line| safe(&line) + "\n").collect::<String>())
+    write(
+        to,
+        &lines
+            .into_iter()
+            .map(|line| safe(&line) + "\n")
+            .collect::<String>(),
+    )
 }
 
 /// A reader that stops early, such as `head`, is no failure.
@@ -30,7 +36,11 @@ pub fn safe_json(json: &str) -> String {
     let mut text = String::new();
     for c in json.chars() {
         if c == '\x7f' || (!c.is_ascii() && c.escape_debug().len() > 1) {
-            text.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+            text.extend(
+                c.encode_utf16(&mut [0; 2])
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04x}")),
+            );
         } else {
             text.push(c);
         }

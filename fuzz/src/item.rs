@@ -9,13 +9,22 @@ use weir_store::{Item, Meter, Place, Stored};
 static LIMITS: LazyLock<Limits> = LazyLock::new(|| {
     let text = "limits: {a: {rate: 60/min}, b: {capacity: 100, reset: '@daily'}, c: {capacity: 9, reset_after: 5h}}";
     let id = Id::default_resource();
-    weir_document::read(text.as_bytes()).unwrap().policy.resolve(&id, None, &id, None).limits
+    weir_document::read(text.as_bytes())
+        .unwrap()
+        .policy
+        .resolve(&id, None, &id, None)
+        .limits
 });
 
 /// Reads one `NAME=VALUE` attribute from each line.
 pub fn item(bytes: &[u8]) -> Option<()> {
-    let attributes = str::from_utf8(bytes).ok()?.lines().filter_map(|line| line.split_once('='));
-    let item: Item = attributes.map(|(name, value)| (name.into(), AttributeValue::S(value.into()))).collect();
+    let attributes = str::from_utf8(bytes)
+        .ok()?
+        .lines()
+        .filter_map(|line| line.split_once('='));
+    let item: Item = attributes
+        .map(|(name, value)| (name.into(), AttributeValue::S(value.into())))
+        .collect();
     let _ = (Place::of(&item), Meter::decode(&item));
     let mut stored = Stored::decode(&item).ok()?;
     // Once as terms of other limits, and once as terms of these.
@@ -28,18 +37,50 @@ pub fn item(bytes: &[u8]) -> Option<()> {
     Some(())
 }
 
-fn reckon(Stored { state, writes, closing, .. }: &Stored, now: Time) {
+fn reckon(
+    Stored {
+        state,
+        writes,
+        closing,
+        ..
+    }: &Stored,
+    now: Time,
+) {
     let id = Id::default_resource();
-    let bucket = BucketId { namespace: "default".parse().unwrap(), entity: id.clone(), resource: id };
-    let (shards, amounts) = (vec![state.clone(); 2], Amounts::from([(Name::requests(), 3)]));
+    let bucket = BucketId {
+        namespace: "default".parse().unwrap(),
+        entity: id.clone(),
+        resource: id,
+    };
+    let (shards, amounts) = (
+        vec![state.clone(); 2],
+        Amounts::from([(Name::requests(), 3)]),
+    );
     let rolled = roll(Some(state), &LIMITS, now);
-    let regrouped = regroup(&shards, *writes, &closing.clone().unwrap_or_default(), &LIMITS, now);
+    let regrouped = regroup(
+        &shards,
+        *writes,
+        &closing.clone().unwrap_or_default(),
+        &LIMITS,
+        now,
+    );
     let outlook = Outlook::new(&LIMITS, shards, closing.as_ref(), now);
-    let _ = (outlook.fits(&amounts), outlook.useful_shards(&amounts), outlook.ready_from(&amounts, now));
+    let _ = (
+        outlook.fits(&amounts),
+        outlook.useful_shards(&amounts),
+        outlook.ready_from(&amounts, now),
+    );
     outlook.standings(&bucket, &amounts, false, now);
     let current = |state: &&State| state.is_current(&LIMITS, now);
     for state in [state, &rolled, &regrouped].into_iter().filter(current) {
         state.short_of(&amounts, now);
-        state.steps(&state.draws(&amounts), now, Guess { shared_rate: 500, just_seen: true });
+        state.steps(
+            &state.draws(&amounts),
+            now,
+            Guess {
+                shared_rate: 500,
+                just_seen: true,
+            },
+        );
     }
 }

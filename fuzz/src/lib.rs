@@ -17,11 +17,26 @@ pub fn policy(bytes: &[u8]) -> Option<()> {
     assert_eq!(serde_json::from_slice::<Document>(&json).unwrap(), document);
 
     let (policy, other) = (&document.policy, Id::default_resource());
-    for id in document.entities.keys().chain(policy.prefixes.keys()).take(4).chain([&other]) {
+    for id in document
+        .entities
+        .keys()
+        .chain(policy.prefixes.keys())
+        .take(4)
+        .chain([&other])
+    {
         let entity = document.entities.get(id);
         let scopes = policy.scopes().chain(entity.map(|entity| &entity.scope));
-        for resource in scopes.flat_map(|scope| scope.resources.keys()).take(4).chain([&other]) {
-            let resolved = policy.resolve(id, entity, resource, entity.and_then(|entity| entity.billing.as_ref()));
+        for resource in scopes
+            .flat_map(|scope| scope.resources.keys())
+            .take(4)
+            .chain([&other])
+        {
+            let resolved = policy.resolve(
+                id,
+                entity,
+                resource,
+                entity.and_then(|entity| entity.billing.as_ref()),
+            );
             assert!(roll(None, &resolved.limits, Time::from_millis(1_800_000_000_000)).is_sound());
         }
     }

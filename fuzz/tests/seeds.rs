@@ -4,10 +4,21 @@ use weir_fuzz::{Target, cron, item, policy, rate};
 
 #[test]
 fn seeds_of_the_public_parsers_are_accepted() {
-    for (name, target) in [("policy", policy as Target), ("rate", rate), ("cron", cron), ("item", item)] {
-        for entry in std::fs::read_dir(format!("{}/seeds/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap() {
+    for (name, target) in [
+        ("policy", policy as Target),
+        ("rate", rate),
+        ("cron", cron),
+        ("item", item),
+    ] {
+        for entry in
+            std::fs::read_dir(format!("{}/seeds/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+        {
             let path = entry.unwrap().path();
-            assert!(target(&std::fs::read(&path).unwrap()).is_some(), "{} is refused", path.display());
+            assert!(
+                target(&std::fs::read(&path).unwrap()).is_some(),
+                "{} is refused",
+                path.display()
+            );
         }
     }
 }

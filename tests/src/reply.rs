@@ -19,22 +19,42 @@ impl Reply {
     /// Also checks what every problem has in common.
     #[track_caller]
     pub fn expect_problem(self, status: u16, code: &str) -> Self {
-        assert_eq!((self.status, self["code"].as_str()), (status, Some(code)), "{}", self.json);
-        assert_eq!(self.header("content-type"), Some("application/problem+json"));
+        assert_eq!(
+            (self.status, self["code"].as_str()),
+            (status, Some(code)),
+            "{}",
+            self.json
+        );
+        assert_eq!(
+            self.header("content-type"),
+            Some("application/problem+json")
+        );
         assert_eq!(self["status"], status);
-        assert!(["type", "title", "detail"].iter().all(|field| self[field].is_string()), "{}", self.json);
+        assert!(
+            ["type", "title", "detail"]
+                .iter()
+                .all(|field| self[field].is_string()),
+            "{}",
+            self.json
+        );
         self
     }
 
     /// Checks that a problem's detail holds these words.
     #[track_caller]
     pub fn naming(self, words: &str) -> Self {
-        assert!(self["detail"].as_str().unwrap_or_default().contains(words), "no {words:?} in {}", self.json);
+        assert!(
+            self["detail"].as_str().unwrap_or_default().contains(words),
+            "no {words:?} in {}",
+            self.json
+        );
         self
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name).map(|value| value.to_str().expect("headers are ASCII"))
+        self.headers
+            .get(name)
+            .map(|value| value.to_str().expect("headers are ASCII"))
     }
 }
 
@@ -42,7 +62,11 @@ impl From<Response<String>> for Reply {
     fn from(response: Response<String>) -> Self {
         let (head, body) = response.into_parts();
         let json = serde_json::from_str(&body).expect("every body is JSON");
-        Self { status: head.status.as_u16(), headers: head.headers, json }
+        Self {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            json,
+        }
     }
 }
 

@@ -31,8 +31,17 @@ pub struct Setup {
 
 impl Default for Setup {
     fn default() -> Self {
-        let settings = Settings { tuning: false, seed: Some(0), ..Settings::default() };
-        Self { policy: None, start: START, instances: 3, settings }
+        let settings = Settings {
+            tuning: false,
+            seed: Some(0),
+            ..Settings::default()
+        };
+        Self {
+            policy: None,
+            start: START,
+            instances: 3,
+            settings,
+        }
     }
 }
 
@@ -61,7 +70,11 @@ impl Weir {
     }
 
     pub async fn with_policy(yaml: &str) -> Self {
-        Self::start(Setup { policy: Some(yaml.into()), ..Setup::default() }).await
+        Self::start(Setup {
+            policy: Some(yaml.into()),
+            ..Setup::default()
+        })
+        .await
     }
 
     pub async fn start(setup: Setup) -> Self {
@@ -71,15 +84,33 @@ impl Weir {
         let clock = Arc::new(ManualClock::new(start));
         let instance = |number: usize| {
             let seed = setup.settings.seed.map(|seed| (seed << 16) + number as u64);
-            let settings = Settings { seed, ..setup.settings.clone() };
+            let settings = Settings {
+                seed,
+                ..setup.settings.clone()
+            };
             let limiter = Arc::new(Limiter::new(wire.store(&engine), clock.clone(), settings));
-            let (deciding, administering) = (Deciding::new(limiter.clone()), Administering::new(limiter.clone()));
-            Instance { limiter, deciding, administering }
+            let (deciding, administering) = (
+                Deciding::new(limiter.clone()),
+                Administering::new(limiter.clone()),
+            );
+            Instance {
+                limiter,
+                deciding,
+                administering,
+            }
         };
         let instances = (0..setup.instances).map(instance).collect();
         let aggregator = Aggregator::new(instance(setup.instances).limiter, "test".into());
         let stream = Mutex::new(engine.stream());
-        let weir = Self { engine, clock, wire, instances, aggregator, stream, turn: AtomicUsize::new(0) };
+        let weir = Self {
+            engine,
+            clock,
+            wire,
+            instances,
+            aggregator,
+            stream,
+            turn: AtomicUsize::new(0),
+        };
         if let Some(yaml) = setup.policy {
             weir.clock.set(start - POLICY_DELAY_MS);
             weir.policy(&yaml).await;
@@ -115,11 +146,26 @@ impl Weir {
         self.call_with(method, route, &[], body).await
     }
 
-    pub async fn call_with(&self, method: &str, route: &str, headers: &[(&str, &str)], body: &str) -> Reply {
-        let uri = if route.starts_with('/') { route.into() } else { format!("/v1/default/{route}") };
+    pub async fn call_with(
+        &self,
+        method: &str,
+        route: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> Reply {
+        let uri = if route.starts_with('/') {
+            route.into()
+        } else {
+            format!("/v1/default/{route}")
+        };
         let request = Request::builder().method(method).uri(uri);
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let caller = Caller { source_ip: Some(Ipv4Addr::LOCALHOST.into()), ..Caller::default() };
+        let request = headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, *value)
+        });
+        let caller = Caller {
+            source_ip: Some(Ipv4Addr::LOCALHOST.into()),
+            ..Caller::default()
+        };
         self.send(request.body(body.into()).unwrap(), caller).await
     }
 
@@ -128,7 +174,16 @@ impl Weir {
         match Route::find(head.method.as_str(), head.uri.path()) {
             Ok((route, namespace)) => {
                 let query = head.uri.query().unwrap_or_default().into();
-                self.handle(Call { route, namespace, query, headers: head.headers, body, caller }).await.into()
+                self.handle(Call {
+                    route,
+                    namespace,
+                    query,
+                    headers: head.headers,
+                    body,
+                    caller,
+                })
+                .await
+                .into()
             }
             Err(response) => response.into(),
         }
@@ -149,8 +204,11 @@ impl Weir {
         let request = json!({"entity": entity, "resource": resource, "consume": {"requests": 0}});
         let reply = self.post("check", request).await.expect(200);
         let mut limits = reply["limits"].as_array().unwrap().iter();
-        let limit = limits.find(|l| l["entity"] == entity && l["resource"] == resource && l["name"] == name);
-        limit.and_then(|limit| limit["remaining"].as_i64()).unwrap_or_else(|| panic!("no {name} in {}", reply.json))
+        let limit = limits
+            .find(|l| l["entity"] == entity && l["resource"] == resource && l["name"] == name);
+        limit
+            .and_then(|limit| limit["remaining"].as_i64())
+            .unwrap_or_else(|| panic!("no {name} in {}", reply.json))
     }
 
     /// Runs the aggregator until it has caught up, and gives the metrics and logs that it printed.
@@ -173,11 +231,22 @@ impl Weir {
                 return lines;
             }
             let report = self.aggregator.process(event).await;
-            lines.extend(report.lines.iter().map(|line| serde_json::from_str::<Value>(line).unwrap()));
+            lines.extend(
+                report
+                    .lines
+                    .iter()
+                    .map(|line| serde_json::from_str::<Value>(line).unwrap()),
+            );
             if let Some(failure) = report.response.batch_item_failures.first() {
-                let sequence_number = failure.item_identifier.as_deref().expect("a failure names its record");
+                let sequence_number = failure
+                    .item_identifier
+                    .as_deref()
+                    .expect("a failure names its record");
                 failures += 1;
-                assert!(failures < 100, "the aggregator keeps failing at record {sequence_number}");
+                assert!(
+                    failures < 100,
+                    "the aggregator keeps failing at record {sequence_number}"
+                );
                 stream.resend_from(sequence_number);
             }
         }

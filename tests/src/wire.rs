@@ -15,7 +15,10 @@ pub struct StoreCall {
 
 impl StoreCall {
     pub fn is_write(&self) -> bool {
-        matches!(&*self.operation, "PutItem" | "UpdateItem" | "DeleteItem" | "BatchWriteItem" | "TransactWriteItems")
+        matches!(
+            &*self.operation,
+            "PutItem" | "UpdateItem" | "DeleteItem" | "BatchWriteItem" | "TransactWriteItems"
+        )
     }
 }
 
@@ -76,9 +79,22 @@ impl Wire {
         *self.rule.lock().unwrap() = None;
     }
 
-    async fn carry(self, engine: Engine, operation: String, body: Vec<u8>) -> Result<(u16, String), ConnectorError> {
-        let call = StoreCall { operation: operation.clone(), request: serde_json::from_slice(&body).unwrap() };
-        let fault = self.rule.lock().unwrap().as_mut().and_then(|rule| rule(&call));
+    async fn carry(
+        self,
+        engine: Engine,
+        operation: String,
+        body: Vec<u8>,
+    ) -> Result<(u16, String), ConnectorError> {
+        let call = StoreCall {
+            operation: operation.clone(),
+            request: serde_json::from_slice(&body).unwrap(),
+        };
+        let fault = self
+            .rule
+            .lock()
+            .unwrap()
+            .as_mut()
+            .and_then(|rule| rule(&call));
         self.calls.lock().unwrap().push(call);
         // Without this, callers that are joined would each run to their end in turn.
         tokio::task::yield_now().await;
@@ -98,7 +114,11 @@ impl Wire {
             Some(Fault::HotKey) => {
                 let kind = "com.amazonaws.dynamodb.v20120810#ThrottlingException";
                 let reasons = json!([{"reason": "TableWriteKeyRangeThroughputExceeded"}]);
-                Ok((400, json!({"__type": kind, "message": "injected", "throttlingReasons": reasons}).to_string()))
+                Ok((
+                    400,
+                    json!({"__type": kind, "message": "injected", "throttlingReasons": reasons})
+                        .to_string(),
+                ))
             }
             Some(Fault::Conflict) => error(400, "TransactionConflictException"),
             Some(Fault::Denied) => error(400, "AccessDeniedException"),

@@ -12,7 +12,12 @@ const FIVE_A_DAY: &str = "limits: { l: { capacity: 5, reset: '@daily' } }";
 const BEFORE_MIDNIGHT: &str = "2027-03-01T23:59:59Z";
 
 async fn start(start: &'static str, policy: &str) -> Weir {
-    Weir::start(Setup { policy: Some(policy.into()), start, ..Setup::default() }).await
+    Weir::start(Setup {
+        policy: Some(policy.into()),
+        start,
+        ..Setup::default()
+    })
+    .await
 }
 
 async fn with_limit(at: &'static str, limit: &str) -> Weir {
@@ -33,10 +38,18 @@ async fn left(weir: &Weir) -> i64 {
 
 /// Both routes quote `millis`, and the request passes then and no sooner.
 async fn passes_after(weir: &Weir, amount: u64, millis: i64) {
-    assert_eq!(weir.post("check", request(amount)).await.expect(200)["retry_after_ms"], millis);
-    let refusal = take(weir, amount).await.expect_problem(429, "quota-exceeded");
+    assert_eq!(
+        weir.post("check", request(amount)).await.expect(200)["retry_after_ms"],
+        millis
+    );
+    let refusal = take(weir, amount)
+        .await
+        .expect_problem(429, "quota-exceeded");
     assert_eq!(refusal["retry_after_ms"], millis);
-    assert_eq!(refusal.header("retry-after"), Some(&*((millis + 999) / 1000).to_string()));
+    assert_eq!(
+        refusal.header("retry-after"),
+        Some(&*((millis + 999) / 1000).to_string())
+    );
     weir.wait(millis - 1);
     take(weir, amount).await.expect(429);
     weir.wait(1);
@@ -55,7 +68,13 @@ fn time(text: &str) -> Time {
 fn stored(weir: &Weir) -> Value {
     let scan = json!({"TableName": weir_local::TABLE}).to_string();
     let page: Value = serde_json::from_str(&weir.engine.call("Scan", scan.as_bytes()).1).unwrap();
-    page["Items"].as_array().unwrap().iter().find(|item| item["sk"]["S"] == "bucket").unwrap().clone()
+    page["Items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|item| item["sk"]["S"] == "bucket")
+        .unwrap()
+        .clone()
 }
 
 #[tokio::test(start_paused = true)]
@@ -70,14 +89,22 @@ async fn a_monthly_quota_resets_once_on_the_first_however_the_stream_is_delivere
 
 #[tokio::test(start_paused = true)]
 async fn a_daily_quota_lasts_an_hour_longer_when_clocks_go_back() {
-    let weir = with_limit("2027-11-07T04:30:00Z", "capacity: 1, reset: '0 0 * * *', tz: America/New_York").await;
+    let weir = with_limit(
+        "2027-11-07T04:30:00Z",
+        "capacity: 1, reset: '0 0 * * *', tz: America/New_York",
+    )
+    .await;
     take(&weir, 1).await.expect(201);
     passes_after(&weir, 1, 24 * HOUR + 30 * MINUTE).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_reset_in_the_skipped_hour_comes_as_the_clocks_jump() {
-    let weir = with_limit("2027-03-14T06:00:00Z", "capacity: 3, reset: '30 2 * * *', tz: America/New_York").await;
+    let weir = with_limit(
+        "2027-03-14T06:00:00Z",
+        "capacity: 3, reset: '30 2 * * *', tz: America/New_York",
+    )
+    .await;
     take(&weir, 3).await.expect(201);
     passes_after(&weir, 3, HOUR).await;
     assert_eq!(left(&weir).await, 0);
@@ -85,7 +112,11 @@ async fn a_reset_in_the_skipped_hour_comes_as_the_clocks_jump() {
 
 #[tokio::test(start_paused = true)]
 async fn a_reset_in_the_repeated_hour_comes_once() {
-    let weir = with_limit("2027-11-07T05:00:00Z", "capacity: 3, reset: '30 1 * * *', tz: America/New_York").await;
+    let weir = with_limit(
+        "2027-11-07T05:00:00Z",
+        "capacity: 3, reset: '30 1 * * *', tz: America/New_York",
+    )
+    .await;
     take(&weir, 3).await.expect(201);
     passes_after(&weir, 3, 30 * MINUTE).await;
     passes_after(&weir, 3, 25 * HOUR).await;
@@ -114,7 +145,8 @@ async fn a_wait_counts_the_slower_window_ahead() {
 async fn a_raised_quota_still_counts_what_was_used() {
     let weir = with_limit(START, "capacity: 10, reset: '@daily'").await;
     take(&weir, 10).await.expect(201);
-    weir.policy("limits: { l: { capacity: 20, reset: '@daily' } }").await;
+    weir.policy("limits: { l: { capacity: 20, reset: '@daily' } }")
+        .await;
     take(&weir, 10).await.expect(201);
     take(&weir, 1).await.expect(429);
 }
@@ -178,7 +210,10 @@ async fn a_request_overtaken_by_an_edge_is_charged_to_the_new_period() {
     assert!(futures_util::FutureExt::now_or_never(&mut early).is_none());
     weir.wait(SECOND);
     take(&weir, 2).await.expect(201);
-    assert_eq!(resets_at(&early.await.expect(201)), time("2027-03-03T00:00:00Z"));
+    assert_eq!(
+        resets_at(&early.await.expect(201)),
+        time("2027-03-03T00:00:00Z")
+    );
     assert_eq!(left(&weir).await, 2);
 }
 
@@ -198,7 +233,10 @@ async fn ten_idle_years_of_alternating_minutes_refill_exactly() {
 async fn a_wait_runs_through_a_closed_weekend() {
     let closed = "schedule: [{ cron: '* * * * SAT,SUN', scale: 0 }]";
     // Closing empties a rate limit, which then refills from nothing. A quota is whole as soon as it opens.
-    for (limit, refill) in [("rate: 60/min", 30 * SECOND), ("capacity: 60, reset: '@daily'", 0)] {
+    for (limit, refill) in [
+        ("rate: 60/min", 30 * SECOND),
+        ("capacity: 60, reset: '@daily'", 0),
+    ] {
         let weir = with_limit("2027-03-05T23:59:50Z", &format!("{limit}, {closed}")).await;
         take(&weir, 60).await.expect(201);
         passes_after(&weir, 30, 10 * SECOND + 2 * DAY + refill).await;
@@ -217,17 +255,30 @@ async fn a_wait_ends_when_two_alternating_limits_are_open_together() {
 #[tokio::test(start_paused = true)]
 async fn only_a_request_that_no_window_can_hold_exceeds_capacity() {
     let larger = "schedule: [{ cron: '* * * * SUN', capacity: 50 }]";
-    for (limit, refill) in [("rate: 10/min", 4 * MINUTE), ("capacity: 10, reset: '@daily'", 0)] {
+    for (limit, refill) in [
+        ("rate: 10/min", 4 * MINUTE),
+        ("capacity: 10, reset: '@daily'", 0),
+    ] {
         let weir = with_limit(START, &format!("{limit}, {larger}")).await;
         take(&weir, 1).await.expect(201);
-        assert_eq!(take(&weir, 51).await.expect_problem(422, "exceeds-capacity").header("retry-after"), None);
+        assert_eq!(
+            take(&weir, 51)
+                .await
+                .expect_problem(422, "exceeds-capacity")
+                .header("retry-after"),
+            None
+        );
         passes_after(&weir, 50, 5 * DAY + 14 * HOUR + refill).await;
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_bucket_never_written_is_full_as_soon_as_a_larger_window_opens() {
-    let weir = with_limit(START, "rate: 10/min, schedule: [{ cron: '* 11 * * *', capacity: 50 }]").await;
+    let weir = with_limit(
+        START,
+        "rate: 10/min, schedule: [{ cron: '* 11 * * *', capacity: 50 }]",
+    )
+    .await;
     passes_after(&weir, 50, HOUR).await;
 }
 
@@ -236,10 +287,17 @@ async fn a_billing_day_is_local_midnight_or_the_last_day_of_a_short_month() {
     let policy = "limits: { l: { capacity: 5, reset: billing } }
 entities: { ada: { billing: { day: 31, tz: Europe/Oslo } } }";
     let weir = start("2027-02-10T00:00:00Z", policy).await;
-    let unlisted = weir.post("acquire", json!({"entity": "bob"})).await.expect(201);
+    let unlisted = weir
+        .post("acquire", json!({"entity": "bob"}))
+        .await
+        .expect(201);
     assert_eq!(resets_at(&unlisted), time("2027-03-01T00:00:00Z"));
     take(&weir, 5).await.expect(201);
-    for end in ["2027-02-27T23:00:00Z", "2027-03-30T22:00:00Z", "2027-04-29T22:00:00Z"] {
+    for end in [
+        "2027-02-27T23:00:00Z",
+        "2027-03-30T22:00:00Z",
+        "2027-04-29T22:00:00Z",
+    ] {
         passes_after(&weir, 5, time(end) - weir.now()).await;
     }
 }
@@ -256,11 +314,17 @@ async fn four_limits_of_three_windows_each_fit_one_write_unit() {
         monthly-budget: {{ unit: cents, capacity: 5000000, reset: billing, {rest} }} }} }}"
     );
     let weir = start(START, &policy).await;
-    let (entity, consume) = ("account:3f2b8c1e-7a54-4d09-b6e3-91c0d5a7f842", json!({"tokens": 123_456, "cents": 789}));
+    let (entity, consume) = (
+        "account:3f2b8c1e-7a54-4d09-b6e3-91c0d5a7f842",
+        json!({"tokens": 123_456, "cents": 789}),
+    );
     for _ in 0..4 {
-        weir.post("acquire", json!({"entity": entity, "resource": "chat-completions", "consume": consume}))
-            .await
-            .expect(201);
+        weir.post(
+            "acquire",
+            json!({"entity": entity, "resource": "chat-completions", "consume": consume}),
+        )
+        .await
+        .expect(201);
         weir.wait(3 * HOUR + 1234);
     }
     // A name or string costs its bytes. A number costs a byte for two digits, and at most three more.
@@ -280,22 +344,46 @@ async fn a_range_that_ends_on_sunday_is_followed_and_stored_in_numbers_wherever_
         "l": {"rate": "10/min", "schedule": [{"cron": "* * * * SAT-SUN", "capacity": 20}]},
         "q": {"capacity": 99, "reset": ["0 0 * * fri-sun/2", "0 12 * * TUE,6-0"]},
     }});
-    let policy = json!({"limits": limits["limits"], "plans": {"p": limits}, "entities": {"bob": limits}}).to_string();
+    let policy =
+        json!({"limits": limits["limits"], "plans": {"p": limits}, "entities": {"bob": limits}})
+            .to_string();
     let weir = Weir::new().await;
     weir.policy(&policy).await;
     for (method, route) in [("PUT", "entity?id=cy"), ("PATCH", "entity?id=di")] {
-        weir.call(method, route, &limits.to_string()).await.expect(200);
+        weir.call(method, route, &limits.to_string())
+            .await
+            .expect(200);
     }
-    let written: String = weir.wire.take_calls().iter().map(|call| call.request.to_string()).collect();
-    for (given, stored) in [("SAT-SUN", "* * * * 6-7"), ("fri-sun", "0 0 * * 5-7/2"), ("TUE,6-0", "0 12 * * TUE,6-7")] {
-        assert!(written.contains(stored) && !written.contains(given), "{given}");
+    let written: String = weir
+        .wire
+        .take_calls()
+        .iter()
+        .map(|call| call.request.to_string())
+        .collect();
+    for (given, stored) in [
+        ("SAT-SUN", "* * * * 6-7"),
+        ("fri-sun", "0 0 * * 5-7/2"),
+        ("TUE,6-0", "0 12 * * TUE,6-7"),
+    ] {
+        assert!(
+            written.contains(stored) && !written.contains(given),
+            "{given}"
+        );
     }
-    assert_eq!(weir.call("PUT", "policy", &policy).await.expect(200)["changes"], json!([]));
+    assert_eq!(
+        weir.call("PUT", "policy", &policy).await.expect(200)["changes"],
+        json!([])
+    );
 
     // The clock starts on a Monday.
     for capacity in [10, 10, 10, 10, 10, 20, 20, 10] {
         for entity in ["ada", "bob", "cy", "di"] {
-            assert_eq!(weir.remaining(entity, "api", "l").await, capacity, "{entity} at {}", weir.now());
+            assert_eq!(
+                weir.remaining(entity, "api", "l").await,
+                capacity,
+                "{entity} at {}",
+                weir.now()
+            );
         }
         weir.wait(DAY);
     }

@@ -22,8 +22,20 @@ entities: { wide: { shards: 4, limits: { daily: { rate: 400/day } } } }
 const INTERVAL_MS: i64 = 5000;
 
 /// The words of Logs Insights that the dashboard uses, and its name for a sum. Any other word is a field.
-const SYNTAX: [&str; 12] =
-    ["filter", "and", "stats", "sum", "as", "total", "by", "sort", "desc", "limit", "fields", "@timestamp"];
+const SYNTAX: [&str; 12] = [
+    "filter",
+    "and",
+    "stats",
+    "sum",
+    "as",
+    "total",
+    "by",
+    "sort",
+    "desc",
+    "limit",
+    "fields",
+    "@timestamp",
+];
 
 /// One instance that reports as the acquire function does.
 struct Rig {
@@ -33,12 +45,19 @@ struct Rig {
 
 impl Rig {
     async fn new() -> Self {
-        let mut weir = Weir::start(Setup { policy: Some(POLICY.into()), instances: 1, ..Setup::default() }).await;
+        let mut weir = Weir::start(Setup {
+            policy: Some(POLICY.into()),
+            instances: 1,
+            ..Setup::default()
+        })
+        .await;
         let printed = Arc::<Mutex<Vec<Value>>>::default();
         let log = printed.clone();
         let telemetry = Telemetry::new("test".into(), move |line| {
             assert!(!line.contains('\n'));
-            log.lock().unwrap().push(serde_json::from_str(line).unwrap());
+            log.lock()
+                .unwrap()
+                .push(serde_json::from_str(line).unwrap());
         });
         weir.instances[0].deciding = weir.instances[0].deciding.clone().reporting_to(telemetry);
         Self { weir, printed }
@@ -67,7 +86,11 @@ async fn eventful_run() -> Vec<Value> {
     for (entity, status) in [("ada", 201), ("ada", 201), ("ada", 429), ("wide", 201)] {
         assert_eq!(rig.acquire(entity).await, status);
     }
-    for (fault, status) in [(Fault::Down, 201), (Fault::Denied, 500), (Fault::Throttled, 503)] {
+    for (fault, status) in [
+        (Fault::Down, 201),
+        (Fault::Denied, 500),
+        (Fault::Throttled, 503),
+    ] {
         rig.weir.wire.fail(fault);
         assert_eq!(rig.acquire(&format!("{fault:?}")).await, status);
     }
@@ -83,17 +106,36 @@ fn total(lines: &[Value], field: &str) -> u64 {
 type Metric = (String, BTreeSet<String>);
 
 fn metric<'a>(name: &str, dimensions: impl IntoIterator<Item = &'a str>) -> Metric {
-    (name.into(), dimensions.into_iter().map(String::from).collect())
+    (
+        name.into(),
+        dimensions.into_iter().map(String::from).collect(),
+    )
 }
 
 fn published(lines: &[Value]) -> BTreeSet<Metric> {
     let mut metrics = BTreeSet::new();
-    for line in lines.iter().filter(|line| line["_aws"]["CloudWatchMetrics"][0]["Namespace"] == "Weir") {
+    for line in lines
+        .iter()
+        .filter(|line| line["_aws"]["CloudWatchMetrics"][0]["Namespace"] == "Weir")
+    {
         let group = &line["_aws"]["CloudWatchMetrics"][0];
         for set in group["Dimensions"].as_array().unwrap() {
-            assert!(texts(set).iter().all(|dimension| line[dimension].is_string()), "{line}");
-            for name in group["Metrics"].as_array().unwrap().iter().map(|it| it["Name"].as_str().unwrap()) {
-                assert!(line[name].is_number() || line[name][0].is_number(), "{line}");
+            assert!(
+                texts(set)
+                    .iter()
+                    .all(|dimension| line[dimension].is_string()),
+                "{line}"
+            );
+            for name in group["Metrics"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| it["Name"].as_str().unwrap())
+            {
+                assert!(
+                    line[name].is_number() || line[name][0].is_number(),
+                    "{line}"
+                );
                 metrics.insert(metric(name, texts(set)));
             }
         }
@@ -108,8 +150,12 @@ fn between<'a>(text: &'a str, start: &str, end: char) -> Option<&'a str> {
 /// The metric of Weir's, if any, in one row of a chart.
 fn charted(row: &[Value]) -> Option<Metric> {
     if let Some(search) = row[0]["expression"].as_str() {
-        let dimensions = between(search, "{Weir,", '}').expect("an expression is a search of Weir's metrics");
-        return Some(metric(between(search, "MetricName=\"", '"').unwrap(), dimensions.split(',')));
+        let dimensions =
+            between(search, "{Weir,", '}').expect("an expression is a search of Weir's metrics");
+        return Some(metric(
+            between(search, "MetricName=\"", '"').unwrap(),
+            dimensions.split(','),
+        ));
     }
     let words = Vec::from_iter(row.iter().filter_map(Value::as_str));
     (!words[0].starts_with("AWS/")).then(|| {
@@ -120,13 +166,26 @@ fn charted(row: &[Value]) -> Option<Metric> {
 
 /// Whether one line passes a query's filter and has all the fields that the query names.
 fn answers(line: &Value, query: &str) -> bool {
-    let query = query.strip_prefix("SOURCE '${Logs}' | filter ").expect("a query filters the stack's log");
-    let passes = query.split(" | ").next().unwrap().split(" and ").all(|test| {
-        let [field, operator, value] = test.split(' ').collect::<Vec<_>>()[..] else { panic!("{test}") };
-        (line[field] == value.trim_matches('\'')) == (operator == "=")
-    });
+    let query = query
+        .strip_prefix("SOURCE '${Logs}' | filter ")
+        .expect("a query filters the stack's log");
+    let passes = query
+        .split(" | ")
+        .next()
+        .unwrap()
+        .split(" and ")
+        .all(|test| {
+            let [field, operator, value] = test.split(' ').collect::<Vec<_>>()[..] else {
+                panic!("{test}")
+            };
+            (line[field] == value.trim_matches('\'')) == (operator == "=")
+        });
     let is_field = |word: &&str| word.starts_with(char::is_alphabetic) && !SYNTAX.contains(word);
-    passes && query.split([' ', ',', '(', ')']).filter(is_field).all(|field| !line[field].is_null())
+    passes
+        && query
+            .split([' ', ',', '(', ')'])
+            .filter(is_field)
+            .all(|field| !line[field].is_null())
 }
 
 /// What the dashboard and the alarms name, and `lines` lack.
@@ -134,7 +193,12 @@ fn missing(lines: &[Value]) -> Vec<String> {
     let body = resources("AWS::CloudWatch::Dashboard").remove(0)["DashboardBody"].take();
     let dashboard: Value = serde_json::from_str(body.as_str().unwrap()).unwrap();
     let (mut named, mut missing) = (BTreeSet::new(), vec![]);
-    for panel in dashboard["widgets"].as_array().unwrap().iter().map(|widget| &widget["properties"]) {
+    for panel in dashboard["widgets"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|widget| &widget["properties"])
+    {
         match panel["query"].as_str() {
             Some(query) if lines.iter().any(|line| answers(line, query)) => {}
             Some(_) => missing.push(panel["title"].as_str().unwrap().to_owned()),
@@ -146,10 +210,21 @@ fn missing(lines: &[Value]) -> Vec<String> {
     }
     for alarm in resources("AWS::CloudWatch::Alarm") {
         let mut row = vec![alarm["Namespace"].clone(), alarm["MetricName"].clone()];
-        row.extend(alarm["Dimensions"].as_array().unwrap().iter().flat_map(|it| [&it["Name"], &it["Value"]]).cloned());
+        row.extend(
+            alarm["Dimensions"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .flat_map(|it| [&it["Name"], &it["Value"]])
+                .cloned(),
+        );
         named.extend(charted(&row));
     }
-    missing.extend(named.difference(&published(lines)).map(|(name, _)| name.clone()));
+    missing.extend(
+        named
+            .difference(&published(lines))
+            .map(|(name, _)| name.clone()),
+    );
     missing
 }
 
@@ -169,18 +244,35 @@ async fn a_renamed_metric_dimension_or_field_is_noticed() {
         ("cause", "Latest failures"),
     ] {
         let renamed = printed.replace(word, &format!("x{word}"));
-        assert_eq!(missing(&serde_json::from_str::<Vec<Value>>(&renamed).unwrap()), [noticed]);
+        assert_eq!(
+            missing(&serde_json::from_str::<Vec<Value>>(&renamed).unwrap()),
+            [noticed]
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn each_answer_is_counted_once_and_no_entity_is_a_dimension() {
     let lines = eventful_run().await;
-    let names = ["Admitted", "Refused", "Degraded", "Errors", "Unavailable", "Shards"];
+    let names = [
+        "Admitted",
+        "Refused",
+        "Degraded",
+        "Errors",
+        "Unavailable",
+        "Shards",
+    ];
     assert_eq!(names.map(|name| total(&lines, name)), [3, 1, 1, 1, 1, 4]);
     let top = lines.iter().find(|line| line["unit"] == "tokens").unwrap();
-    assert_eq!((&top["entity"], &top["amount"]), (&json!("ada"), &json!(14)));
-    let dimensions = BTreeSet::from_iter(published(&lines).into_iter().flat_map(|(_, dimensions)| dimensions));
+    assert_eq!(
+        (&top["entity"], &top["amount"]),
+        (&json!("ada"), &json!(14))
+    );
+    let dimensions = BTreeSet::from_iter(
+        published(&lines)
+            .into_iter()
+            .flat_map(|(_, dimensions)| dimensions),
+    );
     assert_eq!(Vec::from_iter(dimensions), ["Resource", "Stack", "Unit"]);
 }
 
@@ -190,22 +282,39 @@ async fn the_first_answer_after_a_quiet_spell_is_reported_at_once() {
     for (wait_ms, reported) in [(0, 1), (INTERVAL_MS - 1, 0), (1, 2), (3_600_000, 1)] {
         rig.weir.wait(wait_ms);
         rig.acquire("wide").await;
-        assert_eq!(total(&rig.take(), "Admitted"), reported, "after {wait_ms} ms");
+        assert_eq!(
+            total(&rig.take(), "Admitted"),
+            reported,
+            "after {wait_ms} ms"
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_flood_of_refusals_prints_a_few_lines_and_the_heaviest_leads() {
     let rig = Rig::new().await;
-    rig.weir.post("block", json!({"resource": "chat"})).await.expect(200);
+    rig.weir
+        .post("block", json!({"resource": "chat"}))
+        .await
+        .expect(200);
     rig.report().await;
     for number in 0..250 {
-        assert_eq!([rig.acquire(&format!("guest-{number}")).await, rig.acquire("zed \"}").await], [403; 2]);
+        assert_eq!(
+            [
+                rig.acquire(&format!("guest-{number}")).await,
+                rig.acquire("zed \"}").await
+            ],
+            [403; 2]
+        );
     }
     let lines = rig.report().await;
     assert_eq!((lines.len(), total(&lines, "Refused")), (11, 500));
     assert_eq!(lines[1]["entity"], "zed \"}");
-    assert!((245..=250).contains(&total(&lines[1..2], "refusals")), "{}", lines[1]);
+    assert!(
+        (245..=250).contains(&total(&lines[1..2], "refusals")),
+        "{}",
+        lines[1]
+    );
     assert!((50..=100).contains(&lines[0]["Latency"].as_array().unwrap().len()));
 }
 
@@ -220,7 +329,14 @@ async fn a_flood_of_failures_prints_each_cause_once() {
         }
     }
     let lines = rig.report().await;
-    assert_eq!((lines.len(), total(&lines, "Errors"), total(&lines, "Unavailable")), (3, 20, 20));
+    assert_eq!(
+        (
+            lines.len(),
+            total(&lines, "Errors"),
+            total(&lines, "Unavailable")
+        ),
+        (3, 20, 20)
+    );
     assert_eq!([&lines[1]["status"], &lines[2]["status"]], [500, 503]);
 }
 
@@ -232,7 +348,10 @@ async fn a_batch_names_only_its_heaviest_consumers() {
         rig.weir.post("acquire", request).await.expect(201);
     }
     let lines = rig.weir.stream().await;
-    let amounts = lines.iter().filter(|line| line["unit"] == "tokens").map(|line| &line["amount"]);
+    let amounts = lines
+        .iter()
+        .filter(|line| line["unit"] == "tokens")
+        .map(|line| &line["amount"]);
     assert_eq!(Vec::from_iter(amounts), [30, 29, 28, 27, 26]);
 }
 
@@ -249,12 +368,20 @@ async fn each_resource_has_a_dimension_value_of_its_own_that_cloudwatch_takes() 
         ("  ", "(encoded) %20%20"),
         (&longest, &longest_encoded),
     ];
-    let declared: Value = expected.iter().map(|(resource, _)| (*resource, json!({}))).collect();
+    let declared: Value = expected
+        .iter()
+        .map(|(resource, _)| (*resource, json!({})))
+        .collect();
     let policy = json!({"limits": {"rpm": {"rate": "9/min"}}, "resources": declared});
     let weir = Weir::with_policy(&policy.to_string()).await;
     for (resource, value) in expected {
-        weir.post("acquire", json!({"entity": "ada", "resource": resource})).await.expect(201);
+        weir.post("acquire", json!({"entity": "ada", "resource": resource}))
+            .await
+            .expect(201);
         let lines = weir.stream().await;
-        assert_eq!(Vec::from_iter(lines.iter().filter_map(|line| line["Resource"].as_str())), [value]);
+        assert_eq!(
+            Vec::from_iter(lines.iter().filter_map(|line| line["Resource"].as_str())),
+            [value]
+        );
     }
 }

@@ -18,8 +18,13 @@ async fn engine_with_buckets(count: usize) -> Engine {
 }
 
 fn keys(event: &Event) -> Vec<String> {
-    let images = event.records.iter().map(|record| json!(record.change.new_image));
-    images.map(|image| image["pk"]["S"].as_str().unwrap().to_owned()).collect()
+    let images = event
+        .records
+        .iter()
+        .map(|record| json!(record.change.new_image));
+    images
+        .map(|image| image["pk"]["S"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 async fn next(stream: &mut Stream, batch_size: usize) -> Vec<String> {
@@ -52,10 +57,18 @@ async fn a_stream_goes_back_to_a_record_a_position_or_its_start() {
 
 #[tokio::test]
 async fn a_read_that_fails_halfway_skips_nothing() {
-    let (engine, pages) = (engine_with_buckets(3).await, std::sync::atomic::AtomicU32::new(0));
+    let (engine, pages) = (
+        engine_with_buckets(3).await,
+        std::sync::atomic::AtomicU32::new(0),
+    );
     let mut stream = Endpoint::handled_by(move |operation, body| {
-        let fails = operation == "GetRecords" && pages.fetch_add(1, std::sync::atomic::Ordering::SeqCst) == 1;
-        std::future::ready(Ok(if fails { (500, "{}".into()) } else { engine.call(&operation, &body) }))
+        let fails = operation == "GetRecords"
+            && pages.fetch_add(1, std::sync::atomic::Ordering::SeqCst) == 1;
+        std::future::ready(Ok(if fails {
+            (500, "{}".into())
+        } else {
+            engine.call(&operation, &body)
+        }))
     })
     .stream();
     assert!(stream.next(4).await.is_err());

@@ -12,16 +12,28 @@ limits:
 ";
 
 async fn spend(weir: &Weir, consume: Value) -> Reply {
-    weir.post("acquire", json!({"entity": "ada", "consume": consume})).await
+    weir.post("acquire", json!({"entity": "ada", "consume": consume}))
+        .await
 }
 
 fn tightest(reply: &Reply) -> [&str; 3] {
-    ["limit", "remaining", "reset"].map(|name| reply.header(&format!("x-ratelimit-{name}")).unwrap())
+    ["limit", "remaining", "reset"]
+        .map(|name| reply.header(&format!("x-ratelimit-{name}")).unwrap())
 }
 
 async fn end_user(weir: &Weir, subject: Option<&str>, address: &str, body: &str) -> Reply {
-    let caller = Caller { principal: None, subject: subject.map(Into::into), source_ip: address.parse().ok() };
-    weir.send(Request::post("/v1/default/me/acquire").body(body.into()).unwrap(), caller).await
+    let caller = Caller {
+        principal: None,
+        subject: subject.map(Into::into),
+        source_ip: address.parse().ok(),
+    };
+    weir.send(
+        Request::post("/v1/default/me/acquire")
+            .body(body.into())
+            .unwrap(),
+        caller,
+    )
+    .await
 }
 
 #[tokio::test(start_paused = true)]
@@ -38,8 +50,14 @@ async fn an_admission_reports_every_limit_and_heads_with_the_tightest() {
                "capacity": 1000, "requested": 400, "remaining": 600, "exceeded": false, "retry_after_ms": 0})
     );
     assert_eq!(tightest(&reply), ["1000", "600", "24"]);
-    assert_eq!(reply.header("ratelimit-policy"), Some(r#""tpm";q=1000;w=60, "rpm";q=60;w=60"#));
-    assert_eq!(reply.header("ratelimit"), Some(r#""tpm";r=600;t=24;a=600;w=24, "rpm";r=59;t=1;a=59;w=1"#));
+    assert_eq!(
+        reply.header("ratelimit-policy"),
+        Some(r#""tpm";q=1000;w=60, "rpm";q=60;w=60"#)
+    );
+    assert_eq!(
+        reply.header("ratelimit"),
+        Some(r#""tpm";r=600;t=24;a=600;w=24, "rpm";r=59;t=1;a=59;w=1"#)
+    );
     assert_eq!(reply.header("retry-after"), None);
 }
 
@@ -48,10 +66,19 @@ async fn a_refusal_names_the_limit_and_rounds_its_wait_up() {
     let weir = Weir::with_policy("limits: { rpm: { rate: 60/min } }").await;
     spend(&weir, json!({"requests": 60})).await.expect(201);
     weir.wait(999);
-    let reply = spend(&weir, json!({})).await.expect_problem(429, "quota-exceeded").naming("rpm");
-    assert_eq!(reply["type"], "https://iana.org/assignments/http-problem-types#quota-exceeded");
+    let reply = spend(&weir, json!({}))
+        .await
+        .expect_problem(429, "quota-exceeded")
+        .naming("rpm");
+    assert_eq!(
+        reply["type"],
+        "https://iana.org/assignments/http-problem-types#quota-exceeded"
+    );
     assert_eq!(reply["violated-policies"], json!(["rpm"]));
-    assert_eq!((&reply["allowed"], &reply["retry_after_ms"]), (&json!(false), &json!(1)));
+    assert_eq!(
+        (&reply["allowed"], &reply["retry_after_ms"]),
+        (&json!(false), &json!(1))
+    );
     assert_eq!(reply.header("retry-after"), Some("1"));
     assert_eq!(reply.header("ratelimit"), Some(r#""rpm";r=0;t=1;a=0;w=1"#));
     assert_eq!(tightest(&reply), ["60", "0", "1"]);
@@ -63,23 +90,47 @@ async fn check_answers_200_either_way_and_writes_nothing() {
     spend(&weir, json!({"tokens": 900})).await.expect(201);
     weir.wire.take_calls();
     for (tokens, allowed, wait) in [(100, true, 0), (200, false, 6000)] {
-        let reply = weir.post("check", json!({"entity": "ada", "consume": {"tokens": tokens}})).await.expect(200);
-        assert_eq!((&reply["allowed"], &reply["retry_after_ms"]), (&json!(allowed), &json!(wait)));
+        let reply = weir
+            .post(
+                "check",
+                json!({"entity": "ada", "consume": {"tokens": tokens}}),
+            )
+            .await
+            .expect(200);
+        assert_eq!(
+            (&reply["allowed"], &reply["retry_after_ms"]),
+            (&json!(allowed), &json!(wait))
+        );
         assert_eq!(reply["limits"][1]["remaining"], 100);
     }
     let calls = weir.wire.take_calls();
-    assert!(!calls.is_empty() && !calls.iter().any(StoreCall::is_write), "{calls:?}");
+    assert!(
+        !calls.is_empty() && !calls.iter().any(StoreCall::is_write),
+        "{calls:?}"
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn acquire_and_check_agree_on_what_can_never_pass() {
     let weir = Weir::with_policy(CHAT).await;
     for route in ["acquire", "check"] {
-        let never = weir.post(route, json!({"entity": "ada", "consume": {"tokens": 1001}})).await;
-        assert_eq!(never.expect_problem(422, "exceeds-capacity").naming("tpm").header("retry-after"), None);
-        let mistyped = weir.post(route, json!({"entity": "ada", "consume": {"tokns": 1}})).await;
+        let never = weir
+            .post(route, json!({"entity": "ada", "consume": {"tokens": 1001}}))
+            .await;
+        assert_eq!(
+            never
+                .expect_problem(422, "exceeds-capacity")
+                .naming("tpm")
+                .header("retry-after"),
+            None
+        );
+        let mistyped = weir
+            .post(route, json!({"entity": "ada", "consume": {"tokns": 1}}))
+            .await;
         mistyped.expect_problem(400, "unknown-unit").naming("tokns");
-        weir.post(&format!("/v1/other/{route}"), json!({"entity": "ada"})).await.expect_problem(404, "no-policy");
+        weir.post(&format!("/v1/other/{route}"), json!({"entity": "ada"}))
+            .await
+            .expect_problem(404, "no-policy");
     }
 }
 
@@ -97,41 +148,82 @@ async fn a_bad_body_is_named_and_never_reaches_the_table() {
         (r#"{"entity": "a\nb"}"#, "entity: "),
         (r#"{"entity": "\ud800"}"#, "entity: "),
         (r#"{"entity": "a", "resource": null}"#, "resource: "),
-        (r#"{"entity": "a", "entit\u0079": "b"}"#, r#""entity" is given twice"#),
+        (
+            r#"{"entity": "a", "entit\u0079": "b"}"#,
+            r#""entity" is given twice"#,
+        ),
         (r#"{"entity": "a", "cost": 1}"#, r#""cost" is not a field"#),
-        (r#"{"entity": "a", "consume": []}"#, "consume: must be a JSON object"),
-        (r#"{"entity": "a", "consume": {"tokens": 1, "tokens": 2}}"#, r#"consume: "tokens" is given twice"#),
-        (r#"{"entity": "a", "consume": {"9 lives": 1}}"#, r#"consume: "9 lives" is not a name"#),
-        (r#"{"entity": "a", "consume": {"a":1,"b":1,"c":1,"d":1,"e":1,"f":1,"g":1,"h":1,"i":1}}"#, "9 units"),
+        (
+            r#"{"entity": "a", "consume": []}"#,
+            "consume: must be a JSON object",
+        ),
+        (
+            r#"{"entity": "a", "consume": {"tokens": 1, "tokens": 2}}"#,
+            r#"consume: "tokens" is given twice"#,
+        ),
+        (
+            r#"{"entity": "a", "consume": {"9 lives": 1}}"#,
+            r#"consume: "9 lives" is not a name"#,
+        ),
+        (
+            r#"{"entity": "a", "consume": {"a":1,"b":1,"c":1,"d":1,"e":1,"f":1,"g":1,"h":1,"i":1}}"#,
+            "9 units",
+        ),
     ];
     for (body, cause) in bodies {
-        weir.call("POST", "acquire", body).await.expect_problem(400, "invalid-request").naming(cause);
+        weir.call("POST", "acquire", body)
+            .await
+            .expect_problem(400, "invalid-request")
+            .naming(cause);
     }
     let nested = "[".repeat(20_000) + &"]".repeat(20_000);
-    for amount in ["-1", "1.5", "1e400", "\"3\"", "null", "true", "1000000000000001", "18446744073709551616", &nested] {
+    for amount in [
+        "-1",
+        "1.5",
+        "1e400",
+        "\"3\"",
+        "null",
+        "true",
+        "1000000000000001",
+        "18446744073709551616",
+        &nested,
+    ] {
         let body = format!(r#"{{"entity": "a", "consume": {{"tokens": {amount} }}}}"#);
-        weir.call("POST", "acquire", &body).await.expect_problem(400, "invalid-request").naming("consume.tokens");
+        weir.call("POST", "acquire", &body)
+            .await
+            .expect_problem(400, "invalid-request")
+            .naming("consume.tokens");
     }
     assert_eq!(weir.wire.take_calls().len(), 0);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_request_may_name_eight_units_and_the_largest_amount() {
-    let weir = Weir::with_policy("{units: [b,c,d,e,f,g,h], limits: {big: {unit: a, rate: 1000000000000000/s}}}").await;
-    let consume = json!({"a": 10u64.pow(15), "b": 1, "c": 1, "d": 1, "e": 1, "f": 1, "g": 1, "h": 1});
+    let weir = Weir::with_policy(
+        "{units: [b,c,d,e,f,g,h], limits: {big: {unit: a, rate: 1000000000000000/s}}}",
+    )
+    .await;
+    let consume =
+        json!({"a": 10u64.pow(15), "b": 1, "c": 1, "d": 1, "e": 1, "f": 1, "g": 1, "h": 1});
     let reply = spend(&weir, consume).await.expect(201);
-    assert_eq!(reply.header("ratelimit-policy"), Some(r#""big";q=999999999999999;w=1"#));
+    assert_eq!(
+        reply.header("ratelimit-policy"),
+        Some(r#""big";q=999999999999999;w=1"#)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_body_may_fill_its_size_limit_but_not_pass_it() {
     let weir = Weir::new().await;
-    for (method, route, body, most, status) in
-        [("POST", "acquire", r#"{"entity": "a"}"#, 65_536, 201), ("PUT", "policy", CHAT, 4_194_304, 200)]
-    {
+    for (method, route, body, most, status) in [
+        ("POST", "acquire", r#"{"entity": "a"}"#, 65_536, 201),
+        ("PUT", "policy", CHAT, 4_194_304, 200),
+    ] {
         let full = body.to_owned() + &" ".repeat(most - body.len());
         weir.call(method, route, &full).await.expect(status);
-        weir.call(method, route, &(full + " ")).await.expect_problem(413, "too-large");
+        weir.call(method, route, &(full + " "))
+            .await
+            .expect_problem(413, "too-large");
     }
 }
 
@@ -139,19 +231,50 @@ async fn a_body_may_fill_its_size_limit_but_not_pass_it() {
 async fn a_wrong_path_method_namespace_or_query_is_named() {
     let weir = Weir::new().await;
     assert_eq!(weir.get("/healthz").await.expect(200)["status"], "ok");
-    for path in ["/", "/v1/acquire", "/v1//acquire", "/v1/a/b/acquire", "/v1/default/acquire/"] {
-        weir.call("POST", path, "").await.expect_problem(404, "not-found");
+    for path in [
+        "/",
+        "/v1/acquire",
+        "/v1//acquire",
+        "/v1/a/b/acquire",
+        "/v1/default/acquire/",
+    ] {
+        weir.call("POST", path, "")
+            .await
+            .expect_problem(404, "not-found");
     }
-    let reply = weir.call("DELETE", "policy", "").await.expect_problem(405, "method-not-allowed");
+    let reply = weir
+        .call("DELETE", "policy", "")
+        .await
+        .expect_problem(405, "method-not-allowed");
     assert_eq!(reply.header("allow"), Some("PUT, GET"));
-    weir.get("/v1/Shop/usage").await.expect_problem(400, "invalid-request").naming("Shop");
-    for route in Route::ALL.iter().filter(|route| route.path().starts_with("/v1")) {
+    weir.get("/v1/Shop/usage")
+        .await
+        .expect_problem(400, "invalid-request")
+        .naming("Shop");
+    for route in Route::ALL
+        .iter()
+        .filter(|route| route.path().starts_with("/v1"))
+    {
         let path = route.path().replace("{namespace}", "default") + "?colour=red";
-        weir.call(route.method(), &path, "{}").await.expect_problem(400, "invalid-request").naming("colour");
+        weir.call(route.method(), &path, "{}")
+            .await
+            .expect_problem(400, "invalid-request")
+            .naming("colour");
     }
-    for query in ["window=week", "from=monday", "limit=-1", "limit=0", "entity=%FF", "entity=a&entity=b", "cursor=x"] {
+    for query in [
+        "window=week",
+        "from=monday",
+        "limit=-1",
+        "limit=0",
+        "entity=%FF",
+        "entity=a&entity=b",
+        "cursor=x",
+    ] {
         let parameter = query.split('=').next().unwrap();
-        weir.get(&format!("usage?{query}")).await.expect_problem(400, "invalid-request").naming(parameter);
+        weir.get(&format!("usage?{query}"))
+            .await
+            .expect_problem(400, "invalid-request")
+            .naming(parameter);
     }
 }
 
@@ -164,21 +287,46 @@ async fn an_end_user_is_their_subject_or_else_their_network() {
         (None, "::ffff:192.0.2.9", "ip:192.0.2.9"),
         (None, "2001:db8::1:2:3:4", "ip:2001:db8::/64"),
     ] {
-        assert_eq!(end_user(&weir, subject, address, "").await.expect(201)["limits"][0]["entity"], entity);
+        assert_eq!(
+            end_user(&weir, subject, address, "").await.expect(201)["limits"][0]["entity"],
+            entity
+        );
     }
-    let forwarded = weir.call_with("POST", "me/acquire", &[("x-forwarded-for", "203.0.113.9")], "").await;
+    let forwarded = weir
+        .call_with(
+            "POST",
+            "me/acquire",
+            &[("x-forwarded-for", "203.0.113.9")],
+            "",
+        )
+        .await;
     assert_eq!(forwarded["limits"][0]["entity"], "ip:127.0.0.1");
-    end_user(&weir, None, "", "").await.expect_problem(400, "invalid-request");
+    end_user(&weir, None, "", "")
+        .await
+        .expect_problem(400, "invalid-request");
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_end_user_chooses_only_a_public_resource() {
-    let weir = Weir::with_policy("{limits: {rpm: {rate: 5/min}}, resources: {search: {public: true}}}").await;
+    let weir =
+        Weir::with_policy("{limits: {rpm: {rate: 5/min}}, resources: {search: {public: true}}}")
+            .await;
     let ask = async |body| end_user(&weir, None, "192.0.2.1", body).await;
-    assert_eq!(tightest(&ask(r#"{"resource": "search"}"#).await.expect(201)), ["5", "4", "12"]);
-    ask(r#"{"resource": "billing"}"#).await.expect_problem(404, "no-policy");
-    ask(r#"{"resource": "search", "entity": "ada"}"#).await.expect_problem(400, "invalid-request").naming("entity");
-    ask(r#"{"resource": "search", "consume": {}}"#).await.expect_problem(400, "invalid-request").naming("consume");
+    assert_eq!(
+        tightest(&ask(r#"{"resource": "search"}"#).await.expect(201)),
+        ["5", "4", "12"]
+    );
+    ask(r#"{"resource": "billing"}"#)
+        .await
+        .expect_problem(404, "no-policy");
+    ask(r#"{"resource": "search", "entity": "ada"}"#)
+        .await
+        .expect_problem(400, "invalid-request")
+        .naming("entity");
+    ask(r#"{"resource": "search", "consume": {}}"#)
+        .await
+        .expect_problem(400, "invalid-request")
+        .naming("consume");
 }
 
 #[tokio::test(start_paused = true)]
@@ -193,7 +341,10 @@ async fn only_an_outage_under_allow_is_admitted() {
     ] {
         let weir = Weir::with_policy(&format!("on_unavailable: {choice}{CHAT}")).await;
         for _ in &weir.instances {
-            assert_eq!(spend(&weir, json!({})).await.expect(201)["degraded"], Value::Null);
+            assert_eq!(
+                spend(&weir, json!({})).await.expect(201)["degraded"],
+                Value::Null
+            );
         }
         weir.wire.fail(fault);
         let reply = spend(&weir, json!({})).await;
@@ -208,35 +359,75 @@ async fn only_an_outage_under_allow_is_admitted() {
 async fn the_stores_errors_reach_operators_but_not_end_users() {
     let weir = Weir::new().await;
     weir.wire.fail(Fault::Denied);
-    spend(&weir, json!({})).await.expect_problem(500, "internal").naming("AccessDenied");
-    weir.get("usage").await.expect_problem(500, "internal").naming("AccessDenied");
-    let reply = weir.call("POST", "me/acquire", "").await.expect_problem(500, "internal");
-    assert!(!reply.json.to_string().contains("AccessDenied"), "{}", reply.json);
+    spend(&weir, json!({}))
+        .await
+        .expect_problem(500, "internal")
+        .naming("AccessDenied");
+    weir.get("usage")
+        .await
+        .expect_problem(500, "internal")
+        .naming("AccessDenied");
+    let reply = weir
+        .call("POST", "me/acquire", "")
+        .await
+        .expect_problem(500, "internal");
+    assert!(
+        !reply.json.to_string().contains("AccessDenied"),
+        "{}",
+        reply.json
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_policy_reads_back_by_revision_and_a_dry_run_changes_nothing() {
     let weir = Weir::new().await;
-    weir.get("/v1/shop/policy").await.expect_problem(404, "no-policy");
-    assert_eq!(weir.get("policy").await.expect(200).header("etag"), Some("\"0\""));
+    weir.get("/v1/shop/policy")
+        .await
+        .expect_problem(404, "no-policy");
+    assert_eq!(
+        weir.get("policy").await.expect(200).header("etag"),
+        Some("\"0\"")
+    );
     let [first, second] = ["1/min", "2/min"].map(|rate| json!({"limits": {"rpm": {"rate": rate}}}));
-    let applied = weir.call("PUT", "policy", &first.to_string()).await.expect(200);
-    assert_eq!((applied["revision"].as_u64(), applied.header("etag")), (Some(1), Some("\"1\"")));
-    weir.call("PUT", "policy?dry_run=true", &second.to_string()).await.expect(200);
-    weir.call("PUT", "policy?dry_run=yes", &second.to_string()).await.expect(400).naming("dry_run");
+    let applied = weir
+        .call("PUT", "policy", &first.to_string())
+        .await
+        .expect(200);
+    assert_eq!(
+        (applied["revision"].as_u64(), applied.header("etag")),
+        (Some(1), Some("\"1\""))
+    );
+    weir.call("PUT", "policy?dry_run=true", &second.to_string())
+        .await
+        .expect(200);
+    weir.call("PUT", "policy?dry_run=yes", &second.to_string())
+        .await
+        .expect(400)
+        .naming("dry_run");
     assert_eq!(weir.get("policy").await.expect(200).json, first);
     weir.policy(&second.to_string()).await;
     let latest = weir.get("policy").await.expect(200);
-    assert_eq!((&latest.json, latest.header("etag")), (&second, Some("\"2\"")));
+    assert_eq!(
+        (&latest.json, latest.header("etag")),
+        (&second, Some("\"2\""))
+    );
     assert_eq!(weir.get("policy?revision=1").await.expect(200).json, first);
-    weir.get("policy?revision=9").await.expect_problem(404, "no-policy").naming("9");
+    weir.get("policy?revision=9")
+        .await
+        .expect_problem(404, "no-policy")
+        .naming("9");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_mistaken_policy_is_refused_with_its_place() {
     let weir = Weir::new().await;
-    let reply = weir.call("PUT", "policy", "limits: { rpm: { rate: fast } }").await;
-    reply.expect_problem(400, "invalid-policy").naming("limits.rpm.rate").naming("fast");
+    let reply = weir
+        .call("PUT", "policy", "limits: { rpm: { rate: fast } }")
+        .await;
+    reply
+        .expect_problem(400, "invalid-policy")
+        .naming("limits.rpm.rate")
+        .naming("fast");
 }
 
 #[tokio::test(start_paused = true)]
@@ -255,17 +446,27 @@ async fn if_match_applies_only_over_the_revision_it_names() {
     ];
     for (number, (tag, status)) in tags.into_iter().enumerate() {
         let policy = format!("limits: {{ rpm: {{ rate: {}/min }} }}", number + 1);
-        let reply = weir.call_with("PUT", "/v1/shop/policy", &[("if-match", tag)], &policy).await;
+        let reply = weir
+            .call_with("PUT", "/v1/shop/policy", &[("if-match", tag)], &policy)
+            .await;
         assert_eq!(reply.status, status, "{tag}: {}", reply.json);
     }
-    assert_eq!(weir.get("/v1/shop/policy").await.header("etag"), Some("\"4\""));
+    assert_eq!(
+        weir.get("/v1/shop/policy").await.header("etag"),
+        Some("\"4\"")
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn usage_is_filtered_by_an_encoded_id_and_paged() {
     let weir = Weir::with_policy(CHAT).await;
     for (entity, tokens) in [("a+b &é", 5), ("other", 6), ("a+b &é", 7)] {
-        weir.post("acquire", json!({"entity": entity, "consume": {"tokens": tokens}})).await.expect(201);
+        weir.post(
+            "acquire",
+            json!({"entity": entity, "consume": {"tokens": tokens}}),
+        )
+        .await
+        .expect(201);
         weir.wait(3_600_000);
     }
     weir.stream().await;
@@ -278,8 +479,16 @@ async fn usage_is_filtered_by_an_encoded_id_and_paged() {
         json!([{"entity": "a+b &é", "resource": "default", "start": "2027-03-01T10:00:00Z",
                 "consumed": amounts, "direct": amounts}])
     );
-    let second = weir.get(&format!("{route}&cursor={}", first["next"].as_str().unwrap())).await.expect(200);
+    let second = weir
+        .get(&format!(
+            "{route}&cursor={}",
+            first["next"].as_str().unwrap()
+        ))
+        .await
+        .expect(200);
     assert_eq!(second["items"][0]["consumed"]["tokens"], 7);
-    let day = weir.get("usage?resource=default&window=day&from=2027-03-01T00:00:00Z&to=2027-03-02T00:00:00Z").await;
+    let day = weir
+        .get("usage?resource=default&window=day&from=2027-03-01T00:00:00Z&to=2027-03-02T00:00:00Z")
+        .await;
     assert_eq!(day.expect(200)["items"].as_array().unwrap().len(), 2);
 }

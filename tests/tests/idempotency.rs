@@ -17,7 +17,13 @@ fn spending(requests: i64) -> Value {
 }
 
 async fn keyed(weir: &Weir, route: &str, key: &str, body: Value) -> Reply {
-    weir.call_with("POST", route, &[("Idempotency-Key", key)], &body.to_string()).await
+    weir.call_with(
+        "POST",
+        route,
+        &[("Idempotency-Key", key)],
+        &body.to_string(),
+    )
+    .await
 }
 
 /// The balance, which child and parent must agree on.
@@ -31,8 +37,13 @@ async fn left(weir: &Weir) -> i64 {
 async fn a_repeat_gets_the_first_answer_uncharged_even_from_an_empty_bucket() {
     for shards in [1, 4] {
         let weir = Weir::with_policy(&policy(shards)).await;
-        let mut first = keyed(&weir, "acquire", "k", spending(100)).await.expect(201);
-        assert_eq!((&first["replayed"], &first["limits"][0]["remaining"]), (&Value::Null, &json!(0)));
+        let mut first = keyed(&weir, "acquire", "k", spending(100))
+            .await
+            .expect(201);
+        assert_eq!(
+            (&first["replayed"], &first["limits"][0]["remaining"]),
+            (&Value::Null, &json!(0))
+        );
         weir.wait(5000);
         let respelt = json!({"resource": "default", "consume": {"requests": 100}, "entity": "ada"});
         let again = keyed(&weir, "acquire", "k", respelt).await.expect(201);
@@ -48,10 +59,19 @@ async fn a_key_takes_no_other_body_for_24_hours() {
         let weir = Weir::with_policy(&policy(1)).await;
         keyed(&weir, route, "k", spending(1)).await.expect(status);
         weir.wait(DAY - 1);
-        for other in [spending(2), json!({"entity": "ada", "resource": "x"}), json!({"entity": "ada", "also": [{}]})] {
-            keyed(&weir, route, "k", other).await.expect_problem(422, "key-reused");
+        for other in [
+            spending(2),
+            json!({"entity": "ada", "resource": "x"}),
+            json!({"entity": "ada", "also": [{}]}),
+        ] {
+            keyed(&weir, route, "k", other)
+                .await
+                .expect_problem(422, "key-reused");
         }
-        assert_eq!(keyed(&weir, route, "k", spending(1)).await.expect(status)["replayed"], true);
+        assert_eq!(
+            keyed(&weir, route, "k", spending(1)).await.expect(status)["replayed"],
+            true
+        );
         weir.wait(1);
         keyed(&weir, route, "k", spending(2)).await.expect(status);
         assert_eq!(left(&weir).await, 97);
@@ -62,10 +82,14 @@ async fn a_key_takes_no_other_body_for_24_hours() {
 async fn a_settled_lease_is_not_handed_out_again() {
     let weir = Weir::with_policy(&policy(1)).await;
     let first = keyed(&weir, "acquire", "k", spending(5)).await.expect(201);
-    weir.post("settle", json!({"lease": first["lease"], "consumed": {}})).await.expect(200);
+    weir.post("settle", json!({"lease": first["lease"], "consumed": {}}))
+        .await
+        .expect(200);
     for pause in [0, DAY - 1] {
         weir.wait(pause);
-        keyed(&weir, "acquire", "k", spending(5)).await.expect_problem(409, "already-settled");
+        keyed(&weir, "acquire", "k", spending(5))
+            .await
+            .expect_problem(409, "already-settled");
     }
     assert_eq!(left(&weir).await, 95);
 }
@@ -73,7 +97,9 @@ async fn a_settled_lease_is_not_handed_out_again() {
 #[tokio::test(start_paused = true)]
 async fn a_key_is_scoped_to_namespace_route_and_entity() {
     let weir = Weir::with_policy(&policy(1)).await;
-    weir.call("PUT", "/v1/other/policy", &policy(1)).await.expect(200);
+    weir.call("PUT", "/v1/other/policy", &policy(1))
+        .await
+        .expect(200);
     for (route, entity, key) in [
         ("acquire", "ab", "c"),
         ("record", "ab", "c"),
@@ -82,7 +108,11 @@ async fn a_key_is_scoped_to_namespace_route_and_entity() {
         ("acquire", "a", "bc"),
     ] {
         let reply = keyed(&weir, route, key, json!({"entity": entity})).await;
-        assert!(reply.status < 300 && reply["replayed"] != true, "{route} {entity} {key}: {}", reply.json);
+        assert!(
+            reply.status < 300 && reply["replayed"] != true,
+            "{route} {entity} {key}: {}",
+            reply.json
+        );
     }
 }
 
@@ -90,10 +120,17 @@ async fn a_key_is_scoped_to_namespace_route_and_entity() {
 async fn a_refusal_is_not_kept() {
     let weir = Weir::with_policy(&policy(1)).await;
     let all = weir.post("acquire", spending(100)).await.expect(201);
-    keyed(&weir, "acquire", "k", spending(101)).await.expect_problem(422, "exceeds-capacity");
+    keyed(&weir, "acquire", "k", spending(101))
+        .await
+        .expect_problem(422, "exceeds-capacity");
     keyed(&weir, "acquire", "k", spending(7)).await.expect(429);
-    weir.post("release", json!({"lease": all["lease"]})).await.expect(200);
-    assert_ne!(keyed(&weir, "acquire", "k", spending(7)).await.expect(201)["replayed"], true);
+    weir.post("release", json!({"lease": all["lease"]}))
+        .await
+        .expect(200);
+    assert_ne!(
+        keyed(&weir, "acquire", "k", spending(7)).await.expect(201)["replayed"],
+        true
+    );
     assert_eq!(left(&weir).await, 93);
 }
 
@@ -101,7 +138,10 @@ async fn repeat_after_the_limits_are_gone(route: &str, status: u16) {
     let weir = Weir::with_policy(&policy(1)).await;
     keyed(&weir, route, "k", spending(1)).await.expect(status);
     weir.policy("entities: { org: {}, ada: {} }").await;
-    assert_eq!(keyed(&weir, route, "k", spending(1)).await.expect(status)["replayed"], true);
+    assert_eq!(
+        keyed(&weir, route, "k", spending(1)).await.expect(status)["replayed"],
+        true
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -119,10 +159,24 @@ async fn race(route: &str, status: u16, shards: u8, amount: i64) -> i64 {
     let weir = Weir::with_policy(&policy(shards)).await;
     let replies = join_all((0..6).map(|_| keyed(&weir, route, "k", spending(amount)))).await;
     let statuses = Vec::from_iter(replies.iter().map(|reply| reply.status));
-    let done = Vec::from_iter(replies.iter().filter(|reply| reply["code"] != "in-progress"));
+    let done = Vec::from_iter(
+        replies
+            .iter()
+            .filter(|reply| reply["code"] != "in-progress"),
+    );
     let case = format!("{route} of {amount} on {shards} shards: {statuses:?}");
-    assert!(done.iter().all(|reply| reply.status == status && reply["lease"] == done[0]["lease"]), "{case}");
-    assert_eq!(done.iter().filter(|reply| reply["replayed"] != true).count(), 1, "{case}");
+    assert!(
+        done.iter()
+            .all(|reply| reply.status == status && reply["lease"] == done[0]["lease"]),
+        "{case}"
+    );
+    assert_eq!(
+        done.iter()
+            .filter(|reply| reply["replayed"] != true)
+            .count(),
+        1,
+        "{case}"
+    );
     left(&weir).await
 }
 
@@ -148,28 +202,60 @@ async fn racing_duplicates_larger_than_a_shard_are_charged_once() {
 async fn racing_requests_with_their_own_keys_take_exactly_the_capacity() {
     let weir = Weir::with_policy(&policy(1)).await;
     let keys = Vec::from_iter((0..16).map(|n| format!("k{n}")));
-    let replies = join_all(keys.iter().map(|key| keyed(&weir, "acquire", key, spending(10)))).await;
-    let count = |status| replies.iter().filter(|reply| reply.status == status).count();
+    let replies = join_all(
+        keys.iter()
+            .map(|key| keyed(&weir, "acquire", key, spending(10))),
+    )
+    .await;
+    let count = |status| {
+        replies
+            .iter()
+            .filter(|reply| reply.status == status)
+            .count()
+    };
     assert_eq!((count(201), count(429), left(&weir).await), (10, 6, 0));
 }
 
 /// Sends a request while every transaction meets `fault`, then again. Gives the balance and the usage.
-async fn retry_after(fault: Fault, route: &str, status: u16, shards: u8, amount: i64) -> (i64, Value) {
+async fn retry_after(
+    fault: Fault,
+    route: &str,
+    status: u16,
+    shards: u8,
+    amount: i64,
+) -> (i64, Value) {
     let weir = Weir::with_policy(&policy(shards)).await;
-    weir.wire.fail_when(move |call| (call.operation == "TransactWriteItems").then_some(fault));
-    keyed(&weir, route, "k", spending(amount)).await.expect_problem(503, "unavailable");
+    weir.wire
+        .fail_when(move |call| (call.operation == "TransactWriteItems").then_some(fault));
+    keyed(&weir, route, "k", spending(amount))
+        .await
+        .expect_problem(503, "unavailable");
     weir.wire.mend();
-    keyed(&weir, route, "k", spending(amount)).await.expect(status);
+    keyed(&weir, route, "k", spending(amount))
+        .await
+        .expect(status);
     weir.stream().await;
-    (left(&weir).await, weir.get("usage?entity=ada").await["items"][0]["direct"]["requests"].clone())
+    (
+        left(&weir).await,
+        weir.get("usage?entity=ada").await["items"][0]["direct"]["requests"].clone(),
+    )
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_retry_after_a_503_is_charged_once() {
     for (route, status) in ROUTES {
-        for fault in [Fault::LostReply, Fault::Down, Fault::Silent, Fault::Conflict] {
+        for fault in [
+            Fault::LostReply,
+            Fault::Down,
+            Fault::Silent,
+            Fault::Conflict,
+        ] {
             for shards in [1, 4] {
-                assert_eq!(retry_after(fault, route, status, shards, 10).await, (90, json!(10)), "{route}, {fault:?}");
+                assert_eq!(
+                    retry_after(fault, route, status, shards, 10).await,
+                    (90, json!(10)),
+                    "{route}, {fault:?}"
+                );
             }
         }
     }
@@ -179,7 +265,11 @@ async fn a_retry_after_a_503_is_charged_once() {
 async fn a_retry_larger_than_a_shard_is_charged_once() {
     for (route, status) in ROUTES {
         for fault in [Fault::LostReply, Fault::Conflict] {
-            assert_eq!(retry_after(fault, route, status, 4, 40).await, (60, json!(40)), "{route}, {fault:?}");
+            assert_eq!(
+                retry_after(fault, route, status, 4, 40).await,
+                (60, json!(40)),
+                "{route}, {fault:?}"
+            );
         }
     }
 }
@@ -193,16 +283,25 @@ async fn one_lost_reply_is_hidden_from_the_caller_with_or_without_a_key() {
     assert_ne!(admitted["replayed"], true);
     for _ in 0..2 {
         weir.wire.fail_next_write(Fault::LostReply);
-        assert_eq!(weir.post("record", spending(60)).await.expect(200)["replayed"], false);
+        assert_eq!(
+            weir.post("record", spending(60)).await.expect(200)["replayed"],
+            false
+        );
     }
-    weir.post("release", json!({"lease": admitted["lease"]})).await.expect(200);
+    weir.post("release", json!({"lease": admitted["lease"]}))
+        .await
+        .expect(200);
     assert_eq!(left(&weir).await, -21);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_retry_larger_than_a_shard_is_charged_once_after_an_outage() {
     for fault in [Fault::Down, Fault::Silent] {
-        assert_eq!(retry_after(fault, "acquire", 201, 4, 40).await, (60, json!(40)), "{fault:?}");
+        assert_eq!(
+            retry_after(fault, "acquire", 201, 4, 40).await,
+            (60, json!(40)),
+            "{fault:?}"
+        );
     }
 }
 
@@ -213,7 +312,9 @@ async fn a_duplicate_is_not_refused_for_what_the_first_is_gathering() {
     let mut held = Some(held);
     weir.wire.fail_when(move |call| {
         let stall = call.operation == "TransactWriteItems";
-        held.take_if(|_| stall).map(|held| held.send(())).map(|_| Fault::Silent)
+        held.take_if(|_| stall)
+            .map(|held| held.send(()))
+            .map(|_| Fault::Silent)
     });
     let duplicate = async {
         holding.await.unwrap();

@@ -21,7 +21,11 @@ fn policy(limit: &str, shards: u8) -> String {
 }
 
 async fn take(weir: &Weir, requests: i64) -> Reply {
-    weir.post("acquire", json!({"entity": "ada", "consume": {"requests": requests}})).await
+    weir.post(
+        "acquire",
+        json!({"entity": "ada", "consume": {"requests": requests}}),
+    )
+    .await
 }
 
 async fn lease(weir: &Weir, requests: i64) -> Value {
@@ -29,7 +33,11 @@ async fn lease(weir: &Weir, requests: i64) -> Value {
 }
 
 async fn settle(weir: &Weir, lease: &Value, requests: i64) -> Reply {
-    weir.post("settle", json!({"lease": lease, "consumed": {"requests": requests}})).await
+    weir.post(
+        "settle",
+        json!({"lease": lease, "consumed": {"requests": requests}}),
+    )
+    .await
 }
 
 async fn release(weir: &Weir, lease: &Value) -> Reply {
@@ -46,7 +54,12 @@ async fn left(weir: &Weir) -> i64 {
 /// Ada's usage, hour by hour.
 async fn used(weir: &Weir) -> Value {
     weir.stream().await;
-    weir.get("usage?entity=ada").await["items"].as_array().unwrap().iter().map(|row| row["consumed"].clone()).collect()
+    weir.get("usage?entity=ada").await["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row["consumed"].clone())
+        .collect()
 }
 
 #[tokio::test(start_paused = true)]
@@ -57,10 +70,17 @@ async fn debt_is_not_paid_by_earlier_idleness_and_refuses_even_nothing() {
         weir.wait(HOUR);
         let open = lease(&weir, 1).await;
         for replayed in [false, true] {
-            assert_eq!(settle(&weir, &open, 80).await.expect(200)["replayed"], replayed);
+            assert_eq!(
+                settle(&weir, &open, 80).await.expect(200)["replayed"],
+                replayed
+            );
         }
-        settle(&weir, &open, 79).await.expect_problem(409, "already-settled");
-        release(&weir, &open).await.expect_problem(409, "already-settled");
+        settle(&weir, &open, 79)
+            .await
+            .expect_problem(409, "already-settled");
+        release(&weir, &open)
+            .await
+            .expect_problem(409, "already-settled");
         assert_eq!(left(&weir).await, -60);
         for _ in &weir.instances {
             assert_eq!(take(&weir, 0).await.expect(429)["retry_after_ms"], 180_000);
@@ -72,13 +92,26 @@ async fn debt_is_not_paid_by_earlier_idleness_and_refuses_even_nothing() {
 async fn a_settlement_goes_by_position_keeps_what_it_omits_and_may_add_units() {
     let weir = Weir::with_policy(&policy(RATE, 1)).await;
     let also = json!([{"entity": "bob", "consume": {"requests": 5}}, {"entity": "eve", "consume": {"requests": 6}}]);
-    let open = weir.post("acquire", json!({"entity": "ada", "also": also})).await.expect(201)["lease"].clone();
-    weir.post("settle", json!({"lease": open, "also": [{}, {}, {}]})).await.expect_problem(400, "invalid-request");
-    weir.post("settle", json!({"lease": open, "consumed": {"films": 1}})).await.expect_problem(400, "unknown-unit");
-    let body = json!({"lease": open, "consumed": {"tokens": 9}, "also": [{"consumed": {"requests": 2}}]});
+    let open = weir
+        .post("acquire", json!({"entity": "ada", "also": also}))
+        .await
+        .expect(201)["lease"]
+        .clone();
+    weir.post("settle", json!({"lease": open, "also": [{}, {}, {}]}))
+        .await
+        .expect_problem(400, "invalid-request");
+    weir.post("settle", json!({"lease": open, "consumed": {"films": 1}}))
+        .await
+        .expect_problem(400, "unknown-unit");
+    let body =
+        json!({"lease": open, "consumed": {"tokens": 9}, "also": [{"consumed": {"requests": 2}}]});
     weir.post("settle", body).await.expect(200);
     for (entity, balance) in [("ada", 99), ("org", 99), ("bob", 98), ("eve", 94)] {
-        assert_eq!(weir.remaining(entity, "default", "l").await, balance, "{entity}");
+        assert_eq!(
+            weir.remaining(entity, "default", "l").await,
+            balance,
+            "{entity}"
+        );
     }
     assert_eq!(used(&weir).await, json!([{"requests": 1, "tokens": 9}]));
 }
@@ -87,7 +120,8 @@ async fn a_settlement_goes_by_position_keeps_what_it_omits_and_may_add_units() {
 async fn a_settlement_follows_the_buckets_that_were_charged_though_the_policy_has_changed() {
     let weir = Weir::with_policy(&policy(QUOTA, 1)).await;
     let open = lease(&weir, 60).await;
-    weir.policy(&policy(QUOTA, 4).replace("parent: org", "mode: disabled")).await;
+    weir.policy(&policy(QUOTA, 4).replace("parent: org", "mode: disabled"))
+        .await;
     settle(&weir, &open, 10).await.expect(200);
     weir.policy(&policy(QUOTA, 2)).await;
     assert_eq!(left(&weir).await, 90);
@@ -96,21 +130,37 @@ async fn a_settlement_follows_the_buckets_that_were_charged_though_the_policy_ha
 #[tokio::test(start_paused = true)]
 async fn a_settlement_applies_once_through_any_fault() {
     for (shards, total) in [(1, 10), (4, 45), (4, 0), (4, 250)] {
-        for fault in [Fault::LostReply, Fault::Down, Fault::Silent, Fault::Conflict, Fault::Throttled] {
+        for fault in [
+            Fault::LostReply,
+            Fault::Down,
+            Fault::Silent,
+            Fault::Conflict,
+            Fault::Throttled,
+        ] {
             let weir = Weir::with_policy(&policy(RATE, shards)).await;
             let open = lease(&weir, 40).await;
             for always in [true, false] {
                 match always {
-                    true => weir.wire.fail_when(move |call| call.is_write().then_some(fault)),
+                    true => weir
+                        .wire
+                        .fail_when(move |call| call.is_write().then_some(fault)),
                     false => weir.wire.fail_next_write(fault),
                 }
                 let reply = settle(&weir, &open, total).await;
-                assert!([200, 503].contains(&reply.status), "{fault:?}: {}", reply.json);
+                assert!(
+                    [200, 503].contains(&reply.status),
+                    "{fault:?}: {}",
+                    reply.json
+                );
             }
             weir.wire.mend();
             settle(&weir, &open, total).await.expect(200);
             assert_eq!(left(&weir).await, 100 - total, "{shards} shards, {fault:?}");
-            assert_eq!(used(&weir).await[0]["requests"].as_i64().unwrap_or(0), total, "{shards} shards, {fault:?}");
+            assert_eq!(
+                used(&weir).await[0]["requests"].as_i64().unwrap_or(0),
+                total,
+                "{shards} shards, {fault:?}"
+            );
         }
     }
 }
@@ -122,7 +172,13 @@ async fn of_racing_settlements_one_applies() {
         let (open, totals) = (lease(&weir, 40).await, [300, 5, 300, 5, 300, 5]);
         let replies = join_all(totals.map(|total| settle(&weir, &open, total))).await;
         let winner = 100 - left(&weir).await;
-        assert_eq!(replies.iter().filter(|reply| reply["replayed"] == false).count(), 1);
+        assert_eq!(
+            replies
+                .iter()
+                .filter(|reply| reply["replayed"] == false)
+                .count(),
+            1
+        );
         assert!(totals.contains(&winner));
         for (reply, total) in replies.into_iter().zip(totals) {
             reply.expect(if total == winner { 200 } else { 409 });
@@ -146,19 +202,28 @@ async fn racing_settlements_of_different_leases_all_apply() {
 async fn shards_answer_as_one_bucket_through_debts_and_refunds_of_any_size() {
     for (seed, limit) in [RATE, QUOTA, SESSION, RATE, QUOTA].into_iter().enumerate() {
         let weir = Weir::with_policy(&policy(limit, 4)).await;
-        let (mut random, mut balance, mut open) = (fastrand::Rng::with_seed(seed as u64), 100, vec![]);
+        let (mut random, mut balance, mut open) =
+            (fastrand::Rng::with_seed(seed as u64), 100, vec![]);
         for step in 0..30 {
             if open.is_empty() || random.bool() {
                 let amount = random.i64(0..40);
                 let reply = take(&weir, amount).await;
-                assert_eq!(reply.status == 201, amount <= balance, "{limit}, step {step}: {amount} of {balance}");
+                assert_eq!(
+                    reply.status == 201,
+                    amount <= balance,
+                    "{limit}, step {step}: {amount} of {balance}"
+                );
                 if reply.status == 201 {
                     balance -= amount;
                     open.push((reply["lease"].clone(), amount));
                 }
             } else {
                 let (lease, amount) = open.swap_remove(random.usize(..open.len()));
-                let total = if random.u8(..5) == 0 { amount + random.i64(0..40) } else { 0 };
+                let total = if random.u8(..5) == 0 {
+                    amount + random.i64(0..40)
+                } else {
+                    0
+                };
                 settle(&weir, &lease, total).await.expect(200);
                 balance += amount - total;
             }
@@ -200,14 +265,21 @@ async fn a_later_period_gets_no_refund_but_takes_an_extra_charge() {
         let weir = Weir::with_policy(&policy(limit, shards)).await;
         lease(&weir, 1).await;
         weir.wait(14 * HOUR - 1000);
-        let (early, late, under) = (lease(&weir, 30).await, lease(&weir, 30).await, lease(&weir, 5).await);
+        let (early, late, under) = (
+            lease(&weir, 30).await,
+            lease(&weir, 30).await,
+            lease(&weir, 5).await,
+        );
         weir.wait(2000);
         release(&weir, &early).await.expect(200);
         lease(&weir, 40).await;
         release(&weir, &late).await.expect(200);
         settle(&weir, &under, 12).await.expect(200);
         assert_eq!(left(&weir).await, 53, "{limit}, {shards} shards");
-        assert_eq!(used(&weir).await, json!([{"requests": 1}, {"requests": 65}, {"requests": -13}]));
+        assert_eq!(
+            used(&weir).await,
+            json!([{"requests": 1}, {"requests": 65}, {"requests": -13}])
+        );
     }
 }
 
@@ -223,7 +295,9 @@ async fn past_its_time_the_estimate_stands_unless_it_was_settled() {
     settle(&weir, &timely, 4).await.expect(200);
     weir.wait(1);
     settle(&weir, &timely, 4).await.expect(200);
-    release(&weir, &late).await.expect_problem(410, "lease-expired");
+    release(&weir, &late)
+        .await
+        .expect_problem(410, "lease-expired");
     release(&weir, &week["lease"]).await.expect(200);
     assert_eq!(left(&weir).await, 76);
 }
@@ -233,14 +307,37 @@ async fn a_lease_that_was_altered_or_is_from_another_namespace_is_invalid() {
     let weir = Weir::with_policy(&policy(RATE, 1)).await;
     let open = lease(&weir, 10).await;
     let text = open.as_str().unwrap();
-    let altered = (0..text.len())
-        .map(|at| format!("{}{}{}", &text[..at], if &text[at..=at] == "A" { "B" } else { "A" }, &text[at + 1..]));
-    for forged in altered.chain(["", "é", "AQE", &text[..text.len() - 4], &format!("{text}AAAA")].map(String::from)) {
-        release(&weir, &json!(forged)).await.expect_problem(400, "invalid-lease");
+    let altered = (0..text.len()).map(|at| {
+        format!(
+            "{}{}{}",
+            &text[..at],
+            if &text[at..=at] == "A" { "B" } else { "A" },
+            &text[at + 1..]
+        )
+    });
+    for forged in altered.chain(
+        [
+            "",
+            "é",
+            "AQE",
+            &text[..text.len() - 4],
+            &format!("{text}AAAA"),
+        ]
+        .map(String::from),
+    ) {
+        release(&weir, &json!(forged))
+            .await
+            .expect_problem(400, "invalid-lease");
     }
-    weir.call("PUT", "/v1/other/policy", &policy(RATE, 1)).await.expect(200);
-    weir.post("/v1/other/acquire", json!({"entity": "ada"})).await.expect(201);
-    weir.post("/v1/other/release", json!({"lease": open})).await.expect_problem(400, "invalid-lease");
+    weir.call("PUT", "/v1/other/policy", &policy(RATE, 1))
+        .await
+        .expect(200);
+    weir.post("/v1/other/acquire", json!({"entity": "ada"}))
+        .await
+        .expect(201);
+    weir.post("/v1/other/release", json!({"lease": open}))
+        .await
+        .expect_problem(400, "invalid-lease");
     assert_eq!(left(&weir).await, 90);
 }
 
@@ -249,7 +346,11 @@ async fn instances_that_race_to_make_the_key_agree_and_a_restart_keeps_it() {
     let mut weir = Weir::with_policy(&policy(RATE, 1)).await;
     let open = join_all((0..3).map(|_| lease(&weir, 10))).await;
     for instance in &mut weir.instances {
-        let limiter = Limiter::new(weir.wire.store(&weir.engine), weir.clock.clone(), Default::default());
+        let limiter = Limiter::new(
+            weir.wire.store(&weir.engine),
+            weir.clock.clone(),
+            Default::default(),
+        );
         instance.deciding = Deciding::new(Arc::new(limiter));
     }
     for open in &open {
@@ -260,7 +361,12 @@ async fn instances_that_race_to_make_the_key_agree_and_a_restart_keeps_it() {
 
 #[tokio::test(start_paused = true)]
 async fn rotating_keeps_open_leases_and_revoking_ends_them() {
-    let weir = Weir::start(Setup { policy: Some(policy(QUOTA, 1)), instances: 2, ..Setup::default() }).await;
+    let weir = Weir::start(Setup {
+        policy: Some(policy(QUOTA, 1)),
+        instances: 2,
+        ..Setup::default()
+    })
+    .await;
     let (kept, revoked) = (lease(&weir, 1).await, lease(&weir, 2).await);
     weir.call("POST", "rotate-key", "").await.expect(200);
     // Each is settled by the other instance, one of which has not yet heard of the new key.
@@ -268,9 +374,13 @@ async fn rotating_keeps_open_leases_and_revoking_ends_them() {
     for open in [&second, &first, &kept] {
         release(&weir, open).await.expect(200);
     }
-    weir.call("POST", "rotate-key?revoke=true", "").await.expect(200);
+    weir.call("POST", "rotate-key?revoke=true", "")
+        .await
+        .expect(200);
     weir.wait(POLICY_DELAY_MS);
-    release(&weir, &revoked).await.expect_problem(400, "invalid-lease");
+    release(&weir, &revoked)
+        .await
+        .expect_problem(400, "invalid-lease");
     release(&weir, &lease(&weir, 16).await).await.expect(200);
     assert_eq!(left(&weir).await, 98);
 }
@@ -279,7 +389,9 @@ async fn rotating_keeps_open_leases_and_revoking_ends_them() {
 async fn every_instance_signs_with_the_new_key_once_a_revocation_has_arrived() {
     let weir = Weir::with_policy(&policy(QUOTA, 1)).await;
     join_all((0..3).map(|_| lease(&weir, 1))).await;
-    weir.call("POST", "rotate-key?revoke=true", "").await.expect(200);
+    weir.call("POST", "rotate-key?revoke=true", "")
+        .await
+        .expect(200);
     weir.wait(POLICY_DELAY_MS);
     for open in join_all((0..3).map(|_| lease(&weir, 10))).await {
         release(&weir, &open).await.expect(200);

@@ -21,7 +21,12 @@ impl Described {
     async fn new() -> Self {
         let weir = Weir::new().await;
         let api = weir.get("/openapi.json").await.expect(200).json;
-        Self { weir, api, succeeded: HashSet::new(), statuses: BTreeSet::new() }
+        Self {
+            weir,
+            api,
+            succeeded: HashSet::new(),
+            statuses: BTreeSet::new(),
+        }
     }
 
     fn operation(&self, route: Route) -> &Value {
@@ -29,22 +34,33 @@ impl Described {
     }
 
     fn parameters(&self, route: Route, place: &str) -> Vec<Value> {
-        let all = items(&self.operation(route)["parameters"]).map(|parameter| follow(&self.api, parameter));
-        all.filter(|parameter| parameter["in"] == place).cloned().collect()
+        let all = items(&self.operation(route)["parameters"])
+            .map(|parameter| follow(&self.api, parameter));
+        all.filter(|parameter| parameter["in"] == place)
+            .cloned()
+            .collect()
     }
 
     /// The JSON body's schema and example, or null.
     fn body(&self, route: Route) -> Value {
         let content = &follow(&self.api, &self.operation(route)["requestBody"])["content"];
-        entries(content).find(|(kind, _)| kind.ends_with("json")).map_or(Value::Null, |(_, body)| body.clone())
+        entries(content)
+            .find(|(kind, _)| kind.ends_with("json"))
+            .map_or(Value::Null, |(_, body)| body.clone())
     }
 
     fn example_query(&self, route: Route, without: &str) -> String {
         let pair = |parameter: &Value| {
             let name = parameter["name"].as_str().filter(|name| *name != without)?;
-            Some(format!("{name}={}&", parameter.get("example")?.to_string().trim_matches('"')))
+            Some(format!(
+                "{name}={}&",
+                parameter.get("example")?.to_string().trim_matches('"')
+            ))
         };
-        self.parameters(route, "query").iter().filter_map(pair).collect()
+        self.parameters(route, "query")
+            .iter()
+            .filter_map(pair)
+            .collect()
     }
 
     async fn example(&mut self, route: Route) -> Reply {
@@ -52,27 +68,53 @@ impl Described {
     }
 
     async fn send(&mut self, route: Route, body: Value) -> Reply {
-        self.call(route, &self.example_query(route, ""), &[], body).await
+        self.call(route, &self.example_query(route, ""), &[], body)
+            .await
     }
 
-    async fn call(&mut self, route: Route, query: &str, headers: &[(&str, &str)], body: Value) -> Reply {
+    async fn call(
+        &mut self,
+        route: Route,
+        query: &str,
+        headers: &[(&str, &str)],
+        body: Value,
+    ) -> Reply {
         let uri = format!("{}?{query}", route.path().replace("{namespace}", "default"));
-        let reply = self.weir.call_with(route.method(), &uri, headers, &body.to_string()).await;
+        let reply = self
+            .weir
+            .call_with(route.method(), &uri, headers, &body.to_string())
+            .await;
         let (api, status) = (&self.api, reply.status.to_string());
         let context = format!("{} answered {status} {}", route.key(), reply.json);
         let response = follow(api, &self.operation(route)["responses"][&status]);
-        let schema = response["content"][reply.header("content-type").unwrap()].get("schema").expect(&context);
+        let schema = response["content"][reply.header("content-type").unwrap()]
+            .get("schema")
+            .expect(&context);
         assert_eq!(check(api, schema, &reply.json), Ok(()), "{context}");
 
         let mut unlisted = reply.headers.clone();
-        for (name, header) in entries(&response["headers"]).map(|(name, header)| (name, follow(api, header))) {
+        for (name, header) in
+            entries(&response["headers"]).map(|(name, header)| (name, follow(api, header)))
+        {
             unlisted.remove(name);
-            match reply.header(name).map(|text| text.parse::<i64>().map_or(json!(text), Value::from)) {
-                Some(value) => assert_eq!(check(api, &header["schema"], &value), Ok(()), "{name}: {context}"),
+            match reply
+                .header(name)
+                .map(|text| text.parse::<i64>().map_or(json!(text), Value::from))
+            {
+                Some(value) => assert_eq!(
+                    check(api, &header["schema"], &value),
+                    Ok(()),
+                    "{name}: {context}"
+                ),
                 None => assert_ne!(header["required"], true, "{name}: {context}"),
             }
         }
-        assert!(unlisted.keys().all(|name| name == "content-type" || name == "cache-control"), "{unlisted:?}");
+        assert!(
+            unlisted
+                .keys()
+                .all(|name| name == "content-type" || name == "cache-control"),
+            "{unlisted:?}"
+        );
         self.succeeded.extend((reply.status < 300).then_some(route));
         self.statuses.insert(status);
         reply
@@ -90,7 +132,10 @@ async fn the_paths_and_methods_are_the_routes() {
         let methods = keys(item).into_iter().filter(|key| *key != "parameters");
         methods.map(move |method| format!("{} {path}", method.to_uppercase()))
     });
-    assert_eq!(described.collect::<BTreeSet<_>>(), Route::ALL.iter().map(|route| route.key()).collect());
+    assert_eq!(
+        described.collect::<BTreeSet<_>>(),
+        Route::ALL.iter().map(|route| route.key()).collect()
+    );
     assert_eq!(api["info"]["version"], env!("CARGO_PKG_VERSION"));
 }
 
@@ -98,9 +143,15 @@ async fn the_paths_and_methods_are_the_routes() {
 async fn every_reference_resolves_and_every_example_fits() {
     fn examples(api: &Value, node: &Value) -> usize {
         follow(api, node);
-        let beside = node.get("example").map(|example| (&node["schema"], example));
-        let own = items(&node["examples"]).map(|example| (node, example)).chain(beside);
-        let checked = own.map(|(schema, example)| check(api, schema, example).unwrap()).count();
+        let beside = node
+            .get("example")
+            .map(|example| (&node["schema"], example));
+        let own = items(&node["examples"])
+            .map(|example| (node, example))
+            .chain(beside);
+        let checked = own
+            .map(|(schema, example)| check(api, schema, example).unwrap())
+            .count();
         let children = items(node).chain(entries(node).map(|(_, child)| child));
         checked + children.map(|child| examples(api, child)).sum::<usize>()
     }
@@ -112,13 +163,32 @@ async fn every_reference_resolves_and_every_example_fits() {
 async fn each_route_takes_the_query_parameters_described() {
     let mut run = Described::new().await;
     for &route in Route::ALL {
-        let (parameters, body) = (run.parameters(route, "query"), run.body(route)["example"].take());
-        let names: Vec<_> = parameters.iter().map(|parameter| parameter["name"].as_str().unwrap()).collect();
-        let reply = run.call(route, "no-such=1", &[], body.clone()).await.expect(400);
-        assert_eq!(listed(detail(&reply), "this route takes "), names.iter().copied().collect(), "{route:?}");
+        let (parameters, body) = (
+            run.parameters(route, "query"),
+            run.body(route)["example"].take(),
+        );
+        let names: Vec<_> = parameters
+            .iter()
+            .map(|parameter| parameter["name"].as_str().unwrap())
+            .collect();
+        let reply = run
+            .call(route, "no-such=1", &[], body.clone())
+            .await
+            .expect(400);
+        assert_eq!(
+            listed(detail(&reply), "this route takes "),
+            names.iter().copied().collect(),
+            "{route:?}"
+        );
         for (name, parameter) in names.into_iter().zip(&parameters) {
-            let reply = run.call(route, &run.example_query(route, name), &[], body.clone()).await;
-            assert_eq!(detail(&reply).contains("is missing"), parameter["required"] == true, "{route:?} {name}");
+            let reply = run
+                .call(route, &run.example_query(route, name), &[], body.clone())
+                .await;
+            assert_eq!(
+                detail(&reply).contains("is missing"),
+                parameter["required"] == true,
+                "{route:?} {name}"
+            );
         }
     }
 }
@@ -129,24 +199,41 @@ async fn each_route_takes_the_body_fields_described() {
     let (api, unknown) = (run.api.clone(), json!({"no-such-key": 1}));
     for &route in Route::ALL {
         let (body, reply) = (run.body(route), run.send(route, unknown.clone()).await);
-        assert_eq!(reply.status == 400, !body.is_null(), "{route:?} {}", reply.json);
+        assert_eq!(
+            reply.status == 400,
+            !body.is_null(),
+            "{route:?} {}",
+            reply.json
+        );
         let schema = match route {
             Route::PatchEntity => &api["components"]["schemas"]["Entity"],
             _ if body.is_null() => continue,
             _ => follow(&api, &body["schema"]),
         };
-        assert_eq!(listed(detail(&reply), ": use "), keys(&schema["properties"]), "{route:?}");
+        assert_eq!(
+            listed(detail(&reply), ": use "),
+            keys(&schema["properties"]),
+            "{route:?}"
+        );
         if let Some(also) = schema["properties"].get("also") {
             let mut nested = body["example"].clone();
             nested["also"] = json!([unknown]);
             let reply = run.send(route, nested).await;
-            assert_eq!(listed(detail(&reply), ": use "), keys(&also["items"]["properties"]), "{route:?}");
+            assert_eq!(
+                listed(detail(&reply), ": use "),
+                keys(&also["items"]["properties"]),
+                "{route:?}"
+            );
         }
         for field in keys(&body["example"]) {
             let mut without = body["example"].clone();
             without.as_object_mut().unwrap().remove(field);
             let missed = detail(&run.send(route, without).await).contains("is missing");
-            assert_eq!(missed, items(&schema["required"]).any(|name| name == field), "{route:?} {field}");
+            assert_eq!(
+                missed,
+                items(&schema["required"]).any(|name| name == field),
+                "{route:?} {field}"
+            );
         }
     }
 }
@@ -155,7 +242,19 @@ async fn each_route_takes_the_body_fields_described() {
 async fn real_replies_of_every_route_and_status_fit() {
     use Route::*;
     let mut run = Described::new().await;
-    for route in [PutPolicy, PutEntity, PatchEntity, Check, Record, MeAcquire, Block, Blocks, Unblock, Reset, TopUp] {
+    for route in [
+        PutPolicy,
+        PutEntity,
+        PatchEntity,
+        Check,
+        Record,
+        MeAcquire,
+        Block,
+        Blocks,
+        Unblock,
+        Reset,
+        TopUp,
+    ] {
         assert!(run.example(route).await.status < 300, "{route:?}");
     }
     let lease = json!({"lease": run.example(Acquire).await["lease"]});
@@ -171,28 +270,53 @@ async fn real_replies_of_every_route_and_status_fit() {
     let daily = json!({"capacity": 1, "reset": "@daily", "schedule": [{"cron": "* * * * SUN", "scale": 1.5}]});
     let limits = json!({"daily": daily, "trial": {"rate": "1/h", "soft": true}});
     let child = json!({"parent": "key-1", "billing": {"day": 3}, "limits": limits});
-    run.call(PutEntity, "id=child", &[], child).await.expect(200);
-    run.send(PatchEntity, json!({"mode": "bypass"})).await.expect(200);
+    run.call(PutEntity, "id=child", &[], child)
+        .await
+        .expect(200);
+    run.send(PatchEntity, json!({"mode": "bypass"}))
+        .await
+        .expect(200);
     run.weir.wait(weir_tests::POLICY_DELAY_MS);
     let (key, child) = ([("idempotency-key", "once")], json!({"entity": "child"}));
     run.call(Acquire, "", &key, child.clone()).await.expect(201);
-    assert_eq!(run.call(Acquire, "", &key, child.clone()).await["replayed"], true);
+    assert_eq!(
+        run.call(Acquire, "", &key, child.clone()).await["replayed"],
+        true
+    );
     run.send(Acquire, child.clone()).await.expect(429);
-    run.send(Check, json!({"entity": "child", "consume": {"requests": 9}})).await.expect(422);
-    run.call(Bucket, "entity=child", &[], Value::Null).await.expect(200);
+    run.send(
+        Check,
+        json!({"entity": "child", "consume": {"requests": 9}}),
+    )
+    .await
+    .expect(422);
+    run.call(Bucket, "entity=child", &[], Value::Null)
+        .await
+        .expect(200);
     run.example(DeleteEntity).await.expect(409);
     run.weir.stream().await;
     for route in [GetPolicy, GetEntity, Bucket, RotateKey, Health, OpenApi] {
         run.example(route).await.expect(200);
     }
     assert!(run.call(Entities, "limit=1", &[], Value::Null).await["next"].is_string());
-    run.call(DeleteEntity, "id=child", &[], Value::Null).await.expect(200);
-    run.call(GetEntity, "id=child", &[], Value::Null).await.expect(404);
+    run.call(DeleteEntity, "id=child", &[], Value::Null)
+        .await
+        .expect(200);
+    run.call(GetEntity, "id=child", &[], Value::Null)
+        .await
+        .expect(404);
     for route in [Entities, Usage, Audit] {
-        assert!(run.example(route).await["items"][0].is_object(), "{route:?}");
+        assert!(
+            run.example(route).await["items"][0].is_object(),
+            "{route:?}"
+        );
     }
-    run.call(PutPolicy, "", &[("if-match", "\"9\"")], json!({})).await.expect(412);
-    run.send(Acquire, json!("x".repeat(Acquire.max_body()))).await.expect(413);
+    run.call(PutPolicy, "", &[("if-match", "\"9\"")], json!({}))
+        .await
+        .expect(412);
+    run.send(Acquire, json!("x".repeat(Acquire.max_body())))
+        .await
+        .expect(413);
     run.send(Block, json!({})).await.expect(200);
     run.weir.wait(weir_tests::POLICY_DELAY_MS);
     run.example(Acquire).await.expect(403);
@@ -205,6 +329,8 @@ async fn real_replies_of_every_route_and_status_fit() {
         }
     }
     assert_eq!(run.succeeded, Route::ALL.iter().copied().collect());
-    let described = Route::ALL.iter().flat_map(|&route| keys(&run.operation(route)["responses"]));
+    let described = Route::ALL
+        .iter()
+        .flat_map(|&route| keys(&run.operation(route)["responses"]));
     assert_eq!(run.statuses, described.map(String::from).collect());
 }

@@ -11,11 +11,17 @@ use weir_local::store_with;
 use weir_rules::{Decision, Namespace, Request};
 use weir_tests::{Fault, POLICY_DELAY_MS, Reply, Setup, Weir};
 
-const ALLOW: &str = "{on_unavailable: allow, limits: {r: {rate: 1000/day}}, resources: {default: {public: true}}}";
+const ALLOW: &str =
+    "{on_unavailable: allow, limits: {r: {rate: 1000/day}}, resources: {default: {public: true}}}";
 const DEADLINE: Duration = Duration::from_secs(1);
 
 async fn alone(policy: &str) -> Weir {
-    Weir::start(Setup { policy: Some(policy.into()), instances: 1, ..Setup::default() }).await
+    Weir::start(Setup {
+        policy: Some(policy.into()),
+        instances: 1,
+        ..Setup::default()
+    })
+    .await
 }
 
 async fn take(weir: &Weir) -> Reply {
@@ -30,18 +36,33 @@ async fn timed<T>(work: impl Future<Output = T>) -> (T, Duration) {
 /// A sound call to a route.
 async fn ask(weir: &Weir, route: Route, leases: &[Value; 2], policy: &str) -> Reply {
     let (query, body) = match route {
-        Route::Acquire | Route::Check | Route::Record | Route::Reset => ("", json!({"entity": "ada"}).to_string()),
-        Route::Settle => ("", json!({"lease": leases[0], "consumed": {"requests": 2}}).to_string()),
+        Route::Acquire | Route::Check | Route::Record | Route::Reset => {
+            ("", json!({"entity": "ada"}).to_string())
+        }
+        Route::Settle => (
+            "",
+            json!({"lease": leases[0], "consumed": {"requests": 2}}).to_string(),
+        ),
         Route::Release => ("", json!({"lease": leases[1]}).to_string()),
         Route::PutPolicy => ("", policy.into()),
         Route::Bucket => ("?entity=ada&resource=default", String::new()),
         Route::GetEntity | Route::DeleteEntity => ("?id=bob", String::new()),
-        Route::PutEntity | Route::PatchEntity => ("?id=bob", json!({"name": route.method()}).to_string()),
+        Route::PutEntity | Route::PatchEntity => {
+            ("?id=bob", json!({"name": route.method()}).to_string())
+        }
         Route::Block | Route::Unblock => ("", json!({"entity": "eve"}).to_string()),
-        Route::TopUp => ("", json!({"entity": "ada", "resource": "default", "limit": "r", "amount": 1}).to_string()),
+        Route::TopUp => (
+            "",
+            json!({"entity": "ada", "resource": "default", "limit": "r", "amount": 1}).to_string(),
+        ),
         _ => ("", String::new()),
     };
-    weir.call(route.method(), &(route.path().replace("{namespace}", "default") + query), &body).await
+    weir.call(
+        route.method(),
+        &(route.path().replace("{namespace}", "default") + query),
+        &body,
+    )
+    .await
 }
 
 #[tokio::test(start_paused = true)]
@@ -51,7 +72,10 @@ async fn every_route_answers_in_time_under_each_fault_and_recovers() {
             let policy = ALLOW.replace("allow", mode);
             let weir = alone(&policy).await;
             weir.call("PUT", "entity?id=bob", "{}").await.expect(200);
-            let leases = [take(&weir).await["lease"].clone(), take(&weir).await["lease"].clone()];
+            let leases = [
+                take(&weir).await["lease"].clone(),
+                take(&weir).await["lease"].clone(),
+            ];
             weir.wait(POLICY_DELAY_MS);
             weir.wire.fail(fault);
             for &route in Route::ALL {
@@ -72,7 +96,11 @@ async fn every_route_answers_in_time_under_each_fault_and_recovers() {
                 };
                 assert_eq!((reply.status, reply["code"].as_str()), expected, "{case}");
                 assert!(took <= Duration::from_secs(seconds), "{case}");
-                assert_eq!(reply.header("retry-after").is_some(), reply.status == 503, "{case}");
+                assert_eq!(
+                    reply.header("retry-after").is_some(),
+                    reply.status == 503,
+                    "{case}"
+                );
                 assert_eq!(reply["degraded"] == true, reply.status == 201, "{case}");
                 assert!(reply["lease"].is_null(), "{case}");
             }
@@ -80,7 +108,11 @@ async fn every_route_answers_in_time_under_each_fault_and_recovers() {
             assert_eq!(weir.remaining("ada", "default", "r").await, 998);
             for &route in Route::ALL {
                 let reply = ask(&weir, route, &leases, &policy).await;
-                assert!(reply.status < 300 && reply["degraded"] != true, "{route:?} after {fault:?}: {}", reply.json);
+                assert!(
+                    reply.status < 300 && reply["degraded"] != true,
+                    "{route:?} after {fault:?}: {}",
+                    reply.json
+                );
             }
         }
     }
@@ -111,9 +143,12 @@ async fn throttling_and_conflicts_never_admit_even_straight_after_an_outage() {
         for _ in 0..3 {
             assert_eq!(take(&weir).await["degraded"], true);
         }
-        weir.wire.fail_when(move |call| call.is_write().then_some(fault));
+        weir.wire
+            .fail_when(move |call| call.is_write().then_some(fault));
         for key in [&[][..], &[("idempotency-key", "k")]] {
-            weir.call_with("POST", "acquire", key, r#"{"entity": "ada"}"#).await.expect_problem(503, "unavailable");
+            weir.call_with("POST", "acquire", key, r#"{"entity": "ada"}"#)
+                .await
+                .expect_problem(503, "unavailable");
         }
     }
 }
@@ -121,10 +156,16 @@ async fn throttling_and_conflicts_never_admit_even_straight_after_an_outage() {
 #[tokio::test(start_paused = true)]
 async fn a_blocked_entity_stays_refused_through_an_outage() {
     let weir = alone(ALLOW).await;
-    weir.call("PUT", "entity?id=key", r#"{"mode": "disabled"}"#).await.expect(200);
-    weir.post("block", json!({"entity": "eve"})).await.expect(200);
+    weir.call("PUT", "entity?id=key", r#"{"mode": "disabled"}"#)
+        .await
+        .expect(200);
+    weir.post("block", json!({"entity": "eve"}))
+        .await
+        .expect(200);
     for entity in ["eve", "key"] {
-        weir.post("acquire", json!({"entity": entity})).await.expect(403);
+        weir.post("acquire", json!({"entity": entity}))
+            .await
+            .expect(403);
     }
     weir.wait(3_600_000);
     weir.wire.fail(Fault::Down);
@@ -134,7 +175,9 @@ async fn a_blocked_entity_stays_refused_through_an_outage() {
         json!({"entity": "ada", "also": [{"entity": "eve"}]}),
         json!({"entity": "eve", "consume": {"unheard-of": 1}}),
     ] {
-        weir.post("acquire", body).await.expect_problem(403, "disabled");
+        weir.post("acquire", body)
+            .await
+            .expect_problem(403, "disabled");
     }
     assert_eq!(take(&weir).await.expect(201)["degraded"], true);
 }
@@ -156,8 +199,10 @@ async fn behind_a_link(weir: &Weir) -> (Limiter, Arc<Mutex<Link>>) {
             sleep(Duration::from_millis(link.delay_ms)).await;
             if link.outrun && operation == "UpdateItem" {
                 let write: Value = serde_json::from_slice(&body).unwrap();
-                let read = json!({"TableName": write["TableName"], "Key": write["Key"]}).to_string();
-                let mut reply: Value = serde_json::from_str(&engine.call("GetItem", read.as_bytes()).1).unwrap();
+                let read =
+                    json!({"TableName": write["TableName"], "Key": write["Key"]}).to_string();
+                let mut reply: Value =
+                    serde_json::from_str(&engine.call("GetItem", read.as_bytes()).1).unwrap();
                 reply["__type"] = "ConditionalCheckFailedException".into();
                 return Ok((400, reply.to_string()));
             }
@@ -170,7 +215,11 @@ async fn behind_a_link(weir: &Weir) -> (Limiter, Arc<Mutex<Link>>) {
 }
 
 async fn acquire(limiter: &Limiter) -> Result<Decision, Error> {
-    let request = Request::new("ada".parse().unwrap(), "default".parse().unwrap(), Default::default());
+    let request = Request::new(
+        "ada".parse().unwrap(),
+        "default".parse().unwrap(),
+        Default::default(),
+    );
     limiter.acquire(&Namespace::default(), &[request]).await
 }
 
@@ -185,7 +234,10 @@ async fn a_table_that_comes_back_slow_is_waited_for_again() {
     link.lock().unwrap().delay_ms = 300;
     let began = Instant::now();
     while acquire(&limiter).await.unwrap().degraded {
-        assert!(began.elapsed() < DEADLINE * 6, "the instance never waits for the table again");
+        assert!(
+            began.elapsed() < DEADLINE * 6,
+            "the instance never waits for the table again"
+        );
     }
     for _ in 0..5 {
         assert!(!acquire(&limiter).await.unwrap().degraded);
@@ -196,16 +248,26 @@ async fn a_table_that_comes_back_slow_is_waited_for_again() {
 async fn contention_on_a_slow_table_never_admits() {
     let (limiter, link) = behind_a_link(&alone(ALLOW).await).await;
     for delay_ms in [5, 100, 220, 300] {
-        *link.lock().unwrap() = Link { delay_ms, outrun: true };
+        *link.lock().unwrap() = Link {
+            delay_ms,
+            outrun: true,
+        };
         let outcome = acquire(&limiter).await;
-        assert!(matches!(outcome, Err(Error::Overloaded(_))), "at {delay_ms} ms: {outcome:?}");
+        assert!(
+            matches!(outcome, Err(Error::Overloaded(_))),
+            "at {delay_ms} ms: {outcome:?}"
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn lost_replies_never_charge_twice() {
-    let (weir, mut rng) = (Weir::with_policy("limits: {r: {rate: 1000/day}}").await, fastrand::Rng::with_seed(7));
-    weir.wire.fail_when(move |call| (call.is_write() && rng.f32() < 0.3).then_some(Fault::LostReply));
+    let (weir, mut rng) = (
+        Weir::with_policy("limits: {r: {rate: 1000/day}}").await,
+        fastrand::Rng::with_seed(7),
+    );
+    weir.wire
+        .fail_when(move |call| (call.is_write() && rng.f32() < 0.3).then_some(Fault::LostReply));
     let mut admitted = 0;
     for _ in 0..100 {
         let reply = take(&weir).await;
@@ -214,5 +276,8 @@ async fn lost_replies_never_charge_twice() {
     }
     weir.wire.mend();
     let charged = 1000 - weir.remaining("ada", "default", "r").await;
-    assert!(admitted >= 90 && (admitted..=100).contains(&charged), "{admitted} admitted, {charged} charged");
+    assert!(
+        admitted >= 90 && (admitted..=100).contains(&charged),
+        "{admitted} admitted, {charged} charged"
+    );
 }

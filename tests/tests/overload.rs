@@ -12,7 +12,8 @@ use weir_local::store_with;
 use weir_rules::{Decision, Namespace, Request};
 use weir_tests::{Fault, Setup, Weir};
 
-const CHAIN: &str = "entities: {org: {}, project: {parent: org}, u: {parent: project}, v: {parent: project}}";
+const CHAIN: &str =
+    "entities: {org: {}, project: {parent: org}, u: {parent: project}, v: {parent: project}}";
 
 thread_local! {
     /// No two limiters on one table may share a seed.
@@ -28,7 +29,11 @@ struct Trip {
     instead: Option<Value>,
 }
 
-fn instance(weir: &Weir, tuning: bool, trip: impl FnMut(&str, &str) -> Trip + Send + 'static) -> Limiter {
+fn instance(
+    weir: &Weir,
+    tuning: bool,
+    trip: impl FnMut(&str, &str) -> Trip + Send + 'static,
+) -> Limiter {
     let engine = weir.engine.clone();
     let trip = Mutex::new(trip);
     let store = store_with(move |operation: String, body: Vec<u8>| {
@@ -36,7 +41,10 @@ fn instance(weir: &Weir, tuning: bool, trip: impl FnMut(&str, &str) -> Trip + Se
         let trip = trip.lock().unwrap()(&operation, std::str::from_utf8(&body).unwrap());
         async move {
             sleep(Duration::from_millis(trip.there_ms)).await;
-            let reply = trip.instead.map_or_else(|| engine.call(&operation, &body), |error| (400, error.to_string()));
+            let reply = trip.instead.map_or_else(
+                || engine.call(&operation, &body),
+                |error| (400, error.to_string()),
+            );
             sleep(Duration::from_millis(trip.back_ms)).await;
             Ok(reply)
         }
@@ -44,37 +52,74 @@ fn instance(weir: &Weir, tuning: bool, trip: impl FnMut(&str, &str) -> Trip + Se
     Limiter::new(
         store,
         weir.clock.clone(),
-        Settings { tuning, seed: Some(SEED.replace(SEED.get() + 1)), ..Settings::default() },
+        Settings {
+            tuning,
+            seed: Some(SEED.replace(SEED.get() + 1)),
+            ..Settings::default()
+        },
     )
 }
 
 fn requests(entity: &str, amount: u64) -> [Request; 1] {
     let consume = [("requests".parse().unwrap(), amount)].into();
-    [Request::new(entity.parse().unwrap(), "default".parse().unwrap(), consume)]
+    [Request::new(
+        entity.parse().unwrap(),
+        "default".parse().unwrap(),
+        consume,
+    )]
 }
 
 async fn acquire(limiter: &Limiter, entity: &str, amount: u64) -> Result<Decision, Error> {
-    limiter.acquire(&Namespace::default(), &requests(entity, amount)).await
+    limiter
+        .acquire(&Namespace::default(), &requests(entity, amount))
+        .await
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_queue_on_a_table_that_answers_is_overload() {
-    let weir =
-        Weir::with_policy("{on_unavailable: allow, shards: 64, limits: {r: {capacity: 6000, reset: '@daily'}}}").await;
-    let limiter = instance(&weir, false, |_, _| Trip { there_ms: 10, ..Trip::default() });
+    let weir = Weir::with_policy(
+        "{on_unavailable: allow, shards: 64, limits: {r: {capacity: 6000, reset: '@daily'}}}",
+    )
+    .await;
+    let limiter = instance(&weir, false, |_, _| Trip {
+        there_ms: 10,
+        ..Trip::default()
+    });
     acquire(&limiter, "u", 0).await.unwrap();
     let outcomes = join_all((0..120).map(|_| acquire(&limiter, "u", 100))).await;
-    let admitted = outcomes.iter().flatten().filter(|decision| decision.allowed).count() as i64;
-    assert!(outcomes.iter().any(|outcome| matches!(outcome, Err(Error::Overloaded(_)))));
+    let admitted = outcomes
+        .iter()
+        .flatten()
+        .filter(|decision| decision.allowed)
+        .count() as i64;
+    assert!(
+        outcomes
+            .iter()
+            .any(|outcome| matches!(outcome, Err(Error::Overloaded(_))))
+    );
     assert!(admitted > 0 && !outcomes.iter().flatten().any(|decision| decision.degraded));
-    assert_eq!(weir.remaining("u", "default", "r").await, 6000 - 100 * admitted);
+    assert_eq!(
+        weir.remaining("u", "default", "r").await,
+        6000 - 100 * admitted
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn many_slow_answers_are_overload() {
-    let weir = Weir::with_policy(&format!("on_unavailable: allow\nlimits: {{r: {{rate: 5/day}}}}\n{CHAIN}")).await;
-    weir.post("acquire", json!({"entity": "spent", "consume": {"requests": 5}})).await.expect(201);
-    let limiter = instance(&weir, false, |_, _| Trip { there_ms: 300, ..Trip::default() });
+    let weir = Weir::with_policy(&format!(
+        "on_unavailable: allow\nlimits: {{r: {{rate: 5/day}}}}\n{CHAIN}"
+    ))
+    .await;
+    weir.post(
+        "acquire",
+        json!({"entity": "spent", "consume": {"requests": 5}}),
+    )
+    .await
+    .expect(201);
+    let limiter = instance(&weir, false, |_, _| Trip {
+        there_ms: 300,
+        ..Trip::default()
+    });
     for outcome in join_all(["u", "v"].map(|entity| acquire(&limiter, entity, 1))).await {
         assert!(matches!(outcome, Err(Error::Overloaded(_))), "{outcome:?}");
     }
@@ -84,34 +129,82 @@ async fn many_slow_answers_are_overload() {
 #[tokio::test(start_paused = true)]
 async fn a_bucket_known_to_be_spent_stays_refused_through_an_outage() {
     let policy = format!("on_unavailable: allow\nlimits: {{r: {{rate: 5/h}}}}\n{CHAIN}");
-    let weir = Weir::start(Setup { policy: Some(policy), instances: 1, ..Setup::default() }).await;
-    weir.post("acquire", json!({"entity": "u", "consume": {"requests": 5}})).await.expect(201);
-    weir.post("acquire", json!({"entity": "v"})).await.expect(429);
+    let weir = Weir::start(Setup {
+        policy: Some(policy),
+        instances: 1,
+        ..Setup::default()
+    })
+    .await;
+    weir.post(
+        "acquire",
+        json!({"entity": "u", "consume": {"requests": 5}}),
+    )
+    .await
+    .expect(201);
+    weir.post("acquire", json!({"entity": "v"}))
+        .await
+        .expect(429);
     weir.wire.fail(Fault::Silent);
     weir.wait(60_000);
     for entity in ["u", "v", "org"] {
-        assert_eq!(weir.post("acquire", json!({"entity": entity})).await.expect(429)["retry_after_ms"], 660_000);
+        assert_eq!(
+            weir.post("acquire", json!({"entity": entity}))
+                .await
+                .expect(429)["retry_after_ms"],
+            660_000
+        );
     }
-    weir.call_with("POST", "acquire", &[("idempotency-key", "k")], r#"{"entity": "u"}"#).await.expect(503);
+    weir.call_with(
+        "POST",
+        "acquire",
+        &[("idempotency-key", "k")],
+        r#"{"entity": "u"}"#,
+    )
+    .await
+    .expect(503);
     weir.wait(660_000);
-    assert_eq!(weir.post("acquire", json!({"entity": "u"})).await.expect(201)["degraded"], true);
+    assert_eq!(
+        weir.post("acquire", json!({"entity": "u"}))
+            .await
+            .expect(201)["degraded"],
+        true
+    );
 }
 
 /// A small record's reply comes after the instance has seen every shard sealed, and before it finishes the regroup.
 #[tokio::test(start_paused = true)]
 async fn a_late_reply_does_not_rewrite_a_sealed_shard() {
-    let weir = Weir::with_policy("{shards: 2, limits: {r: {capacity: 100, reset: '@daily'}}}").await;
-    let take = async |amount: u64| weir.post("acquire", json!({"entity": "u", "consume": {"requests": amount}})).await;
+    let weir =
+        Weir::with_policy("{shards: 2, limits: {r: {capacity: 100, reset: '@daily'}}}").await;
+    let take = async |amount: u64| {
+        weir.post(
+            "acquire",
+            json!({"entity": "u", "consume": {"requests": amount}}),
+        )
+        .await
+    };
     for _ in 0..20 {
         take(0).await.expect(201);
     }
     let mut trips = [(100, 500), (0, 500)].into_iter();
     let slow = instance(&weir, false, move |operation, _| {
-        let (there_ms, back_ms) = if operation == "TransactWriteItems" { trips.next().unwrap() } else { (0, 0) };
-        Trip { there_ms, back_ms, instead: None }
+        let (there_ms, back_ms) = if operation == "TransactWriteItems" {
+            trips.next().unwrap()
+        } else {
+            (0, 0)
+        };
+        Trip {
+            there_ms,
+            back_ms,
+            instead: None,
+        }
     });
     let namespace = Namespace::default();
-    let record = async |amount| slow.record(&namespace, &requests("u", amount), None).await.unwrap();
+    let record = async |amount| {
+        slow.record(&namespace, &requests("u", amount), None)
+            .await
+            .unwrap()
+    };
     let meanwhile = async {
         sleep(Duration::from_millis(50)).await;
         take(40).await.expect(201);
@@ -124,10 +217,23 @@ async fn a_late_reply_does_not_rewrite_a_sealed_shard() {
         sleep(Duration::from_millis(200)).await;
         let unable_to_publish = instance(&weir, false, |_, body| {
             let denied = json!({"__type": "x#AccessDeniedException"});
-            Trip { instead: body.contains(r#""terms""#).then_some(denied), ..Trip::default() }
+            Trip {
+                instead: body.contains(r#""terms""#).then_some(denied),
+                ..Trip::default()
+            }
         });
-        assert!(matches!(acquire(&unable_to_publish, "u", 0).await, Err(Error::Internal(_))));
-        assert_eq!(slow.check(&namespace, &requests("u", 0)).await.unwrap().limits[0].remaining, 4);
+        assert!(matches!(
+            acquire(&unable_to_publish, "u", 0).await,
+            Err(Error::Internal(_))
+        ));
+        assert_eq!(
+            slow.check(&namespace, &requests("u", 0))
+                .await
+                .unwrap()
+                .limits[0]
+                .remaining,
+            4
+        );
     };
     tokio::join!(record(1), meanwhile, sealing);
     assert_eq!(weir.remaining("u", "default", "r").await, 4);
@@ -136,20 +242,29 @@ async fn a_late_reply_does_not_rewrite_a_sealed_shard() {
 /// Each partition takes a write every 300 ms, and a transaction needs that of all its buckets.
 #[tokio::test(start_paused = true)]
 async fn throttled_cascades_are_not_billed() {
-    let weir = Weir::with_policy(&format!("limits: {{r: {{capacity: 100000, reset: '@yearly'}}}}\n{CHAIN}")).await;
+    let weir = Weir::with_policy(&format!(
+        "limits: {{r: {{capacity: 100000, reset: '@yearly'}}}}\n{CHAIN}"
+    ))
+    .await;
     let free_at = Arc::new(Mutex::new([Instant::now(); 3]));
     let throttling = || {
         let free_at = free_at.clone();
         instance(&weir, false, move |operation, body| {
             let mut free_at = free_at.lock().unwrap();
-            let writes = |entity: &str| !operation.contains("Get") && body.contains(&format!("u001f{entity}\\u001f"));
+            let writes = |entity: &str| {
+                !operation.contains("Get") && body.contains(&format!("u001f{entity}\\u001f"))
+            };
             let written = Vec::from_iter((0..3).filter(|n| writes(["u", "project", "org"][*n])));
             let throttled = written.iter().any(|n| free_at[*n] > Instant::now());
             for n in written.into_iter().filter(|_| !throttled) {
                 free_at[n] = Instant::now() + Duration::from_millis(300);
             }
             let instead = throttled.then(|| json!({"__type": "x#ThrottlingException"}));
-            Trip { there_ms: 2, back_ms: 2, instead }
+            Trip {
+                there_ms: 2,
+                back_ms: 2,
+                instead,
+            }
         })
     };
     let caller = async |limiter: Limiter| {
@@ -160,11 +275,17 @@ async fn throttled_cascades_are_not_billed() {
         }
         admitted
     };
-    let admitted: i64 = join_all((0..6).map(|_| caller(throttling()))).await.into_iter().sum();
+    let admitted: i64 = join_all((0..6).map(|_| caller(throttling())))
+        .await
+        .into_iter()
+        .sum();
     assert!((1..48).contains(&admitted));
     weir.stream().await;
     for entity in ["u", "project", "org"] {
-        assert_eq!(weir.get(&format!("usage?entity={entity}")).await["items"][0]["consumed"]["requests"], admitted);
+        assert_eq!(
+            weir.get(&format!("usage?entity={entity}")).await["items"][0]["consumed"]["requests"],
+            admitted
+        );
     }
 }
 
@@ -173,23 +294,46 @@ async fn a_return_has_its_own_time() {
     let weir = Weir::with_policy(&format!("limits: {{r: {{rate: 100/day}}}}\n{CHAIN}")).await;
     let began = Instant::now();
     let limiter = instance(&weir, false, move |operation, body| {
-        let returning = body.contains("total_returned") && began.elapsed() < Duration::from_millis(1200);
+        let returning =
+            body.contains("total_returned") && began.elapsed() < Duration::from_millis(1200);
         let throttled = operation == "UpdateItem" && (body.contains("u001forg") || returning);
-        Trip { instead: throttled.then(|| json!({"__type": "x#ThrottlingException"})), ..Trip::default() }
+        Trip {
+            instead: throttled.then(|| json!({"__type": "x#ThrottlingException"})),
+            ..Trip::default()
+        }
     });
-    assert!(matches!(acquire(&limiter, "u", 7).await, Err(Error::Overloaded(_))));
+    assert!(matches!(
+        acquire(&limiter, "u", 7).await,
+        Err(Error::Overloaded(_))
+    ));
     assert!(began.elapsed() < Duration::from_millis(1900));
-    assert_eq!([weir.remaining("u", "default", "r").await, weir.remaining("project", "default", "r").await], [100; 2]);
+    assert_eq!(
+        [
+            weir.remaining("u", "default", "r").await,
+            weir.remaining("project", "default", "r").await
+        ],
+        [100; 2]
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_quiet_key_does_not_keep_growing_for_a_neighbours_throttling() {
     let policy = "limits: {r: {rate: 1000000/s}}";
-    let settings = Settings { tuning: true, ..Setup::default().settings };
-    let weir = Weir::start(Setup { policy: Some(policy.into()), settings, ..Setup::default() }).await;
+    let settings = Settings {
+        tuning: true,
+        ..Setup::default().settings
+    };
+    let weir = Weir::start(Setup {
+        policy: Some(policy.into()),
+        settings,
+        ..Setup::default()
+    })
+    .await;
     for _ in 0..30 {
         weir.wire.fail_next_write(Fault::HotKey);
-        weir.post("acquire", json!({"entity": "u"})).await.expect(201);
+        weir.post("acquire", json!({"entity": "u"}))
+            .await
+            .expect(201);
         weir.wait(1000);
     }
     assert_eq!(weir.get("bucket?entity=u").await["shards"], 4);
@@ -203,16 +347,28 @@ async fn a_cancelled_transaction_grows_a_busy_bucket_and_not_a_quiet_one() {
         let limiter = instance(&weir, true, move |operation, _| {
             transactions += u32::from(operation == "TransactWriteItems");
             let message = "Throughput exceeds the current capacity of your table or index.";
-            let reasons = json!([{"Code": "ThrottlingError", "Message": message}, {"Code": "None"}]);
-            let cancelled = json!({"__type": "x#TransactionCanceledException", "CancellationReasons": reasons});
+            let reasons =
+                json!([{"Code": "ThrottlingError", "Message": message}, {"Code": "None"}]);
+            let cancelled =
+                json!({"__type": "x#TransactionCanceledException", "CancellationReasons": reasons});
             Trip {
-                instead: (operation == "TransactWriteItems" && transactions == 20).then_some(cancelled),
+                instead: (operation == "TransactWriteItems" && transactions == 20)
+                    .then_some(cancelled),
                 ..Trip::default()
             }
         });
         for key in 0..20u8 {
-            let options = AcquireOptions { idempotency_key: Some(&[key]), ..AcquireOptions::default() };
-            assert!(limiter.acquire_with(&Namespace::default(), &requests("u", 1), options).await.unwrap().allowed);
+            let options = AcquireOptions {
+                idempotency_key: Some(&[key]),
+                ..AcquireOptions::default()
+            };
+            assert!(
+                limiter
+                    .acquire_with(&Namespace::default(), &requests("u", 1), options)
+                    .await
+                    .unwrap()
+                    .allowed
+            );
             weir.wait(gap_ms);
         }
         assert_eq!(weir.get("bucket?entity=u").await["shards"], shards);

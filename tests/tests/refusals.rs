@@ -17,7 +17,10 @@ async fn a_flood_is_refused_from_memory_with_a_true_wait() {
         weir.wire.take_calls();
         for elapsed in (5..=3000).step_by(5) {
             weir.wait(5);
-            assert_eq!(take_on(&weir, 0, 1).await.expect(429)["retry_after_ms"], 6000 - elapsed);
+            assert_eq!(
+                take_on(&weir, 0, 1).await.expect(429)["retry_after_ms"],
+                6000 - elapsed
+            );
         }
         let calls = weir.wire.take_calls();
         assert!(calls.len() < 20, "{} calls for 600 refusals", calls.len());
@@ -36,9 +39,15 @@ async fn a_flooded_instance_sees_what_others_did_within_a_second() {
         take_on(&weir, 0, 5).await.expect(429);
     }
     take_on(&weir, 1, 4).await.expect(201);
-    assert_eq!(take_on(&weir, 0, 5).await.expect(429)["limits"][0]["remaining"], 4);
+    assert_eq!(
+        take_on(&weir, 0, 5).await.expect(429)["limits"][0]["remaining"],
+        4
+    );
     weir.wait(1000);
-    assert_eq!(take_on(&weir, 0, 5).await.expect(429)["limits"][0]["remaining"], 0);
+    assert_eq!(
+        take_on(&weir, 0, 5).await.expect(429)["limits"][0]["remaining"],
+        0
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -56,14 +65,20 @@ async fn quiet_refusals_count_what_other_instances_took() {
     for count in [1, 4] {
         let weir = tuned(&ten_a_minute(count)).await;
         take_on(&weir, 0, 6).await.expect(201);
-        assert_eq!(take_on(&weir, 0, 5).await.expect(429)["limits"][0]["remaining"], 4);
+        assert_eq!(
+            take_on(&weir, 0, 5).await.expect(429)["limits"][0]["remaining"],
+            4
+        );
         take_on(&weir, 1, 4).await.expect(201);
         weir.wire.take_calls();
         for instance in 0..3 {
             let refusal = take_on(&weir, instance, 5).await.expect(429);
             assert_eq!(refusal["retry_after_ms"], 30_000);
             assert_eq!(refusal["limits"][0]["remaining"], 0);
-            assert_eq!(weir.post("check", asking(5)).await["retry_after_ms"], 30_000);
+            assert_eq!(
+                weir.post("check", asking(5)).await["retry_after_ms"],
+                30_000
+            );
         }
         assert!(bucket_writes(&weir).is_empty());
         weir.wait(29_999);

@@ -15,13 +15,16 @@ fn typed(yaml: &str) -> Value {
     fn node<'a>(events: &mut impl Iterator<Item = Event<'a>>) -> Option<Value> {
         match events.next()? {
             Event::Scalar { value, style, .. } => {
-                let plain = serde_json::from_str(&value).ok().filter(|_| matches!(style, ScalarStyle::Plain { .. }));
+                let plain = serde_json::from_str(&value)
+                    .ok()
+                    .filter(|_| matches!(style, ScalarStyle::Plain { .. }));
                 Some(plain.unwrap_or_else(|| value.as_ref().into()))
             }
             Event::SequenceStart { .. } => Some(std::iter::from_fn(|| node(events)).collect()),
-            Event::MappingStart { .. } => {
-                Some(std::iter::from_fn(|| Some((node(events)?.as_str()?.to_owned(), node(events)?))).collect())
-            }
+            Event::MappingStart { .. } => Some(
+                std::iter::from_fn(|| Some((node(events)?.as_str()?.to_owned(), node(events)?)))
+                    .collect(),
+            ),
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => None,
             _ => node(events),
         }
@@ -36,11 +39,23 @@ fn compare_keys(root: &Value, node: &Value, wrap: &dyn Fn(Value) -> Value) -> us
     if node["additionalProperties"] == false {
         let document = wrap(json!({"no-such-key": 1})).to_string();
         let mistakes = weir_document::read(document.as_bytes()).unwrap_err();
-        let unknown = mistakes.iter().find(|mistake| mistake.message.contains("no-such-key")).expect(&document);
-        assert_eq!(keys(&node["properties"]), listed(&unknown.message, "unknown key: use "), "{document}");
+        let unknown = mistakes
+            .iter()
+            .find(|mistake| mistake.message.contains("no-such-key"))
+            .expect(&document);
+        assert_eq!(
+            keys(&node["properties"]),
+            listed(&unknown.message, "unknown key: use "),
+            "{document}"
+        );
         records += 1;
         for (key, field) in checker::entries(&node["properties"]) {
-            assert!([field, follow(root, field)].iter().any(|it| it["description"].is_string()), "{key}");
+            assert!(
+                [field, follow(root, field)]
+                    .iter()
+                    .any(|it| it["description"].is_string()),
+                "{key}"
+            );
             records += compare_keys(root, field, &|value| wrap(json!({ key: value })));
         }
     } else if let Some(values) = node.get("additionalProperties") {
@@ -48,7 +63,9 @@ fn compare_keys(root: &Value, node: &Value, wrap: &dyn Fn(Value) -> Value) -> us
     } else if let Some(item) = node.get("items") {
         records += compare_keys(root, item, &|value| wrap(json!([value])));
     } else {
-        records += checker::items(&node["anyOf"]).map(|option| compare_keys(root, option, wrap)).sum::<usize>();
+        records += checker::items(&node["anyOf"])
+            .map(|option| compare_keys(root, option, wrap))
+            .sum::<usize>();
     }
     records
 }
@@ -57,13 +74,20 @@ fn compare_keys(root: &Value, node: &Value, wrap: &dyn Fn(Value) -> Value) -> us
 fn each_level_has_the_readers_keys_and_describes_them() {
     let schema = schema();
     // Six levels, each with a limit and a window, and an entity's billing.
-    assert_eq!(compare_keys(&schema, &schema["allOf"][0], &|value| value), 6 * 3 + 1);
+    assert_eq!(
+        compare_keys(&schema, &schema["allOf"][0], &|value| value),
+        6 * 3 + 1
+    );
 }
 
 #[test]
 fn the_policies_in_the_docs_and_the_example_pass() {
-    let blocks = include_str!("../../docs/policy.md").split("```yaml\n").skip(1);
-    let mut policies: Vec<_> = blocks.map(|block| block.split("```").next().unwrap()).collect();
+    let blocks = include_str!("../../docs/policy.md")
+        .split("```yaml\n")
+        .skip(1);
+    let mut policies: Vec<_> = blocks
+        .map(|block| block.split("```").next().unwrap())
+        .collect();
     assert!(policies.len() >= 5);
     policies.push(include_str!("../../examples/llm-gateway/policy.yaml"));
     policies.push("{mode: null, entities: {a: null}, limits: {q: {rate: null, reset: ['@daily'], capacity: 1}}}");

@@ -46,13 +46,24 @@ async fn admitted(weir: &Weir, tries: usize, requests: u64) -> usize {
 async fn used(weir: &Weir) -> i64 {
     weir.stream().await;
     let reply = weir.get("usage?entity=u").await.expect(200);
-    reply["items"].as_array().unwrap().iter().map(|row| row["consumed"]["requests"].as_i64().unwrap()).sum()
+    reply["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row["consumed"]["requests"].as_i64().unwrap())
+        .sum()
 }
 
 /// Checks that a request is told to wait so long, and passes then and no sooner.
 async fn passes_after(weir: &Weir, requests: u64, millis: i64) {
-    assert_eq!(weir.post("check", asking(requests)).await["retry_after_ms"], millis);
-    assert_eq!(take(weir, requests).await.expect(429)["retry_after_ms"], millis);
+    assert_eq!(
+        weir.post("check", asking(requests)).await["retry_after_ms"],
+        millis
+    );
+    assert_eq!(
+        take(weir, requests).await.expect(429)["retry_after_ms"],
+        millis
+    );
     weir.wait(millis - 1);
     take(weir, requests).await.expect(429);
     weir.wait(1);
@@ -72,26 +83,48 @@ fn engine(weir: &Weir, operation: &str, mut request: Value) -> Value {
 
 fn items(weir: &Weir) -> Vec<Value> {
     let all = engine(weir, "Scan", json!({}));
-    all["Items"].as_array().unwrap().iter().filter(|item| item["sk"]["S"] == "bucket").cloned().collect()
+    all["Items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|item| item["sk"]["S"] == "bucket")
+        .cloned()
+        .collect()
 }
 
 fn ttl(item: &Value) -> Option<i64> {
-    item["ttl"]["N"].as_str().map(|seconds| seconds.parse::<i64>().unwrap() * 1000)
+    item["ttl"]["N"]
+        .as_str()
+        .map(|seconds| seconds.parse::<i64>().unwrap() * 1000)
 }
 
 fn root_ttl(weir: &Weir) -> Option<i64> {
-    ttl(&items(weir).into_iter().find(is_root).expect("the root exists"))
+    ttl(&items(weir)
+        .into_iter()
+        .find(is_root)
+        .expect("the root exists"))
 }
 
 /// Deletes the bucket items that have expired by the injected clock.
 fn expire(weir: &Weir) {
-    for item in items(weir).iter().filter(|item| ttl(item).is_some_and(|ttl| ttl < weir.now().millis())) {
-        engine(weir, "DeleteItem", json!({"Key": {"pk": item["pk"], "sk": item["sk"]}}));
+    for item in items(weir)
+        .iter()
+        .filter(|item| ttl(item).is_some_and(|ttl| ttl < weir.now().millis()))
+    {
+        engine(
+            weir,
+            "DeleteItem",
+            json!({"Key": {"pk": item["pk"], "sk": item["sk"]}}),
+        );
     }
 }
 
 /// Runs `call` until it has sent such a write, which stays on the wire until `call` is awaited again.
-async fn suspend(weir: &Weir, mut call: Pin<&mut impl Future<Output = Reply>>, at: impl Fn(&StoreCall) -> bool) {
+async fn suspend(
+    weir: &Weir,
+    mut call: Pin<&mut impl Future<Output = Reply>>,
+    at: impl Fn(&StoreCall) -> bool,
+) {
     weir.wire.take_calls();
     while !bucket_writes(weir).iter().any(&at) {
         let step = std::future::poll_fn(|context| call.as_mut().poll(context).is_pending().into());
@@ -101,7 +134,9 @@ async fn suspend(weir: &Weir, mut call: Pin<&mut impl Future<Output = Reply>>, a
 }
 
 fn counts_usage(call: &StoreCall) -> bool {
-    call.request["ExpressionAttributeNames"].to_string().contains("total_consumed")
+    call.request["ExpressionAttributeNames"]
+        .to_string()
+        .contains("total_consumed")
 }
 
 #[tokio::test(start_paused = true)]
@@ -159,7 +194,10 @@ async fn all_shards_share_one_session() {
 
 #[tokio::test(start_paused = true)]
 async fn a_soft_limit_is_charged_once_by_a_gather_and_keeps_its_debt() {
-    let limits = format!("limits: {{r: {{{}, soft: true}}, hard: {{{PER_MINUTE}}}}}", daily(10));
+    let limits = format!(
+        "limits: {{r: {{{}, soft: true}}, hard: {{{PER_MINUTE}}}}}",
+        daily(10)
+    );
     let weir = Weir::with_policy(&format!("{{shards: 4, {limits}}}")).await;
     assert_eq!(admitted(&weir, 2, 60).await, 1);
     assert_eq!(left(&weir).await, -50);
@@ -172,7 +210,11 @@ async fn a_soft_limit_is_charged_once_by_a_gather_and_keeps_its_debt() {
 
 #[tokio::test(start_paused = true)]
 async fn a_window_changes_every_shard_at_its_edges() {
-    let weir = sharded(4, "rate: 60/min, schedule: [{cron: '* 11 * * *', scale: 0.5}]").await;
+    let weir = sharded(
+        4,
+        "rate: 60/min, schedule: [{cron: '* 11 * * *', scale: 0.5}]",
+    )
+    .await;
     take(&weir, 1).await.expect(201);
     weir.wait(HOUR);
     assert_eq!(admitted(&weir, 4, 10).await, 3);
@@ -224,7 +266,11 @@ async fn a_regroup_abandoned_after_any_write_is_finished_by_another_instance() {
                 break;
             }
             weir.wire.mend();
-            assert_eq!(left(&weir).await, 27, "{from} to {to} shards, stopped after {writes} writes");
+            assert_eq!(
+                left(&weir).await,
+                27,
+                "{from} to {to} shards, stopped after {writes} writes"
+            );
             take_on(&weir, 1, 27).await.expect(201);
             take_on(&weir, 0, 1).await.expect(429);
             assert_eq!((shards(&weir).await, used(&weir).await), (to.into(), 40));
@@ -244,7 +290,10 @@ async fn whoever_takes_over_a_regroup_writes_only_the_seals_that_are_missing() {
     });
     take_on(&weir, 0, 1).await.expect(503);
     weir.wire.mend();
-    let sealed = items(&weir).iter().filter(|item| !is_root(item) && !item["closing"].is_null()).count();
+    let sealed = items(&weir)
+        .iter()
+        .filter(|item| !is_root(item) && !item["closing"].is_null())
+        .count();
     assert!((1..16).contains(&sealed));
 
     weir.wire.take_calls();
@@ -266,7 +315,11 @@ async fn a_gather_that_fails_at_any_part_returns_the_rest_and_counts_nothing() {
                 (writes_bucket(call) && sent == failing).then_some(Fault::Down)
             });
             take(&weir, 90).await.expect_problem(503, "unavailable");
-            assert_eq!((left(&weir).await, used(&weir).await), (99, 1), "{limit}, part {failing}");
+            assert_eq!(
+                (left(&weir).await, used(&weir).await),
+                (99, 1),
+                "{limit}, part {failing}"
+            );
         }
     }
 }
@@ -276,11 +329,22 @@ async fn concurrent_callers_share_a_sharded_quota_exactly() {
     for (count, each) in [(4, 1), (7, 3), (8, 11)] {
         let weir = sharded(count, &daily(40)).await;
         let replies = join_all((0..48).map(|_| take(&weir, each))).await;
-        assert!(replies.iter().all(|reply| matches!(reply.status, 201 | 429)), "{count} shards");
+        assert!(
+            replies
+                .iter()
+                .all(|reply| matches!(reply.status, 201 | 429)),
+            "{count} shards"
+        );
         let passed = replies.iter().filter(|reply| reply.status == 201).count() as i64;
         assert!(passed > 0, "{count} shards");
-        assert_eq!((left(&weir).await, used(&weir).await), (40 - passed * each as i64, passed * each as i64));
-        assert_eq!(passed as usize + admitted(&weir, 40, each).await, 40 / each as usize);
+        assert_eq!(
+            (left(&weir).await, used(&weir).await),
+            (40 - passed * each as i64, passed * each as i64)
+        );
+        assert_eq!(
+            passed as usize + admitted(&weir, 40, each).await,
+            40 / each as usize
+        );
     }
 }
 
@@ -293,14 +357,33 @@ async fn a_record_that_loses_a_race_tries_again_on_the_shard_that_it_has_just_se
         reply.expect(200);
     }
     let mut tries = BTreeMap::<_, Vec<_>>::new();
-    for call in weir.wire.take_calls().iter().filter(|call| call.operation == "TransactWriteItems") {
-        let key = |action: usize| call.request["TransactItems"][action]["Update"]["Key"]["pk"].to_string();
-        let (bucket, marker) = if key(0).contains("bucket#") { (key(0), key(1)) } else { (key(1), key(0)) };
+    for call in weir
+        .wire
+        .take_calls()
+        .iter()
+        .filter(|call| call.operation == "TransactWriteItems")
+    {
+        let key = |action: usize| {
+            call.request["TransactItems"][action]["Update"]["Key"]["pk"].to_string()
+        };
+        let (bucket, marker) = if key(0).contains("bucket#") {
+            (key(0), key(1))
+        } else {
+            (key(1), key(0))
+        };
         tries.entry(marker).or_default().push(bucket);
     }
     assert_eq!((tries.len(), left(&weir).await), (32, 1567));
-    assert!(tries.values().any(|shards| shards.len() > 1), "no record lost a race");
-    assert!(tries.values().all(|shards| shards.iter().all(|shard| *shard == shards[0])), "{tries:?}");
+    assert!(
+        tries.values().any(|shards| shards.len() > 1),
+        "no record lost a race"
+    );
+    assert!(
+        tries
+            .values()
+            .all(|shards| shards.iter().all(|shard| *shard == shards[0])),
+        "{tries:?}"
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -322,12 +405,25 @@ async fn the_aggregator_takes_all_shards_past_a_reset_once() {
     take(&weir, 40).await.expect(201);
     weir.wait(14 * HOUR);
     assert_eq!(used(&weir).await, 40);
-    let states = weir.get("bucket?entity=u").await["shard_states"].as_array().unwrap().clone();
-    assert_eq!(states.iter().map(|state| &state["remaining"]["r"]).collect::<Vec<_>>(), [10.0; 4]);
+    let states = weir.get("bucket?entity=u").await["shard_states"]
+        .as_array()
+        .unwrap()
+        .clone();
+    assert_eq!(
+        states
+            .iter()
+            .map(|state| &state["remaining"]["r"])
+            .collect::<Vec<_>>(),
+        [10.0; 4]
+    );
     weir.wire.take_calls();
     take(&weir, 7).await.expect(201);
     weir.redeliver(3).await;
-    assert!(!bucket_writes(&weir).iter().any(|call| is_root(&call.request["Key"])));
+    assert!(
+        !bucket_writes(&weir)
+            .iter()
+            .any(|call| is_root(&call.request["Key"]))
+    );
     assert_eq!((left(&weir).await, used(&weir).await), (33, 47));
 }
 
@@ -338,7 +434,11 @@ async fn the_root_has_a_ttl_only_while_it_has_no_shards() {
         weir.policy(&policy(count, PER_MINUTE)).await;
         take(&weir, 1).await.expect(201);
         assert_eq!(root_ttl(&weir).is_some(), count == 1);
-        assert!(items(&weir).iter().all(|item| is_root(item) || ttl(item) > Some(weir.now().millis())));
+        assert!(
+            items(&weir)
+                .iter()
+                .all(|item| is_root(item) || ttl(item) > Some(weir.now().millis()))
+        );
     }
 }
 
@@ -359,7 +459,10 @@ async fn only_a_throttle_of_its_own_key_grows_a_bucket() {
         take_on(&weir, 0, 1).await.expect(201);
         weir.wire.fail_next_write(fault);
         take_on(&weir, 0, 1).await.expect(201);
-        assert_eq!((shards(&weir).await, left(&weir).await), (count.into(), 99_998));
+        assert_eq!(
+            (shards(&weir).await, left(&weir).await),
+            (count.into(), 99_998)
+        );
     }
 }
 
@@ -375,14 +478,20 @@ async fn a_busy_bucket_grows_without_the_aggregator_and_shrinks_when_quiet() {
         weir.wait(60_000);
         take(&weir, 1).await.expect(201);
     }
-    assert_eq!((shards(&weir).await, left(&weir).await), (1.into(), 100_000 - 224));
+    assert_eq!(
+        (shards(&weir).await, left(&weir).await),
+        (1.into(), 100_000 - 224)
+    );
     assert!(root_ttl(&weir).is_some());
 }
 
 /// The clock stands still, so no instance can measure a rate, and only the stream shows the burst.
 async fn grown_by_the_aggregator() -> Weir {
     let weir = tuned(&policy(1, VAST)).await;
-    assert_eq!((admitted(&weir, 100, 1).await, shards(&weir).await), (100, 1.into()));
+    assert_eq!(
+        (admitted(&weir, 100, 1).await, shards(&weir).await),
+        (100, 1.into())
+    );
     weir.stream_in_batches(1000).await;
     weir
 }
@@ -404,22 +513,39 @@ async fn a_replayed_burst_does_not_grow_a_bucket_again() {
 async fn get_bucket_shows_the_rules_and_each_shard_and_writes_nothing() {
     let weir = sharded(4, PER_MINUTE).await;
     let unused = weir.get("bucket?entity=u").await.expect(200);
-    assert_eq!((&unused["shards"], &unused["shard_states"]), (&json!(4), &json!([])));
+    assert_eq!(
+        (&unused["shards"], &unused["shard_states"]),
+        (&json!(4), &json!([]))
+    );
     assert!(items(&weir).is_empty());
 
     take(&weir, 10).await.expect(201);
-    let bucket = weir.get("bucket?entity=u&resource=default").await.expect(200);
+    let bucket = weir
+        .get("bucket?entity=u&resource=default")
+        .await
+        .expect(200);
     let limits = json!({"r": {"rate": "100/min"}});
     let rules = json!({"shards": 4, "limits": limits, "mode": "enforce", "cascade": true, "counts_toward": []});
     assert_eq!(bucket["rules"], rules);
-    assert_eq!((&bucket["regrouping"], &bucket["limits"][0]["remaining"]), (&json!(false), &json!(90)));
+    assert_eq!(
+        (&bucket["regrouping"], &bucket["limits"][0]["remaining"]),
+        (&json!(false), &json!(90))
+    );
     let states = bucket["shard_states"].as_array().unwrap().iter();
-    let mut shares: Vec<_> = states.map(|state| state["remaining"]["r"].as_f64().unwrap()).collect();
+    let mut shares: Vec<_> = states
+        .map(|state| state["remaining"]["r"].as_f64().unwrap())
+        .collect();
     shares.sort_by(f64::total_cmp);
     assert_eq!(shares, [15.0, 25.0, 25.0, 25.0]);
 
-    weir.get("bucket").await.expect_problem(400, "invalid-request").naming("entity");
-    weir.get("bucket?entity=u&shard=1").await.expect_problem(400, "invalid-request").naming("shard");
+    weir.get("bucket")
+        .await
+        .expect_problem(400, "invalid-request")
+        .naming("entity");
+    weir.get("bucket?entity=u&shard=1")
+        .await
+        .expect_problem(400, "invalid-request")
+        .naming("shard");
 }
 
 #[tokio::test(start_paused = true)]
@@ -440,8 +566,15 @@ async fn a_slow_caller_cannot_reopen_a_shard_that_was_sealed_after_a_long_rest()
     weir.wait(72 * HOUR);
     expire(&weir);
     let mut slow = pin!(take_on(&weir, 0, 25));
-    suspend(&weir, slow.as_mut(), |call| call.request["ExpressionAttributeNames"].to_string().contains("terms")).await;
-    weir.call("PUT", "policy", &policy(1, PER_MINUTE)).await.expect(200);
+    suspend(&weir, slow.as_mut(), |call| {
+        call.request["ExpressionAttributeNames"]
+            .to_string()
+            .contains("terms")
+    })
+    .await;
+    weir.call("PUT", "policy", &policy(1, PER_MINUTE))
+        .await
+        .expect(200);
     take_on(&weir, 1, 100).await.expect(201);
     assert_eq!(shards(&weir).await, 1);
     expire(&weir);
@@ -450,13 +583,22 @@ async fn a_slow_caller_cannot_reopen_a_shard_that_was_sealed_after_a_long_rest()
 
 #[tokio::test(start_paused = true)]
 async fn a_refused_request_opens_no_session() {
-    let limits = format!("{{r: {{{}}}, s: {{capacity: 9, reset_after: 1h}}}}", daily(8));
+    let limits = format!(
+        "{{r: {{{}}}, s: {{capacity: 9, reset_after: 1h}}}}",
+        daily(8)
+    );
     let weir = Weir::with_policy(&format!("{{shards: 4, limits: {limits}}}")).await;
     take_on(&weir, 0, 1).await.expect(201);
     take_on(&weir, 1, 7).await.expect(201);
     weir.wait(2 * HOUR);
     let refusal = take_on(&weir, 0, 1).await.expect(429);
-    assert_eq!((&refusal["limits"][1]["name"], &refusal["limits"][1]["resets_at"]), (&json!("s"), &Value::Null));
+    assert_eq!(
+        (
+            &refusal["limits"][1]["name"],
+            &refusal["limits"][1]["resets_at"]
+        ),
+        (&json!("s"), &Value::Null)
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -6,38 +6,63 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use weir_local::TABLE;
-use weir_tests::sim::{Faults, Load, Measured, Plot, Run, Sabotage, Table, Tally, run_seed, simulate};
+use weir_tests::sim::{
+    Faults, Load, Measured, Plot, Run, Sabotage, Table, Tally, run_seed, simulate,
+};
 
 fn variable(name: &str) -> Option<u64> {
-    std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name}={text:?} is not a number")))
+    std::env::var(name).ok().map(|text| {
+        text.parse()
+            .unwrap_or_else(|_| panic!("{name}={text:?} is not a number"))
+    })
 }
 
 /// Panics with every failure. Otherwise gives what happened in all the runs.
 fn all_hold(runs: impl IntoIterator<Item = Run>) -> Tally {
     let (mut tally, mut failures) = (Tally::default(), vec![]);
     for run in runs {
-        run.tally.0.into_iter().for_each(|(what, count)| tally.add(what, count));
+        run.tally
+            .0
+            .into_iter()
+            .for_each(|(what, count)| tally.add(what, count));
         failures.extend(run.failure.map(|failure| failure.to_string()));
     }
-    assert!(failures.is_empty(), "{} seeds failed:\n{}", failures.len(), failures.join("\n"));
+    assert!(
+        failures.is_empty(),
+        "{} seeds failed:\n{}",
+        failures.len(),
+        failures.join("\n")
+    );
     tally
 }
 
 #[test]
 fn the_promises_hold_under_every_fault() {
     let tally = all_hold((0..12).map(|seed| run_seed(seed, None)));
-    let faults = ["stalls", "throttles", "stale reads", "rejections", "lost replies", "conflicts", "crashes"];
-    for what in faults.into_iter().chain(["redeliveries", "regroups", "refused", "replayed"]).chain([
-        "keyed acquires",
-        "settlements",
-        "releases",
-        "records",
-        "throttles for a neighbour",
-        "overtaking replies",
-        "degraded",
-        "changes",
-        "refused changes",
-    ]) {
+    let faults = [
+        "stalls",
+        "throttles",
+        "stale reads",
+        "rejections",
+        "lost replies",
+        "conflicts",
+        "crashes",
+    ];
+    for what in faults
+        .into_iter()
+        .chain(["redeliveries", "regroups", "refused", "replayed"])
+        .chain([
+            "keyed acquires",
+            "settlements",
+            "releases",
+            "records",
+            "throttles for a neighbour",
+            "overtaking replies",
+            "degraded",
+            "changes",
+            "refused changes",
+        ])
+    {
         assert!(tally.of(what) > 0, "no {what} in {tally:?}");
     }
 }
@@ -60,15 +85,28 @@ fn a_seed_gives_the_same_trace_twice() {
 
 fn assert_caught(sabotage: Sabotage, plot: Plot, by: &[&str]) {
     let mut seeds = (0..120).filter(|seed| Plot::of(*seed) == plot);
-    let caught = seeds.find_map(|seed| run_seed(seed, Some(sabotage)).failure).expect("no seed noticed");
-    assert!(by.iter().any(|check| caught.cause.starts_with(check)), "{caught}");
-    assert!(caught.to_string().contains(&format!("WEIR_SIM_SEED={} cargo test", caught.seed)));
+    let caught = seeds
+        .find_map(|seed| run_seed(seed, Some(sabotage)).failure)
+        .expect("no seed noticed");
+    assert!(
+        by.iter().any(|check| caught.cause.starts_with(check)),
+        "{caught}"
+    );
+    assert!(
+        caught
+            .to_string()
+            .contains(&format!("WEIR_SIM_SEED={} cargo test", caught.seed))
+    );
     all_hold([run_seed(caught.seed, None)]);
 }
 
 #[test]
 fn charges_that_ignore_the_seal_are_caught() {
-    assert_caught(Sabotage::Seal, Plot::Lone, &["over-admission", "minted tokens"]);
+    assert_caught(
+        Sabotage::Seal,
+        Plot::Lone,
+        &["over-admission", "minted tokens"],
+    );
 }
 
 #[test]
@@ -78,18 +116,27 @@ fn usage_that_ignores_the_watermark_is_caught() {
 
 #[test]
 fn settlements_that_ignore_the_marker_are_caught() {
-    assert_caught(Sabotage::Marker, Plot::Team, &["wrong charge", "minted tokens"]);
+    assert_caught(
+        Sabotage::Marker,
+        Plot::Team,
+        &["wrong charge", "minted tokens"],
+    );
 }
 
 #[test]
 fn a_transaction_holds_its_items_against_other_writes() {
     simulate(0, async {
         let table = Table::new(0, 0).await;
-        let put = |pk: &str| json!({"TableName": TABLE, "Item": {"pk": {"S": pk}, "sk": {"S": "x"}}});
+        let put =
+            |pk: &str| json!({"TableName": TABLE, "Item": {"pk": {"S": pk}, "sk": {"S": "x"}}});
         let both = |a, b| json!({"TransactItems": [{"Put": put(a)}, {"Put": put(b)}]});
         let call = async |after: u64, operation: &str, request: Value| {
             tokio::time::sleep(Duration::from_millis(after)).await;
-            let (status, body) = table.clone().call(operation.into(), request.to_string().into()).await.unwrap();
+            let (status, body) = table
+                .clone()
+                .call(operation.into(), request.to_string().into())
+                .await
+                .unwrap();
             (status, serde_json::from_str::<Value>(&body).unwrap())
         };
         let (first, plain, second, later) = tokio::join!(
@@ -99,18 +146,34 @@ fn a_transaction_holds_its_items_against_other_writes() {
             call(20, "PutItem", put("a")),
         );
         assert_eq!((first.0, later.0), (200, 200));
-        assert!(plain.1["__type"].as_str().unwrap().ends_with("#TransactionConflictException"));
-        assert_eq!(second.1["CancellationReasons"], json!([{"Code": "None"}, {"Code": "TransactionConflict"}]));
+        assert!(
+            plain.1["__type"]
+                .as_str()
+                .unwrap()
+                .ends_with("#TransactionConflictException")
+        );
+        assert_eq!(
+            second.1["CancellationReasons"],
+            json!([{"Code": "None"}, {"Code": "TransactionConflict"}])
+        );
     });
 }
 
 /// Warm throughput of 40,000 writes a second.
 fn warm_table() -> Faults {
-    Faults { partitions: 40, ..Faults::default() }
+    Faults {
+        partitions: 40,
+        ..Faults::default()
+    }
 }
 
 fn measure(load: Load) -> Measured {
-    let measured = Load { seed: variable("WEIR_SIM_SEED").unwrap_or(0), ..load }.run().unwrap();
+    let measured = Load {
+        seed: variable("WEIR_SIM_SEED").unwrap_or(0),
+        ..load
+    }
+    .run()
+    .unwrap();
     println!("{measured:?}");
     measured
 }
@@ -123,11 +186,28 @@ fn ratio(name: &str, part: u64, whole: u64) -> f64 {
 
 /// Half of a limit that holds `burst_seconds` of its rate. Gives the writes for each admission in the last second.
 fn within_the_limit(per_second: u64, burst_seconds: u64, seconds: u64) -> f64 {
-    let (limit_per_minute, capacity, from_second) = (per_second * 120, per_second * 2 * burst_seconds, seconds - 1);
-    let load = Load { per_second, seconds, from_second, limit_per_minute, capacity, ..Load::default() };
-    let run = measure(Load { then_quiet: true, faults: warm_table(), ..load });
-    let (admitted, cost) =
-        (ratio("admitted", run.admitted, run.requests), ratio("writes each", run.writes, run.admitted));
+    let (limit_per_minute, capacity, from_second) = (
+        per_second * 120,
+        per_second * 2 * burst_seconds,
+        seconds - 1,
+    );
+    let load = Load {
+        per_second,
+        seconds,
+        from_second,
+        limit_per_minute,
+        capacity,
+        ..Load::default()
+    };
+    let run = measure(Load {
+        then_quiet: true,
+        faults: warm_table(),
+        ..load
+    });
+    let (admitted, cost) = (
+        ratio("admitted", run.admitted, run.requests),
+        ratio("writes each", run.writes, run.admitted),
+    );
     assert!(admitted >= 0.999);
     assert!(run.shards > 1 && run.one_shard_after.is_some());
     cost
@@ -136,17 +216,42 @@ fn within_the_limit(per_second: u64, burst_seconds: u64, seconds: u64) -> f64 {
 /// Three times a limit that holds one second's worth.
 fn over_the_limit(limit: u64, from_second: u64, seconds: u64) {
     let (per_second, limit_per_minute) = (limit * 3, limit * 60);
-    let load = Load { per_second, seconds, from_second, limit_per_minute, capacity: limit, ..Load::default() };
-    let run = measure(Load { faults: warm_table(), ..load });
-    let (admitted, cost) =
-        (ratio("of the ideal", run.admitted, run.ideal), ratio("writes each", run.writes, run.admitted));
+    let load = Load {
+        per_second,
+        seconds,
+        from_second,
+        limit_per_minute,
+        capacity: limit,
+        ..Load::default()
+    };
+    let run = measure(Load {
+        faults: warm_table(),
+        ..load
+    });
+    let (admitted, cost) = (
+        ratio("of the ideal", run.admitted, run.ideal),
+        ratio("writes each", run.writes, run.admitted),
+    );
     assert!(admitted >= 0.97 && cost <= 1.5);
 }
 
 fn flood(per_second: u64, seconds: u64) -> Measured {
-    let run = measure(Load { per_second, seconds, limit_per_minute: 10, capacity: 10, empty: true, ..Load::default() });
+    let run = measure(Load {
+        per_second,
+        seconds,
+        limit_per_minute: 10,
+        capacity: 10,
+        empty: true,
+        ..Load::default()
+    });
     // The cost goes by the fleet, not by the rate: each instance looks about once a second.
-    assert!(ratio("calls an instance a second", run.calls, run.instances as u64 * seconds) < 2.0);
+    assert!(
+        ratio(
+            "calls an instance a second",
+            run.calls,
+            run.instances as u64 * seconds
+        ) < 2.0
+    );
     assert_eq!(run.shards, 1);
     run
 }
@@ -168,8 +273,20 @@ fn a_flood_is_refused_from_memory() {
 
 #[test]
 fn a_quiet_key_does_not_grow_for_a_noisy_neighbour() {
-    let load = Load { per_second: 5, seconds: 40, limit_per_minute: 600_000, capacity: 600_000, ..Load::default() };
-    let run = measure(Load { faults: Faults { neighbour: 0.5, ..Faults::default() }, ..load });
+    let load = Load {
+        per_second: 5,
+        seconds: 40,
+        limit_per_minute: 600_000,
+        capacity: 600_000,
+        ..Load::default()
+    };
+    let run = measure(Load {
+        faults: Faults {
+            neighbour: 0.5,
+            ..Faults::default()
+        },
+        ..load
+    });
     assert!(run.throttles > 0);
     assert!(run.shards <= 4);
     assert!(ratio("admitted", run.admitted, run.requests) >= 0.97);
@@ -178,9 +295,24 @@ fn a_quiet_key_does_not_grow_for_a_noisy_neighbour() {
 /// Nothing else can make it grow: no transaction meets another, and the cap keeps the rate of writes modest.
 #[test]
 fn a_bucket_that_only_transactions_write_grows_when_throttled() {
-    let faults = Faults { partition_cap: 500.0, hold_ms: 0, ..warm_table() };
-    let load = Load { per_second: 330, seconds: 3, from_second: 2, keyed: true, faults, ..Load::default() };
-    let run = measure(Load { limit_per_minute: 600_000, capacity: 600_000, ..load });
+    let faults = Faults {
+        partition_cap: 500.0,
+        hold_ms: 0,
+        ..warm_table()
+    };
+    let load = Load {
+        per_second: 330,
+        seconds: 3,
+        from_second: 2,
+        keyed: true,
+        faults,
+        ..Load::default()
+    };
+    let run = measure(Load {
+        limit_per_minute: 600_000,
+        capacity: 600_000,
+        ..load
+    });
     assert!(run.shards > 1);
     assert!(ratio("admitted", run.admitted, run.requests) >= 0.99);
 }
@@ -214,8 +346,19 @@ fn full_load_on_an_empty_bucket() {
 #[test]
 #[ignore = "a long run"]
 fn full_load_of_settlements_under_one_parent() {
-    let load = Load { per_second: 1000, seconds: 7, from_second: 5, keys: 200, ..Load::default() };
-    let run = measure(Load { limit_per_minute: 120_000, capacity: 120_000, faults: warm_table(), ..load });
+    let load = Load {
+        per_second: 1000,
+        seconds: 7,
+        from_second: 5,
+        keys: 200,
+        ..Load::default()
+    };
+    let run = measure(Load {
+        limit_per_minute: 120_000,
+        capacity: 120_000,
+        faults: warm_table(),
+        ..load
+    });
     ratio("writes a call", run.writes, run.requests);
     assert!(ratio("succeeded", run.admitted, run.requests) >= 0.999);
 }
@@ -231,19 +374,31 @@ fn many_seeds() {
     }
     let seeds = variable("WEIR_SIM_SEEDS").unwrap_or(1000);
     let plot = std::env::var("WEIR_SIM_PLOT").ok();
-    let wanted = |seed: &u64| plot.as_ref().is_none_or(|plot| *plot == format!("{:?}", Plot::of(*seed)));
+    let wanted = |seed: &u64| {
+        plot.as_ref()
+            .is_none_or(|plot| *plot == format!("{:?}", Plot::of(*seed)))
+    };
     let seeds: Vec<_> = (0..seeds).filter(wanted).collect();
     assert!(!seeds.is_empty(), "no seed has the plot {plot:?}");
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
-    let threads = variable("WEIR_SIM_THREADS").map_or_else(cores, |threads| threads.max(1) as usize);
+    let threads =
+        variable("WEIR_SIM_THREADS").map_or_else(cores, |threads| threads.max(1) as usize);
     let queue = Mutex::new(seeds.iter());
     let share = || -> Vec<_> {
         let taken = std::iter::from_fn(|| queue.lock().unwrap().next());
-        taken.map(|seed| Run { trace: vec![], ..run_seed(*seed, None) }).collect()
+        taken
+            .map(|seed| Run {
+                trace: vec![],
+                ..run_seed(*seed, None)
+            })
+            .collect()
     };
     let runs: Vec<_> = std::thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|_| scope.spawn(share)).collect();
-        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().unwrap())
+            .collect()
     });
     println!("{} seeds hold: {:#?}", seeds.len(), all_hold(runs).0);
 }

@@ -8,8 +8,15 @@ use serde_json::{Value, json};
 /// As `cargo metadata` gives it, which is where Cargo Lambda reads its settings.
 fn workspace() -> Value {
     let mut cargo = std::process::Command::new(env!("CARGO"));
-    let output = cargo.args(["metadata", "--no-deps", "--offline", "--format-version=1"]).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let output = cargo
+        .args(["metadata", "--no-deps", "--offline", "--format-version=1"])
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
@@ -19,7 +26,10 @@ fn built(runtime: &Value, architecture: &Value, settings: &Value) -> Option<&'st
     let x86_64 = settings["x86_64"] == true;
     // For this runtime SAM passes `--target`. Cargo Lambda refuses a target beside either of the two shortcuts.
     let has_target = runtime == "provided.al2" || !settings["target"].is_null();
-    [(arm64, "arm64"), (x86_64, "x86_64")].iter().find(|(chosen, _)| *chosen && !has_target).map(|(_, name)| *name)
+    [(arm64, "arm64"), (x86_64, "x86_64")]
+        .iter()
+        .find(|(chosen, _)| *chosen && !has_target)
+        .map(|(_, name)| *name)
 }
 
 #[test]
@@ -27,15 +37,27 @@ fn every_function_is_built_for_the_architecture_that_the_template_names() {
     let workspace = workspace();
     let settings = &workspace["metadata"]["lambda"]["build"];
     let packages = workspace["packages"].as_array().unwrap();
-    assert!(packages.iter().all(|package| package["metadata"]["lambda"].is_null()), "a package overrides the settings");
+    assert!(
+        packages
+            .iter()
+            .all(|package| package["metadata"]["lambda"].is_null()),
+        "a package overrides the settings"
+    );
 
     let globals = template::template()["Globals"]["Function"].take();
     let functions = template::resources("AWS::Serverless::Function");
     assert!(!functions.is_empty());
     for function in functions {
         let property = |name: &str| function.get(name).unwrap_or(&globals[name]);
-        for architecture in [&property("Architectures")[0], &json!("x86_64"), &json!("arm64")] {
-            assert_eq!(built(property("Runtime"), architecture, settings), architecture.as_str());
+        for architecture in [
+            &property("Architectures")[0],
+            &json!("x86_64"),
+            &json!("arm64"),
+        ] {
+            assert_eq!(
+                built(property("Runtime"), architecture, settings),
+                architecture.as_str()
+            );
         }
     }
 }

@@ -15,7 +15,10 @@ async fn the_local_table_is_the_templates() {
     let engine = Engine::memory();
     engine.store().await.unwrap();
     let describe = |operation| {
-        let (status, body) = engine.call(operation, json!({ "TableName": TABLE }).to_string().as_bytes());
+        let (status, body) = engine.call(
+            operation,
+            json!({ "TableName": TABLE }).to_string().as_bytes(),
+        );
         assert_eq!(status, 200, "{body}");
         serde_json::from_str::<Value>(&body).unwrap()
     };
@@ -47,9 +50,18 @@ async fn the_local_table_is_the_templates() {
 #[test]
 fn the_local_stream_has_the_templates_filter() {
     let filters = resources()["BucketChanges"]["Properties"]["FilterCriteria"]["Filters"].take();
-    let patterns = filters.as_array().unwrap().iter().map(|filter| filter["Pattern"].as_str().unwrap());
-    let patterns: Vec<Value> = patterns.map(|pattern| serde_json::from_str(pattern).unwrap()).collect();
-    assert_eq!(patterns, [json!({ "dynamodb": { "Keys": { "sk": { "S": [FOLLOWED_SORT_KEY] } } } })]);
+    let patterns = filters
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|filter| filter["Pattern"].as_str().unwrap());
+    let patterns: Vec<Value> = patterns
+        .map(|pattern| serde_json::from_str(pattern).unwrap())
+        .collect();
+    assert_eq!(
+        patterns,
+        [json!({ "dynamodb": { "Keys": { "sk": { "S": [FOLLOWED_SORT_KEY] } } } })]
+    );
 }
 
 #[test]
@@ -57,12 +69,27 @@ fn warm_throughput_is_off_unless_it_is_asked_for_and_never_below_a_new_tables() 
     let template = template::template();
     let parameter = &template["Parameters"]["WarmWriteUnits"];
     assert_eq!(parameter["Default"], "");
-    assert_eq!(template["Conditions"]["HasWarmWrites"], json!([["WarmWriteUnits", ""]]));
+    assert_eq!(
+        template["Conditions"]["HasWarmWrites"],
+        json!([["WarmWriteUnits", ""]])
+    );
     assert_eq!(
         resources()["Table"]["Properties"]["WarmThroughput"],
         json!(["HasWarmWrites", {"WriteUnitsPerSecond": "WarmWriteUnits"}, "AWS::NoValue"])
     );
-    let pattern = regex_lite::Regex::new(&format!("^{}$", parameter["AllowedPattern"].as_str().unwrap())).unwrap();
-    assert!(["", "4000", "15000", "100000"].iter().all(|value| pattern.is_match(value)));
-    assert!(!["0", "3999", "4000.5", "15,000"].iter().any(|value| pattern.is_match(value)));
+    let pattern = regex_lite::Regex::new(&format!(
+        "^{}$",
+        parameter["AllowedPattern"].as_str().unwrap()
+    ))
+    .unwrap();
+    assert!(
+        ["", "4000", "15000", "100000"]
+            .iter()
+            .all(|value| pattern.is_match(value))
+    );
+    assert!(
+        !["0", "3999", "4000.5", "15,000"]
+            .iter()
+            .any(|value| pattern.is_match(value))
+    );
 }

@@ -6,7 +6,9 @@ use serde_json::Value;
 use crate::operate::{Table, figure};
 use crate::{Failure, terminal::safe};
 
-const HEADINGS: &[&str] = &["ENTITY", "RESOURCE", "LIMIT", "ASKED", "LEFT", "OF", "UNIT", ""];
+const HEADINGS: &[&str] = &[
+    "ENTITY", "RESOURCE", "LIMIT", "ASKED", "LEFT", "OF", "UNIT", "",
+];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -50,21 +52,51 @@ pub fn text(route: &str, body: &Value) -> Result<String, Failure> {
         ("record", ..) => "Recorded".into(),
         _ => "Allowed".into(),
     };
-    let repeat = if answer.replayed { " earlier; this repeat changed nothing" } else { "" };
+    let repeat = if answer.replayed {
+        " earlier; this repeat changed nothing"
+    } else {
+        ""
+    };
     let limits = Table::new(HEADINGS, 3..6).page(answer.limits.into_iter().map(Row::cells));
-    let lease = answer.lease.map(|lease| safe(&format!("Lease, until {}: {lease}", answer.lease_expires_at)) + "\n");
-    Ok(format!("{}{repeat}\n{limits}{}", safe(&verdict), lease.unwrap_or_default()))
+    let lease = answer.lease.map(|lease| {
+        safe(&format!(
+            "Lease, until {}: {lease}",
+            answer.lease_expires_at
+        )) + "\n"
+    });
+    Ok(format!(
+        "{}{repeat}\n{limits}{}",
+        safe(&verdict),
+        lease.unwrap_or_default()
+    ))
 }
 
 impl Row {
     fn cells(self) -> Vec<String> {
         let note = match self {
             Self { bypassed: true, .. } => "bypassed",
-            Self { exceeded: true, soft: true, .. } => "exceeded, but soft",
+            Self {
+                exceeded: true,
+                soft: true,
+                ..
+            } => "exceeded, but soft",
             Self { exceeded: true, .. } => "exceeded",
             _ => "",
         };
-        let (asked, left, of) = (figure(self.requested), figure(self.remaining), figure(self.capacity));
-        vec![self.entity, self.resource, self.name, asked, left, of, self.unit, note.into()]
+        let (asked, left, of) = (
+            figure(self.requested),
+            figure(self.remaining),
+            figure(self.capacity),
+        );
+        vec![
+            self.entity,
+            self.resource,
+            self.name,
+            asked,
+            left,
+            of,
+            self.unit,
+            note.into(),
+        ]
     }
 }

@@ -23,7 +23,10 @@ pub struct Feed {
 
 impl Feed {
     pub fn new(stream: Stream, aggregator: Aggregator) -> Self {
-        Self { stream: Mutex::new(stream), aggregator }
+        Self {
+            stream: Mutex::new(stream),
+            aggregator,
+        }
     }
 
     pub async fn follow(self: Arc<Self>) {
@@ -52,8 +55,11 @@ impl Feed {
                 Ok(event) => {
                     delivered += event.records.len();
                     let report = self.aggregator.process(event).await;
-                    let failed =
-                        report.response.batch_item_failures.into_iter().filter_map(|item| item.item_identifier);
+                    let failed = report
+                        .response
+                        .batch_item_failures
+                        .into_iter()
+                        .filter_map(|item| item.item_identifier);
                     // Sequence numbers are decimals too long for any integer type.
                     let lowest = failed.min_by_key(|number| (number.len(), number.clone()));
                     if lowest.is_none() || lowest != stuck_at {
@@ -63,7 +69,11 @@ impl Feed {
                     let Some(number) = &stuck_at else { continue };
                     stream.resend_from(number);
                     let log: Vec<_> = report.lines.iter().map(ToString::to_string).collect();
-                    format!("the aggregator keeps failing at record {number}: {}", log.join(" ")).into()
+                    format!(
+                        "the aggregator keeps failing at record {number}: {}",
+                        log.join(" ")
+                    )
+                    .into()
                 }
             };
             attempts += 1;

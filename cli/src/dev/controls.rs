@@ -36,7 +36,11 @@ impl Controls {
     /// `name` is what follows `/_dev/` in the path.
     pub async fn handle(&self, method: &Method, name: &str, body: &[u8]) -> Response<String> {
         if body.len() > MAX_BODY {
-            return problem(413, "too-large", &format!("the body is over {MAX_BODY} bytes"));
+            return problem(
+                413,
+                "too-large",
+                &format!("the body is over {MAX_BODY} bytes"),
+            );
         }
         let response = match (name, method) {
             ("clock", &Method::POST) => parse(body).map(|advance| self.advance(advance)),
@@ -45,11 +49,21 @@ impl Controls {
                 Err(error) => Err(error),
             },
             ("clock" | "stream", _) => {
-                let mut response = problem(405, "method-not-allowed", &format!("/_dev/{name} takes only POST"));
-                response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("POST"));
+                let mut response = problem(
+                    405,
+                    "method-not-allowed",
+                    &format!("/_dev/{name} takes only POST"),
+                );
+                response
+                    .headers_mut()
+                    .insert(header::ALLOW, HeaderValue::from_static("POST"));
                 Ok(response)
             }
-            _ => Ok(problem(404, "not-found", "the routes under /_dev are /_dev/clock and /_dev/stream")),
+            _ => Ok(problem(
+                404,
+                "not-found",
+                "the routes under /_dev are /_dev/clock and /_dev/stream",
+            )),
         };
         response.unwrap_or_else(|error| problem(400, "invalid-request", &error.to_string()))
     }
@@ -67,16 +81,32 @@ impl Controls {
                 clock.advance(millis);
                 ok(json!({ "now": clock.now() }))
             }
-            _ => problem(400, "invalid-request", &format!("advance_ms {advance_ms} goes past the year 9998")),
+            _ => problem(
+                400,
+                "invalid-request",
+                &format!("advance_ms {advance_ms} goes past the year 9998"),
+            ),
         }
     }
 
-    async fn deliver(&self, Deliver { batch_size, from_start }: Deliver) -> Response<String> {
-        match self.feed.catch_up(batch_size.map_or(BATCH_SIZE, NonZeroUsize::get), from_start).await {
+    async fn deliver(
+        &self,
+        Deliver {
+            batch_size,
+            from_start,
+        }: Deliver,
+    ) -> Response<String> {
+        match self
+            .feed
+            .catch_up(batch_size.map_or(BATCH_SIZE, NonZeroUsize::get), from_start)
+            .await
+        {
             Ok(records) => ok(json!({ "records": records })),
             Err(failure) => {
                 let mut response = problem(503, "unavailable", &failure.to_string());
-                response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1));
+                response
+                    .headers_mut()
+                    .insert(header::RETRY_AFTER, HeaderValue::from(1));
                 response
             }
         }
@@ -85,11 +115,18 @@ impl Controls {
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> serde_json::Result<T> {
     let body = weir_http::without_byte_order_mark(body).map_err(serde::de::Error::custom)?;
-    serde_json::from_slice(if body.trim_ascii().is_empty() { b"{}" } else { body })
+    serde_json::from_slice(if body.trim_ascii().is_empty() {
+        b"{}"
+    } else {
+        body
+    })
 }
 
 fn ok(body: Value) -> Response<String> {
     let mut response = Response::new(body.to_string());
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response.headers_mut().insert(
+        header::CONTENT_TYPE,
+        HeaderValue::from_static("application/json"),
+    );
     response
 }

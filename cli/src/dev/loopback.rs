@@ -6,7 +6,10 @@ use http::{HeaderMap, Uri, header, uri::Authority};
 
 /// Accepts the URL of a server on this machine.
 pub fn url(text: &str) -> Result<String, &'static str> {
-    let uri = text.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
+    let uri = text
+        .parse::<Uri>()
+        .ok()
+        .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
     match uri.as_ref().and_then(Uri::authority) {
         Some(authority) if is_loopback(authority) => Ok(text.into()),
         _ => Err("it must be a loopback URL, such as http://127.0.0.1:8000"),
@@ -15,13 +18,24 @@ pub fn url(text: &str) -> Result<String, &'static str> {
 
 /// Why the request may have come from a web page on another origin, if it may.
 pub fn foreign(headers: &HeaderMap) -> Option<String> {
-    let values = |name| headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let values = |name| {
+        headers
+            .get_all(name)
+            .iter()
+            .map(|value| String::from_utf8_lossy(value.as_bytes()))
+    };
     // A page can point its own domain at 127.0.0.1, and is then same-origin. Only Host gives it away.
-    if let Some(host) = values(header::HOST.as_str()).find(|host| !host.parse().is_ok_and(|host| is_loopback(&host))) {
+    if let Some(host) = values(header::HOST.as_str())
+        .find(|host| !host.parse().is_ok_and(|host| is_loopback(&host)))
+    {
         return Some(format!("Host {host:?} is not a loopback address"));
     }
-    let own = values(header::HOST.as_str()).next().map(|host| format!("http://{host}"));
-    if let Some(origin) = values(header::ORIGIN.as_str()).find(|origin| Some(&**origin) != own.as_deref()) {
+    let own = values(header::HOST.as_str())
+        .next()
+        .map(|host| format!("http://{host}"));
+    if let Some(origin) =
+        values(header::ORIGIN.as_str()).find(|origin| Some(&**origin) != own.as_deref())
+    {
         return Some(format!("Origin {origin:?} is not this server"));
     }
     let site = values("sec-fetch-site").find(|site| site != "none" && site != "same-origin");
@@ -32,14 +46,19 @@ fn is_loopback(authority: &Authority) -> bool {
     let host = authority.host();
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
     !authority.as_str().contains('@')
-        && (host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback()))
+        && (host.eq_ignore_ascii_case("localhost")
+            || address.is_ok_and(|address| address.is_loopback()))
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn only_loopback_urls_are_endpoints() {
-        for good in ["http://127.0.0.1:8000", "http://localhost:8000/", "https://[::1]:8000"] {
+        for good in [
+            "http://127.0.0.1:8000",
+            "http://localhost:8000/",
+            "https://[::1]:8000",
+        ] {
             assert!(super::url(good).is_ok(), "{good}");
         }
         for bad in [

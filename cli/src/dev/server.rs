@@ -33,13 +33,22 @@ enum Target<'a> {
 
 impl Server {
     pub fn new(instances: Vec<Deciding>, admin: Administering, controls: Controls) -> Self {
-        Self { instances, turn: AtomicUsize::new(0), admin, controls }
+        Self {
+            instances,
+            turn: AtomicUsize::new(0),
+            admin,
+            controls,
+        }
     }
 
     pub async fn serve(self, listener: TcpListener) -> std::io::Result<()> {
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         let router = Router::new().fallback(receive).with_state(Arc::new(self));
-        axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).await
+        axum::serve(
+            listener,
+            router.into_make_service_with_connect_info::<SocketAddr>(),
+        )
+        .await
     }
 
     async fn answer(&self, request: Request, source_ip: IpAddr) -> Response<String> {
@@ -48,19 +57,37 @@ impl Server {
         let body = read(body, target.max_body()).await;
         match (target, body) {
             (Target::Refused(response), _) => response,
-            (_, Err(error)) => problem(400, "invalid-request", &format!("unreadable body: {error}")),
-            (Target::Control(name), Ok(body)) => self.controls.handle(&head.method, name, &body).await,
+            (_, Err(error)) => {
+                problem(400, "invalid-request", &format!("unreadable body: {error}"))
+            }
+            (Target::Control(name), Ok(body)) => {
+                self.controls.handle(&head.method, name, &body).await
+            }
             (Target::Api(route, namespace), Ok(body)) => {
-                let caller = Caller { principal: Some("local".into()), subject: None, source_ip: Some(source_ip) };
+                let caller = Caller {
+                    principal: Some("local".into()),
+                    subject: None,
+                    source_ip: Some(source_ip),
+                };
                 let query = head.uri.query().unwrap_or_default().to_owned();
-                self.dispatch(Call { route, namespace, query, headers: head.headers, body, caller }).await
+                self.dispatch(Call {
+                    route,
+                    namespace,
+                    query,
+                    headers: head.headers,
+                    body,
+                    caller,
+                })
+                .await
             }
         }
     }
 
     async fn dispatch(&self, call: Call) -> Response<String> {
         if call.route.is_deciding() {
-            self.instances[self.turn.fetch_add(1, Ordering::Relaxed) % self.instances.len()].handle(call).await
+            self.instances[self.turn.fetch_add(1, Ordering::Relaxed) % self.instances.len()]
+                .handle(call)
+                .await
         } else {
             self.admin.handle(call).await
         }
@@ -80,7 +107,8 @@ async fn receive(
 impl<'a> Target<'a> {
     fn of(head: &'a http::request::Parts) -> Self {
         if let Some(cause) = loopback::foreign(&head.headers) {
-            let detail = format!("weir dev takes no requests from web pages on other origins: {cause}");
+            let detail =
+                format!("weir dev takes no requests from web pages on other origins: {cause}");
             return Self::Refused(problem(403, "foreign-origin", &detail));
         }
         if let Some(name) = head.uri.path().strip_prefix("/_dev/") {

@@ -31,7 +31,16 @@ pub struct Reading {
 }
 
 impl Meter {
-    pub fn new(label: String, limit: &Limit, Reading { at, capacity, remaining, resets_at }: Reading) -> Self {
+    pub fn new(
+        label: String,
+        limit: &Limit,
+        Reading {
+            at,
+            capacity,
+            remaining,
+            resets_at,
+        }: Reading,
+    ) -> Self {
         // A session that the run itself opens ends no sooner than this.
         let reset = resets_at.or(limit.reset_after.map(|period| at + period.millis()));
         let mut changes = Vec::from_iter(reset.map(|reset| (reset, "resets")));
@@ -47,7 +56,9 @@ impl Meter {
                 None => {}
             }
         }
-        let (amount, period) = rate.map_or((0, 1), |rate| (rate.amount.thousandths(), rate.period.millis()));
+        let (amount, period) = rate.map_or((0, 1), |rate| {
+            (rate.amount.thousandths(), rate.period.millis())
+        });
         let token = i128::from(period) * 1_000_000;
         Self {
             label,
@@ -73,7 +84,10 @@ impl Meter {
 }
 
 /// Replays `arrivals`, each a time and a key, all or nothing. The error says why the answer is unknown.
-pub fn admitted(Start { mut meters, draws }: Start, mut arrivals: Vec<(Time, usize)>) -> Result<u64, String> {
+pub fn admitted(
+    Start { mut meters, draws }: Start,
+    mut arrivals: Vec<(Time, usize)>,
+) -> Result<u64, String> {
     arrivals.sort_by_key(|(at, _)| *at);
     let mut admitted = 0;
     for (now, key) in arrivals {
@@ -103,14 +117,36 @@ mod tests {
     }
 
     fn meter(limit: Value, capacity: i64, remaining: i64) -> Meter {
-        let reading = Reading { at: at(0), capacity, remaining, resets_at: None };
-        Meter::new("it".into(), &serde_json::from_value(limit).unwrap(), reading)
+        let reading = Reading {
+            at: at(0),
+            capacity,
+            remaining,
+            resets_at: None,
+        };
+        Meter::new(
+            "it".into(),
+            &serde_json::from_value(limit).unwrap(),
+            reading,
+        )
     }
 
     /// Ten requests at each of these seconds.
-    fn flood(meter: Meter, amount: i64, seconds: impl IntoIterator<Item = i64>) -> Result<u64, String> {
-        let arrivals = seconds.into_iter().flat_map(|second| [(at(second), 0); 10]).collect();
-        admitted(Start { meters: vec![meter], draws: vec![vec![(0, amount)]] }, arrivals)
+    fn flood(
+        meter: Meter,
+        amount: i64,
+        seconds: impl IntoIterator<Item = i64>,
+    ) -> Result<u64, String> {
+        let arrivals = seconds
+            .into_iter()
+            .flat_map(|second| [(at(second), 0); 10])
+            .collect();
+        admitted(
+            Start {
+                meters: vec![meter],
+                draws: vec![vec![(0, amount)]],
+            },
+            arrivals,
+        )
     }
 
     #[test]
@@ -124,18 +160,37 @@ mod tests {
 
     #[test]
     fn keys_share_a_parent_and_a_refusal_takes_nothing() {
-        let meters = [1, 9, 5].map(|left| meter(json!({"rate": "9/h"}), 9, left)).into();
-        let start = Start { meters, draws: vec![vec![(0, 1), (2, 1)], vec![(1, 1), (2, 1)]] };
+        let meters = [1, 9, 5]
+            .map(|left| meter(json!({"rate": "9/h"}), 9, left))
+            .into();
+        let start = Start {
+            meters,
+            draws: vec![vec![(0, 1), (2, 1)], vec![(1, 1), (2, 1)]],
+        };
         let arrivals = [[(at(0), 0); 8], [(at(1), 1); 8]].concat();
         assert_eq!(admitted(start, arrivals), Ok(5));
     }
 
     #[test]
     fn a_window_sets_the_rate_and_an_edge_or_reset_inside_the_run_makes_it_unknown() {
-        let during = |cron| meter(json!({"rate": "4/s", "schedule": [{"cron": cron, "scale": 0.5}]}), 2, 0);
+        let during = |cron| {
+            meter(
+                json!({"rate": "4/s", "schedule": [{"cron": cron, "scale": 0.5}]}),
+                2,
+                0,
+            )
+        };
         assert_eq!(flood(during("0 10 * * *"), 1, 0..=5), Ok(10));
-        assert!(flood(during("0 10 * * *"), 1, [60]).unwrap_err().contains("leaves a window"));
-        assert!(flood(during("1 10 * * *"), 1, [60]).unwrap_err().contains("enters a window"));
+        assert!(
+            flood(during("0 10 * * *"), 1, [60])
+                .unwrap_err()
+                .contains("leaves a window")
+        );
+        assert!(
+            flood(during("1 10 * * *"), 1, [60])
+                .unwrap_err()
+                .contains("enters a window")
+        );
         let session = || meter(json!({"capacity": 3, "reset_after": "1min"}), 3, 7);
         assert_eq!(flood(session(), 1, 0..60), Ok(7));
         assert!(flood(session(), 1, 0..=60).unwrap_err().contains("resets"));

@@ -33,7 +33,12 @@ impl Latency {
             let rank = (all.len() * percent).div_ceil(100);
             Some(all[rank.checked_sub(1)?].as_micros() as f64 / 1000.0)
         };
-        Some(Self { p50: at(50)?, p90: at(90)?, p99: at(99)?, max: at(100)? })
+        Some(Self {
+            p50: at(50)?,
+            p90: at(90)?,
+            p99: at(99)?,
+            max: at(100)?,
+        })
     }
 }
 
@@ -41,11 +46,18 @@ impl Report {
     pub fn new(mut run: Run, start: Result<Start, String>) -> Self {
         let ideal = match run.outcomes.admitted + run.outcomes.refused {
             0 => Err("Weir decided no request".into()),
-            decided if decided != run.arrivals.len() as u64 => Err("a block or the rules changed in the run".into()),
+            decided if decided != run.arrivals.len() as u64 => {
+                Err("a block or the rules changed in the run".into())
+            }
             _ => start.and_then(|start| ideal::admitted(start, take(&mut run.arrivals))),
         };
         let latency_ms = Latency::new(take(&mut run.latencies));
-        Self { run, latency_ms, ideal: ideal.clone().ok(), ideal_unknown: ideal.err() }
+        Self {
+            run,
+            latency_ms,
+            ideal: ideal.clone().ok(),
+            ideal_unknown: ideal.err(),
+        }
     }
 
     pub fn has_failures(&self) -> bool {
@@ -53,11 +65,29 @@ impl Report {
     }
 
     pub fn lines(&self) -> Vec<String> {
-        let Run { sent, planned, skipped, seconds, interrupted, .. } = self.run;
-        let Outcomes { admitted, refused, degraded, failed, gateway_throttled } = self.run.outcomes;
-        let (planned, stopped) =
-            (counted(planned as usize, "request"), if interrupted { ", then stopped" } else { "" });
-        let mut lines = vec![format!("Sent {} of {planned} in {seconds:.1} s{stopped}", grouped(sent.into()))];
+        let Run {
+            sent,
+            planned,
+            skipped,
+            seconds,
+            interrupted,
+            ..
+        } = self.run;
+        let Outcomes {
+            admitted,
+            refused,
+            degraded,
+            failed,
+            gateway_throttled,
+        } = self.run.outcomes;
+        let (planned, stopped) = (
+            counted(planned as usize, "request"),
+            if interrupted { ", then stopped" } else { "" },
+        );
+        let mut lines = vec![format!(
+            "Sent {} of {planned} in {seconds:.1} s{stopped}",
+            grouped(sent.into())
+        )];
         let counts = [
             ("admitted", admitted),
             ("refused", refused),
@@ -65,15 +95,32 @@ impl Report {
             ("failed", failed),
             ("gateway 429", gateway_throttled),
         ];
-        lines.extend(counts.map(|(name, count)| format!("  {name:<12}{:>8}", grouped(count.into()))));
+        lines.extend(
+            counts.map(|(name, count)| format!("  {name:<12}{:>8}", grouped(count.into()))),
+        );
         if let Some(Latency { p50, p90, p99, max }) = self.latency_ms {
-            lines.push(format!("Latency in ms: p50 {p50:.1}, p90 {p90:.1}, p99 {p99:.1}, max {max:.1}"));
+            lines.push(format!(
+                "Latency in ms: p50 {p50:.1}, p90 {p90:.1}, p99 {p99:.1}, max {max:.1}"
+            ));
         }
         if let Some(ideal) = self.ideal {
-            lines.push(format!("Admitted {} against an ideal of {}", grouped(admitted.into()), grouped(ideal.into())));
+            lines.push(format!(
+                "Admitted {} against an ideal of {}",
+                grouped(admitted.into()),
+                grouped(ideal.into())
+            ));
         }
-        lines.extend(self.ideal_unknown.iter().map(|why| format!("The ideal is unknown: {why}")));
-        lines.extend(self.run.first_failure.iter().map(|failure| format!("First failure: {failure}")));
+        lines.extend(
+            self.ideal_unknown
+                .iter()
+                .map(|why| format!("The ideal is unknown: {why}")),
+        );
+        lines.extend(
+            self.run
+                .first_failure
+                .iter()
+                .map(|failure| format!("First failure: {failure}")),
+        );
         if skipped > 0 {
             let skipped = counted(skipped as usize, "request");
             lines.push(format!(
@@ -91,7 +138,15 @@ mod tests {
     #[test]
     fn percentiles_go_by_nearest_rank() {
         let latency = Latency::new((1..=10).rev().map(Duration::from_millis).collect());
-        assert_eq!(latency, Some(Latency { p50: 5.0, p90: 9.0, p99: 10.0, max: 10.0 }));
+        assert_eq!(
+            latency,
+            Some(Latency {
+                p50: 5.0,
+                p90: 9.0,
+                p99: 10.0,
+                max: 10.0
+            })
+        );
         assert_eq!(Latency::new(vec![]), None);
     }
 }

@@ -35,8 +35,14 @@ struct Standing {
 
 /// Fails if a request cannot be checked. The inner error only says why the ideal is unknown.
 pub async fn read(client: &Client, bodies: &[Value]) -> Result<Result<Start, String>, Failure> {
-    let checks = stream::iter(bodies).map(|body| client.post("check", body)).buffered(AT_ONCE).try_collect().await?;
-    Ok(start(client, checks).await.map_err(|why| format!("the limits could not be read: {why}")))
+    let checks = stream::iter(bodies)
+        .map(|body| client.post("check", body))
+        .buffered(AT_ONCE)
+        .try_collect()
+        .await?;
+    Ok(start(client, checks)
+        .await
+        .map_err(|why| format!("the limits could not be read: {why}")))
 }
 
 async fn start(client: &Client, checks: Vec<Value>) -> Result<Start, Failure> {
@@ -45,9 +51,16 @@ async fn start(client: &Client, checks: Vec<Value>) -> Result<Start, Failure> {
         check.limits.retain(|limit| !limit.soft && !limit.bypassed);
     }
     let limits = checks.iter().flat_map(|check| &check.limits);
-    let ids: BTreeSet<_> = limits.map(|limit| (&limit.entity, &limit.resource)).collect();
+    let ids: BTreeSet<_> = limits
+        .map(|limit| (&limit.entity, &limit.resource))
+        .collect();
     let reads = stream::iter(ids).map(|id| async move {
-        let bucket = client.get("bucket", &[("entity", id.0.clone()), ("resource", id.1.clone())]).await?;
+        let bucket = client
+            .get(
+                "bucket",
+                &[("entity", id.0.clone()), ("resource", id.1.clone())],
+            )
+            .await?;
         Ok::<_, Failure>((id, bucket))
     });
     let buckets: BTreeMap<_, Value> = reads.buffered(AT_ONCE).try_collect().await?;
@@ -55,14 +68,34 @@ async fn start(client: &Client, checks: Vec<Value>) -> Result<Start, Failure> {
     let (mut start, mut places) = (Start::default(), BTreeMap::new());
     for check in &checks {
         let mut draws = vec![];
-        for &Standing { ref entity, ref resource, ref name, capacity, requested, remaining, resets_at, .. } in
-            &check.limits
+        for &Standing {
+            ref entity,
+            ref resource,
+            ref name,
+            capacity,
+            requested,
+            remaining,
+            resets_at,
+            ..
+        } in &check.limits
         {
-            let place = *places.entry((entity, resource, name)).or_insert(start.meters.len());
+            let place = *places
+                .entry((entity, resource, name))
+                .or_insert(start.meters.len());
             if place == start.meters.len() {
-                let limit = Limit::deserialize(&buckets[&(entity, resource)]["rules"]["limits"][name])?;
-                let reading = Reading { at: check.checked_at, capacity, remaining, resets_at };
-                start.meters.push(Meter::new(format!("{name} of {entity} on {resource}"), &limit, reading));
+                let limit =
+                    Limit::deserialize(&buckets[&(entity, resource)]["rules"]["limits"][name])?;
+                let reading = Reading {
+                    at: check.checked_at,
+                    capacity,
+                    remaining,
+                    resets_at,
+                };
+                start.meters.push(Meter::new(
+                    format!("{name} of {entity} on {resource}"),
+                    &limit,
+                    reading,
+                ));
             }
             draws.push((place, requested));
         }

@@ -50,8 +50,19 @@ pub struct Run {
     pub arrivals: Vec<(Time, usize)>,
 }
 
-pub async fn send(client: &Client, bodies: &[Value], Pace { rate, planned, concurrency }: Pace) -> Run {
-    let mut run = Run { planned, ..Run::default() };
+pub async fn send(
+    client: &Client,
+    bodies: &[Value],
+    Pace {
+        rate,
+        planned,
+        concurrency,
+    }: Pace,
+) -> Run {
+    let mut run = Run {
+        planned,
+        ..Run::default()
+    };
     let mut flying = FuturesUnordered::new();
     let mut interrupt = pin!(ctrl_c());
     let (live, mut redraw) = (stderr().is_terminal(), interval(Duration::from_millis(200)));
@@ -59,7 +70,10 @@ pub async fn send(client: &Client, bodies: &[Value], Pace { rate, planned, concu
     let began = Instant::now();
     loop {
         let next = run.sent + run.skipped;
-        let (sending, due) = (next < planned && !run.interrupted, began + Duration::from_secs(next) / rate);
+        let (sending, due) = (
+            next < planned && !run.interrupted,
+            began + Duration::from_secs(next) / rate,
+        );
         if !sending && flying.is_empty() {
             break;
         }
@@ -119,18 +133,31 @@ impl Run {
             _ => return self.fail(reply.failure()),
         }
         self.latencies.push(latency);
-        let at = reply.body["checked_at"].as_str().and_then(|at| at.parse::<Time>().ok());
+        let at = reply.body["checked_at"]
+            .as_str()
+            .and_then(|at| at.parse::<Time>().ok());
         self.arrivals.extend(at.map(|at| (at, key)));
     }
 
     fn fail(&mut self, failure: Failure) {
         self.outcomes.failed += 1;
-        self.first_failure.get_or_insert_with(|| failure.to_string());
+        self.first_failure
+            .get_or_insert_with(|| failure.to_string());
     }
 
     fn progress(&self) -> String {
-        let Outcomes { admitted, refused, degraded, failed, gateway_throttled } = self.outcomes;
-        let (sent, planned, other) = (self.sent, self.planned, degraded + failed + gateway_throttled);
+        let Outcomes {
+            admitted,
+            refused,
+            degraded,
+            failed,
+            gateway_throttled,
+        } = self.outcomes;
+        let (sent, planned, other) = (
+            self.sent,
+            self.planned,
+            degraded + failed + gateway_throttled,
+        );
         format!("{sent}/{planned} sent: {admitted} admitted, {refused} refused, {other} other")
     }
 }

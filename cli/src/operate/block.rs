@@ -44,14 +44,30 @@ pub struct Block {
 
 impl Block {
     pub async fn run(self) -> Result<(), Failure> {
-        let (client, Whom { entity, resource, .. }) = (self.target.connect().await?, self.whom);
+        let (
+            client,
+            Whom {
+                entity, resource, ..
+            },
+        ) = (self.target.connect().await?, self.whom);
         let until = match self.period {
             Some(period) => Some(now(&client).await + period.millis()),
             None => self.until,
         };
-        let block = weir_rules::Block { entity, resource, until, reason: self.reason };
-        let endless = until.is_none().then(|| "It stays until `weir unblock` lifts it.".into());
-        report(&client, &client.post("block", &json!(block)).await?, [block.to_string()].into_iter().chain(endless))
+        let block = weir_rules::Block {
+            entity,
+            resource,
+            until,
+            reason: self.reason,
+        };
+        let endless = until
+            .is_none()
+            .then(|| "It stays until `weir unblock` lifts it.".into());
+        report(
+            &client,
+            &client.post("block", &json!(block)).await?,
+            [block.to_string()].into_iter().chain(endless),
+        )
     }
 }
 
@@ -73,13 +89,34 @@ pub struct Unblock {
 
 impl Unblock {
     pub async fn run(self) -> Result<(), Failure> {
-        let (client, Whom { entity, resource, .. }) = (self.target.connect().await?, self.whom);
-        let named = |id: &Option<Id>, all: &str| id.as_ref().map_or(all.into(), |id| format!("{id:?}"));
-        let whom = format!("{} on {}", named(&entity, "every entity"), named(&resource, "every resource"));
-        let reply =
-            client.post("unblock", &json!(weir_rules::Block { entity, resource, ..Default::default() })).await?;
+        let (
+            client,
+            Whom {
+                entity, resource, ..
+            },
+        ) = (self.target.connect().await?, self.whom);
+        let named =
+            |id: &Option<Id>, all: &str| id.as_ref().map_or(all.into(), |id| format!("{id:?}"));
+        let whom = format!(
+            "{} on {}",
+            named(&entity, "every entity"),
+            named(&resource, "every resource")
+        );
+        let reply = client
+            .post(
+                "unblock",
+                &json!(weir_rules::Block {
+                    entity,
+                    resource,
+                    ..Default::default()
+                }),
+            )
+            .await?;
         if reply["removed"] != true {
-            return Err(format!("there is no block of exactly {whom}: `weir blocks` lists those in force").into());
+            return Err(format!(
+                "there is no block of exactly {whom}: `weir blocks` lists those in force"
+            )
+            .into());
         }
         report(&client, &reply, [format!("Lifted the block of {whom}.")])
     }
@@ -98,11 +135,29 @@ impl List {
         let mut table = Table::new(&["ENTITY", "RESOURCE", "UNTIL", "REASON"], 0..0);
         let row = |block: weir_rules::Block| {
             let named = |id: Option<Id>| id.map_or("(all)".into(), |id| id.to_string());
-            let until = block.until.map_or("(no end)".into(), |until| format!("{:.0}", until.timestamp()));
-            vec![named(block.entity), named(block.resource), until, block.reason.unwrap_or_default()]
+            let until = block.until.map_or("(no end)".into(), |until| {
+                format!("{:.0}", until.timestamp())
+            });
+            vec![
+                named(block.entity),
+                named(block.resource),
+                until,
+                block.reason.unwrap_or_default(),
+            ]
         };
         let render = |blocks: Vec<_>| table.page(blocks.into_iter().map(row));
-        let count = list(&client, "blocks", &[("limit", "1000".into())], usize::MAX, render).await?;
-        if count == 0 && !client.json { print("No block is in force.\n") } else { Ok(()) }
+        let count = list(
+            &client,
+            "blocks",
+            &[("limit", "1000".into())],
+            usize::MAX,
+            render,
+        )
+        .await?;
+        if count == 0 && !client.json {
+            print("No block is in force.\n")
+        } else {
+            Ok(())
+        }
     }
 }

@@ -35,12 +35,19 @@ pub struct Reset {
 impl Reset {
     pub async fn run(self) -> Result<(), Failure> {
         let (client, Bucket { entity, resource }) = (self.target.connect().await?, self.bucket);
-        let (mut body, mut which) = (json!({"entity": entity, "resource": resource}), "every limit".into());
+        let (mut body, mut which) = (
+            json!({"entity": entity, "resource": resource}),
+            "every limit".into(),
+        );
         if !self.limits.is_empty() {
             (body["limits"], which) = (json!(self.limits), self.limits.join(", "));
         }
         let reply = client.post("reset", &body).await?;
-        report(&client, &reply, [format!("Reset {which} of {entity:?} on {resource:?}.")])
+        report(
+            &client,
+            &reply,
+            [format!("Reset {which} of {entity:?} on {resource:?}.")],
+        )
     }
 }
 
@@ -66,19 +73,35 @@ pub struct TopUp {
 
 impl TopUp {
     pub async fn run(self) -> Result<(), Failure> {
-        let Self { bucket: Bucket { entity, resource }, limit, amount, idempotency_key, target } = self;
+        let Self {
+            bucket: Bucket { entity, resource },
+            limit,
+            amount,
+            idempotency_key,
+            target,
+        } = self;
         let client = target.connect().await?;
         let key = idempotency_key.unwrap_or_else(|| format!("{:032x}", fastrand::u128(..)));
-        let body = json!({"entity": entity, "resource": resource, "limit": limit, "amount": amount}).to_string();
-        let unsure = |cause| format!("{cause}\nTo retry without adding twice, add --idempotency-key {key:?}");
+        let body =
+            json!({"entity": entity, "resource": resource, "limit": limit, "amount": amount})
+                .to_string();
+        let unsure = |cause| {
+            format!("{cause}\nTo retry without adding twice, add --idempotency-key {key:?}")
+        };
         let headers = [("Idempotency-Key", key.clone())];
-        let reply = client.send(Method::POST, "top-up", &[], &headers, body.into()).await.map_err(unsure)?;
+        let reply = client
+            .send(Method::POST, "top-up", &[], &headers, body.into())
+            .await
+            .map_err(unsure)?;
         if reply.status >= 500 || reply.code() == Some("in-progress") {
             return Err(unsure(reply.failure()).into());
         }
         let mut reply = reply.success()?;
         reply["idempotency_key"] = key.into();
-        let what = format!("{limit} of {entity:?} on {resource:?} by {}", figure(amount));
+        let what = format!(
+            "{limit} of {entity:?} on {resource:?} by {}",
+            figure(amount)
+        );
         let line = if reply["replayed"] == true {
             format!("This key has already topped up {what}. Nothing more was added.")
         } else {

@@ -25,7 +25,9 @@ enum Command {
     #[command(after_help = "Example:\n  weir entity get acme > acme.json")]
     Get { id: Id },
     /// Replace a record
-    #[command(after_help = "Examples:\n  weir entity put acme acme.yaml\n  echo 'plan: pro' | weir entity put acme -")]
+    #[command(
+        after_help = "Examples:\n  weir entity put acme acme.yaml\n  echo 'plan: pro' | weir entity put acme -"
+    )]
     Put {
         id: Id,
         /// YAML or JSON; - is standard input
@@ -70,15 +72,40 @@ impl Options {
             Command::List { parent } => return show_all(&client, parent).await,
             Command::Get { id } => {
                 client.json = true;
-                return report(&client, &client.get("entity", &[("id", id.to_string())]).await?, []);
+                return report(
+                    &client,
+                    &client.get("entity", &[("id", id.to_string())]).await?,
+                    [],
+                );
             }
-            Command::Put { id, file } => (Method::PUT, id, input::read(&file, Route::PutEntity.max_body())?),
-            Command::Set { id, settings } => (Method::PATCH, id, patch(&settings)?.to_string().into()),
-            Command::Patch { id, file } => (Method::PATCH, id, input::read(&file, Route::PutEntity.max_body())?),
+            Command::Put { id, file } => (
+                Method::PUT,
+                id,
+                input::read(&file, Route::PutEntity.max_body())?,
+            ),
+            Command::Set { id, settings } => {
+                (Method::PATCH, id, patch(&settings)?.to_string().into())
+            }
+            Command::Patch { id, file } => (
+                Method::PATCH,
+                id,
+                input::read(&file, Route::PutEntity.max_body())?,
+            ),
             Command::Delete { id } => (Method::DELETE, id, vec![]),
         };
-        let reply = client.send(method.clone(), "entity", &[("id", id.to_string())], &[], body).await?.success()?;
-        let mut lines = reply["changes"].as_array().map_or(vec![], |changes| diff::lines(changes));
+        let reply = client
+            .send(
+                method.clone(),
+                "entity",
+                &[("id", id.to_string())],
+                &[],
+                body,
+            )
+            .await?
+            .success()?;
+        let mut lines = reply["changes"]
+            .as_array()
+            .map_or(vec![], |changes| diff::lines(changes));
         lines.push(match method {
             Method::DELETE => format!("Deleted {id:?}."),
             _ if lines.is_empty() => format!("{id:?} is unchanged."),
@@ -90,28 +117,52 @@ impl Options {
 
 async fn show_all(client: &Client, parent: Option<Id>) -> Result<(), Failure> {
     const COLUMNS: [&str; 5] = ["id", "plan", "parent", "mode", "name"];
-    let query: Vec<_> = filter("parent", &parent).into_iter().chain([("limit", "1000".into())]).collect();
+    let query: Vec<_> = filter("parent", &parent)
+        .into_iter()
+        .chain([("limit", "1000".into())])
+        .collect();
     let mut table = Table::new(&["ID", "PLAN", "PARENT", "MODE", "NAME", "ALSO SETS"], 0..0);
     let row = |record: &Value| {
-        let keys = record.as_object().into_iter().flat_map(|record| record.keys()).map(String::as_str);
-        let others = keys.filter(|key| !COLUMNS.contains(key)).collect::<Vec<_>>().join(", ");
-        COLUMNS.iter().map(|key| record[key].as_str().unwrap_or("-").into()).chain([others]).collect()
+        let keys = record
+            .as_object()
+            .into_iter()
+            .flat_map(|record| record.keys())
+            .map(String::as_str);
+        let others = keys
+            .filter(|key| !COLUMNS.contains(key))
+            .collect::<Vec<_>>()
+            .join(", ");
+        COLUMNS
+            .iter()
+            .map(|key| record[key].as_str().unwrap_or("-").into())
+            .chain([others])
+            .collect()
     };
     let render = |records: Vec<Value>| table.page(records.iter().map(row));
     let count = list(client, "entities", &query, usize::MAX, render).await?;
-    if count == 0 && !client.json { print("No entity records.\n") } else { Ok(()) }
+    if count == 0 && !client.json {
+        print("No entity records.\n")
+    } else {
+        Ok(())
+    }
 }
 
 /// A value is JSON if it reads as such, except under keys that take only text: `parent=42` names an entity.
 fn patch(settings: &[String]) -> Result<Value, Failure> {
     let mut patch = json!({});
     for setting in settings {
-        let (key, text) = setting.split_once('=').ok_or_else(|| format!("{setting:?} is not KEY=VALUE"))?;
+        let (key, text) = setting
+            .split_once('=')
+            .ok_or_else(|| format!("{setting:?} is not KEY=VALUE"))?;
         let is_text = matches!(key, "name" | "parent" | "plan") || key.starts_with("metadata.");
-        let value = serde_json::from_str(text).ok().filter(|value: &Value| !is_text || value.is_null());
+        let value = serde_json::from_str(text)
+            .ok()
+            .filter(|value: &Value| !is_text || value.is_null());
         let mut place = &mut patch;
         for step in key.split('.') {
-            let fields = place.as_object_mut().ok_or_else(|| format!("{setting:?} clashes with an earlier setting"))?;
+            let fields = place
+                .as_object_mut()
+                .ok_or_else(|| format!("{setting:?} clashes with an earlier setting"))?;
             place = fields.entry(step).or_insert(json!({}));
         }
         *place = value.unwrap_or_else(|| text.into());

@@ -16,7 +16,11 @@ pub fn print(text: &str) -> Result<(), Failure> {
 }
 
 /// The body under `--json`, and otherwise the lines.
-pub fn report(client: &Client, body: &Value, lines: impl IntoIterator<Item = String>) -> Result<(), Failure> {
+pub fn report(
+    client: &Client,
+    body: &Value,
+    lines: impl IntoIterator<Item = String>,
+) -> Result<(), Failure> {
     if client.json {
         return Ok(terminal::write_json(io::stdout(), body)?);
     }
@@ -39,7 +43,10 @@ pub async fn list<T: DeserializeOwned>(
         count += items.len();
         let text = if client.json {
             let lead = |index| if index == 0 { "{\"items\": [" } else { "," };
-            (before..).zip(&items).map(|(index, item)| safe_json(&format!("{}\n  {item}", lead(index)))).collect()
+            (before..)
+                .zip(&items)
+                .map(|(index, item)| safe_json(&format!("{}\n  {item}", lead(index))))
+                .collect()
         } else {
             render(serde_json::from_value(items.into())?)
         };
@@ -60,9 +67,19 @@ pub async fn list<T: DeserializeOwned>(
     };
     client.pages(route, query, each).await?;
     drop(progress);
-    outcome.or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
+    outcome.or_else(|error| {
+        if error.kind() == ErrorKind::BrokenPipe {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })?;
     if client.json {
-        print(if count == 0 { "{\"items\": []}\n" } else { "\n]}\n" })?;
+        print(if count == 0 {
+            "{\"items\": []}\n"
+        } else {
+            "\n]}\n"
+        })?;
     }
     Ok(count)
 }
@@ -75,7 +92,8 @@ pub struct Progress {
 
 impl Progress {
     pub fn show(&mut self, rows: usize) {
-        self.shown = io::stderr().is_terminal() && write!(io::stderr(), "\rRead {}...", counted(rows, "row")).is_ok();
+        self.shown = io::stderr().is_terminal()
+            && write!(io::stderr(), "\rRead {}...", counted(rows, "row")).is_ok();
     }
 
     fn clear(&mut self) {

@@ -17,7 +17,11 @@ pub struct Table {
 
 impl Table {
     pub fn new(headings: &'static [&'static str], figures: std::ops::Range<usize>) -> Self {
-        Self { headings, figures, widths: vec![] }
+        Self {
+            headings,
+            figures,
+            widths: vec![],
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -26,9 +30,18 @@ impl Table {
 
     /// Safe text, with the headings above the first row.
     pub fn page(&mut self, rows: impl IntoIterator<Item = Vec<String>>) -> String {
-        let mut rows: Vec<Vec<_>> = rows.into_iter().map(|row| row.iter().map(|cell| safe(cell)).collect()).collect();
+        let mut rows: Vec<Vec<_>> = rows
+            .into_iter()
+            .map(|row| row.iter().map(|cell| safe(cell)).collect())
+            .collect();
         if self.is_empty() && !rows.is_empty() {
-            rows.insert(0, self.headings.iter().map(|heading| heading.to_string()).collect());
+            rows.insert(
+                0,
+                self.headings
+                    .iter()
+                    .map(|heading| heading.to_string())
+                    .collect(),
+            );
             self.widths = vec![0; self.headings.len()];
         }
         for row in &rows {
@@ -42,7 +55,11 @@ impl Table {
     fn line(&self, row: &[String]) -> String {
         let pad = |(column, (cell, width)): (usize, (&String, &usize))| {
             let padding = " ".repeat(width.saturating_sub(cell.width()));
-            if self.figures.contains(&column) { format!("{padding}{cell}") } else { format!("{cell}{padding}") }
+            if self.figures.contains(&column) {
+                format!("{padding}{cell}")
+            } else {
+                format!("{cell}{padding}")
+            }
         };
         let cells: Vec<_> = row.iter().zip(&self.widths).enumerate().map(pad).collect();
         format!("{}\n", cells.join("  ").trim_end())
@@ -52,5 +69,9 @@ impl Table {
 /// `-1,500`.
 pub fn figure(number: impl Into<i128>) -> String {
     let number = number.into();
-    format!("{}{}", if number < 0 { "-" } else { "" }, crate::wording::grouped(number.unsigned_abs()))
+    format!(
+        "{}{}",
+        if number < 0 { "-" } else { "" },
+        crate::wording::grouped(number.unsigned_abs())
+    )
 }

@@ -18,21 +18,45 @@ pub struct PolicyFile {
 impl PolicyFile {
     /// `-` is standard input.
     pub fn open(path: &Path) -> Result<Self, Failure> {
-        let name = if path == "-" { "<stdin>".into() } else { path.display().to_string() };
-        Ok(Self { name, bytes: input::read(path, MAX_BYTES)? })
+        let name = if path == "-" {
+            "<stdin>".into()
+        } else {
+            path.display().to_string()
+        };
+        Ok(Self {
+            name,
+            bytes: input::read(path, MAX_BYTES)?,
+        })
     }
 
     /// Each finding as `FILE:LINE:COLUMN: severity: ...`, over its source line and a caret.
     pub fn point_at(&self, severity: &str, findings: &[Mistake]) -> Vec<String> {
         let source = weir_document::source_lines(&self.bytes);
         let mut lines = vec![];
-        for Mistake { line, column, path, message } in findings {
-            let path = if path.is_empty() { String::new() } else { format!("{path}: ") };
-            lines.push(format!("{}:{line}:{column}: {severity}: {path}{message}", self.name));
+        for Mistake {
+            line,
+            column,
+            path,
+            message,
+        } in findings
+        {
+            let path = if path.is_empty() {
+                String::new()
+            } else {
+                format!("{path}: ")
+            };
+            lines.push(format!(
+                "{}:{line}:{column}: {severity}: {path}{message}",
+                self.name
+            ));
             if let Some(text) = source.get(line.wrapping_sub(1)) {
                 let ((before, after), number) = (around(text, *column), line.to_string());
                 lines.push(format!("  {number} | {before}{after}"));
-                lines.push(format!("  {} | {}^", " ".repeat(number.len()), " ".repeat(before.width())));
+                lines.push(format!(
+                    "  {} | {}^",
+                    " ".repeat(number.len()),
+                    " ".repeat(before.width())
+                ));
             }
         }
         lines
@@ -47,5 +71,8 @@ fn around(text: &str, column: usize) -> (String, String) {
     let mut take = |count| safe(&rest.by_ref().take(count).collect::<String>());
     let (before, after) = (take(index - skipped), take(CONTEXT));
     let dots = |cut| if cut { "..." } else { "" };
-    (format!("{}{before}", dots(skipped > 0)), format!("{after}{}", dots(rest.next().is_some())))
+    (
+        format!("{}{before}", dots(skipped > 0)),
+        format!("{after}{}", dots(rest.next().is_some())),
+    )
 }

@@ -34,30 +34,64 @@ pub fn entries(document: &Document, now: Time) -> Vec<Entry<'_>> {
         let json = serde_json::to_string(&stated.limit).unwrap_or_default();
         for (entity, billing) in holders(document, &stated) {
             let billing = billing.cloned().unwrap_or_default();
-            let day = (billing.day, billing.tz.clone().unwrap_or_default().to_string());
+            let day = (
+                billing.day,
+                billing.tz.clone().unwrap_or_default().to_string(),
+            );
             let level = (stated.plan, stated.entity.is_some(), stated.resource);
             let key = (level, entity.is_some(), stated.name, json.clone(), day);
             let position = *positions.entry(key).or_insert(entries.len());
             if position == entries.len() {
-                let Stated { name, plan, resource, limit, .. } = stated;
-                let (path, wording) = (stated.path(), limit.map(|limit| Wording::new(limit, &billing, now)));
-                entries.push(Entry { path, name, plan, resource, entity_count: 0, entities: vec![], limit, wording });
+                let Stated {
+                    name,
+                    plan,
+                    resource,
+                    limit,
+                    ..
+                } = stated;
+                let (path, wording) = (
+                    stated.path(),
+                    limit.map(|limit| Wording::new(limit, &billing, now)),
+                );
+                entries.push(Entry {
+                    path,
+                    name,
+                    plan,
+                    resource,
+                    entity_count: 0,
+                    entities: vec![],
+                    limit,
+                    wording,
+                });
             }
             let entry = &mut entries[position];
             entry.entity_count += usize::from(entity.is_some());
-            entry.entities.extend(entity.filter(|_| entry.entity_count <= ENTITIES_NAMED));
+            entry
+                .entities
+                .extend(entity.filter(|_| entry.entity_count <= ENTITIES_NAMED));
         }
     }
     entries.sort_by_key(|entry| {
-        (entry.entities.clone(), entry.entity_count, entry.plan.filter(|_| entry.entity_count == 0), entry.resource)
+        (
+            entry.entities.clone(),
+            entry.entity_count,
+            entry.plan.filter(|_| entry.entity_count == 0),
+            entry.resource,
+        )
     });
     entries
 }
 
 /// Who has a limit, and by which billing day. A shared billing quota differs for entities with a day,
 /// their own or an ancestor's.
-fn holders<'a>(document: &'a Document, stated: &Stated<'a>) -> Vec<(Option<&'a Id>, Option<&'a Billing>)> {
-    if stated.limit.is_none_or(|limit| limit.reset != Some(Reset::Billing)) {
+fn holders<'a>(
+    document: &'a Document,
+    stated: &Stated<'a>,
+) -> Vec<(Option<&'a Id>, Option<&'a Billing>)> {
+    if stated
+        .limit
+        .is_none_or(|limit| limit.reset != Some(Reset::Billing))
+    {
         return vec![(stated.entity, None)];
     }
     let billing = |id| lineage(document, id).find_map(|entity| entity.billing.as_ref());
@@ -65,18 +99,29 @@ fn holders<'a>(document: &'a Document, stated: &Stated<'a>) -> Vec<(Option<&'a I
         return vec![(Some(id), billing(id))];
     }
     let overrides = |scope: &Scope| {
-        let on_resource = stated.resource.and_then(|resource| scope.resources.get(resource));
-        on_resource.into_iter().chain([&scope.rules]).any(|rules| rules.limits.contains_key(stated.name))
+        let on_resource = stated
+            .resource
+            .and_then(|resource| scope.resources.get(resource));
+        on_resource
+            .into_iter()
+            .chain([&scope.rules])
+            .any(|rules| rules.limits.contains_key(stated.name))
     };
     let holds = |(id, entity): &(&Id, &Entity)| {
         let plan = document.policy.plan_of(id, Some(entity));
         let reaches = match stated.plan {
             Some(_) => plan == stated.plan,
-            None => !plan.and_then(|plan| document.policy.plans.get(plan)).is_some_and(overrides),
+            None => !plan
+                .and_then(|plan| document.policy.plans.get(plan))
+                .is_some_and(overrides),
         };
         reaches && !overrides(&entity.scope)
     };
-    let with_day = document.entities.iter().filter(holds).filter_map(|(id, _)| Some((Some(id), Some(billing(id)?))));
+    let with_day = document
+        .entities
+        .iter()
+        .filter(holds)
+        .filter_map(|(id, _)| Some((Some(id), Some(billing(id)?))));
     [(None, None)].into_iter().chain(with_day).collect()
 }
 
@@ -86,7 +131,10 @@ pub fn lines(entries: &[Entry]) -> Vec<String> {
     for section in entries.chunk_by(|a, b| a.heading() == b.heading()) {
         lines.push(section[0].heading());
         for Entry { name, wording, .. } in section {
-            let words = wording.as_ref().map_or_else(|| vec![format!("{name}: removed")], |words| words.lines(name));
+            let words = wording.as_ref().map_or_else(
+                || vec![format!("{name}: removed")],
+                |words| words.lines(name),
+            );
             lines.extend(words.iter().map(|line| format!("  {line}")));
         }
         lines.push(String::new());
@@ -96,8 +144,16 @@ pub fn lines(entries: &[Entry]) -> Vec<String> {
 
 impl Entry<'_> {
     fn heading(&self) -> String {
-        let named = self.entities.iter().map(|id| format!("{id:?}")).collect::<Vec<_>>().join(", ");
-        let on = self.resource.map(|resource| format!(" on {resource:?}")).unwrap_or_default();
+        let named = self
+            .entities
+            .iter()
+            .map(|id| format!("{id:?}"))
+            .collect::<Vec<_>>()
+            .join(", ");
+        let on = self
+            .resource
+            .map(|resource| format!(" on {resource:?}"))
+            .unwrap_or_default();
         match self.entity_count {
             0 => match (self.plan, self.resource) {
                 (Some(plan), _) => format!("Plan {plan:?}{on}"),

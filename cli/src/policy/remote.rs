@@ -32,12 +32,20 @@ impl Outcome {
 /// A revision's number and document, by default those in force.
 pub async fn fetch(client: &Client, revision: Option<u64>) -> Result<(u64, Document), Failure> {
     let query = Vec::from_iter(revision.map(|revision| ("revision", revision.to_string())));
-    let reply = client.send(Method::GET, "policy", &query, &[], vec![]).await?;
+    let reply = client
+        .send(Method::GET, "policy", &query, &[], vec![])
+        .await?;
     let tag = reply.headers.get("etag").and_then(|tag| tag.to_str().ok());
     let revision = tag.and_then(|tag| tag.trim_start_matches("W/").trim_matches('"').parse().ok());
-    let document = weir_document::read(reply.success()?.to_string().as_bytes())
-        .map_err(|mistakes| format!("this version of weir cannot read the server's policy: {mistakes}"))?;
-    Ok((revision.ok_or("the policy came without its revision: something removes the ETag header")?, document))
+    let document =
+        weir_document::read(reply.success()?.to_string().as_bytes()).map_err(|mistakes| {
+            format!("this version of weir cannot read the server's policy: {mistakes}")
+        })?;
+    Ok((
+        revision
+            .ok_or("the policy came without its revision: something removes the ETag header")?,
+        document,
+    ))
 }
 
 /// A document on its way to a server.
@@ -75,13 +83,22 @@ impl Upload<'_> {
             terminal::write_lines(stderr(), [format!("Interrupted, going on: {cause}")])?;
             tokio::time::sleep(PAUSE * attempt).await;
         }
-        Err("the policy may be partly applied: apply the same file or revision again to finish".into())
+        Err(
+            "the policy may be partly applied: apply the same file or revision again to finish"
+                .into(),
+        )
     }
 
     async fn put(&self, dry_run: bool, if_revision: Option<u64>) -> Result<Reply, Failure> {
-        let query = [("dry_run", dry_run.to_string()), ("prune", self.prune.to_string())];
-        let headers = Vec::from_iter(if_revision.map(|revision| ("If-Match", format!("\"{revision}\""))));
-        self.client.send(Method::PUT, "policy", &query, &headers, self.bytes.into()).await
+        let query = [
+            ("dry_run", dry_run.to_string()),
+            ("prune", self.prune.to_string()),
+        ];
+        let headers =
+            Vec::from_iter(if_revision.map(|revision| ("If-Match", format!("\"{revision}\""))));
+        self.client
+            .send(Method::PUT, "policy", &query, &headers, self.bytes.into())
+            .await
     }
 }
 
@@ -102,7 +119,11 @@ async fn with_progress<T>(doing: &str, work: impl Future<Output = T>) -> T {
     let (mut work, start) = (std::pin::pin!(work), Instant::now());
     loop {
         let done = tokio::time::timeout(Duration::from_secs(1), &mut work).await;
-        let line = if done.is_ok() { String::new() } else { format!("{doing}... {} s", start.elapsed().as_secs()) };
+        let line = if done.is_ok() {
+            String::new()
+        } else {
+            format!("{doing}... {} s", start.elapsed().as_secs())
+        };
         let _ = terminal::write(stderr(), &format!("\r\x1b[K{line}"));
         if let Ok(value) = done {
             return value;

@@ -42,21 +42,45 @@ pub fn run(options: &Options) -> Result<ExitCode, Failure> {
         Ok((document, warnings)) => (&[][..], &warnings[..], overview::entries(document, at)),
         Err(mistakes) => (&mistakes[..], &[][..], vec![]),
     };
-    let findings = Findings { file: &file.name, valid: review.is_ok(), at, mistakes, warnings, limits };
+    let findings = Findings {
+        file: &file.name,
+        valid: review.is_ok(),
+        at,
+        mistakes,
+        warnings,
+        limits,
+    };
     if options.json {
         terminal::write(stdout(), &(serde_json::to_string_pretty(&findings)? + "\n"))?;
     } else {
         print(&findings, &file)?;
     }
-    Ok(if findings.valid { ExitCode::SUCCESS } else { ExitCode::from(FAILED) })
+    Ok(if findings.valid {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::from(FAILED)
+    })
 }
 
 fn print(findings: &Findings, file: &PolicyFile) -> io::Result<()> {
     if !findings.valid {
         let count = findings.mistakes.len();
-        let at_least = if count >= weir_document::MAX_MISTAKES { "at least " } else { "" };
-        let verdict = format!("{} is not valid: {at_least}{}", file.name, counted(count, "mistake"));
-        return terminal::write_lines(stderr(), file.point_at("error", findings.mistakes).into_iter().chain([verdict]));
+        let at_least = if count >= weir_document::MAX_MISTAKES {
+            "at least "
+        } else {
+            ""
+        };
+        let verdict = format!(
+            "{} is not valid: {at_least}{}",
+            file.name,
+            counted(count, "mistake")
+        );
+        return terminal::write_lines(
+            stderr(),
+            file.point_at("error", findings.mistakes)
+                .into_iter()
+                .chain([verdict]),
+        );
     }
     // Warnings come after the limits, so that they do not scroll away.
     terminal::write_lines(stdout(), overview::lines(&findings.limits))?;
@@ -65,6 +89,10 @@ fn print(findings: &Findings, file: &PolicyFile) -> io::Result<()> {
         0 => format!("{} is valid", file.name),
         count => format!("{} is valid, with {}", file.name, counted(count, "warning")),
     };
-    let empty = if findings.limits.is_empty() { ", but sets no limits" } else { "" };
+    let empty = if findings.limits.is_empty() {
+        ", but sets no limits"
+    } else {
+        ""
+    };
     terminal::write_lines(stdout(), [verdict + empty])
 }

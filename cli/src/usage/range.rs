@@ -32,11 +32,21 @@ impl Range {
             Some(to) => to,
             None => now(client).await + 1,
         };
-        let from = self.from.unwrap_or(to - self.last.map_or(length, Period::millis));
-        if from < to { Ok((from, to)) } else { Err(format!("the range starts at {from}, which is not before its end")) }
+        let from = self
+            .from
+            .unwrap_or(to - self.last.map_or(length, Period::millis));
+        if from < to {
+            Ok((from, to))
+        } else {
+            Err(format!(
+                "the range starts at {from}, which is not before its end"
+            ))
+        }
     }
 }
 
 fn month(text: &str) -> Result<Time, &'static str> {
-    format!("{text}-01T00:00:00Z").parse().map_err(|_| "write a month like 2027-03")
+    format!("{text}-01T00:00:00Z")
+        .parse()
+        .map_err(|_| "write a month like 2027-03")
 }

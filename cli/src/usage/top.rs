@@ -43,7 +43,10 @@ impl Top {
         let (from, to) = self.range.bounds(&client, Time::HOUR).await?;
         // The largest window that fits the range exactly gives the fewest rows.
         let fits = |window: &Window| window.start(from) == from && window.start(to) == to;
-        let window = [Window::Month, Window::Day].into_iter().find(fits).unwrap_or(Window::Hour);
+        let window = [Window::Month, Window::Day]
+            .into_iter()
+            .find(fits)
+            .unwrap_or(Window::Hour);
         let asked = Asked::new(None, self.resource, window, from, to);
         let mut buckets = BTreeMap::<(Id, Id), i128>::new();
         let add = |row: weir_aggregation::UsageRow| {
@@ -51,7 +54,9 @@ impl Top {
                 *buckets.entry((row.entity, row.resource)).or_default() += amount;
             }
             if buckets.len() > MAX_BUCKETS {
-                return Err("too many buckets to rank: shorten the range, or name a --resource".into());
+                return Err(
+                    "too many buckets to rank: shorten the range, or name a --resource".into(),
+                );
             }
             Ok(())
         };
@@ -69,21 +74,39 @@ impl Top {
             return print(&format!("No {unit} used {asked}.\n"));
         }
         let rows = ranked.into_iter().map(|(entity, direct, resource)| {
-            let share = if total > 0 { format!("{:.1}%", 100.0 * direct as f64 / total as f64) } else { "-".into() };
-            vec![entity.to_string(), figure(direct), share, resource.to_string()]
+            let share = if total > 0 {
+                format!("{:.1}%", 100.0 * direct as f64 / total as f64)
+            } else {
+                "-".into()
+            };
+            vec![
+                entity.to_string(),
+                figure(direct),
+                share,
+                resource.to_string(),
+            ]
         });
         let table = Table::new(&["ENTITY", "DIRECT", "SHARE", "MOSTLY ON"], 1..3).page(rows);
-        print(&format!("{table}\nAll entities: {} {unit} {asked}.\n", figure(total)))
+        print(&format!(
+            "{table}\nAll entities: {} {unit} {asked}.\n",
+            figure(total)
+        ))
     }
 }
 
 /// Entities with their totals and busiest resources, heaviest first.
 fn rank(buckets: BTreeMap<(Id, Id), i128>, most: usize) -> Vec<(Id, i128, Id)> {
     let buckets = Vec::from_iter(buckets);
-    let entities = buckets.chunk_by(|(a, _), (b, _)| a.0 == b.0).filter_map(|own| {
-        let ((entity, resource), _) = own.iter().max_by_key(|(_, amount)| amount)?;
-        Some((entity.clone(), own.iter().map(|(_, amount)| amount).sum::<i128>(), resource.clone()))
-    });
+    let entities = buckets
+        .chunk_by(|(a, _), (b, _)| a.0 == b.0)
+        .filter_map(|own| {
+            let ((entity, resource), _) = own.iter().max_by_key(|(_, amount)| amount)?;
+            Some((
+                entity.clone(),
+                own.iter().map(|(_, amount)| amount).sum::<i128>(),
+                resource.clone(),
+            ))
+        });
     let mut entities: Vec<_> = entities.collect();
     entities.sort_by_key(|(_, total, _)| Reverse(*total));
     entities.truncate(most);

@@ -8,9 +8,12 @@ use crate::user::{Ran, mock, weir};
 fn started() -> (Dev, impl Fn(&str) -> Ran) {
     let dev = Dev::start(&[]);
     let url = format!("http://{}", dev.address);
-    let policy = "limits: {tpm: {unit: tokens, rate: 1000/min}}\nentities: {mallory: {mode: disabled}}";
+    let policy =
+        "limits: {tpm: {unit: tokens, rate: 1000/min}}\nentities: {mallory: {mode: disabled}}";
     weir(&["policy", "apply", "-", "--url", &url], &[], policy).expect(0, "revision 1");
-    (dev, move |line: &str| weir(&Vec::from_iter(line.split(' ')), &[("WEIR_URL", &url)], ""))
+    (dev, move |line: &str| {
+        weir(&Vec::from_iter(line.split(' ')), &[("WEIR_URL", &url)], "")
+    })
 }
 
 fn left(run: &impl Fn(&str) -> Ran) -> Value {
@@ -23,7 +26,11 @@ fn a_lease_is_settled_or_released_and_a_keyed_record_counts_once() {
     let lease = || run("acquire alice chat tokens=300 --lease-ttl 60 --json").json();
     let first = lease();
     assert_eq!(first["lease_expires_at"], "2027-03-01T10:01:00.000Z");
-    run(&format!("settle {} tokens=450", first["lease"].as_str().unwrap())).expect(0, "Settled");
+    run(&format!(
+        "settle {} tokens=450",
+        first["lease"].as_str().unwrap()
+    ))
+    .expect(0, "Settled");
     run(&format!("release {}", lease()["lease"].as_str().unwrap())).expect(0, "Released");
     assert_eq!(left(&run), 550);
     run("record alice chat tokens=600 --idempotency-key k").expect(0, "Recorded\n");
@@ -57,21 +64,36 @@ fn a_gateways_own_refusal_is_a_failure_and_cannot_drive_the_terminal() {
 
 #[test]
 fn a_stack_is_looked_up_and_both_calls_are_signed() {
-    let signed = |request: &str, service| request.contains(&format!("/eu-north-1/{service}/aws4_request"));
-    let api = mock(move |request| match signed(request, "execute-api") && request.starts_with("POST /v1/shop/check") {
-        true => (200, r#"{"allowed": true}"#.into()),
-        false => (403, "{}".into()),
+    let signed =
+        |request: &str, service| request.contains(&format!("/eu-north-1/{service}/aws4_request"));
+    let api = mock(move |request| {
+        match signed(request, "execute-api") && request.starts_with("POST /v1/shop/check") {
+            true => (200, r#"{"allowed": true}"#.into()),
+            false => (403, "{}".into()),
+        }
     });
-    let output =
-        |key, value| format!("<member><OutputValue>{value}</OutputValue><OutputKey>{key}</OutputKey></member>");
+    let output = |key, value| {
+        format!("<member><OutputValue>{value}</OutputValue><OutputKey>{key}</OutputKey></member>")
+    };
     let outputs = output("TableName", "weir") + &output("ApiUrl", &api);
-    let aws = mock(move |request| match signed(request, "cloudformation") && request.ends_with("StackName=prod") {
+    let aws = mock(move |request| {
+        match signed(request, "cloudformation") && request.ends_with("StackName=prod") {
         true => (200, format!("<R><Stacks><member><Outputs>{outputs}</Outputs></member></Stacks></R>")),
         false => (400, "<ErrorResponse><Error><Message>It doesn&apos;t exist</Message></Error></ErrorResponse>".into()),
+    }
     });
-    let env = [("AWS_ENDPOINT_URL", &*aws), ("AWS_ACCESS_KEY_ID", "dummy"), ("AWS_SECRET_ACCESS_KEY", "dummy")];
-    let check =
-        |flags: &[&str]| weir(&[&["check", "a", "-n", "shop", "--region=eu-north-1"], flags].concat(), &env, "");
+    let env = [
+        ("AWS_ENDPOINT_URL", &*aws),
+        ("AWS_ACCESS_KEY_ID", "dummy"),
+        ("AWS_SECRET_ACCESS_KEY", "dummy"),
+    ];
+    let check = |flags: &[&str]| {
+        weir(
+            &[&["check", "a", "-n", "shop", "--region=eu-north-1"], flags].concat(),
+            &env,
+            "",
+        )
+    };
     check(&["--stack", "prod"]).expect(0, "Would be allowed");
     check(&["--stack", "other"]).expect(2, "It doesn't exist");
     check(&["--stack", "other", "--url", &api]).expect(0, "Would be allowed");

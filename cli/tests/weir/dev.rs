@@ -23,8 +23,14 @@ fn instances_share_one_limit_and_the_manual_clock_refills_it() {
         assert_eq!(dev.post(ACQUIRE, ALICE).0, 201);
     }
     let (status, refusal) = dev.post(ACQUIRE, ALICE);
-    assert_eq!((status, refusal["retry_after_ms"].as_u64()), (429, Some(2000)));
-    assert_eq!(dev.post("/_dev/clock", r#"{"advance_ms": 2000}"#).1["now"], "2027-03-01T10:00:02.000Z");
+    assert_eq!(
+        (status, refusal["retry_after_ms"].as_u64()),
+        (429, Some(2000))
+    );
+    assert_eq!(
+        dev.post("/_dev/clock", r#"{"advance_ms": 2000}"#).1["now"],
+        "2027-03-01T10:00:02.000Z"
+    );
     assert_eq!(dev.post(ACQUIRE, ALICE).0, 201);
 }
 
@@ -32,13 +38,22 @@ fn instances_share_one_limit_and_the_manual_clock_refills_it() {
 fn the_suggested_request_is_admitted_by_the_policy_in_force() {
     for (policy, body) in [
         ("limits: {r: {rate: 1/h}}", r#"{"entity":"alice"}"#),
-        ("resources: {chat: {limits: {r: {rate: 1/h}}}}", r#"{"entity":"alice","resource":"chat"}"#),
-        ("entities: {o'neil: {limits: {r: {rate: 1/h}}}}", r#"{"entity":"o'\''neil"}"#),
+        (
+            "resources: {chat: {limits: {r: {rate: 1/h}}}}",
+            r#"{"entity":"alice","resource":"chat"}"#,
+        ),
+        (
+            "entities: {o'neil: {limits: {r: {rate: 1/h}}}}",
+            r#"{"entity":"o'\''neil"}"#,
+        ),
     ] {
         let file = scratch("suggested");
         std::fs::write(&file, policy).unwrap();
         let dev = Dev::start(&["--policy", &file]);
-        assert_eq!(dev.curl, format!("curl -i http://{}{ACQUIRE} -d '{body}'", dev.address));
+        assert_eq!(
+            dev.curl,
+            format!("curl -i http://{}{ACQUIRE} -d '{body}'", dev.address)
+        );
         assert_eq!(dev.post(ACQUIRE, &body.replace(r"'\''", "'")).0, 201);
     }
 }
@@ -79,16 +94,32 @@ fn a_kill_under_load_keeps_every_acknowledged_charge_and_its_usage() {
         }
         drop(acknowledge);
         // The aggregator is at work too when the kill comes.
-        scope.spawn(|| while send(&address, "POST", "/_dev/stream", &host, r#"{"batch_size": 3}"#).is_some() {});
+        scope.spawn(|| {
+            while send(
+                &address,
+                "POST",
+                "/_dev/stream",
+                &host,
+                r#"{"batch_size": 3}"#,
+            )
+            .is_some()
+            {}
+        });
         assert_eq!(acknowledgements.iter().take(60).count(), 60);
         drop(dev);
         60 + acknowledgements.iter().count() as u64
     });
 
     let dev = Dev::start(&flags);
-    let charged = 999_999 - dev.post(ACQUIRE, ALICE).1["limits"][0]["remaining"].as_u64().unwrap();
+    let charged = 999_999
+        - dev.post(ACQUIRE, ALICE).1["limits"][0]["remaining"]
+            .as_u64()
+            .unwrap();
     // Each caller may have had one request charged but not yet answered.
-    assert!((acknowledged..=acknowledged + CALLERS).contains(&charged), "{charged} for {acknowledged}");
+    assert!(
+        (acknowledged..=acknowledged + CALLERS).contains(&charged),
+        "{charged} for {acknowledged}"
+    );
     assert_eq!(used(&dev, ""), charged + 1);
 }
 
@@ -106,16 +137,37 @@ fn pages_on_other_origins_are_refused_and_charge_nothing() {
     ] {
         for path in [ACQUIRE, "/_dev/stream"] {
             let (status, problem) = dev.send("POST", path, &headers, ALICE);
-            assert_eq!((status, problem["code"].as_str()), (403, Some("foreign-origin")), "{headers}");
+            assert_eq!(
+                (status, problem["code"].as_str()),
+                (403, Some("foreign-origin")),
+                "{headers}"
+            );
         }
     }
-    for (method, path) in [("GET", "/v1/default/usage"), ("OPTIONS", ACQUIRE), ("PUT", "/v1/default/policy")] {
-        for headers in [format!("{host}\r\nOrigin: https://page.invalid"), "Host: page.invalid".into()] {
-            assert_eq!(dev.send(method, path, &headers, "").0, 403, "{method} {headers}");
+    for (method, path) in [
+        ("GET", "/v1/default/usage"),
+        ("OPTIONS", ACQUIRE),
+        ("PUT", "/v1/default/policy"),
+    ] {
+        for headers in [
+            format!("{host}\r\nOrigin: https://page.invalid"),
+            "Host: page.invalid".into(),
+        ] {
+            assert_eq!(
+                dev.send(method, path, &headers, "").0,
+                403,
+                "{method} {headers}"
+            );
         }
     }
-    let own = format!("{host}\r\nOrigin: http://{}\r\nSec-Fetch-Site: same-origin", dev.address);
-    assert_eq!(dev.send("POST", ACQUIRE, &own, ALICE).1["limits"][0]["remaining"], 9);
+    let own = format!(
+        "{host}\r\nOrigin: http://{}\r\nSec-Fetch-Site: same-origin",
+        dev.address
+    );
+    assert_eq!(
+        dev.send("POST", ACQUIRE, &own, ALICE).1["limits"][0]["remaining"],
+        9
+    );
 }
 
 #[test]
@@ -130,7 +182,12 @@ fn an_oversized_body_gets_its_413() {
 #[test]
 fn the_controls_refuse_what_they_cannot_do() {
     let dev = Dev::start(&[]);
-    for body in ["", r#"{"advance_ms": -1}"#, r#"{"advance": 1}"#, r#"{"advance_ms": 9000000000000000000}"#] {
+    for body in [
+        "",
+        r#"{"advance_ms": -1}"#,
+        r#"{"advance": 1}"#,
+        r#"{"advance_ms": 9000000000000000000}"#,
+    ] {
         assert_eq!(dev.post("/_dev/clock", body).0, 400, "{body}");
     }
     assert_eq!(dev.post("/_dev/stream", r#"{"batch_size": 0}"#).0, 400);
@@ -153,7 +210,10 @@ fn two_servers_share_an_external_table_and_its_stream() {
 
     let servers = [(); 2].map(|()| Dev::start(&["--dynamodb-endpoint", &url, "--table", "shared"]));
     for (dev, remaining) in servers.iter().zip([9, 8]) {
-        assert_eq!(dev.post(ACQUIRE, ALICE).1["limits"][0]["remaining"], remaining);
+        assert_eq!(
+            dev.post(ACQUIRE, ALICE).1["limits"][0]["remaining"],
+            remaining
+        );
     }
     for dev in &servers {
         assert_eq!(used(dev, ""), 2);

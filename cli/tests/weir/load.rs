@@ -18,23 +18,44 @@ entities: {acme: {}, k-1: {parent: acme}, k-2: {parent: acme}}";
     weir(&["policy", "apply", "-", "--url", &url], &[], policy).expect(0, "revision 1");
     run(&url, "record acme chat tokens=200").expect(0, "Recorded");
 
-    let ran = run(&url, "load k chat tokens=100 --keys 2 --rate 20 --for 400ms --json");
+    let ran = run(
+        &url,
+        "load k chat tokens=100 --keys 2 --rate 20 --for 400ms --json",
+    );
     let report = ran.expect(0, "latency_ms").json();
     assert!(ran.err.contains("really charges k-1 to k-2"), "{ran:?}");
-    let outcomes = json!({"admitted": 3, "refused": 5, "degraded": 0, "failed": 0, "gateway_throttled": 0});
-    assert_eq!((&report["outcomes"], &report["ideal"]), (&outcomes, &json!(3)), "{report}");
-    assert_eq!(run(&url, "check acme chat --json").json()["limits"][0]["remaining"], 0);
+    let outcomes =
+        json!({"admitted": 3, "refused": 5, "degraded": 0, "failed": 0, "gateway_throttled": 0});
+    assert_eq!(
+        (&report["outcomes"], &report["ideal"]),
+        (&outcomes, &json!(3)),
+        "{report}"
+    );
+    assert_eq!(
+        run(&url, "check acme chat --json").json()["limits"][0]["remaining"],
+        0
+    );
 }
 
 #[test]
 fn a_gateways_429_a_failure_and_a_degraded_admission_are_told_apart() {
-    let mut replies = [(429, "{}"), (502, "{}"), (201, r#"{"allowed": true, "degraded": true}"#)].into_iter();
+    let mut replies = [
+        (429, "{}"),
+        (502, "{}"),
+        (201, r#"{"allowed": true, "degraded": true}"#),
+    ]
+    .into_iter();
     let url = mock(move |request| {
-        let (status, body) = if request.contains("/acquire") { replies.next().unwrap() } else { (200, "{}") };
+        let (status, body) = if request.contains("/acquire") {
+            replies.next().unwrap()
+        } else {
+            (200, "{}")
+        };
         (status, body.into())
     });
     let ran = run(&url, "load k --rate 30 --for 100ms --json");
-    let outcomes = json!({"admitted": 0, "refused": 0, "degraded": 1, "failed": 1, "gateway_throttled": 1});
+    let outcomes =
+        json!({"admitted": 0, "refused": 0, "degraded": 1, "failed": 1, "gateway_throttled": 1});
     assert_eq!((ran.status, &ran.json()["outcomes"]), (2, &outcomes));
     assert_eq!(ran.json()["ideal_unknown"], "Weir decided no request");
 }

@@ -25,12 +25,21 @@ echo '{"name": "Acme"}' | tee acme.json > patch.json
 
 /// The lines of a page's `sh` blocks, and the whole commands in the runbook's tables.
 fn commands(page: &str) -> Vec<&str> {
-    let blocks = page.split("```sh\n").skip(1).flat_map(|rest| rest.split("```").next().unwrap().lines());
-    let cells = page.lines().filter(|line| page.starts_with("# Runbook") && line.starts_with('|'));
+    let blocks = page
+        .split("```sh\n")
+        .skip(1)
+        .flat_map(|rest| rest.split("```").next().unwrap().lines());
+    let cells = page
+        .lines()
+        .filter(|line| page.starts_with("# Runbook") && line.starts_with('|'));
     let spans = cells.flat_map(|line| line.split('`').skip(1).step_by(2));
     blocks
         .chain(spans)
-        .filter(|line| ["weir ", "curl ", "lease="].iter().any(|start| line.starts_with(start)))
+        .filter(|line| {
+            ["weir ", "curl ", "lease="]
+                .iter()
+                .any(|start| line.starts_with(start))
+        })
         .collect()
 }
 
@@ -40,25 +49,48 @@ fn run_page(name: &str, at_least: usize) {
         .output()
         .is_ok_and(|ran| ran.status.success())
     {
-        assert!(std::env::var_os("CI").is_none(), "CI needs bash, curl and jq");
+        assert!(
+            std::env::var_os("CI").is_none(),
+            "CI needs bash, curl and jq"
+        );
         return eprintln!("skipped: the manual's commands need bash, curl and jq");
     }
-    let page = std::fs::read_to_string(format!("{}/../docs/{name}.md", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let page = std::fs::read_to_string(format!("{}/../docs/{name}.md", env!("CARGO_MANIFEST_DIR")))
+        .unwrap();
     let file = scratch(&format!("manual-{name}"));
-    let (policy, commands) = (Path::new(&file).with_file_name("policy.yaml"), commands(&page));
+    let (policy, commands) = (
+        Path::new(&file).with_file_name("policy.yaml"),
+        commands(&page),
+    );
     std::fs::write(&policy, POLICY).unwrap();
     assert!(commands.len() >= at_least, "{commands:?}");
-    let binaries = Path::new(env!("CARGO_BIN_EXE_weir")).parent().unwrap().display();
+    let binaries = Path::new(env!("CARGO_BIN_EXE_weir"))
+        .parent()
+        .unwrap()
+        .display();
     for command in commands {
         let dev = Dev::start(&["--policy", policy.to_str().unwrap()]);
         // A stack is out of reach here, and a lease is only known once it is issued.
-        let local = command.replace("--for 30s --stack weir", "--for 20ms").replace(r#""opaque""#, r#""'"$lease"'""#);
+        let local = command
+            .replace("--for 30s --stack weir", "--for 20ms")
+            .replace(r#""opaque""#, r#""'"$lease"'""#);
         let mut bash = Command::new("bash");
-        bash.env_clear().env("PATH", format!("{binaries}:{}", std::env::var("PATH").unwrap()));
-        bash.env("WEIR_URL", format!("http://{}", dev.address)).env("AWS_EC2_METADATA_DISABLED", "true");
-        let ran =
-            bash.current_dir(policy.parent().unwrap()).args(["-c", &format!("{BEFORE}{local}")]).output().unwrap();
-        assert!(ran.status.success(), "{command}\n{}", String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()));
+        bash.env_clear().env(
+            "PATH",
+            format!("{binaries}:{}", std::env::var("PATH").unwrap()),
+        );
+        bash.env("WEIR_URL", format!("http://{}", dev.address))
+            .env("AWS_EC2_METADATA_DISABLED", "true");
+        let ran = bash
+            .current_dir(policy.parent().unwrap())
+            .args(["-c", &format!("{BEFORE}{local}")])
+            .output()
+            .unwrap();
+        assert!(
+            ran.status.success(),
+            "{command}\n{}",
+            String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat())
+        );
     }
 }
 

@@ -26,14 +26,27 @@ struct Weir(Dev);
 impl Weir {
     fn start() -> Self {
         let dev = Dev::start(&[]);
-        assert_eq!(dev.send("PUT", "/v1/default/policy", &format!("Host: {}", dev.address), POLICY).0, 200);
+        assert_eq!(
+            dev.send(
+                "PUT",
+                "/v1/default/policy",
+                &format!("Host: {}", dev.address),
+                POLICY
+            )
+            .0,
+            200
+        );
         Self(dev)
     }
 
     /// Standard output, then standard error. `line` is split at spaces.
     fn feed(&self, status: i32, line: &str, input: &str) -> String {
         let url = format!("http://{}", self.0.address);
-        let ran = weir(&Vec::from_iter(line.split(' ').chain(["--url", &url])), &[], input);
+        let ran = weir(
+            &Vec::from_iter(line.split(' ').chain(["--url", &url])),
+            &[],
+            input,
+        );
         assert_eq!(ran.status, status, "weir {line}: {ran:?}");
         ran.out + &ran.err
     }
@@ -48,7 +61,9 @@ impl Weir {
 
     fn says(&self, status: i32, line: &str, parts: &[&str]) {
         let text = self.feed(status, line, "");
-        parts.iter().for_each(|part| assert!(text.contains(part), "weir {line} lacks {part:?}:\n{text}"));
+        parts
+            .iter()
+            .for_each(|part| assert!(text.contains(part), "weir {line} lacks {part:?}:\n{text}"));
     }
 
     fn record(&self, entity: &str, tokens: u64) {
@@ -57,7 +72,15 @@ impl Weir {
     }
 
     fn advance(&self, hours: u64) {
-        assert_eq!(self.0.post("/_dev/clock", &json!({"advance_ms": hours * 3_600_000}).to_string()).0, 200);
+        assert_eq!(
+            self.0
+                .post(
+                    "/_dev/clock",
+                    &json!({"advance_ms": hours * 3_600_000}).to_string()
+                )
+                .0,
+            200
+        );
     }
 
     /// Lets the cached rules expire.
@@ -74,12 +97,25 @@ impl Weir {
 fn an_entity_is_put_changed_listed_and_deleted() {
     let weir = Weir::start();
     weir.feed(0, "entity put a&b=c -", "parent: acme\nname: Two");
-    weir.says(0, "entity set a&b=c plan=pro shards=2 metadata.crm=42 name=null", &["+ plan: pro", "- name"]);
+    weir.says(
+        0,
+        "entity set a&b=c plan=pro shards=2 metadata.crm=42 name=null",
+        &["+ plan: pro", "- name"],
+    );
     weir.feed(0, "entity patch a&b=c -", r#"{"mode": "bypass"}"#);
     let record = json!({"parent": "acme", "plan": "pro", "shards": 2, "metadata": {"crm": "42"}, "mode": "bypass"});
     assert_eq!(weir.json("entity get a&b=c"), record);
     let children = weir.json("entity list --parent acme");
-    assert_eq!(Vec::from_iter(children["items"].as_array().unwrap().iter().map(|row| &row["id"])), ["a&b=c", "key-1"]);
+    assert_eq!(
+        Vec::from_iter(
+            children["items"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|row| &row["id"])
+        ),
+        ["a&b=c", "key-1"]
+    );
     weir.says(2, "entity set a&b=c plan=gold", &["gold"]);
     weir.says(2, "entity delete acme", &["acme"]);
     weir.run("entity delete a&b=c");
@@ -89,23 +125,45 @@ fn an_entity_is_put_changed_listed_and_deleted() {
 #[test]
 fn a_list_of_many_pages_is_one_table_or_one_document() {
     let weir = Weir::start();
-    let entities: serde_json::Map<_, _> = (0..1005).map(|n| (format!("e{n:04}"), json!({"name": "x"}))).collect();
-    let (host, policy) = (format!("Host: {}", weir.0.address), json!({"entities": entities}).to_string());
+    let entities: serde_json::Map<_, _> = (0..1005)
+        .map(|n| (format!("e{n:04}"), json!({"name": "x"})))
+        .collect();
+    let (host, policy) = (
+        format!("Host: {}", weir.0.address),
+        json!({"entities": entities}).to_string(),
+    );
     assert_eq!(weir.0.send("PUT", "/v1/many/policy", &host, &policy).0, 200);
-    assert_eq!(weir.json("entity list --namespace many")["items"].as_array().unwrap().len(), 1005);
-    assert_eq!(weir.run("entity list --namespace many").lines().count(), 1006);
+    assert_eq!(
+        weir.json("entity list --namespace many")["items"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1005
+    );
+    assert_eq!(
+        weir.run("entity list --namespace many").lines().count(),
+        1006
+    );
 }
 
 #[test]
 fn a_block_goes_by_the_servers_clock_and_is_explained_lifted_and_audited() {
     let weir = Weir::start();
     weir.says(2, "block --for 1h", &["--all"]);
-    weir.says(0, "block acme --for 1h --reason flood", &["until 2027-03-01T11:00:00"]);
+    weir.says(
+        0,
+        "block acme --for 1h --reason flood",
+        &["until 2027-03-01T11:00:00"],
+    );
     weir.says(0, "blocks", &["acme", "flood"]);
     weir.says(1, "explain key-1 chat", &["\"acme\" is blocked", "flood"]);
     weir.says(2, "unblock acme --resource chat", &["weir blocks"]);
     weir.run("unblock acme");
-    weir.says(1, "explain key-1 chat", &["A recent change has not reached"]);
+    weir.says(
+        1,
+        "explain key-1 chat",
+        &["A recent change has not reached"],
+    );
     weir.refresh();
     weir.says(0, "explain key-1 chat", &["Admitted"]);
     assert_eq!(weir.json("explain key-1 chat")["change_pending"], false);
@@ -116,22 +174,46 @@ fn a_block_goes_by_the_servers_clock_and_is_explained_lifted_and_audited() {
     weir.run("rotate-key");
     weir.says(0, "audit acme", &["unblock", "local", "flood"]);
     let newest = weir.json("audit --limit 2");
-    let actions = newest["items"].as_array().unwrap().iter().map(|entry| &entry["action"]);
+    let actions = newest["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|entry| &entry["action"]);
     assert_eq!(Vec::from_iter(actions), ["rotate-key", "unblock"]);
 }
 
 #[test]
 fn explain_names_each_limit_its_source_and_the_cause_of_a_refusal() {
     let weir = Weir::start();
-    let parts =
-        ["parent of \"key-1\", plan pro, 4 shards", "set by plan pro", "shared budget", "day 15 in Europe/Oslo"];
+    let parts = [
+        "parent of \"key-1\", plan pro, 4 shards",
+        "set by plan pro",
+        "shared budget",
+        "day 15 in Europe/Oslo",
+    ];
     weir.says(0, "explain key-1 chat tokens=10", &parts);
-    weir.says(0, "explain key-1 requests=2", &["on \"default\"", "requests=2"]);
-    weir.says(1, "explain key-1 chat tokens=1001", &["never fits", "daily"]);
-    weir.says(1, "explain solo night", &["is closed during the window \"* 9-17 * * *\"", "wait 8h"]);
+    weir.says(
+        0,
+        "explain key-1 requests=2",
+        &["on \"default\"", "requests=2"],
+    );
+    weir.says(
+        1,
+        "explain key-1 chat tokens=1001",
+        &["never fits", "daily"],
+    );
+    weir.says(
+        1,
+        "explain solo night",
+        &["is closed during the window \"* 9-17 * * *\"", "wait 8h"],
+    );
     weir.says(2, "explain solo chat tokns=1", &["tokns"]);
     weir.run("entity set acme mode=disabled");
-    weir.says(0, "explain key-1 chat", &["mode disabled", "A recent change has not reached"]);
+    weir.says(
+        0,
+        "explain key-1 chat",
+        &["mode disabled", "A recent change has not reached"],
+    );
     weir.refresh();
     weir.says(1, "explain key-1 chat", &["\"acme\" is disabled"]);
 }
@@ -142,7 +224,11 @@ fn debt_is_mended_by_a_reset_or_by_a_top_up_that_counts_once() {
     weir.record("solo", 1500);
     weir.says(1, "explain solo chat", &["500 tokens in debt", "wait 14h"]);
     weir.run("top-up solo chat --limit daily --amount 600 --idempotency-key ticket-7");
-    weir.says(0, "top-up solo chat --limit daily --amount 600 --idempotency-key ticket-7", &["already"]);
+    weir.says(
+        0,
+        "top-up solo chat --limit daily --amount 600 --idempotency-key ticket-7",
+        &["already"],
+    );
     weir.run("top-up solo chat --limit daily --amount 5");
     weir.run("top-up solo chat --limit daily --amount 5");
     let left = || weir.json("explain solo chat")["buckets"][0]["limits"][0]["remaining"].clone();
@@ -168,7 +254,11 @@ fn a_months_csv_keeps_direct_apart_and_ids_as_text() {
         format!(r#"{march},"key-1","chat",tokens,100,100"#),
     ];
     assert_eq!(csv, expected.join("\r\n") + "\r\n");
-    weir.says(0, "usage --month 2027-03", &["Total direct: 2 requests, 107 tokens"]);
+    weir.says(
+        0,
+        "usage --month 2027-03",
+        &["Total direct: 2 requests, 107 tokens"],
+    );
     weir.says(2, "usage --month 2027-13", &["2027-13"]);
 }
 
@@ -181,13 +271,34 @@ fn top_and_the_chart_count_each_request_once_and_no_id_steers_the_terminal() {
     weir.record("evil\u{202e}", 300);
     weir.aggregate();
     let top = weir.json("top --unit tokens");
-    let ranks = top["items"].as_array().unwrap().iter().map(|row| json!([row["entity"], row["direct"]]));
-    assert_eq!(Value::from_iter(ranks), json!([["evil\u{202e}", 300], ["key-1", 100]]));
+    let ranks = top["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| json!([row["entity"], row["direct"]]));
+    assert_eq!(
+        Value::from_iter(ranks),
+        json!([["evil\u{202e}", 300], ["key-1", 100]])
+    );
     let chart = weir.run("usage --last 6h --chart --unit tokens");
-    let amounts = chart.lines().filter(|line| line.starts_with("2027")).map(|line| line.split_whitespace().nth(2));
+    let amounts = chart
+        .lines()
+        .filter(|line| line.starts_with("2027"))
+        .map(|line| line.split_whitespace().nth(2));
     assert_eq!(Vec::from_iter(amounts.flatten()), ["900", "0", "0", "400"]);
-    for line in ["top", "top --json", "usage", "usage --json", "explain evil\u{202e}", "block evil\u{202e}", "audit"] {
+    for line in [
+        "top",
+        "top --json",
+        "usage",
+        "usage --json",
+        "explain evil\u{202e}",
+        "block evil\u{202e}",
+        "audit",
+    ] {
         let text = weir.run(line);
-        assert!(text.contains("202e") && !text.contains('\u{202e}'), "{line}: {text}");
+        assert!(
+            text.contains("202e") && !text.contains('\u{202e}'),
+            "{line}: {text}"
+        );
     }
 }

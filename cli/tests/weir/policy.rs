@@ -11,7 +11,11 @@ const GOOD: &str = "limits: {rpm: {rate: 60/min}}\nentities: {\"a\\u202eb\": {sh
 const BAD: &str = "limits: {rpm: {rate: 6/min}}\nentities: {new.one: {mode: disabled, shards: 2}}";
 
 fn policy(url: &str, line: &str, input: &str) -> Ran {
-    weir(&Vec::from_iter(["policy"].into_iter().chain(line.split(' '))), &[("WEIR_URL", url)], input)
+    weir(
+        &Vec::from_iter(["policy"].into_iter().chain(line.split(' '))),
+        &[("WEIR_URL", url)],
+        input,
+    )
 }
 
 fn started() -> (Dev, String) {
@@ -22,12 +26,18 @@ fn started() -> (Dev, String) {
 }
 
 /// Passes each request on to `dev`, and lets `meddle` change the reply to the first true apply.
-fn gateway(dev: &Arc<Dev>, meddle: impl FnOnce(&Dev, &dyn Fn()) -> (u16, String) + Send + 'static) -> String {
+fn gateway(
+    dev: &Arc<Dev>,
+    meddle: impl FnOnce(&Dev, &dyn Fn()) -> (u16, String) + Send + 'static,
+) -> String {
     // The mock's thread never ends, so it must not keep the server alive.
     let (dev, mut meddle) = (Arc::downgrade(dev), Some(meddle));
     mock(move |request| {
         let dev = dev.upgrade().unwrap();
-        let (words, body) = (Vec::from_iter(request.split(' ')), request.split_once("\r\n\r\n").unwrap().1);
+        let (words, body) = (
+            Vec::from_iter(request.split(' ')),
+            request.split_once("\r\n\r\n").unwrap().1,
+        );
         let condition = request.lines().filter(|line| line.starts_with("if-match"));
         let headers = Vec::from_iter(condition.chain(["Host: localhost"])).join("\r\n");
         let forward = || dev.send(words[0], words[1], &headers, body);
@@ -44,11 +54,16 @@ fn gateway(dev: &Arc<Dev>, meddle: impl FnOnce(&Dev, &dyn Fn()) -> (u16, String)
 #[test]
 fn a_plan_changes_nothing_and_what_get_prints_applies_unchanged() {
     let (_dev, url) = started();
-    policy(&url, "plan -", BAD).expect(0, "~ limits.rpm.rate: 60/min -> 6/min\n").expect(0, "Nothing was applied");
+    policy(&url, "plan -", BAD)
+        .expect(0, "~ limits.rpm.rate: 60/min -> 6/min\n")
+        .expect(0, "Nothing was applied");
     let printed = policy(&url, "get", "").out;
     assert!(!printed.contains('\u{202e}'));
     let again = policy(&url, "apply - --prune --json", &printed).json();
-    assert_eq!((&again["revision"], &again["changes"]), (&json!(1), &json!([])));
+    assert_eq!(
+        (&again["revision"], &again["changes"]),
+        (&json!(1), &json!([]))
+    );
     policy(&url, "apply - --if-revision 7", BAD).expect(2, "revision-mismatch");
     policy(&url, "apply -", "limits: {rpm: {rate: fast}}").expect(2, "<stdin>:1:22");
 }
@@ -57,20 +72,36 @@ fn a_plan_changes_nothing_and_what_get_prints_applies_unchanged() {
 fn a_rollback_names_the_entities_that_stay_and_how_to_remove_them() {
     let (dev, url) = started();
     policy(&url, "apply -", BAD).expect(0, "is at revision 2");
-    assert_eq!(policy(&url, "rollback --dry-run --json", "").json()["kept"], json!([r#"entities["new.one"]"#]));
-    policy(&url, "rollback", "").expect(0, "6/min -> 60/min").expect(0, "`rollback 1 --prune`");
+    assert_eq!(
+        policy(&url, "rollback --dry-run --json", "").json()["kept"],
+        json!([r#"entities["new.one"]"#])
+    );
+    policy(&url, "rollback", "")
+        .expect(0, "6/min -> 60/min")
+        .expect(0, "`rollback 1 --prune`");
     assert_eq!(dev.get("/v1/default/entity?id=new.one").0, 200);
     policy(&url, "rollback 1 --prune", "").expect(0, "is at revision 3");
     assert_eq!(dev.get("/v1/default/entity?id=new.one").0, 404);
     let history = policy(&url, "history --json --limit 3", "").json();
-    let revisions = Vec::from_iter(history["items"].as_array().unwrap().iter().map(|entry| &entry["revision"]));
+    let revisions = Vec::from_iter(
+        history["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|entry| &entry["revision"]),
+    );
     assert_eq!(revisions, [3, 3, 2]);
 }
 
 #[test]
 fn a_rollback_that_would_strand_an_entity_says_to_prune() {
     let (_dev, url) = started();
-    policy(&url, "apply -", "plans: {pro: {shards: 2}}\nentities: {acme: {plan: pro}}").expect(0, "revision 2");
+    policy(
+        &url,
+        "apply -",
+        "plans: {pro: {shards: 2}}\nentities: {acme: {plan: pro}}",
+    )
+    .expect(0, "revision 2");
     policy(&url, "rollback", "").expect(2, "`rollback 1 --prune`");
 }
 
@@ -81,14 +112,23 @@ fn an_apply_that_is_cut_off_after_moving_the_revision_finishes() {
         forward();
         (504, r#"{"message": "Endpoint request timed out"}"#.into())
     });
-    assert!(policy(&url, "apply -", GOOD).expect(0, "is at revision 1").err.contains("Interrupted"));
+    assert!(
+        policy(&url, "apply -", GOOD)
+            .expect(0, "is at revision 1")
+            .err
+            .contains("Interrupted")
+    );
 }
 
 #[test]
 fn a_retry_does_not_overwrite_what_someone_else_applied_meanwhile() {
     let dev = Arc::new(Dev::start(&[]));
     let url = gateway(&dev, |dev, _| {
-        assert_eq!(dev.send("PUT", "/v1/default/policy", "Host: localhost", BAD).0, 200);
+        assert_eq!(
+            dev.send("PUT", "/v1/default/policy", "Host: localhost", BAD)
+                .0,
+            200
+        );
         (504, String::new())
     });
     policy(&url, "apply -", GOOD).expect(2, "revision-mismatch");
@@ -99,7 +139,10 @@ fn a_retry_does_not_overwrite_what_someone_else_applied_meanwhile() {
 fn history_goes_on_past_an_empty_page() {
     let url = mock(|request| match request.contains("cursor=c") {
         false => (200, json!({"items": [], "next": "c"}).to_string()),
-        true => (200, json!({"items": [{"revision": 4, "principal": "ada"}], "next": null}).to_string()),
+        true => (
+            200,
+            json!({"items": [{"revision": 4, "principal": "ada"}], "next": null}).to_string(),
+        ),
     });
     policy(&url, "history", "").expect(0, "ada");
 }
@@ -107,13 +150,24 @@ fn history_goes_on_past_an_empty_page() {
 #[test]
 fn a_plan_says_when_the_server_cut_its_changes() {
     let url = mock(|request| {
-        let count = if request.contains("prune=true") { 90_001 } else { 90_000 };
-        (200, json!({"revision": 1, "change_count": count, "changes": [{"path": "shards", "to": 2}]}).to_string())
+        let count = if request.contains("prune=true") {
+            90_001
+        } else {
+            90_000
+        };
+        (
+            200,
+            json!({"revision": 1, "change_count": count, "changes": [{"path": "shards", "to": 2}]})
+                .to_string(),
+        )
     });
     policy(&url, "plan -", GOOD)
         .expect(0, "89,999 more. The list was cut")
         .expect(0, "90,000 changes")
         .expect(0, "omits");
     let plan = policy(&url, "plan - --json", GOOD).json();
-    assert_eq!((&plan["change_count"], &plan["kept_is_cut"]), (&json!(90_000), &json!(true)));
+    assert_eq!(
+        (&plan["change_count"], &plan["kept_is_cut"]),
+        (&json!(90_000), &json!(true))
+    );
 }

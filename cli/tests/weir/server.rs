@@ -16,7 +16,11 @@ pub struct Dev {
 
 pub fn command(flags: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_weir"));
-    command.env_clear().env("AWS_EC2_METADATA_DISABLED", "true").args(["dev", "--port", "0"]).args(flags);
+    command
+        .env_clear()
+        .env("AWS_EC2_METADATA_DISABLED", "true")
+        .args(["dev", "--port", "0"])
+        .args(flags);
     command
 }
 
@@ -31,9 +35,14 @@ pub fn scratch(test: &str) -> String {
 /// An empty DynamoDB on loopback, and its URL. It serves until the runtime is dropped.
 pub fn dynamodb() -> (tokio::runtime::Runtime, String) {
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let listener = runtime
+        .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+        .unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    runtime.spawn(dynoxide::server::serve_on(listener, dynoxide::Database::memory().unwrap()));
+    runtime.spawn(dynoxide::server::serve_on(
+        listener,
+        dynoxide::Database::memory().unwrap(),
+    ));
     (runtime, url)
 }
 
@@ -42,9 +51,17 @@ impl Dev {
     pub fn start(flags: &[&str]) -> Self {
         let mut command = command(flags);
         command.args(["--manual-clock", "2027-03-01T10:00:00Z", "--manual-stream"]);
-        command.env("WEIR_DEADLINE_MS", "60000").stdout(Stdio::piped());
-        let mut dev = Self { process: command.spawn().unwrap(), address: String::new(), curl: String::new() };
-        let lines = BufReader::new(dev.process.stdout.take().unwrap()).lines().take(3);
+        command
+            .env("WEIR_DEADLINE_MS", "60000")
+            .stdout(Stdio::piped());
+        let mut dev = Self {
+            process: command.spawn().unwrap(),
+            address: String::new(),
+            curl: String::new(),
+        };
+        let lines = BufReader::new(dev.process.stdout.take().unwrap())
+            .lines()
+            .take(3);
         let lines: Vec<_> = lines.map(Result::unwrap).collect();
         dev.address = lines[0].split_once("http://").unwrap().1.into();
         dev.curl = lines[2].trim().into();
@@ -66,14 +83,27 @@ impl Dev {
 }
 
 /// Gives `None` if the server has gone.
-pub fn send(address: &str, method: &str, path: &str, headers: &str, body: &str) -> Option<(u16, Value)> {
+pub fn send(
+    address: &str,
+    method: &str,
+    path: &str,
+    headers: &str,
+    body: &str,
+) -> Option<(u16, Value)> {
     let mut connection = TcpStream::connect(address).ok()?;
     let length = body.len();
-    let head = format!("{method} {path} HTTP/1.1\r\n{headers}\r\nContent-Length: {length}\r\nConnection: close");
-    connection.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).ok()?;
+    let head = format!(
+        "{method} {path} HTTP/1.1\r\n{headers}\r\nContent-Length: {length}\r\nConnection: close"
+    );
+    connection
+        .write_all(format!("{head}\r\n\r\n{body}").as_bytes())
+        .ok()?;
     let mut reply = String::new();
     connection.read_to_string(&mut reply).ok()?;
-    Some((reply.get(9..12)?.parse().ok()?, serde_json::from_str(reply.split_once("\r\n\r\n")?.1).ok()?))
+    Some((
+        reply.get(9..12)?.parse().ok()?,
+        serde_json::from_str(reply.split_once("\r\n\r\n")?.1).ok()?,
+    ))
 }
 
 impl Drop for Dev {

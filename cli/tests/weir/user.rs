@@ -14,12 +14,28 @@ pub struct Ran {
 pub fn weir(words: &[&str], env: &[(&str, &str)], input: impl AsRef<[u8]>) -> Ran {
     let mut command = Command::new(env!("CARGO_BIN_EXE_weir"));
     command.args(words).env_clear().envs(env.iter().copied());
-    command.env("AWS_EC2_METADATA_DISABLED", "true").env("HOME", env!("CARGO_TARGET_TMPDIR"));
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
+    command
+        .env("AWS_EC2_METADATA_DISABLED", "true")
+        .env("HOME", env!("CARGO_TARGET_TMPDIR"));
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(input.as_ref())
+        .unwrap();
     let output = child.wait_with_output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Ran { status: output.status.code().unwrap(), out, err }
+    Ran {
+        status: output.status.code().unwrap(),
+        out,
+        err,
+    }
 }
 
 impl Ran {
@@ -27,7 +43,10 @@ impl Ran {
     #[track_caller]
     pub fn expect(&self, status: i32, text: &str) -> &Self {
         let said = if status == 2 { &self.err } else { &self.out };
-        assert!(self.status == status && said.contains(text), "wanted {status} and {text:?}, got {self:?}");
+        assert!(
+            self.status == status && said.contains(text),
+            "wanted {status} and {text:?}, got {self:?}"
+        );
         self
     }
 
@@ -45,11 +64,19 @@ pub fn mock(mut answer: impl FnMut(&str) -> (u16, String) + Send + 'static) -> S
         for connection in listener.incoming() {
             let (mut reader, mut request) = (BufReader::new(connection.unwrap()), String::new());
             while reader.read_line(&mut request).unwrap() > 2 {}
-            let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-            reader.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
+            let length = request
+                .lines()
+                .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            reader
+                .by_ref()
+                .take(length.unwrap_or(0))
+                .read_to_string(&mut request)
+                .unwrap();
             let (status, body) = answer(&request);
-            let head =
-                format!("HTTP/1.1 {status} X\r\nETag: \"1\"\r\nConnection: close\r\nContent-Length: {}", body.len());
+            let head = format!(
+                "HTTP/1.1 {status} X\r\nETag: \"1\"\r\nConnection: close\r\nContent-Length: {}",
+                body.len()
+            );
             write!(reader.get_mut(), "{head}\r\n\r\n{body}").unwrap();
         }
     });

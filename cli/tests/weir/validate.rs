@@ -5,7 +5,15 @@ use serde_json::{Value, json};
 use crate::user::{Ran, weir};
 
 fn run(arguments: &[&str], input: &[u8]) -> Ran {
-    weir(&[&["policy", "validate", "--at", "2027-03-13T12:00:00Z"], arguments].concat(), &[], input)
+    weir(
+        &[
+            &["policy", "validate", "--at", "2027-03-13T12:00:00Z"],
+            arguments,
+        ]
+        .concat(),
+        &[],
+        input,
+    )
 }
 
 fn validate(policy: impl AsRef<[u8]>) -> Ran {
@@ -82,10 +90,16 @@ fn a_mistake_is_shown_under_its_file_line_and_column() {
 #[test]
 fn the_caret_allows_for_wide_and_escaped_characters_and_long_lines() {
     let ran = validate("entities: { 日本: { nam: x } }");
-    assert!(ran.err.contains(&format!("\n    | {}^\n", " ".repeat(20))), "{}", ran.err);
+    assert!(
+        ran.err.contains(&format!("\n    | {}^\n", " ".repeat(20))),
+        "{}",
+        ran.err
+    );
 
     let padding = "x".repeat(5000);
-    let ran = validate(format!("entities: {{ a: {{ name: '{padding}\u{202e}',\tnam: {padding} }} }}"));
+    let ran = validate(format!(
+        "entities: {{ a: {{ name: '{padding}\u{202e}',\tnam: {padding} }} }}"
+    ));
     let lines: Vec<_> = ran.err.lines().collect();
     assert_eq!(lines[1].find("nam:").unwrap(), lines[2].find('^').unwrap());
     assert!(ran.err.len() < 600, "{}", ran.err);
@@ -96,25 +110,42 @@ fn nothing_in_a_file_can_drive_the_terminal() {
     for policy in [
         &b"limitz: 1 # \x1b[2J\x07"[..],
         b"\x1b[2J: \xff",
-        "entities: { \"a\u{202e}\": { limits: { a: { capacity: 0, reset: \"0\\r0 * *\\v*\" } } } }".as_bytes(),
+        "entities: { \"a\u{202e}\": { limits: { a: { capacity: 0, reset: \"0\\r0 * *\\v*\" } } } }"
+            .as_bytes(),
     ] {
         let ran = validate(policy);
         let all = ran.out + &ran.err;
-        assert!(all.contains("\\u{") && all.chars().all(|c| matches!(c, ' '..='~' | '\n' | '\u{fffd}')), "{all:?}");
+        assert!(
+            all.contains("\\u{")
+                && all
+                    .chars()
+                    .all(|c| matches!(c, ' '..='~' | '\n' | '\u{fffd}')),
+            "{all:?}"
+        );
     }
 }
 
 #[test]
 fn thousands_of_like_entities_make_one_entry_and_one_warning() {
     let entity = |n| format!("  key-{n:04}: {{ limits: {{ rpm: {{ rate: 1/s, tz: UTC }} }} }}\n");
-    let ran = validate(format!("entities:\n{}", (0..3000).map(entity).collect::<String>()));
+    let ran = validate(format!(
+        "entities:\n{}",
+        (0..3000).map(entity).collect::<String>()
+    ));
     let expected = r#"3,000 entities ("key-0000", "key-0001", "key-0002", ...)
   rpm: 1 request every second, up to 1 at once
 
 <stdin> is valid, with 1 warning
 "#;
-    assert_eq!((ran.status, &*ran.out, ran.err.lines().count()), (0, expected, 3));
-    assert!(ran.err.starts_with("<stdin>:2:43: warning: ") && ran.err.contains("2999 more"), "{}", ran.err);
+    assert_eq!(
+        (ran.status, &*ran.out, ran.err.lines().count()),
+        (0, expected, 3)
+    );
+    assert!(
+        ran.err.starts_with("<stdin>:2:43: warning: ") && ran.err.contains("2999 more"),
+        "{}",
+        ran.err
+    );
 }
 
 #[test]
@@ -125,18 +156,31 @@ fn json_holds_the_same_findings() {
         serde_json::from_str::<Value>(&ran.out).unwrap()
     };
     let valid = findings(POLICY, 0);
-    assert_eq!(valid["limits"][1]["next_resets"][1], "2027-03-15T04:00:00.000Z");
+    assert_eq!(
+        valid["limits"][1]["next_resets"][1],
+        "2027-03-15T04:00:00.000Z"
+    );
     let window = json!({"start": "2027-03-15T08:00:00.000Z", "end": "2027-03-15T17:00:00.000Z"});
     assert_eq!(valid["limits"][2]["windows"][0]["next"][0], window);
-    assert_eq!(findings("limits: { a: null }", 0)["warnings"][0]["column"], 11);
+    assert_eq!(
+        findings("limits: { a: null }", 0)["warnings"][0]["column"],
+        11
+    );
     let invalid = findings("\nlimitz: {}", 2);
-    assert_eq!((&invalid["valid"], &invalid["mistakes"][0]["line"]), (&json!(false), &json!(2)));
+    assert_eq!(
+        (&invalid["valid"], &invalid["mistakes"][0]["line"]),
+        (&json!(false), &json!(2))
+    );
 }
 
 #[test]
 fn a_missing_empty_or_oversized_file_exits_2_with_the_cause() {
     let oversized = validate(vec![b' '; weir_document::MAX_BYTES + 1]);
-    for (ran, cause) in [(run(&["no-such.yaml"], b""), "no-such.yaml"), (validate(""), "empty"), (oversized, "4 MiB")] {
+    for (ran, cause) in [
+        (run(&["no-such.yaml"], b""), "no-such.yaml"),
+        (validate(""), "empty"),
+        (oversized, "4 MiB"),
+    ] {
         assert!(ran.status == 2 && ran.err.contains(cause), "{}", ran.err);
     }
 }
@@ -164,6 +208,10 @@ Entity "key"
 Entity "key" on "chat"
   seats: 7 requests a billing month, from day 9 in UTC
 <stdin> is valid"#;
-    let shown: Vec<_> = ran.out.lines().filter(|line| !line.is_empty() && !line.contains("resets")).collect();
+    let shown: Vec<_> = ran
+        .out
+        .lines()
+        .filter(|line| !line.is_empty() && !line.contains("resets"))
+        .collect();
     assert_eq!(shown.join("\n"), expected);
 }

@@ -24,42 +24,72 @@ fn account(request: &Parts) -> Option<&'static str> {
 /// From the socket or the gateway. A header such as `X-Forwarded-For` is the caller's to choose.
 fn address(request: &Parts) -> Option<IpAddr> {
     match request.extensions.get() {
-        Some(RequestContext::ApiGatewayV2(context)) => context.http.source_ip.as_ref()?.parse().ok(),
-        _ => request.extensions.get().map(|ConnectInfo::<SocketAddr>(peer)| peer.ip()),
+        Some(RequestContext::ApiGatewayV2(context)) => {
+            context.http.source_ip.as_ref()?.parse().ok()
+        }
+        _ => request
+            .extensions
+            .get()
+            .map(|ConnectInfo::<SocketAddr>(peer)| peer.ip()),
     }
 }
 
 fn caller(request: &Parts) -> String {
-    match (account(request), address(request).map(|address| address.to_canonical())) {
+    match (
+        account(request),
+        address(request).map(|address| address.to_canonical()),
+    ) {
         (Some(account), _) => format!("account:{account}"),
         // One subscriber holds a whole /64.
-        (None, Some(IpAddr::V6(address))) => format!("ip:{}/64", Ipv6Addr::from_bits(address.to_bits() >> 64 << 64)),
+        (None, Some(IpAddr::V6(address))) => format!(
+            "ip:{}/64",
+            Ipv6Addr::from_bits(address.to_bits() >> 64 << 64)
+        ),
         (None, Some(address)) => format!("ip:{address}"),
         (None, None) => "ip:unknown".into(),
     }
 }
 
 fn shop(limiter: Limiter) -> Router {
-    let limit = RateLimitLayer::new(limiter, |request| Some(Request::new(caller(request), "reservations")));
-    Router::new().route("/reservations", post(|| async { (StatusCode::CREATED, "Reserved.\n") }).route_layer(limit))
+    let limit = RateLimitLayer::new(limiter, |request| {
+        Some(Request::new(caller(request), "reservations"))
+    });
+    Router::new().route(
+        "/reservations",
+        post(|| async { (StatusCode::CREATED, "Reserved.\n") }).route_layer(limit),
+    )
 }
 
 async fn embedded() -> Result<Limiter, lambda_http::Error> {
     let engine = weir_local::Engine::memory();
     engine.store().await?;
-    Ok(Limiter::new(&engine.endpoint().client(), weir_local::TABLE)?)
+    Ok(Limiter::new(
+        &engine.endpoint().client(),
+        weir_local::TABLE,
+    )?)
 }
 
 #[tokio::main]
 async fn main() -> Result<(), lambda_http::Error> {
     let is_set = |name| std::env::var_os(name).is_some();
-    let shop = shop(if is_set("WEIR_TABLE") { Limiter::from_env().await? } else { embedded().await? });
+    let shop = shop(if is_set("WEIR_TABLE") {
+        Limiter::from_env().await?
+    } else {
+        embedded().await?
+    });
     if is_set("AWS_LAMBDA_RUNTIME_API") {
         return lambda_http::run(shop).await;
     }
     let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 3000)).await?;
-    println!("Try: curl -i -X POST http://{}/reservations", listener.local_addr()?);
-    Ok(axum::serve(listener, shop.into_make_service_with_connect_info::<SocketAddr>()).await?)
+    println!(
+        "Try: curl -i -X POST http://{}/reservations",
+        listener.local_addr()?
+    );
+    Ok(axum::serve(
+        listener,
+        shop.into_make_service_with_connect_info::<SocketAddr>(),
+    )
+    .await?)
 }
 
 #[cfg(test)]
@@ -73,18 +103,29 @@ mod tests {
         let mut shop = shop(embedded().await.unwrap());
         let mut reserve = async |address: &str, token: &str| {
             let peer = ConnectInfo(SocketAddr::new(address.parse().unwrap(), 1));
-            let request = http::Request::post("/reservations").header(AUTHORIZATION, token).extension(peer);
-            shop.call(request.body(axum::body::Body::empty()).unwrap()).await.unwrap()
+            let request = http::Request::post("/reservations")
+                .header(AUTHORIZATION, token)
+                .extension(peer);
+            shop.call(request.body(axum::body::Body::empty()).unwrap())
+                .await
+                .unwrap()
         };
         let mut admitted = 0;
         // The library goes by the system's clock, so a slow machine can refill a little meanwhile.
-        while reserve(&format!("2001:db8::{admitted}"), "Bearer guess").await.status() == 201 {
+        while reserve(&format!("2001:db8::{admitted}"), "Bearer guess")
+            .await
+            .status()
+            == 201
+        {
             admitted += 1;
             assert!(admitted < 100);
         }
         assert!(admitted >= 10);
         for (address, token) in [("2001:db8::1", "Bearer demo-token"), ("192.0.2.1", "")] {
-            assert_eq!(reserve(address, token).await.headers()["x-ratelimit-remaining"], "9");
+            assert_eq!(
+                reserve(address, token).await.headers()["x-ratelimit-remaining"],
+                "9"
+            );
         }
     }
 }

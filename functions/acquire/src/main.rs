@@ -8,11 +8,17 @@ use weir_store::Store;
 
 #[tokio::main]
 async fn main() -> Result<(), lambda_runtime::Error> {
-    let limiter = Limiter::new(Store::from_env().await?, Arc::new(SystemClock), Settings::from_env()?);
+    let limiter = Limiter::new(
+        Store::from_env().await?,
+        Arc::new(SystemClock),
+        Settings::from_env()?,
+    );
     let telemetry = Telemetry::new(std::env::var("WEIR_STACK").unwrap_or_default(), |line| {
         // A log that cannot be written is no reason to fail a decision.
         let _ = writeln!(std::io::stdout(), "{line}");
     });
-    let routes: &Deciding = Box::leak(Box::new(Deciding::new(Arc::new(limiter)).reporting_to(telemetry)));
+    let routes: &Deciding = Box::leak(Box::new(
+        Deciding::new(Arc::new(limiter)).reporting_to(telemetry),
+    ));
     serve_gateway(|call| routes.handle(call)).await
 }

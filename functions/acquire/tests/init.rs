@@ -31,11 +31,29 @@ fn it_calls_dynamodb_before_it_asks_for_an_event_and_starts_even_if_that_fails()
     let (sender, request_lines) = channel();
     std::thread::spawn(move || {
         for connection in listener.incoming().take(2) {
-            sender.send(BufReader::new(connection.unwrap()).lines().next().unwrap().unwrap()).unwrap();
+            sender
+                .send(
+                    BufReader::new(connection.unwrap())
+                        .lines()
+                        .next()
+                        .unwrap()
+                        .unwrap(),
+                )
+                .unwrap();
         }
     });
-    let seen = [(); 2].map(|()| request_lines.recv_timeout(Duration::from_secs(60)).unwrap_or_default());
+    let seen = [(); 2].map(|()| {
+        request_lines
+            .recv_timeout(Duration::from_secs(60))
+            .unwrap_or_default()
+    });
     function.kill().unwrap();
     function.wait().unwrap();
-    assert_eq!(seen, ["POST / HTTP/1.1", "GET /2018-06-01/runtime/invocation/next HTTP/1.1"]);
+    assert_eq!(
+        seen,
+        [
+            "POST / HTTP/1.1",
+            "GET /2018-06-01/runtime/invocation/next HTTP/1.1"
+        ]
+    );
 }

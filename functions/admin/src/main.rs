@@ -8,7 +8,11 @@ use weir_store::Store;
 
 #[tokio::main]
 async fn main() -> Result<(), lambda_runtime::Error> {
-    let limiter = Limiter::new(Store::from_env().await?, Arc::new(SystemClock), Settings::from_env()?);
+    let limiter = Limiter::new(
+        Store::from_env().await?,
+        Arc::new(SystemClock),
+        Settings::from_env()?,
+    );
     let routes: &Administering = Box::leak(Box::new(Administering::new(Arc::new(limiter))));
     serve_gateway(|call| routes.handle(call)).await
 }

@@ -14,11 +14,24 @@ const MARGIN: Duration = Duration::from_secs(1);
 
 #[tokio::main]
 async fn main() -> Result<(), Error> {
-    let limiter = Limiter::new(Store::from_env().await?, Arc::new(SystemClock), Settings::from_env()?);
-    let aggregator = &Aggregator::new(Arc::new(limiter), std::env::var("WEIR_STACK").unwrap_or_default());
+    let limiter = Limiter::new(
+        Store::from_env().await?,
+        Arc::new(SystemClock),
+        Settings::from_env()?,
+    );
+    let aggregator = &Aggregator::new(
+        Arc::new(limiter),
+        std::env::var("WEIR_STACK").unwrap_or_default(),
+    );
     lambda_runtime::run(service_fn(|event: LambdaEvent<Delivery>| async move {
-        let left = event.context.deadline().duration_since(SystemTime::now()).unwrap_or_default();
-        let report = aggregator.process_until(event.payload, Instant::now() + left - MARGIN.min(left / 2)).await;
+        let left = event
+            .context
+            .deadline()
+            .duration_since(SystemTime::now())
+            .unwrap_or_default();
+        let report = aggregator
+            .process_until(event.payload, Instant::now() + left - MARGIN.min(left / 2))
+            .await;
         for line in report.lines {
             println!("{line}");
         }

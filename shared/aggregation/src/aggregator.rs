@@ -48,34 +48,60 @@ impl Aggregator {
     pub async fn process_until(&self, event: impl Into<Delivery>, deadline: Instant) -> Report {
         let delivery = event.into();
         let batch = Batch::from(&delivery);
-        let Outcome { counted, skipped, failed } = book(self.limiter.store(), &batch, deadline).await;
+        let Outcome {
+            counted,
+            skipped,
+            failed,
+        } = book(self.limiter.store(), &batch, deadline).await;
 
-        let metrics = Metrics { stack: &self.stack, now: self.limiter.now() };
+        let metrics = Metrics {
+            stack: &self.stack,
+            now: self.limiter.now(),
+        };
         let mut lines = vec![metrics.batch(batch.records, skipped.len(), batch.oldest, &counted)];
-        lines.extend(metrics.consumed(&counted, &batch, &self.limiter, deadline).await);
+        lines.extend(
+            metrics
+                .consumed(&counted, &batch, &self.limiter, deadline)
+                .await,
+        );
         // Every one, and whole: Lambda keeps no copy of a skipped record, so its usage is repaired from this line.
         lines.extend(skipped.iter().map(|problem| {
             let mut line = log("record-skipped", problem, skipped.len());
             line["record"] = delivery.record(problem.0.position);
             line.to_string()
         }));
-        lines.extend(failed.iter().take(MAX_LOGGED).map(|it| log("record-failed", it, failed.len()).to_string()));
+        lines.extend(
+            failed
+                .iter()
+                .take(MAX_LOGGED)
+                .map(|it| log("record-failed", it, failed.len()).to_string()),
+        );
         let untended = tend(&self.limiter, &batch.places, &batch.expired, deadline).await;
         lines.extend(untended.iter().take(MAX_LOGGED).map(|error| {
             let cause = error.to_string();
             json!({"level": "WARN", "event": "bucket-untended", "cause": cause, "in_batch": untended.len()}).to_string()
         }));
-        Report { response: redeliver(failed), lines }
+        Report {
+            response: redeliver(failed),
+            lines,
+        }
     }
 }
 
 /// Runs `work` until `deadline`, and does not start it after.
 pub(crate) async fn before<T>(deadline: Instant, work: impl Future<Output = T>) -> Option<T> {
-    if Instant::now() < deadline { timeout_at(deadline, work).await.ok() } else { None }
+    if Instant::now() < deadline {
+        timeout_at(deadline, work).await.ok()
+    } else {
+        None
+    }
 }
 
 fn log(event: &str, (origin, error): &(Origin, StoreError), in_batch: usize) -> Value {
-    let (number, cause) = (&origin.sequence_number, format!("{:.500}", error.to_string()));
+    let (number, cause) = (
+        &origin.sequence_number,
+        format!("{:.500}", error.to_string()),
+    );
     json!({"level": "ERROR", "event": event, "sequence_number": number, "cause": cause, "in_batch": in_batch})
 }
 

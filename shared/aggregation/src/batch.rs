@@ -39,8 +39,14 @@ impl From<&Delivery> for Batch {
     fn from(delivery: &Delivery) -> Self {
         let mut batch = Self::default();
         for (position, record) in delivery.records().enumerate() {
-            let sequence_number = record.as_ref().ok().and_then(|record| record.change.sequence_number.clone());
-            let origin = Origin { position, sequence_number };
+            let sequence_number = record
+                .as_ref()
+                .ok()
+                .and_then(|record| record.change.sequence_number.clone());
+            let origin = Origin {
+                position,
+                sequence_number,
+            };
             if let Err(error) = record.and_then(|record| batch.add(origin.clone(), record)) {
                 batch.unreadable.push((origin, error));
             }
@@ -53,8 +59,18 @@ impl From<&Delivery> for Batch {
 impl Batch {
     fn add(&mut self, origin: Origin, record: EventRecord) -> Result<(), StoreError> {
         // A missing timestamp is read as 1970.
-        let millis = Some(record.change.approximate_creation_date_time.timestamp_millis()).filter(|&millis| millis > 0);
-        self.oldest = self.oldest.into_iter().chain(millis.map(Time::from_millis)).min();
+        let millis = Some(
+            record
+                .change
+                .approximate_creation_date_time
+                .timestamp_millis(),
+        )
+        .filter(|&millis| millis > 0);
+        self.oldest = self
+            .oldest
+            .into_iter()
+            .chain(millis.map(Time::from_millis))
+            .min();
         let Some(place) = Place::of(&record.change.keys.into())? else {
             return Ok(());
         };
@@ -64,7 +80,11 @@ impl Batch {
         }
         // Going by the event's name keeps a MODIFY that lacks its old image from counting the item's whole life.
         let old = (record.event_name != "INSERT").then(|| record.change.old_image.into());
-        self.places.entry(place).or_default().push(Write { origin, old, new: record.change.new_image.into() });
+        self.places.entry(place).or_default().push(Write {
+            origin,
+            old,
+            new: record.change.new_image.into(),
+        });
         Ok(())
     }
 }

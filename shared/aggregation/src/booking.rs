@@ -30,31 +30,59 @@ struct Booking {
 }
 
 pub(crate) async fn book(store: &Store, batch: &Batch, deadline: Instant) -> Outcome {
-    let (mut counted, mut skipped, mut failed) = (Counted::default(), batch.unreadable.clone(), vec![]);
-    let mut bookings: Vec<_> =
-        batch.places.iter().flat_map(|(place, writes)| bookings(place, writes, &mut skipped)).collect();
+    let (mut counted, mut skipped, mut failed) =
+        (Counted::default(), batch.unreadable.clone(), vec![]);
+    let mut bookings: Vec<_> = batch
+        .places
+        .iter()
+        .flat_map(|(place, writes)| bookings(place, writes, &mut skipped))
+        .collect();
     // Oldest first, so that a batch that runs out of time still moves the stream on.
     bookings.sort_by(|a, b| a.origins.cmp(&b.origins));
 
-    let mut outcomes =
-        stream::iter(bookings).map(|booking| add(store, booking, deadline)).buffer_unordered(CONCURRENCY);
+    let mut outcomes = stream::iter(bookings)
+        .map(|booking| add(store, booking, deadline))
+        .buffer_unordered(CONCURRENCY);
     while let Some((booking, added, outcome)) = outcomes.next().await {
         counted.merge(added);
         let Err(error) = outcome else { continue };
-        let problems = booking.origins.into_iter().map(|origin| (origin, error.clone()));
-        if is_hopeless(&error) { skipped.extend(problems) } else { failed.extend(problems.take(1)) }
+        let problems = booking
+            .origins
+            .into_iter()
+            .map(|origin| (origin, error.clone()));
+        if is_hopeless(&error) {
+            skipped.extend(problems)
+        } else {
+            failed.extend(problems.take(1))
+        }
     }
     for problems in [&mut skipped, &mut failed] {
         problems.sort_by(|(a, _), (b, _)| a.cmp(b));
     }
-    Outcome { counted, skipped, failed }
+    Outcome {
+        counted,
+        skipped,
+        failed,
+    }
 }
 
-async fn add(store: &Store, booking: Booking, deadline: Instant) -> (Booking, Counted, Result<(), StoreError>) {
+async fn add(
+    store: &Store,
+    booking: Booking,
+    deadline: Instant,
+) -> (Booking, Counted, Result<(), StoreError>) {
     let mut counted = Counted::default();
     let Booking { place, deltas, .. } = &booking;
-    let outcome = before(deadline, store.add_usage(place, deltas, |delta| counted.add(&place.bucket, delta))).await;
-    let outcome = outcome.unwrap_or_else(|| Err(StoreError::Unknown("no answer before the batch's deadline".into())));
+    let outcome = before(
+        deadline,
+        store.add_usage(place, deltas, |delta| counted.add(&place.bucket, delta)),
+    )
+    .await;
+    let outcome = outcome.unwrap_or_else(|| {
+        Err(StoreError::Unknown(
+            "no answer before the batch's deadline".into(),
+        ))
+    });
     (booking, counted, outcome)
 }
 
@@ -68,7 +96,11 @@ fn is_hopeless(error: &StoreError) -> bool {
 }
 
 /// One item's deltas, a booking for each day.
-fn bookings(place: &Place, writes: &[Write], skipped: &mut Vec<(Origin, StoreError)>) -> Vec<Booking> {
+fn bookings(
+    place: &Place,
+    writes: &[Write],
+    skipped: &mut Vec<(Origin, StoreError)>,
+) -> Vec<Booking> {
     let mut days = BTreeMap::<Time, Booking>::new();
     // The stretch of the item's counters that the latest writes cover without a gap.
     let mut unbroken = 0..0;
@@ -81,10 +113,22 @@ fn bookings(place: &Place, writes: &[Write], skipped: &mut Vec<(Origin, StoreErr
                 continue;
             }
         };
-        unbroken = if delta.from == unbroken.end { unbroken.start } else { delta.from }..delta.to;
-        let new = || Booking { place: place.clone(), origins: vec![], deltas: vec![] };
-        let Booking { origins, deltas, .. } = days.entry(delta.day()).or_insert_with(new);
-        let Err(at) = deltas.binary_search_by_key(&delta.version, |other| other.version) else { continue };
+        unbroken = if delta.from == unbroken.end {
+            unbroken.start
+        } else {
+            delta.from
+        }..delta.to;
+        let new = || Booking {
+            place: place.clone(),
+            origins: vec![],
+            deltas: vec![],
+        };
+        let Booking {
+            origins, deltas, ..
+        } = days.entry(delta.day()).or_insert_with(new);
+        let Err(at) = deltas.binary_search_by_key(&delta.version, |other| other.version) else {
+            continue;
+        };
         // Clocks disagree around midnight. What went to the other day in between is no gap in this one.
         if let Some(last) = deltas.last()
             && delta.from < delta.to

@@ -11,7 +11,14 @@ const DEFAULT_RANGE: i64 = 31 * Time::DAY;
 
 /// What was asked. A cursor's copy is only compared with the request, so a forged one reaches nothing new.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Asked(Namespace, Option<Id>, Option<Id>, Window, Option<Time>, Option<Time>);
+struct Asked(
+    Namespace,
+    Option<Id>,
+    Option<Id>,
+    Window,
+    Option<Time>,
+    Option<Time>,
+);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Cursor {
@@ -29,8 +36,17 @@ pub(crate) struct Cursor {
 impl Cursor {
     /// The query's own cursor, or else the start of its range.
     pub fn of(namespace: &Namespace, query: &UsageQuery, now: Time) -> Result<Self, Invalid> {
-        let UsageQuery { window, from, to, .. } = *query;
-        let asked = Asked(namespace.clone(), query.entity.clone(), query.resource.clone(), window, from, to);
+        let UsageQuery {
+            window, from, to, ..
+        } = *query;
+        let asked = Asked(
+            namespace.clone(),
+            query.entity.clone(),
+            query.resource.clone(),
+            window,
+            from,
+            to,
+        );
         if let Some(text) = &query.cursor {
             return Self::decode(text, &asked);
         }
@@ -41,24 +57,41 @@ impl Cursor {
         }
         let from = from.unwrap_or(to.unwrap_or(now) - DEFAULT_RANGE);
         let (start, to) = (window.start(from), to.unwrap_or(now + 1));
-        let end = if from == to { start } else { window.end(to - 1) };
-        Ok(Self { asked, start, series: None, following: end, end })
+        let end = if from == to {
+            start
+        } else {
+            window.end(to - 1)
+        };
+        Ok(Self {
+            asked,
+            start,
+            series: None,
+            following: end,
+            end,
+        })
     }
 
     fn decode(text: &str, asked: &Asked) -> Result<Self, Invalid> {
         let window = asked.3;
-        let cursor = URL_SAFE_NO_PAD.decode(text).ok().and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
+        let cursor = URL_SAFE_NO_PAD
+            .decode(text)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
         match cursor {
-            Some(cursor) if cursor.asked != *asked => {
-                Err(Invalid("the cursor is from another query: send the same filters with every page".into()))
-            }
+            Some(cursor) if cursor.asked != *asked => Err(Invalid(
+                "the cursor is from another query: send the same filters with every page".into(),
+            )),
             Some(cursor)
                 if cursor.start < cursor.following
-                    && [cursor.start, cursor.following, cursor.end].iter().all(|&at| window.start(at) == at) =>
+                    && [cursor.start, cursor.following, cursor.end]
+                        .iter()
+                        .all(|&at| window.start(at) == at) =>
             {
                 Ok(cursor)
             }
-            _ => Err(Invalid("the cursor is not valid: send the last page's `next` unchanged".into())),
+            _ => Err(Invalid(
+                "the cursor is not valid: send the last page's `next` unchanged".into(),
+            )),
         }
     }
 
@@ -74,14 +107,22 @@ impl Cursor {
     /// The text of `next`.
     pub fn encode(&self) -> Option<String> {
         // Text and numbers always serialise.
-        (!self.is_done()).then(|| URL_SAFE_NO_PAD.encode(serde_json::to_vec(self).unwrap_or_default()))
+        (!self.is_done())
+            .then(|| URL_SAFE_NO_PAD.encode(serde_json::to_vec(self).unwrap_or_default()))
     }
 }
 
 /// Fuzz target. The bytes are tried as a cursor, and as the JSON in one.
 #[cfg(fuzzing)]
 pub fn fuzz_cursor(bytes: &[u8]) -> Option<()> {
-    let plain = Asked("default".parse().unwrap(), None, None, Window::Day, None, None);
+    let plain = Asked(
+        "default".parse().unwrap(),
+        None,
+        None,
+        Window::Day,
+        None,
+        None,
+    );
     let _ = Cursor::decode(&String::from_utf8_lossy(bytes), &plain);
     let asked = serde_json::from_slice::<Cursor>(bytes).map_or(plain, |cursor| cursor.asked);
     let text = URL_SAFE_NO_PAD.encode(bytes);

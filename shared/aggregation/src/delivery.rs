@@ -26,7 +26,13 @@ impl<'de> Deserialize<'de> for Record {
 
 impl From<Event> for Delivery {
     fn from(event: Event) -> Self {
-        Self { records: event.records.into_iter().map(|record| Record::Parsed(record.into())).collect() }
+        Self {
+            records: event
+                .records
+                .into_iter()
+                .map(|record| Record::Parsed(record.into()))
+                .collect(),
+        }
     }
 }
 
@@ -44,12 +50,16 @@ impl Delivery {
         for saved in serde_json::Deserializer::from_slice(bytes).into_iter::<Saved>() {
             let saved = saved.map_err(|error| error.to_string())?;
             if let Some(payload) = saved.payload {
-                let event: Self = serde_json::from_str(&payload).map_err(|error| format!("its payload: {error}"))?;
+                let event: Self = serde_json::from_str(&payload)
+                    .map_err(|error| format!("its payload: {error}"))?;
                 records.extend(event.records);
             } else if saved.event.as_deref() == Some("record-skipped") {
                 records.extend(saved.record);
             } else {
-                return Err("it is neither a failure object with a payload nor a record-skipped line".into());
+                return Err(
+                    "it is neither a failure object with a payload nor a record-skipped line"
+                        .into(),
+                );
             }
         }
         Ok(Self { records })
@@ -58,8 +68,9 @@ impl Delivery {
     pub(crate) fn records(&self) -> impl Iterator<Item = Result<EventRecord, StoreError>> {
         self.records.iter().map(|record| match record {
             Record::Parsed(record) => Ok(EventRecord::clone(record)),
-            Record::Text(text) => serde_json::from_str(text.get())
-                .map_err(|error| StoreError::Corrupt(format!("its stream record is malformed: {error}"))),
+            Record::Text(text) => serde_json::from_str(text.get()).map_err(|error| {
+                StoreError::Corrupt(format!("its stream record is malformed: {error}"))
+            }),
         })
     }
 
@@ -67,7 +78,9 @@ impl Delivery {
     pub(crate) fn record(&self, position: usize) -> Value {
         match &self.records[position] {
             Record::Parsed(record) => serde_json::to_value(record).unwrap_or_default(),
-            Record::Text(text) => serde_json::from_str(text.get()).unwrap_or_else(|_| text.get().into()),
+            Record::Text(text) => {
+                serde_json::from_str(text.get()).unwrap_or_else(|_| text.get().into())
+            }
         }
     }
 }

@@ -36,7 +36,10 @@ impl Counted {
     pub fn add(&mut self, bucket: &BucketId, delta: &Delta) {
         *self.writes.entry(bucket.clone()).or_default() += 1;
         for (unit, used) in &delta.units {
-            *self.amounts.entry((bucket.clone(), unit.clone())).or_default() += used.direct();
+            *self
+                .amounts
+                .entry((bucket.clone(), unit.clone()))
+                .or_default() += used.direct();
         }
     }
 
@@ -59,23 +62,44 @@ impl Counted {
         for ((bucket, unit), &amount) in self.amounts.iter().filter(|(_, amount)| **amount > 0) {
             units.entry(unit).or_default().push((amount, bucket));
         }
-        units.values_mut().for_each(|ranked| ranked.sort_by_key(|(amount, _)| Reverse(*amount)));
-        let at = |rank: usize| units.iter().filter_map(move |(unit, ranked)| Some((*unit, *ranked.get(rank)?)));
+        units
+            .values_mut()
+            .for_each(|ranked| ranked.sort_by_key(|(amount, _)| Reverse(*amount)));
+        let at = |rank: usize| {
+            units
+                .iter()
+                .filter_map(move |(unit, ranked)| Some((*unit, *ranked.get(rank)?)))
+        };
         let line = |(unit, (amount, bucket)): (&Name, (i128, &BucketId))| {
-            let BucketId { namespace, entity, resource } = bucket;
+            let BucketId {
+                namespace,
+                entity,
+                resource,
+            } = bucket;
             json!({
                 "event": "consumed", "namespace": namespace, "entity": entity, "resource": resource,
                 "unit": unit, "amount": number(amount),
             })
             .to_string()
         };
-        (0..TOP_OF_UNIT).flat_map(at).take(TOP_IN_ALL).map(line).collect()
+        (0..TOP_OF_UNIT)
+            .flat_map(at)
+            .take(TOP_IN_ALL)
+            .map(line)
+            .collect()
     }
 
     /// The largest shard count that the counted buckets' last images show.
     fn most_shards(&self, batch: &Batch) -> Option<u8> {
-        let counted = batch.places.iter().filter(|(place, _)| self.writes.contains_key(&place.bucket));
-        counted.filter_map(|(_, writes)| Some(Stored::decode(&writes.last()?.new).ok()?.state.terms.shards)).max()
+        let counted = batch
+            .places
+            .iter()
+            .filter(|(place, _)| self.writes.contains_key(&place.bucket));
+        counted
+            .filter_map(|(_, writes)| {
+                Some(Stored::decode(&writes.last()?.new).ok()?.state.terms.shards)
+            })
+            .max()
     }
 }
 
@@ -85,15 +109,30 @@ pub(crate) struct Metrics<'a> {
 }
 
 impl Metrics<'_> {
-    pub fn batch(&self, records: usize, skipped: usize, oldest: Option<Time>, counted: &Counted) -> String {
-        let requests =
-            counted.amounts.iter().filter(|((_, unit), _)| *unit == Name::requests()).map(|(_, amount)| amount);
+    pub fn batch(
+        &self,
+        records: usize,
+        skipped: usize,
+        oldest: Option<Time>,
+        counted: &Counted,
+    ) -> String {
+        let requests = counted
+            .amounts
+            .iter()
+            .filter(|((_, unit), _)| *unit == Name::requests())
+            .map(|(_, amount)| amount);
         let mut figures = vec![
             ("Records", "Count", records as i128),
             ("SkippedRecords", "Count", skipped as i128),
             ("Requests", "Count", requests.sum()),
         ];
-        figures.extend(oldest.map(|oldest| ("StreamLag", "Milliseconds", (self.now - oldest).max(0).into())));
+        figures.extend(oldest.map(|oldest| {
+            (
+                "StreamLag",
+                "Milliseconds",
+                (self.now - oldest).max(0).into(),
+            )
+        }));
         self.line(&[], &figures)
     }
 
@@ -109,7 +148,8 @@ impl Metrics<'_> {
         // Only a stack has the dashboard that the rest is for.
         if !self.stack.is_empty() {
             let shards = counted.most_shards(batch);
-            lines.extend(shards.map(|shards| self.line(&[], &[("Shards", "Count", shards.into())])));
+            lines
+                .extend(shards.map(|shards| self.line(&[], &[("Shards", "Count", shards.into())])));
             lines.extend(counted.top_consumers());
         }
         lines
@@ -117,32 +157,71 @@ impl Metrics<'_> {
 
     /// A line for each resource and unit. A resource goes by its name only if its namespace's policy declares it,
     /// at the top or in a plan. Units need no such care: a request with an undeclared one is refused.
-    async fn by_resource(&self, counted: &Counted, limiter: &Limiter, deadline: Instant) -> Vec<String> {
-        let namespaces: BTreeSet<_> = counted.writes.keys().map(|bucket| &bucket.namespace).collect();
-        let policies = join_all(namespaces.iter().map(|namespace| before(deadline, limiter.policy(namespace)))).await;
+    async fn by_resource(
+        &self,
+        counted: &Counted,
+        limiter: &Limiter,
+        deadline: Instant,
+    ) -> Vec<String> {
+        let namespaces: BTreeSet<_> = counted
+            .writes
+            .keys()
+            .map(|bucket| &bucket.namespace)
+            .collect();
+        let policies = join_all(
+            namespaces
+                .iter()
+                .map(|namespace| before(deadline, limiter.policy(namespace))),
+        )
+        .await;
         let policies: BTreeMap<_, _> = namespaces.into_iter().zip(policies).collect();
 
         let mut sums = BTreeMap::<(&str, &str), i128>::new();
-        for ((BucketId { namespace, resource, .. }, unit), amount) in
-            counted.amounts.iter().filter(|(_, amount)| **amount != 0)
+        for (
+            (
+                BucketId {
+                    namespace,
+                    resource,
+                    ..
+                },
+                unit,
+            ),
+            amount,
+        ) in counted.amounts.iter().filter(|(_, amount)| **amount != 0)
         {
-            let declares = |policy: &Policy| policy.scopes().any(|scope| scope.resources.contains_key(resource));
-            let declared = matches!(policies.get(namespace), Some(Some(Ok(policy))) if declares(policy));
+            let declares = |policy: &Policy| {
+                policy
+                    .scopes()
+                    .any(|scope| scope.resources.contains_key(resource))
+            };
+            let declared =
+                matches!(policies.get(namespace), Some(Some(Ok(policy))) if declares(policy));
             let pair = (if declared { &**resource } else { OTHER }, &**unit);
             let fits = sums.len() < MAX_PAIRS || sums.contains_key(&pair);
-            *sums.entry(if fits { pair } else { (OTHER, OTHER) }).or_default() += amount;
+            *sums
+                .entry(if fits { pair } else { (OTHER, OTHER) })
+                .or_default() += amount;
         }
         let line = |((resource, unit), amount)| {
-            self.line(&[("Resource", &dimension_value(resource)), ("Unit", unit)], &[("Consumed", "Count", amount)])
+            self.line(
+                &[("Resource", &dimension_value(resource)), ("Unit", unit)],
+                &[("Consumed", "Count", amount)],
+            )
         };
         sums.into_iter().map(line).collect()
     }
 
     fn line(&self, dimensions: &[(&str, &str)], figures: &[(&str, &str, i128)]) -> String {
         let stack = [("Stack", self.stack)];
-        let dimensions = stack.iter().chain(dimensions).filter(|(_, value)| !value.is_empty());
+        let dimensions = stack
+            .iter()
+            .chain(dimensions)
+            .filter(|(_, value)| !value.is_empty());
         let names: Vec<_> = dimensions.clone().map(|(name, _)| name).collect();
-        let metrics: Vec<_> = figures.iter().map(|(name, unit, _)| json!({"Name": name, "Unit": unit})).collect();
+        let metrics: Vec<_> = figures
+            .iter()
+            .map(|(name, unit, _)| json!({"Name": name, "Unit": unit}))
+            .collect();
         let mut line = json!({"_aws": {
             "Timestamp": self.now.millis(),
             "CloudWatchMetrics": [{"Namespace": "Weir", "Dimensions": [names], "Metrics": metrics}],

@@ -62,23 +62,47 @@ fn in_seconds<S: Serializer>(at: &Time, serializer: S) -> Result<S::Ok, S::Error
 impl UsageRow {
     fn new(start: Time, Series { resource, entity }: Series, units: &BTreeMap<Name, Used>) -> Self {
         let column = |figure: fn(Used) -> i128| {
-            units.iter().map(|(unit, used)| (unit.clone(), figure(*used))).filter(|(_, amount)| *amount != 0).collect()
+            units
+                .iter()
+                .map(|(unit, used)| (unit.clone(), figure(*used)))
+                .filter(|(_, amount)| *amount != 0)
+                .collect()
         };
-        Self { entity, resource, start, consumed: column(|used| used.consumed), direct: column(Used::direct) }
+        Self {
+            entity,
+            resource,
+            start,
+            consumed: column(|used| used.consumed),
+            direct: column(Used::direct),
+        }
     }
 }
 
 /// One page of a namespace's usage.
-pub async fn usage(store: &Store, ns: &Namespace, query: &UsageQuery, now: Time) -> Result<UsagePage, Error> {
+pub async fn usage(
+    store: &Store,
+    ns: &Namespace,
+    query: &UsageQuery,
+    now: Time,
+) -> Result<UsagePage, Error> {
     let limit = query.limit.unwrap_or(MAX_ROWS).min(MAX_ROWS);
     if limit == 0 {
         return Err(Invalid("limit must be at least 1".into()).into());
     }
     let window = query.window;
     // Snapshots are days, so the hours of one day are read together.
-    let span = if window == Window::Hour { Window::Day } else { window };
+    let span = if window == Window::Hour {
+        Window::Day
+    } else {
+        window
+    };
     let lists = UsageList::covering(ns, query.entity.as_ref());
-    let source = Source { store, lists, resource: query.resource.as_ref(), window };
+    let source = Source {
+        store,
+        lists,
+        resource: query.resource.as_ref(),
+        window,
+    };
     let mut cursor = Cursor::of(ns, query, now)?;
     let (mut items, mut snapshots) = (vec![], 0);
     let mut bytes = 0;
@@ -88,7 +112,9 @@ pub async fn usage(store: &Store, ns: &Namespace, query: &UsageQuery, now: Time)
             break;
         }
         let span_end = span.end(cursor.start).min(cursor.end);
-        let slice = source.slice(cursor.start, span_end, cursor.series.as_ref()).await?;
+        let slice = source
+            .slice(cursor.start, span_end, cursor.series.as_ref())
+            .await?;
         snapshots += slice.snapshots;
 
         // Unless the slice has every series, rows of later windows must wait for another pass over the day.
@@ -102,8 +128,12 @@ pub async fn usage(store: &Store, ns: &Namespace, query: &UsageQuery, now: Time)
                 bytes += serde_json::to_vec(&row).map_or(0, |json| json.len());
                 items.push(row);
             } else {
-                (cursor.start, cursor.series, cursor.following) = (start, Some(series), window.end(start));
-                return Ok(UsagePage { items, next: cursor.encode() });
+                (cursor.start, cursor.series, cursor.following) =
+                    (start, Some(series), window.end(start));
+                return Ok(UsagePage {
+                    items,
+                    next: cursor.encode(),
+                });
             }
         }
 
@@ -116,5 +146,8 @@ pub async fn usage(store: &Store, ns: &Namespace, query: &UsageQuery, now: Time)
             cursor.open(cursor.following);
         }
     }
-    Ok(UsagePage { items, next: cursor.encode() })
+    Ok(UsagePage {
+        items,
+        next: cursor.encode(),
+    })
 }

@@ -20,7 +20,19 @@ pub struct Repaired {
 /// Adds the usage that is missing, and no other. It leaves buckets alone, since the records are stale.
 pub async fn repair(store: &Store, delivery: &Delivery) -> Repaired {
     let batch = Batch::from(delivery);
-    let Outcome { counted, skipped, failed } = book(store, &batch, Instant::now() + PATIENCE).await;
-    let problems = skipped.into_iter().chain(failed).map(|(origin, error)| (origin.position + 1, error)).collect();
-    Repaired { records: batch.records, added: counted.writes(), problems }
+    let Outcome {
+        counted,
+        skipped,
+        failed,
+    } = book(store, &batch, Instant::now() + PATIENCE).await;
+    let problems = skipped
+        .into_iter()
+        .chain(failed)
+        .map(|(origin, error)| (origin.position + 1, error))
+        .collect();
+    Repaired {
+        records: batch.records,
+        added: counted.writes(),
+        problems,
+    }
 }

@@ -30,26 +30,51 @@ pub(crate) struct Slice {
 
 impl Source<'_> {
     /// The series from `first` on, over the days that `[from, to)` touches.
-    pub async fn slice(&self, from: Time, to: Time, first: Option<&Series>) -> Result<Slice, StoreError> {
-        let found = try_join_all(self.lists.iter().map(|list| self.find(list, from, to, first))).await?;
+    pub async fn slice(
+        &self,
+        from: Time,
+        to: Time,
+        first: Option<&Series>,
+    ) -> Result<Slice, StoreError> {
+        let found = try_join_all(
+            self.lists
+                .iter()
+                .map(|list| self.find(list, from, to, first)),
+        )
+        .await?;
         // A series is whole only if it comes before every place where a listing was cut short.
         let rest = found.iter().filter_map(|(_, rest)| rest.clone()).min();
         let snapshots = found.into_iter().flat_map(|(snapshots, _)| snapshots);
-        let snapshots: Vec<_> = snapshots.filter(|it| rest.as_ref().is_none_or(|rest| it.series < *rest)).collect();
+        let snapshots: Vec<_> = snapshots
+            .filter(|it| rest.as_ref().is_none_or(|rest| it.series < *rest))
+            .collect();
 
         let mut rows = BTreeMap::<_, BTreeMap<Name, Used>>::new();
         for snapshots in snapshots.chunks(2 * WIDTH) {
-            for (snapshot, hours) in snapshots.iter().zip(self.store.read_usage(snapshots).await?) {
+            for (snapshot, hours) in snapshots
+                .iter()
+                .zip(self.store.read_usage(snapshots).await?)
+            {
                 for ((hour, unit), used) in hours {
-                    let start = self.window.start(snapshot.day + i64::from(hour) * Time::HOUR);
-                    *rows.entry((start, snapshot.series.clone())).or_default().entry(unit).or_default() += used;
+                    let start = self
+                        .window
+                        .start(snapshot.day + i64::from(hour) * Time::HOUR);
+                    *rows
+                        .entry((start, snapshot.series.clone()))
+                        .or_default()
+                        .entry(unit)
+                        .or_default() += used;
                 }
             }
         }
         rows.retain(|(start, _), units| {
             (from..to).contains(start) && units.values().any(|used| *used != Used::default())
         });
-        Ok(Slice { rows, rest, snapshots: snapshots.len() })
+        Ok(Slice {
+            rows,
+            rest,
+            snapshots: snapshots.len(),
+        })
     }
 
     /// One list's snapshots for a slice, and the least series at which one of its days was cut short.
@@ -60,18 +85,38 @@ impl Source<'_> {
         to: Time,
         first: Option<&Series>,
     ) -> Result<(Vec<Snapshot>, Option<Series>), StoreError> {
-        let seek = first.map(Seek::Series).or(self.resource.map(Seek::Resource)).unwrap_or(Seek::Start);
+        let seek = first
+            .map(Seek::Series)
+            .or(self.resource.map(Seek::Resource))
+            .unwrap_or(Seek::Start);
         let wanted = |snapshot: &Snapshot| {
-            self.resource.is_none_or(|resource| snapshot.series.resource == *resource)
+            self.resource
+                .is_none_or(|resource| snapshot.series.resource == *resource)
                 && first.is_none_or(|first| snapshot.series >= *first)
         };
         let (mut found, mut cuts, mut day) = (vec![], vec![], Window::Day.start(from));
         while day < to {
-            let listed = self.store.list_usage(list, (day, seek), to - 1, WIDTH / self.lists.len()).await?;
+            let listed = self
+                .store
+                .list_usage(list, (day, seek), to - 1, WIDTH / self.lists.len())
+                .await?;
             // A listing that ran on into a later day took that day from its start, so it is listed again from `seek`.
-            let done = listed.next.as_ref().map_or(to, |next| next.day.max(day + Time::DAY));
-            found.extend(listed.snapshots.into_iter().filter(|snapshot| snapshot.day < done && wanted(snapshot)));
-            cuts.extend(listed.next.filter(|next| next.day == day && wanted(next)).map(|next| next.series));
+            let done = listed
+                .next
+                .as_ref()
+                .map_or(to, |next| next.day.max(day + Time::DAY));
+            found.extend(
+                listed
+                    .snapshots
+                    .into_iter()
+                    .filter(|snapshot| snapshot.day < done && wanted(snapshot)),
+            );
+            cuts.extend(
+                listed
+                    .next
+                    .filter(|next| next.day == day && wanted(next))
+                    .map(|next| next.series),
+            );
             day = done;
         }
         Ok((found, cuts.into_iter().min()))
@@ -79,7 +124,14 @@ impl Source<'_> {
 
     /// The first day that `[from, to)` touches and that has any snapshot.
     pub async fn first_day(&self, from: Time, to: Time) -> Result<Option<Time>, StoreError> {
-        let firsts = self.lists.iter().map(|list| self.store.list_usage(list, (from, Seek::Start), to - 1, 1));
-        Ok(try_join_all(firsts).await?.iter().filter_map(|listed| Some(listed.snapshots.first()?.day)).min())
+        let firsts = self
+            .lists
+            .iter()
+            .map(|list| self.store.list_usage(list, (from, Seek::Start), to - 1, 1));
+        Ok(try_join_all(firsts)
+            .await?
+            .iter()
+            .filter_map(|listed| Some(listed.snapshots.first()?.day))
+            .min())
     }
 }

@@ -25,14 +25,24 @@ pub(crate) async fn tend(
     deadline: Instant,
 ) -> Vec<Error> {
     let mut buckets = BTreeMap::<BucketId, Vec<Sighting>>::new();
-    for sighting in
-        places.iter().filter_map(|(place, writes)| sighting(place, writes)).chain(expired.iter().filter_map(abandoned))
+    for sighting in places
+        .iter()
+        .filter_map(|(place, writes)| sighting(place, writes))
+        .chain(expired.iter().filter_map(abandoned))
     {
-        buckets.entry(sighting.place.bucket.clone()).or_default().push(sighting);
+        buckets
+            .entry(sighting.place.bucket.clone())
+            .or_default()
+            .push(sighting);
     }
-    let tend_one = |sightings: Vec<Sighting>| async move { before(deadline, limiter.tend(&sightings)).await?.err() };
-    let outcomes: Vec<_> =
-        stream::iter(buckets.into_values()).map(tend_one).buffer_unordered(CONCURRENCY).collect().await;
+    let tend_one = |sightings: Vec<Sighting>| async move {
+        before(deadline, limiter.tend(&sightings)).await?.err()
+    };
+    let outcomes: Vec<_> = stream::iter(buckets.into_values())
+        .map(tend_one)
+        .buffer_unordered(CONCURRENCY)
+        .collect()
+        .await;
     outcomes.into_iter().flatten().collect()
 }
 
@@ -41,29 +51,61 @@ pub(crate) async fn tend(
 fn sighting(place: &Place, writes: &[Write]) -> Option<Sighting> {
     let last = &writes.last()?.new;
     let (item, after) = (Stored::decode(last).ok()?, Meter::decode(last).ok()?);
-    let before = writes.first()?.old.as_ref().map(Meter::decode).transpose().ok()?.unwrap_or_default();
+    let before = writes
+        .first()?
+        .old
+        .as_ref()
+        .map(Meter::decode)
+        .transpose()
+        .ok()?
+        .unwrap_or_default();
     // A gather counts usage on one of its shards only, but nothing other than a charge or a refund leaves a shard open.
     if after.counts == before.counts && (place.shard.is_none() || item.closing.is_some()) {
         return None;
     }
     // Earlier generations may have had fewer shards, and so a rate that says nothing of this one's.
     let generation = item.state.terms.generation;
-    let earlier = writes
-        .partition_point(|write| Stored::decode(&write.new).is_ok_and(|seen| seen.state.terms.generation < generation));
+    let earlier = writes.partition_point(|write| {
+        Stored::decode(&write.new).is_ok_and(|seen| seen.state.terms.generation < generation)
+    });
     let first = Stored::decode(&writes.get(earlier)?.new).ok()?;
-    let (count, millis) = (item.writes.saturating_sub(first.writes), item.state.updated_at - first.state.updated_at);
-    let rate = if count >= SAMPLE { count.saturating_mul(1000) / millis.max(100) as u64 } else { 0 };
-    let consumed = |meter: &Meter, unit: &Name| meter.counts.get(unit).map_or(0, |count| count.consumed);
+    let (count, millis) = (
+        item.writes.saturating_sub(first.writes),
+        item.state.updated_at - first.state.updated_at,
+    );
+    let rate = if count >= SAMPLE {
+        count.saturating_mul(1000) / millis.max(100) as u64
+    } else {
+        0
+    };
+    let consumed =
+        |meter: &Meter, unit: &Name| meter.counts.get(unit).map_or(0, |count| count.consumed);
     let each = |unit: &Name| {
         u64::try_from(consumed(&after, unit).saturating_sub(consumed(&before, unit)))
             .map_or(0, |all| all.div_ceil(writes.len() as u64))
     };
-    let amounts = after.counts.keys().map(|unit| (unit.clone(), each(unit))).collect();
-    Some(Sighting { place: place.clone(), item, rate, amounts })
+    let amounts = after
+        .counts
+        .keys()
+        .map(|unit| (unit.clone(), each(unit)))
+        .collect();
+    Some(Sighting {
+        place: place.clone(),
+        item,
+        rate,
+        amounts,
+    })
 }
 
 /// A shard that expired in a bucket that had grown. With no request to shrink it, its root would stay for good.
 fn abandoned((place, item): &(Place, Item)) -> Option<Sighting> {
-    let item = Stored::decode(item).ok().filter(|item| item.state.terms.shards > item.state.terms.least)?;
-    Some(Sighting { place: place.clone(), item, rate: 0, amounts: Amounts::new() })
+    let item = Stored::decode(item)
+        .ok()
+        .filter(|item| item.state.terms.shards > item.state.terms.least)?;
+    Some(Sighting {
+        place: place.clone(),
+        item,
+        rate: 0,
+        amounts: Amounts::new(),
+    })
 }

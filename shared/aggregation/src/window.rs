@@ -47,7 +47,10 @@ impl FromStr for Window {
             "hour" => Ok(Self::Hour),
             "day" => Ok(Self::Day),
             "month" => Ok(Self::Month),
-            _ => Err(Invalid::value(text, "is not a window: use hour, day or month")),
+            _ => Err(Invalid::value(
+                text,
+                "is not a window: use hour, day or month",
+            )),
         }
     }
 }

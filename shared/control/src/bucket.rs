@@ -15,7 +15,9 @@ impl Control {
             Some(&bucket.entity),
             json!({"resource": bucket.resource, "limits": limits}),
         );
-        self.limiter.edit(bucket, Edit::Reset { limits }, None, audit).await?;
+        self.limiter
+            .edit(bucket, Edit::Reset { limits }, None, audit)
+            .await?;
         Ok(())
     }
 
@@ -29,6 +31,14 @@ impl Control {
     ) -> Result<Settled, Error> {
         let details = json!({"resource": bucket.resource, "limit": limit, "amount": amount});
         let audit = self.audit(&bucket.namespace, "top-up", Some(&bucket.entity), details);
-        Ok(self.limiter.edit(bucket, Edit::TopUp { limit, amount }, idempotency_key, audit).await?)
+        Ok(self
+            .limiter
+            .edit(
+                bucket,
+                Edit::TopUp { limit, amount },
+                idempotency_key,
+                audit,
+            )
+            .await?)
     }
 }

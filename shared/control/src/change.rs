@@ -79,17 +79,32 @@ impl Changes {
         &self.listed[..over.unwrap_or(self.listed.len())]
     }
 
-    fn compare(&mut self, path: String, shape: Shape, from: Option<&RawValue>, to: Option<&RawValue>) {
+    fn compare(
+        &mut self,
+        path: String,
+        shape: Shape,
+        from: Option<&RawValue>,
+        to: Option<&RawValue>,
+    ) {
         if from.map(RawValue::get) == to.map(RawValue::get) {
             return;
         }
         let [old, new] = [from, to].map(|value| fields(value.filter(|_| shape != Shape::Value)));
         let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
         if keys.is_empty() {
-            return self.push(Change { path, from: from.map(ToOwned::to_owned), to: to.map(ToOwned::to_owned) });
+            return self.push(Change {
+                path,
+                from: from.map(ToOwned::to_owned),
+                to: to.map(ToOwned::to_owned),
+            });
         }
         for key in keys {
-            self.compare(path_to(&path, key), shape.of(key), old.get(key).copied(), new.get(key).copied());
+            self.compare(
+                path_to(&path, key),
+                shape.of(key),
+                old.get(key).copied(),
+                new.get(key).copied(),
+            );
         }
     }
 
@@ -105,5 +120,7 @@ impl Changes {
 }
 
 fn fields(object: Option<&RawValue>) -> BTreeMap<String, &RawValue> {
-    object.and_then(|object| serde_json::from_str(object.get()).ok()).unwrap_or_default()
+    object
+        .and_then(|object| serde_json::from_str(object.get()).ok())
+        .unwrap_or_default()
 }

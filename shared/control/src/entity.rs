@@ -21,7 +21,10 @@ pub enum EntityEdit<'a> {
 
 impl Control {
     pub async fn entity(&self, namespace: &Namespace, id: &Id) -> Result<Entity, Error> {
-        retrying(|| self.store.entity(namespace, id)).await?.record.ok_or_else(|| Error::NoEntity(id.clone()))
+        retrying(|| self.store.entity(namespace, id))
+            .await?
+            .record
+            .ok_or_else(|| Error::NoEntity(id.clone()))
     }
 
     /// The records of a namespace, or those of one parent's children, in order of id.
@@ -35,10 +38,21 @@ impl Control {
             Some(parent) => self.store.list_children(namespace, parent, paging).await?,
             None => self.store.list_entities(namespace, paging).await?,
         };
-        Ok(Page { items: items.into_iter().filter_map(|(id, item)| Some((id, item.record?))).collect(), next })
+        Ok(Page {
+            items: items
+                .into_iter()
+                .filter_map(|(id, item)| Some((id, item.record?)))
+                .collect(),
+            next,
+        })
     }
 
-    pub async fn edit_entity(&self, namespace: &Namespace, id: &Id, edit: EntityEdit<'_>) -> Result<Changes, Error> {
+    pub async fn edit_entity(
+        &self,
+        namespace: &Namespace,
+        id: &Id,
+        edit: EntityEdit<'_>,
+    ) -> Result<Changes, Error> {
         for attempt in 0..MAX_RACES {
             back_off(attempt).await;
             // The gate is read first, so any apply that starts after the other reads fails this edit's write.
@@ -46,7 +60,9 @@ impl Control {
             let seen = retrying(|| self.store.entity(namespace, id)).await?;
             let (action, record) = match edit {
                 EntityEdit::Put(text) => ("put-entity", Some(read_entity(text)?)),
-                EntityEdit::Patch(patch) => ("patch-entity", Some(patched(seen.record.as_ref(), patch)?)),
+                EntityEdit::Patch(patch) => {
+                    ("patch-entity", Some(patched(seen.record.as_ref(), patch)?))
+                }
                 EntityEdit::Delete => ("delete-entity", None),
             };
             let record = record.as_ref();
@@ -54,7 +70,8 @@ impl Control {
 
             let mut cancels_apply = false;
             if let Some(pending) = &gate.pending {
-                let document = retrying(|| self.store.read_document(namespace, &pending.document)).await?;
+                let document =
+                    retrying(|| self.store.read_document(namespace, &pending.document)).await?;
                 cancels_apply = family.bears_on(&document, pending.prune);
                 if cancels_apply && pending.published.is_some() {
                     self.finish(namespace, &gate, &document).await?;
@@ -67,12 +84,26 @@ impl Control {
             }
 
             let mut changes = Changes::default();
-            changes.add("", seen.record.as_ref().map(text).as_deref(), record.map(text).as_deref());
-            let details = json!({"change_count": changes.count, "changes": changes.within(AUDITED_BYTES)});
+            changes.add(
+                "",
+                seen.record.as_ref().map(text).as_deref(),
+                record.map(text).as_deref(),
+            );
+            let details =
+                json!({"change_count": changes.count, "changes": changes.within(AUDITED_BYTES)});
             let audit = self.audit(namespace, action, Some(id), details);
-            let premises =
-                Premises { gate: &gate, cancels_apply, seen: &seen, ancestors: &family.ancestors, same_descendants };
-            if self.store.set_entity(namespace, id, record, premises, &audit).await? {
+            let premises = Premises {
+                gate: &gate,
+                cancels_apply,
+                seen: &seen,
+                ancestors: &family.ancestors,
+                same_descendants,
+            };
+            if self
+                .store
+                .set_entity(namespace, id, record, premises, &audit)
+                .await?
+            {
                 self.limiter.forget(namespace);
                 return Ok(changes);
             }
@@ -83,8 +114,8 @@ impl Control {
 
 /// A patch to an entity with no record makes one, since any entity exists without.
 fn patched(record: Option<&Entity>, text: &[u8]) -> Result<Entity, Error> {
-    let patch: Value =
-        serde_json::from_slice(text).map_err(|cause| Invalid(format!("the patch is not JSON: {cause}")))?;
+    let patch: Value = serde_json::from_slice(text)
+        .map_err(|cause| Invalid(format!("the patch is not JSON: {cause}")))?;
     if !patch.is_object() {
         return Err(Invalid("the patch must be a JSON object".into()).into());
     }
@@ -97,8 +128,13 @@ fn patched(record: Option<&Entity>, text: &[u8]) -> Result<Entity, Error> {
 
 /// RFC 7396.
 fn merge(target: &mut Value, patch: Value) {
-    let Value::Object(patch) = patch else { return *target = patch };
-    let mut fields = target.as_object_mut().map(std::mem::take).unwrap_or_default();
+    let Value::Object(patch) = patch else {
+        return *target = patch;
+    };
+    let mut fields = target
+        .as_object_mut()
+        .map(std::mem::take)
+        .unwrap_or_default();
     for (key, value) in patch {
         if value.is_null() {
             fields.remove(&key);

@@ -27,19 +27,27 @@ pub(crate) struct Family<'a> {
 
 /// All that a check needs of a relative.
 fn child_of(parent: Option<&Id>) -> Entity {
-    Entity { parent: parent.cloned(), ..Entity::default() }
+    Entity {
+        parent: parent.cloned(),
+        ..Entity::default()
+    }
 }
 
 impl Family<'_> {
     /// The parent that the edit gives it, unless it has that one already.
     fn new_parent(&self) -> Option<&Id> {
-        self.new?.parent.as_ref().filter(|parent| Some(*parent) != self.seen.parent())
+        self.new?
+            .parent
+            .as_ref()
+            .filter(|parent| Some(*parent) != self.seen.parent())
     }
 
     /// The length of the entity's chain under this parent, itself included.
     fn depth_under(&self, parent: Option<&Id>) -> usize {
         let recorded = |id: &Id| self.ancestors.get(id).filter(|item| item.record.is_some());
-        1 + successors(parent.and_then(recorded), |item| recorded(item.parent()?)).take(MAX_CHAIN).count()
+        1 + successors(parent.and_then(recorded), |item| recorded(item.parent()?))
+            .take(MAX_CHAIN)
+            .count()
     }
 
     /// Whether the order of this edit and an apply of this document could matter.
@@ -50,11 +58,25 @@ impl Family<'_> {
             None => is_pruned(item),
         };
         let misfits = |new: &Entity| {
-            check_entities(&document.policy, [(self.id, &Entity { parent: None, ..new.clone() })]).is_err()
+            check_entities(
+                &document.policy,
+                [(
+                    self.id,
+                    &Entity {
+                        parent: None,
+                        ..new.clone()
+                    },
+                )],
+            )
+            .is_err()
         };
         // The document can put entities below this one only by naming a parent that it does not declare.
-        let needs_descendants = self.seen.record.is_some() && (self.new.is_none() || self.new_parent().is_some());
-        let mut parents = document.entities.values().filter_map(|record| record.parent.as_ref());
+        let needs_descendants =
+            self.seen.record.is_some() && (self.new.is_none() || self.new_parent().is_some());
+        let mut parents = document
+            .entities
+            .values()
+            .filter_map(|record| record.parent.as_ref());
 
         document.entities.contains_key(self.id)
             || is_pruned(self.seen)
@@ -72,11 +94,20 @@ impl Control {
         seen: &'a EntityItem,
         new: Option<&'a Entity>,
     ) -> Result<Family<'a>, StoreError> {
-        let mut family = Family { id, seen, new, ancestors: BTreeMap::new() };
-        let Some(new_parent) = family.new_parent().cloned() else { return Ok(family) };
+        let mut family = Family {
+            id,
+            seen,
+            new,
+            ancestors: BTreeMap::new(),
+        };
+        let Some(new_parent) = family.new_parent().cloned() else {
+            return Ok(family);
+        };
         for mut next in [Some(new_parent), seen.parent().cloned()] {
             for _ in 0..=MAX_CHAIN {
-                let unread = next.take().filter(|next| next != id && !family.ancestors.contains_key(next));
+                let unread = next
+                    .take()
+                    .filter(|next| next != id && !family.ancestors.contains_key(next));
                 let Some(ancestor) = unread else { break };
                 let item = retrying(|| self.store.entity(namespace, &ancestor)).await?;
                 next = item.parent().cloned();
@@ -87,31 +118,57 @@ impl Control {
     }
 
     /// Checks an edit against the policy and its relatives. True if the answer rests on its descendants.
-    pub(crate) async fn check_family(&self, namespace: &Namespace, family: &Family<'_>) -> Result<bool, Error> {
+    pub(crate) async fn check_family(
+        &self,
+        namespace: &Namespace,
+        family: &Family<'_>,
+    ) -> Result<bool, Error> {
         let Family { id, seen, .. } = *family;
         let Some(new) = family.new else {
             if seen.record.is_none() {
                 return Err(Error::NoEntity(id.clone()));
             }
-            return match self.store.children(namespace, id, 1).await?.into_iter().next() {
-                Some(child) => Err(Error::HasChildren { parent: id.clone(), child }),
+            return match self
+                .store
+                .children(namespace, id, 1)
+                .await?
+                .into_iter()
+                .next()
+            {
+                Some(child) => Err(Error::HasChildren {
+                    parent: id.clone(),
+                    child,
+                }),
                 None => Ok(true),
             };
         };
         let parent = family.new_parent();
         let depth = family.depth_under(parent);
         // No chain below it gets longer unless its own does.
-        let sinks = parent.is_some() && seen.record.is_some() && depth > family.depth_under(seen.parent());
+        let sinks =
+            parent.is_some() && seen.record.is_some() && depth > family.depth_under(seen.parent());
         let mut relatives = BTreeMap::new();
         if sinks && depth <= MAX_CHAIN {
-            relatives = self.descendants(namespace, id, MAX_CHAIN + 1 - depth).await?;
+            relatives = self
+                .descendants(namespace, id, MAX_CHAIN + 1 - depth)
+                .await?;
         }
         let line = successors(parent, |id| family.ancestors.get(*id)?.parent()).take(MAX_CHAIN + 1);
         for ancestor in line {
-            let record = family.ancestors.get(ancestor).and_then(|item| item.record.as_ref());
-            relatives.extend(record.map(|record| (ancestor.clone(), child_of(record.parent.as_ref()))));
+            let record = family
+                .ancestors
+                .get(ancestor)
+                .and_then(|item| item.record.as_ref());
+            relatives
+                .extend(record.map(|record| (ancestor.clone(), child_of(record.parent.as_ref()))));
         }
-        relatives.insert(id.clone(), Entity { parent: parent.cloned(), ..new.clone() });
+        relatives.insert(
+            id.clone(),
+            Entity {
+                parent: parent.cloned(),
+                ..new.clone()
+            },
+        );
         check_entities(&self.shared_policy(namespace).await?, &relatives)?;
         Ok(sinks)
     }
@@ -126,12 +183,22 @@ impl Control {
         let mut found = BTreeMap::new();
         let mut parents = vec![id.clone()];
         for generation in 1..=generations {
-            let enough = if generation == generations { 1 } else { MAX_WALKED + 1 };
+            let enough = if generation == generations {
+                1
+            } else {
+                MAX_WALKED + 1
+            };
             for group in std::mem::take(&mut parents).chunks(CONCURRENT_READS) {
-                let reads = group.iter().map(|parent| self.store.children(namespace, parent, enough));
+                let reads = group
+                    .iter()
+                    .map(|parent| self.store.children(namespace, parent, enough));
                 let children = try_join_all(Vec::from_iter(reads)).await?;
                 for (parent, children) in group.iter().zip(children) {
-                    found.extend(children.iter().map(|child| (child.clone(), child_of(Some(parent)))));
+                    found.extend(
+                        children
+                            .iter()
+                            .map(|child| (child.clone(), child_of(Some(parent)))),
+                    );
                     parents.extend(children);
                 }
                 if generation == generations && !parents.is_empty() {
@@ -151,10 +218,18 @@ impl Control {
         id: &Id,
     ) -> Result<BTreeMap<Id, Entity>, StoreError> {
         let mut parents = BTreeMap::new();
-        let note = |child, item: EntityItem| parents.extend(item.parent().map(|parent| (child, parent.clone())));
+        let note = |child, item: EntityItem| {
+            parents.extend(item.parent().map(|parent| (child, parent.clone())))
+        };
         self.store.visit_entities(namespace, note).await?;
-        let is_below = |parent| successors(Some(parent), |at| parents.get(*at)).take(MAX_CHAIN).any(|at| at == id);
+        let is_below = |parent| {
+            successors(Some(parent), |at| parents.get(*at))
+                .take(MAX_CHAIN)
+                .any(|at| at == id)
+        };
         let below = parents.iter().filter(|(_, parent)| is_below(*parent));
-        Ok(below.map(|(child, parent)| (child.clone(), child_of(Some(parent)))).collect())
+        Ok(below
+            .map(|(child, parent)| (child.clone(), child_of(Some(parent))))
+            .collect())
     }
 }

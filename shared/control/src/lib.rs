@@ -50,28 +50,56 @@ pub struct Control {
 impl Control {
     /// The limiter lends its clock and settings, and sees each change at once.
     pub fn new(store: Store, limiter: Arc<Limiter>) -> Self {
-        Self { store, limiter, principal: "local".into() }
+        Self {
+            store,
+            limiter,
+            principal: "local".into(),
+        }
     }
 
     /// The same, with its changes audited as this caller's.
     pub fn acting_as(&self, principal: &str) -> Self {
-        Self { principal: principal.into(), ..self.clone() }
+        Self {
+            principal: principal.into(),
+            ..self.clone()
+        }
     }
 
     /// `details` is a JSON object, whose nulls are left out.
-    fn audit(&self, namespace: &Namespace, action: &str, entity: Option<&Id>, mut details: Value) -> Audit {
+    fn audit(
+        &self,
+        namespace: &Namespace,
+        action: &str,
+        entity: Option<&Id>,
+        mut details: Value,
+    ) -> Audit {
         debug_assert!(ACTIONS.contains(&action), "{action} cannot be asked for");
-        let mut details = details.as_object_mut().map(std::mem::take).unwrap_or_default();
+        let mut details = details
+            .as_object_mut()
+            .map(std::mem::take)
+            .unwrap_or_default();
         details.retain(|_, value| !value.is_null());
         let (at, principal) = (self.limiter.now(), self.principal.clone());
-        Audit::new(namespace, AuditEntry { at, principal, action: action.into(), entity: entity.cloned(), details })
+        Audit::new(
+            namespace,
+            AuditEntry {
+                at,
+                principal,
+                action: action.into(),
+                entity: entity.cloned(),
+                details,
+            },
+        )
     }
 }
 
 /// Waits before each attempt but the first, so that changes which overtake each other fall out of step.
 async fn back_off(attempt: usize) {
     if attempt > 0 {
-        tokio::time::sleep(Duration::from_millis(fastrand::u64(..=10 << attempt.min(6)))).await;
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(
+            ..=10 << attempt.min(6),
+        )))
+        .await;
     }
 }
 

@@ -39,16 +39,28 @@ pub struct Applied {
 
 impl Control {
     /// The document of a revision, by default the one in force. Revision 0 is the deployment's default.
-    pub async fn policy(&self, namespace: &Namespace, revision: Option<u64>) -> Result<Option<(u64, Document)>, Error> {
+    pub async fn policy(
+        &self,
+        namespace: &Namespace,
+        revision: Option<u64>,
+    ) -> Result<Option<(u64, Document)>, Error> {
         let revision = match revision {
             Some(revision) => revision,
             None => self.revision(namespace).await?,
         };
-        Ok(self.document(namespace, revision).await?.map(|document| (revision, document)))
+        Ok(self
+            .document(namespace, revision)
+            .await?
+            .map(|document| (revision, document)))
     }
 
     /// Makes a document the namespace's policy. If this fails midway, the same call again finishes the job.
-    pub async fn apply(&self, namespace: &Namespace, document: Document, options: Apply) -> Result<Applied, Error> {
+    pub async fn apply(
+        &self,
+        namespace: &Namespace,
+        document: Document,
+        options: Apply,
+    ) -> Result<Applied, Error> {
         for attempt in 0..MAX_RACES {
             back_off(attempt).await;
             if let Some(applied) = self.try_apply(namespace, &document, options).await? {
@@ -67,16 +79,23 @@ impl Control {
     ) -> Result<Option<Applied>, Error> {
         let gate = self.store.gate(namespace).await?;
         let current = self.revision(namespace).await?;
-        if options.if_revision.is_some_and(|expected| expected != current) {
+        if options
+            .if_revision
+            .is_some_and(|expected| expected != current)
+        {
             return Err(Error::RevisionMismatch { current });
         }
         let in_force = retrying(|| self.store.revision(namespace, current)).await?;
         let unchanged = in_force.clone().filter(|blob| blob.holds(document));
-        let unfinished = gate.pending.as_ref().filter(|pending| pending.published.is_some() && !options.dry_run);
+        let unfinished = gate
+            .pending
+            .as_ref()
+            .filter(|pending| pending.published.is_some() && !options.dry_run);
         if let Some(other) = unfinished
             && (unchanged.as_ref() != Some(&other.document) || other.prune != options.prune)
         {
-            let document = retrying(|| self.store.read_document(namespace, &other.document)).await?;
+            let document =
+                retrying(|| self.store.read_document(namespace, &other.document)).await?;
             self.finish(namespace, &gate, &document).await?;
             return Ok(None);
         }
@@ -88,19 +107,33 @@ impl Control {
             let changes = survey.changes(&self.policy_in(namespace, in_force.as_ref()).await?);
             if unfinished.is_some() {
                 if changes.count > 0 {
-                    self.store.record_audit(&self.audit_apply(namespace, current, &changes)).await?;
+                    self.store
+                        .record_audit(&self.audit_apply(namespace, current, &changes))
+                        .await?;
                 }
                 self.write_entities(namespace, &gate, &survey).await?;
             }
-            return Ok(Some(Applied { revision: current, changes }));
+            return Ok(Some(Applied {
+                revision: current,
+                changes,
+            }));
         }
         drop(survey);
 
         let (revision, blob) = match unchanged {
             Some(blob) => (current, blob),
-            None => (current + 1, self.store.write_document(namespace, document).await?),
+            None => (
+                current + 1,
+                self.store.write_document(namespace, document).await?,
+            ),
         };
-        let Some(gate) = self.store.announce(namespace, &gate, blob, options.prune).await? else { return Ok(None) };
+        let Some(gate) = self
+            .store
+            .announce(namespace, &gate, blob, options.prune)
+            .await?
+        else {
+            return Ok(None);
+        };
         let survey = self.survey(namespace, document, options.prune).await?;
         if let Err(mistakes) = survey.check() {
             self.store.end_apply(namespace, &gate).await?;
@@ -108,11 +141,21 @@ impl Control {
         }
         let old = self.policy_in(namespace, in_force.as_ref()).await?;
         let changes = survey.changes(&old);
-        let replaced = (!survey.is_settled()).then(|| serde_json::from_str::<Policy>(old.get())).transpose();
-        let replaced = replaced.map_err(|cause| StoreError::Corrupt(format!("revision {current}: {cause}")))?;
-        let publication = Publication { document, replaced: replaced.as_ref().filter(|old| **old != document.policy) };
+        let replaced = (!survey.is_settled())
+            .then(|| serde_json::from_str::<Policy>(old.get()))
+            .transpose();
+        let replaced = replaced
+            .map_err(|cause| StoreError::Corrupt(format!("revision {current}: {cause}")))?;
+        let publication = Publication {
+            document,
+            replaced: replaced.as_ref().filter(|old| **old != document.policy),
+        };
         let audit = self.audit_apply(namespace, revision, &changes);
-        let Some(gate) = self.store.publish(namespace, &gate, current, revision, publication, &audit).await? else {
+        let Some(gate) = self
+            .store
+            .publish(namespace, &gate, current, revision, publication, &audit)
+            .await?
+        else {
             return Ok(None);
         };
         self.write_entities(namespace, &gate, &survey).await?;
@@ -120,23 +163,45 @@ impl Control {
     }
 
     fn audit_apply(&self, namespace: &Namespace, revision: u64, changes: &Changes) -> Audit {
-        let paths: Vec<_> = changes.listed.iter().take(AUDITED_PATHS).map(|change| &change.path).collect();
+        let paths: Vec<_> = changes
+            .listed
+            .iter()
+            .take(AUDITED_PATHS)
+            .map(|change| &change.path)
+            .collect();
         let details = json!({"revision": revision, "change_count": changes.count, "paths": paths});
         self.audit(namespace, "apply-policy", None, details)
     }
 
     /// Writes what the gate's published apply has left. Its own caller may be gone, or still at work.
-    pub(crate) async fn finish(&self, namespace: &Namespace, gate: &Gate, document: &Document) -> Result<(), Error> {
+    pub(crate) async fn finish(
+        &self,
+        namespace: &Namespace,
+        gate: &Gate,
+        document: &Document,
+    ) -> Result<(), Error> {
         let prune = gate.pending.as_ref().is_some_and(|pending| pending.prune);
-        self.write_entities(namespace, gate, &self.survey(namespace, document, prune).await?).await
+        self.write_entities(
+            namespace,
+            gate,
+            &self.survey(namespace, document, prune).await?,
+        )
+        .await
     }
 
     /// Makes the survey's writes for the gate's published apply, and ends it.
-    async fn write_entities(&self, namespace: &Namespace, gate: &Gate, survey: &Survey<'_>) -> Result<(), Error> {
+    async fn write_entities(
+        &self,
+        namespace: &Namespace,
+        gate: &Gate,
+        survey: &Survey<'_>,
+    ) -> Result<(), Error> {
         let written = async {
             // A survey that ran past the apply's end would take later changes for work left to do.
             // And version 0.1 moves the head without the gate.
-            if self.store.gate(namespace).await? == *gate && Some(self.revision(namespace).await?) == gate.published() {
+            if self.store.gate(namespace).await? == *gate
+                && Some(self.revision(namespace).await?) == gate.published()
+            {
                 for wave in survey.waves() {
                     let mut writes = FuturesUnordered::new();
                     for id in wave {
@@ -144,11 +209,19 @@ impl Control {
                             writes.try_next().await?;
                         }
                         let record = survey.document.entities.get(id);
-                        writes.push(self.store.declare_entity(namespace, id, survey.old_parent(id), record, gate));
+                        writes.push(self.store.declare_entity(
+                            namespace,
+                            id,
+                            survey.old_parent(id),
+                            record,
+                            gate,
+                        ));
                     }
                     while writes.try_next().await?.is_some() {}
                 }
-                self.store.mark_applied(namespace, gate.published().unwrap_or_default()).await?;
+                self.store
+                    .mark_applied(namespace, gate.published().unwrap_or_default())
+                    .await?;
             }
             self.store.end_apply(namespace, gate).await
         };
@@ -158,25 +231,43 @@ impl Control {
     }
 
     /// The policy of a stored document or, with none, the one before any.
-    async fn policy_in(&self, namespace: &Namespace, document: Option<&Blob>) -> Result<Box<RawValue>, StoreError> {
+    async fn policy_in(
+        &self,
+        namespace: &Namespace,
+        document: Option<&Blob>,
+    ) -> Result<Box<RawValue>, StoreError> {
         match document {
             Some(blob) => retrying(|| self.store.read_policy_of(namespace, blob)).await,
-            None => Ok(text(&self.limiter.settings().policy_before_any(namespace).unwrap_or_default())),
+            None => Ok(text(
+                &self
+                    .limiter
+                    .settings()
+                    .policy_before_any(namespace)
+                    .unwrap_or_default(),
+            )),
         }
     }
 
     async fn revision(&self, namespace: &Namespace) -> Result<u64, StoreError> {
-        Ok(retrying(|| self.store.head(namespace, Read::Consistent)).await?.revision)
+        Ok(retrying(|| self.store.head(namespace, Read::Consistent))
+            .await?
+            .revision)
     }
 
     /// The policy in force, without its entities.
     pub(crate) async fn shared_policy(&self, namespace: &Namespace) -> Result<Policy, StoreError> {
         let head = retrying(|| self.store.head(namespace, Read::Consistent)).await?;
         let stored = retrying(|| self.store.policy(namespace, &head)).await?;
-        Ok(stored.or_else(|| self.limiter.settings().policy_before_any(namespace)).unwrap_or_default())
+        Ok(stored
+            .or_else(|| self.limiter.settings().policy_before_any(namespace))
+            .unwrap_or_default())
     }
 
-    async fn document(&self, namespace: &Namespace, revision: u64) -> Result<Option<Document>, StoreError> {
+    async fn document(
+        &self,
+        namespace: &Namespace,
+        revision: u64,
+    ) -> Result<Option<Document>, StoreError> {
         if revision > 0 {
             return retrying(|| self.store.document(namespace, revision)).await;
         }
@@ -184,6 +275,9 @@ impl Control {
             .limiter
             .settings()
             .policy_before_any(namespace)
-            .map(|policy| Document { policy, ..Document::default() }))
+            .map(|policy| Document {
+                policy,
+                ..Document::default()
+            }))
     }
 }

@@ -32,9 +32,20 @@ impl Control {
         document: &'a Document,
         prune: bool,
     ) -> Result<Survey<'a>, StoreError> {
-        let writes = document.entities.keys().map(|id| (id.clone(), None)).collect();
-        let mut survey = Survey { document, prune, writes, kept: BTreeMap::new() };
-        self.store.visit_entities(namespace, |id, item| survey.see(id, item)).await?;
+        let writes = document
+            .entities
+            .keys()
+            .map(|id| (id.clone(), None))
+            .collect();
+        let mut survey = Survey {
+            document,
+            prune,
+            writes,
+            kept: BTreeMap::new(),
+        };
+        self.store
+            .visit_entities(namespace, |id, item| survey.see(id, item))
+            .await?;
         // Edits go on meanwhile, so the reading can have met a new child and missed its new parent.
         for _ in 1..MAX_CHAIN {
             for id in survey.orphans_and_parents() {
@@ -54,16 +65,40 @@ impl Survey<'_> {
         if item.declared && declared == Some(&record) {
             self.writes.remove(&id);
         } else if declared.is_some() || (self.prune && item.declared) {
-            self.writes.insert(id, Some(Outdated { text: text(&record), parent: record.parent }));
+            self.writes.insert(
+                id,
+                Some(Outdated {
+                    text: text(&record),
+                    parent: record.parent,
+                }),
+            );
         } else {
-            let Entity { plan, parent, scope, .. } = record;
-            self.kept.insert(id, Entity { plan, parent, scope, ..Entity::default() });
+            let Entity {
+                plan,
+                parent,
+                scope,
+                ..
+            } = record;
+            self.kept.insert(
+                id,
+                Entity {
+                    plan,
+                    parent,
+                    scope,
+                    ..Entity::default()
+                },
+            );
         }
     }
 
     fn orphans_and_parents(&self) -> BTreeSet<Id> {
-        let families = self.kept.iter().filter_map(|(id, record)| Some([id, record.parent.as_ref()?]));
-        let broken = families.filter(|[_, parent]| self.after(parent).is_none() && !self.writes.contains_key(*parent));
+        let families = self
+            .kept
+            .iter()
+            .filter_map(|(id, record)| Some([id, record.parent.as_ref()?]));
+        let broken = families.filter(|[_, parent]| {
+            self.after(parent).is_none() && !self.writes.contains_key(*parent)
+        });
         broken.take(MAX_MISTAKES).flatten().cloned().collect()
     }
 
@@ -82,7 +117,10 @@ impl Survey<'_> {
 
     /// Entities that stay behind must suit the new policy too, and may be parents of its own.
     pub fn check(&self) -> Result<(), Mistakes> {
-        check_entities(&self.document.policy, self.document.entities.iter().chain(&self.kept))
+        check_entities(
+            &self.document.policy,
+            self.document.entities.iter().chain(&self.kept),
+        )
     }
 
     pub fn changes(&self, old_policy: &RawValue) -> Changes {
@@ -90,7 +128,11 @@ impl Survey<'_> {
         changes.add("", Some(old_policy), Some(&text(&self.document.policy)));
         for (id, outdated) in &self.writes {
             let from = outdated.as_ref().map(|outdated| &*outdated.text);
-            changes.add(&path_to("entities", id), from, self.document.entities.get(id).map(text).as_deref());
+            changes.add(
+                &path_to("entities", id),
+                from,
+                self.document.entities.get(id).map(text).as_deref(),
+            );
         }
         changes
     }
@@ -101,9 +143,15 @@ impl Survey<'_> {
         let mut waves = vec![vec![]; 2 * MAX_CHAIN];
         for id in self.writes.keys() {
             let wave = if self.document.entities.contains_key(id) {
-                successors(Some(id), |id| self.after(id)?.parent.as_ref()).take(MAX_CHAIN).count() - 1
+                successors(Some(id), |id| self.after(id)?.parent.as_ref())
+                    .take(MAX_CHAIN)
+                    .count()
+                    - 1
             } else {
-                2 * MAX_CHAIN - successors(Some(id), |id| self.old_parent(id)).take(MAX_CHAIN).count()
+                2 * MAX_CHAIN
+                    - successors(Some(id), |id| self.old_parent(id))
+                        .take(MAX_CHAIN)
+                        .count()
             };
             waves[wave].push(id);
         }

@@ -19,19 +19,34 @@ pub(crate) struct Crons(RefCell<HashMap<Key, Option<String>>>);
 impl Crons {
     /// With a `zone`, the cron must name a time that exists there. It comes back unparsed, which is far smaller.
     pub fn read(&self, text: &str, zone: Option<&Zone>) -> Result<Cron, String> {
-        let (mut known, key) = (self.0.borrow_mut(), (text.to_owned(), zone.map(Zone::to_string)));
+        let (mut known, key) = (
+            self.0.borrow_mut(),
+            (text.to_owned(), zone.map(Zone::to_string)),
+        );
         if known.len() == MAX_DIFFERENT && !known.contains_key(&key) {
-            return Err(format!("the file has more than {MAX_DIFFERENT} different crons"));
+            return Err(format!(
+                "the file has more than {MAX_DIFFERENT} different crons"
+            ));
         }
-        let problem = known.entry(key).or_insert_with(|| check(text, zone).err().map(|cause| cause.0));
-        problem.clone().map_or_else(|| Ok(text.to_owned().into()), Err)
+        let problem = known
+            .entry(key)
+            .or_insert_with(|| check(text, zone).err().map(|cause| cause.0));
+        problem
+            .clone()
+            .map_or_else(|| Ok(text.to_owned().into()), Err)
     }
 }
 
 fn check(text: &str, zone: Option<&Zone>) -> Result<(), Invalid> {
     let cron: Cron = text.parse()?;
-    match zone.filter(|zone| cron.next_after(Time::from_millis(SETTLED_MILLIS), zone).is_none()) {
-        Some(zone) => Err(Invalid::value(text, format_args!("never fires in {zone}: the clocks skip that time"))),
+    match zone.filter(|zone| {
+        cron.next_after(Time::from_millis(SETTLED_MILLIS), zone)
+            .is_none()
+    }) {
+        Some(zone) => Err(Invalid::value(
+            text,
+            format_args!("never fires in {zone}: the clocks skip that time"),
+        )),
         None => Ok(()),
     }
 }

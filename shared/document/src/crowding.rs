@@ -21,22 +21,42 @@ pub(crate) fn check(policy: &Policy, entities: &[(&Id, &Entity)], report: &Repor
     }
     // An entity that mentions no limit fits wherever its plan does.
     let mut members = BTreeMap::<_, Vec<_>>::new();
-    for (id, entity) in entities.iter().filter(|(_, entity)| mentions_limits(&entity.scope)) {
-        let plan = policy.plan_of(id, Some(entity)).filter(|plan| policy.plans.contains_key(*plan));
-        members.entry(plan).or_default().push((path_to("entities", id), &entity.scope));
+    for (id, entity) in entities
+        .iter()
+        .filter(|(_, entity)| mentions_limits(&entity.scope))
+    {
+        let plan = policy
+            .plan_of(id, Some(entity))
+            .filter(|plan| policy.plans.contains_key(*plan));
+        members
+            .entry(plan)
+            .or_default()
+            .push((path_to("entities", id), &entity.scope));
     }
     let mut comparisons = 0;
-    let plans = policy.plans.iter().map(|(name, scope)| (path_to("plans", name), scope));
-    let overfull = top.check(plans.chain(members.remove(&None).unwrap_or_default()), &mut comparisons, report);
+    let plans = policy
+        .plans
+        .iter()
+        .map(|(name, scope)| (path_to("plans", name), scope));
+    let overfull = top.check(
+        plans.chain(members.remove(&None).unwrap_or_default()),
+        &mut comparisons,
+        report,
+    );
     for (name, scope) in &policy.plans {
         let path = path_to("plans", name);
         if comparisons > MAX_COMPARISONS || report.is_full() {
             return;
         }
-        if let Some(members) = members.remove(&Some(name)).filter(|_| !overfull.contains(&path)) {
+        if let Some(members) = members
+            .remove(&Some(name))
+            .filter(|_| !overfull.contains(&path))
+        {
             let (mut plan, level) = (top.under(scope, &path, report), Level::new(&scope.rules));
             for (resource, names) in &top.named {
-                plan.named.entry(resource).or_insert_with(|| level.over(names));
+                plan.named
+                    .entry(resource)
+                    .or_insert_with(|| level.over(names));
             }
             comparisons += top.named.len() * MAX_LIMITS;
             plan.check(members, &mut comparisons, report);
@@ -45,15 +65,30 @@ pub(crate) fn check(policy: &Policy, entities: &[(&Id, &Entity)], report: &Repor
 }
 
 fn mentions_limits(scope: &Scope) -> bool {
-    scope.resources.values().chain([&scope.rules]).any(|rules| !rules.limits.is_empty())
+    scope
+        .resources
+        .values()
+        .chain([&scope.rules])
+        .any(|rules| !rules.limits.is_empty())
 }
 
 fn fits(names: &Names, resource: Option<&Id>, path: &str, report: &Report) -> bool {
     if names.len() > MAX_LIMITS {
-        let on = resource.map(|resource| format!(" on {resource:?}")).unwrap_or_default();
-        let shown: Vec<&str> = names.iter().take(2 * MAX_LIMITS).map(|name| &name[..]).collect();
+        let on = resource
+            .map(|resource| format!(" on {resource:?}"))
+            .unwrap_or_default();
+        let shown: Vec<&str> = names
+            .iter()
+            .take(2 * MAX_LIMITS)
+            .map(|name| &name[..])
+            .collect();
         let (count, shown) = (names.len(), shown.join(", "));
-        report.add_at(path, format_args!("{count} limits apply{on}, and a bucket holds at most {MAX_LIMITS}: {shown}"));
+        report.add_at(
+            path,
+            format_args!(
+                "{count} limits apply{on}, and a bucket holds at most {MAX_LIMITS}: {shown}"
+            ),
+        );
     }
     names.len() <= MAX_LIMITS
 }
@@ -66,11 +101,24 @@ struct Level<'a> {
 
 impl<'a> Level<'a> {
     fn new(rules: &'a Rules) -> Self {
-        Self { rules, sets: rules.limits.iter().filter(|(_, limit)| limit.is_some()).map(|(name, _)| name).collect() }
+        Self {
+            rules,
+            sets: rules
+                .limits
+                .iter()
+                .filter(|(_, limit)| limit.is_some())
+                .map(|(name, _)| name)
+                .collect(),
+        }
     }
 
     fn over(&self, wider: &Names<'a>) -> Names<'a> {
-        wider.iter().filter(|name| !self.rules.limits.contains_key(**name)).chain(&self.sets).copied().collect()
+        wider
+            .iter()
+            .filter(|name| !self.rules.limits.contains_key(**name))
+            .chain(&self.sets)
+            .copied()
+            .collect()
     }
 }
 
@@ -100,11 +148,19 @@ impl<'a> Buckets<'a> {
             if report.count() == before
                 && let Some(resource) = search.crowded_by(scope)
             {
-                fits(&Level::new(&scope.rules).over(self.of(resource)), Some(resource), &path, report);
+                fits(
+                    &Level::new(&scope.rules).over(self.of(resource)),
+                    Some(resource),
+                    &path,
+                    report,
+                );
             }
             *comparisons += std::mem::take(&mut search.comparisons);
             if *comparisons > MAX_COMPARISONS {
-                report.add_at(&path, "plans, entities and resources combine too many different limit names to check");
+                report.add_at(
+                    &path,
+                    "plans, entities and resources combine too many different limit names to check",
+                );
             }
             if *comparisons > MAX_COMPARISONS || report.is_full() {
                 break;
@@ -119,11 +175,19 @@ impl<'a> Buckets<'a> {
     /// Lays a narrower scope over these, and checks the resources that it names. [`Search`] covers the rest.
     fn under(&self, scope: &'a Scope, path: &str, report: &Report) -> Self {
         let level = Level::new(&scope.rules);
-        let mut buckets = Self { named: BTreeMap::new(), other: level.over(&self.other) };
+        let mut buckets = Self {
+            named: BTreeMap::new(),
+            other: level.over(&self.other),
+        };
         if fits(&buckets.other, None, path, report) {
             for (resource, rules) in &scope.resources {
                 let names = Level::new(rules).over(&level.over(self.of(resource)));
-                fits(&names, Some(resource), &path_to(&path_to(path, "resources"), resource), report);
+                fits(
+                    &names,
+                    Some(resource),
+                    &path_to(&path_to(path, "resources"), resource),
+                    report,
+                );
                 buckets.named.insert(resource, names);
             }
         }
@@ -150,19 +214,45 @@ impl<'a> Search<'a> {
         let mut groups: Vec<_> = groups.into_iter().collect();
         groups.sort_by_key(|(names, _)| Reverse(names.len()));
         let used = buckets.named.values().flatten().copied().collect();
-        Self { groups, used, known: HashMap::new(), comparisons: 0 }
+        Self {
+            groups,
+            used,
+            known: HashMap::new(),
+            comparisons: 0,
+        }
     }
 
     fn crowded_by(&mut self, scope: &'a Scope) -> Option<&'a Id> {
         let sets = scope.rules.limits.values().flatten().count();
-        let hidden = scope.rules.limits.keys().filter(|name| self.used.contains(name)).collect();
-        let overflowing = self.known.entry((sets, hidden)).or_insert_with_key(|(_, hidden)| {
-            let large = self.groups.partition_point(|(names, _)| names.len() + sets > MAX_LIMITS);
-            self.comparisons += large;
-            let kept = |group: usize| self.groups[group].0.iter().filter(|name| !hidden.contains(*name)).count();
-            (0..large).filter(|&group| kept(group) + sets > MAX_LIMITS).collect()
-        });
-        let mut resources = overflowing.iter().flat_map(|&group| &self.groups[group].1).copied();
+        let hidden = scope
+            .rules
+            .limits
+            .keys()
+            .filter(|name| self.used.contains(name))
+            .collect();
+        let overflowing = self
+            .known
+            .entry((sets, hidden))
+            .or_insert_with_key(|(_, hidden)| {
+                let large = self
+                    .groups
+                    .partition_point(|(names, _)| names.len() + sets > MAX_LIMITS);
+                self.comparisons += large;
+                let kept = |group: usize| {
+                    self.groups[group]
+                        .0
+                        .iter()
+                        .filter(|name| !hidden.contains(*name))
+                        .count()
+                };
+                (0..large)
+                    .filter(|&group| kept(group) + sets > MAX_LIMITS)
+                    .collect()
+            });
+        let mut resources = overflowing
+            .iter()
+            .flat_map(|&group| &self.groups[group].1)
+            .copied();
         resources.find(|resource| !scope.resources.contains_key(*resource))
     }
 }

@@ -14,7 +14,9 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String, Mistake> {
     }?;
     // A YAML parser may take a NUL for the end of the file.
     match text.split_once('\0') {
-        Some((before, _)) => Err(after(before).mistake("this is a NUL character: save the file as UTF-8")),
+        Some((before, _)) => {
+            Err(after(before).mistake("this is a NUL character: save the file as UTF-8"))
+        }
         None => Ok(text),
     }
 }
@@ -22,7 +24,11 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String, Mistake> {
 /// The lines that mistakes count, for showing them. What cannot be decoded is replaced.
 pub fn source_lines(bytes: &[u8]) -> Vec<String> {
     let text = decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").split(['\n', '\r']).map(String::from).collect()
+    text.trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .split(['\n', '\r'])
+        .map(String::from)
+        .collect()
 }
 
 fn utf8(bytes: &[u8]) -> Result<String, Mistake> {
@@ -31,24 +37,32 @@ fn utf8(bytes: &[u8]) -> Result<String, Mistake> {
     };
     match chunk.invalid() {
         [] => Ok(chunk.valid().into()),
-        [byte, ..] => {
-            Err(after(chunk.valid()).mistake(format!("byte {byte:#04x} is not UTF-8: save the file as UTF-8")))
-        }
+        [byte, ..] => Err(after(chunk.valid()).mistake(format!(
+            "byte {byte:#04x} is not UTF-8: save the file as UTF-8"
+        ))),
     }
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Mistake> {
-    let broken = |text: &str| after(text).mistake("this is half a UTF-16 character: save the file as UTF-8");
+    let broken =
+        |text: &str| after(text).mistake("this is half a UTF-16 character: save the file as UTF-8");
     let (pairs, odd) = bytes.as_chunks();
     let mut text = String::new();
     for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
         text.push(character.map_err(|_| broken(&text))?);
     }
-    if odd.is_empty() { Ok(text) } else { Err(broken(&text)) }
+    if odd.is_empty() {
+        Ok(text)
+    } else {
+        Err(broken(&text))
+    }
 }
 
 /// The place that follows this text.
 fn after(text: &str) -> Place {
     let last_line = text.rsplit('\n').next().unwrap_or_default();
-    Place { line: text.matches('\n').count() + 1, column: last_line.chars().count() + 1 }
+    Place {
+        line: text.matches('\n').count() + 1,
+        column: last_line.chars().count() + 1,
+    }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use weir_rules::{
-    Billing, Cron, Document, Entity, Limit, LimitSpec, MAX_CRONS, MAX_SHARDS, Policy, Reset, Rules, Scope, Window, Zone,
+    Billing, Cron, Document, Entity, Limit, LimitSpec, MAX_CRONS, MAX_SHARDS, Policy, Reset, Rules,
+    Scope, Window, Zone,
 };
 
 use crate::walk::{At, Fields};
@@ -26,9 +27,14 @@ pub(crate) fn document(at: At) -> Document {
         policy: Policy {
             removed_plans: Default::default(),
             on_unavailable: fields.get("on_unavailable").and_then(At::parse),
-            units: fields.get("units").and_then(|at| at.list(At::parse)).unwrap_or_default(),
+            units: fields
+                .get("units")
+                .and_then(|at| at.list(At::parse))
+                .unwrap_or_default(),
             scope: scope(fields, Owner::Namespace, crons),
-            plans: fields.map("plans", |at| Some(at.record(|fields| scope(fields, Owner::Plan, crons)))),
+            plans: fields.map("plans", |at| {
+                Some(at.record(|fields| scope(fields, Owner::Plan, crons)))
+            }),
             prefixes: fields.map("prefixes", |at| at.remembered().parse()),
         },
         entities: fields.map("entities", |at| Some(entity(at, crons))),
@@ -54,18 +60,33 @@ pub(crate) fn entity(at: At, crons: &Crons) -> Entity {
 fn scope(fields: &mut Fields, owner: Owner, crons: &Crons) -> Scope {
     Scope {
         rules: rules(fields, owner, crons),
-        resources: fields.map("resources", |at| Some(at.record(|fields| rules(fields, owner, crons)))),
+        resources: fields.map("resources", |at| {
+            Some(at.record(|fields| rules(fields, owner, crons)))
+        }),
     }
 }
 
 fn rules(fields: &mut Fields, owner: Owner, crons: &Crons) -> Rules {
     Rules {
-        limits: fields.map("limits", |at| if at.is_null() { Some(None) } else { limit(at, crons).map(Some) }),
+        limits: fields.map("limits", |at| {
+            if at.is_null() {
+                Some(None)
+            } else {
+                limit(at, crons).map(Some)
+            }
+        }),
         mode: fields.get("mode").and_then(At::parse),
         cascade: fields.get("cascade").and_then(At::boolean),
-        counts_toward: fields.get("counts_toward").map(At::remembered).and_then(|at| at.list(At::parse)),
+        counts_toward: fields
+            .get("counts_toward")
+            .map(At::remembered)
+            .and_then(|at| at.list(At::parse)),
         shards: fields.get("shards").and_then(|at| at.count(1..=MAX_SHARDS)),
-        public: if owner == Owner::Namespace { fields.get("public").and_then(At::boolean) } else { None },
+        public: if owner == Owner::Namespace {
+            fields.get("public").and_then(At::boolean)
+        } else {
+            None
+        },
     }
 }
 
@@ -74,25 +95,39 @@ fn limit(at: At, crons: &Crons) -> Option<Arc<Limit>> {
         let (tz, on_rate_limit) = (fields.get("tz").and_then(At::parse), fields.has("rate"));
         LimitSpec {
             unit: fields.get("unit").and_then(At::parse),
-            rate: fields.get("rate").map(doubting_thousands).and_then(At::parse),
-            capacity: fields.get("capacity").map(doubting_thousands).and_then(At::amount),
-            reset: fields.get("reset").and_then(|at| reset(at, tz.as_ref(), crons)),
+            rate: fields
+                .get("rate")
+                .map(doubting_thousands)
+                .and_then(At::parse),
+            capacity: fields
+                .get("capacity")
+                .map(doubting_thousands)
+                .and_then(At::amount),
+            reset: fields
+                .get("reset")
+                .and_then(|at| reset(at, tz.as_ref(), crons)),
             reset_after: fields.get("reset_after").and_then(At::parse),
             tz,
             schedule: fields
                 .get("schedule")
-                .and_then(|at| at.short_list(MAX_CRONS, "windows", |at| window(at, on_rate_limit, crons)))
+                .and_then(|at| {
+                    at.short_list(MAX_CRONS, "windows", |at| window(at, on_rate_limit, crons))
+                })
                 .unwrap_or_default(),
             soft: fields.get("soft").and_then(At::boolean).unwrap_or(false),
         }
     };
     let spec = at.flawless(|| at.record(spec))?;
-    Limit::try_from(spec).map(Arc::new).map_err(|cause| at.refuse(cause)).ok()
+    Limit::try_from(spec)
+        .map(Arc::new)
+        .map_err(|cause| at.refuse(cause))
+        .ok()
 }
 
 fn reset(at: At, zone: Option<&Zone>, crons: &Crons) -> Option<Reset> {
     if at.is_list() {
-        at.short_list(MAX_CRONS, "crons", |at| cron(at, zone, crons)).map(Reset::Crons)
+        at.short_list(MAX_CRONS, "crons", |at| cron(at, zone, crons))
+            .map(Reset::Crons)
     } else if at.clone().parse::<String>()? == "billing" {
         Some(Reset::Billing)
     } else {
@@ -106,9 +141,18 @@ fn cron(at: At, zone: Option<&Zone>, crons: &Crons) -> Option<Cron> {
 
 /// Much of the world writes ten thousand as `10.000`, which here is ten.
 fn doubting_thousands(at: At) -> At {
-    let amount = at.text().and_then(|text| text.split('/').next()).unwrap_or_default().trim();
-    if let Some(whole) = amount.strip_suffix(".000").filter(|whole| whole.len() <= 3 && !whole.starts_with('0')) {
-        at.doubt(format_args!("{amount} is read as {whole}: write {whole}000 if the point marks thousands"));
+    let amount = at
+        .text()
+        .and_then(|text| text.split('/').next())
+        .unwrap_or_default()
+        .trim();
+    if let Some(whole) = amount
+        .strip_suffix(".000")
+        .filter(|whole| whole.len() <= 3 && !whole.starts_with('0'))
+    {
+        at.doubt(format_args!(
+            "{amount} is read as {whole}: write {whole}000 if the point marks thousands"
+        ));
     }
     at
 }
@@ -117,17 +161,35 @@ fn window(at: At, on_rate_limit: bool, crons: &Crons) -> Option<Window> {
     let read = |fields: &mut Fields| {
         let cron = fields.require("cron").and_then(|at| cron(at, None, crons));
         let scale = fields.get("scale").and_then(At::parse);
-        let rate = fields.get("rate").map(doubting_thousands).and_then(At::parse);
-        let capacity = fields.get("capacity").map(doubting_thousands).and_then(At::amount);
-        Some(Window { cron: cron?, scale, rate, capacity })
+        let rate = fields
+            .get("rate")
+            .map(doubting_thousands)
+            .and_then(At::parse);
+        let capacity = fields
+            .get("capacity")
+            .map(doubting_thousands)
+            .and_then(At::amount);
+        Some(Window {
+            cron: cron?,
+            scale,
+            rate,
+            capacity,
+        })
     };
     let window = at.flawless(|| at.record(read))??;
-    window.check(on_rate_limit).map_err(|cause| at.refuse(cause)).ok().map(|()| window)
+    window
+        .check(on_rate_limit)
+        .map_err(|cause| at.refuse(cause))
+        .ok()
+        .map(|()| window)
 }
 
 fn billing(at: At) -> Billing {
     at.record(|fields| Billing {
-        day: fields.get("day").and_then(|at| at.count(1..=31)).unwrap_or(1),
+        day: fields
+            .get("day")
+            .and_then(|at| at.count(1..=31))
+            .unwrap_or(1),
         tz: fields.get("tz").and_then(At::parse),
     })
 }
@@ -135,6 +197,8 @@ fn billing(at: At) -> Billing {
 fn check_size(at: &At, value: &impl Serialize, most: usize) {
     let bytes = serde_json::to_vec(value).map_or(0, |json| json.len());
     if bytes > most {
-        at.refuse(format_args!("this takes {bytes} bytes as JSON, and the most is {most}"));
+        at.refuse(format_args!(
+            "this takes {bytes} bytes as JSON, and the most is {most}"
+        ));
     }
 }

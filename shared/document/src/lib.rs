@@ -35,7 +35,11 @@ pub fn read(bytes: &[u8]) -> Result<Document, Mistakes> {
         if mistakes.iter().all(|mistake| mistake.line > 0) {
             return Err(mistakes);
         }
-        read_into(bytes, Absent::MayBeStored, &Report::placing(Placing::Records))
+        read_into(
+            bytes,
+            Absent::MayBeStored,
+            &Report::placing(Placing::Records),
+        )
     })
 }
 
@@ -52,7 +56,12 @@ fn read_into(bytes: &[u8], absent: Absent, report: &Report) -> Result<Document, 
     let root = tree::parse(&encoding::decode(bytes)?)?;
     let document = keys::document(At::root(&root, report));
     drop(root);
-    check(&document.policy, &Vec::from_iter(&document.entities), absent, report);
+    check(
+        &document.policy,
+        &Vec::from_iter(&document.entities),
+        absent,
+        report,
+    );
     report.finish(document)
 }
 
@@ -94,6 +103,8 @@ pub fn place(bytes: &[u8], mistakes: Mistakes) -> Mistakes {
     if read_into(bytes, Absent::MayBeStored, &report).is_err() {
         return mistakes;
     }
-    mistakes.iter().for_each(|mistake| report.add_at(&mistake.path, &mistake.message));
+    mistakes
+        .iter()
+        .for_each(|mistake| report.add_at(&mistake.path, &mistake.message));
     report.finish(()).err().unwrap_or(mistakes)
 }

@@ -23,7 +23,12 @@ impl Place {
 
     /// A mistake in the text itself, which has no path yet.
     pub fn mistake(self, message: impl fmt::Display) -> Mistake {
-        Mistake { line: self.line, column: self.column, path: String::new(), message: message.to_string() }
+        Mistake {
+            line: self.line,
+            column: self.column,
+            path: String::new(),
+            message: message.to_string(),
+        }
     }
 }
 
@@ -56,7 +61,9 @@ pub struct Mistakes(Vec<Mistake>);
 impl Mistakes {
     /// For text that its author never saw, such as a record with a patch applied.
     pub fn without_lines(mut self) -> Self {
-        self.0.iter_mut().for_each(|mistake| (mistake.line, mistake.column) = (0, 0));
+        self.0
+            .iter_mut()
+            .for_each(|mistake| (mistake.line, mistake.column) = (0, 0));
         self
     }
 }
@@ -77,7 +84,13 @@ impl Deref for Mistakes {
 
 impl fmt::Display for Mistakes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.iter().map(Mistake::to_string).collect::<Vec<_>>().join("\n"))?;
+        f.write_str(
+            &self
+                .iter()
+                .map(Mistake::to_string)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )?;
         if self.len() == MAX_MISTAKES {
             write!(f, "\nstopped after {MAX_MISTAKES} mistakes")?;
         }
@@ -112,7 +125,10 @@ pub(crate) enum Placing {
 
 impl Report {
     pub fn placing(placing: Placing) -> Self {
-        Self { placing, ..Self::default() }
+        Self {
+            placing,
+            ..Self::default()
+        }
     }
 
     pub fn add(&self, place: Place, path: &str, message: impl fmt::Display) {
@@ -120,9 +136,14 @@ impl Report {
         if self.is_full() {
             return;
         }
-        let new = Mistake { path: path[..path.floor_char_boundary(MAX_PATH_BYTES)].into(), ..place.mistake(message) };
+        let new = Mistake {
+            path: path[..path.floor_char_boundary(MAX_PATH_BYTES)].into(),
+            ..place.mistake(message)
+        };
         // A mistake under an anchor is met again at every alias.
-        let same = |old: &Mistake| (old.line, old.column, &old.message) == (new.line, new.column, &new.message);
+        let same = |old: &Mistake| {
+            (old.line, old.column, &old.message) == (new.line, new.column, &new.message)
+        };
         let mut mistakes = self.mistakes.borrow_mut();
         if new.line == 0 || !mistakes.iter().any(same) {
             mistakes.push(new);
@@ -143,7 +164,9 @@ impl Report {
 
     pub fn doubt(&self, path: &str, message: impl fmt::Display) {
         if self.placing == Placing::EveryKey {
-            self.doubts.borrow_mut().push((path.into(), message.to_string()));
+            self.doubts
+                .borrow_mut()
+                .push((path.into(), message.to_string()));
         }
     }
 
@@ -172,6 +195,10 @@ impl Report {
     pub fn finish<T>(&self, value: T) -> Result<T, Mistakes> {
         let mut mistakes = self.mistakes.take();
         mistakes.sort_by_key(|mistake| (mistake.line, mistake.column));
-        if mistakes.is_empty() { Ok(value) } else { Err(Mistakes(mistakes)) }
+        if mistakes.is_empty() {
+            Ok(value)
+        } else {
+            Err(Mistakes(mistakes))
+        }
     }
 }

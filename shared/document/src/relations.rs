@@ -18,20 +18,39 @@ pub(crate) enum Absent {
 }
 
 pub(crate) fn check(policy: &Policy, entities: &[(&Id, &Entity)], absent: Absent, report: &Report) {
-    let prefixed = policy.prefixes.iter().map(|(prefix, plan)| (path_to("prefixes", prefix), plan));
-    let named = entities.iter().filter_map(|(id, entity)| entity.plan.as_ref().map(|plan| (key_of(id, "plan"), plan)));
-    for (path, plan) in prefixed.chain(named).filter(|(_, plan)| !policy.plans.contains_key(*plan)) {
-        report.add_at(&path, format_args!("{plan:?} is not a plan: {}", plans_in(policy)));
+    let prefixed = policy
+        .prefixes
+        .iter()
+        .map(|(prefix, plan)| (path_to("prefixes", prefix), plan));
+    let named = entities
+        .iter()
+        .filter_map(|(id, entity)| entity.plan.as_ref().map(|plan| (key_of(id, "plan"), plan)));
+    for (path, plan) in prefixed
+        .chain(named)
+        .filter(|(_, plan)| !policy.plans.contains_key(*plan))
+    {
+        report.add_at(
+            &path,
+            format_args!("{plan:?} is not a plan: {}", plans_in(policy)),
+        );
     }
     for level in levels(policy, entities.iter().copied()) {
         let targets = level.rules.counts_toward.as_deref().unwrap_or_default();
         if let Some(extra) = targets.get(MAX_COUNTS_TOWARD) {
             let count = targets.len();
-            let message = format!("this names {count} resources, and the most is {MAX_COUNTS_TOWARD}");
-            report.add_at(&path_to(&level.path(), "counts_toward"), format_args!("{message}: {extra:?} is over that"));
+            let message =
+                format!("this names {count} resources, and the most is {MAX_COUNTS_TOWARD}");
+            report.add_at(
+                &path_to(&level.path(), "counts_toward"),
+                format_args!("{message}: {extra:?} is over that"),
+            );
         }
     }
-    let positions: HashMap<_, _> = entities.iter().enumerate().map(|(position, (id, _))| (*id, position)).collect();
+    let positions: HashMap<_, _> = entities
+        .iter()
+        .enumerate()
+        .map(|(position, (id, _))| (*id, position))
+        .collect();
     let parent_of = |(id, entity): &(&Id, &Entity)| {
         let parent = entity.parent.as_ref()?;
         let position = positions.get(parent).copied();
@@ -40,7 +59,11 @@ pub(crate) fn check(policy: &Policy, entities: &[(&Id, &Entity)], absent: Absent
         }
         position
     };
-    Family { entities, parents: entities.iter().map(parent_of).collect() }.check(report);
+    Family {
+        entities,
+        parents: entities.iter().map(parent_of).collect(),
+    }
+    .check(report);
 }
 
 /// An entity's record, then those of its ancestors, as far as the document has them.
@@ -67,9 +90,22 @@ fn key_of(entity: &Id, key: &str) -> String {
 
 fn plans_in(policy: &Policy) -> String {
     const SHOWN: usize = 8;
-    let names: Vec<&str> = policy.plans.keys().take(SHOWN).map(|name| &name[..]).collect();
-    let more = if policy.plans.len() > SHOWN { ", ..." } else { "" };
-    if names.is_empty() { "the policy has none".into() } else { format!("the policy has {}{more}", names.join(", ")) }
+    let names: Vec<&str> = policy
+        .plans
+        .keys()
+        .take(SHOWN)
+        .map(|name| &name[..])
+        .collect();
+    let more = if policy.plans.len() > SHOWN {
+        ", ..."
+    } else {
+        ""
+    };
+    if names.is_empty() {
+        "the policy has none".into()
+    } else {
+        format!("the policy has {}{more}", names.join(", "))
+    }
 }
 
 /// Entities and their parents, by position.
@@ -85,8 +121,10 @@ impl Family<'_> {
         // The length of each entity's chain, unless it leads to a cycle.
         let mut lengths = vec![None; self.parents.len()];
         for start in 0..self.parents.len() {
-            let trail: Vec<_> =
-                self.upwards(start).take_while(|&at| !std::mem::replace(&mut climbed[at], true)).collect();
+            let trail: Vec<_> = self
+                .upwards(start)
+                .take_while(|&at| !std::mem::replace(&mut climbed[at], true))
+                .collect();
             let above = trail.last().and_then(|&top| self.parents[top]);
             if let Some(&first) = trail.iter().skip_while(|&&at| Some(at) != above).min() {
                 self.refuse(first, "makes a cycle of parents", report);
@@ -96,7 +134,11 @@ impl Family<'_> {
                 length = length.map(|length| length + 1);
                 lengths[at] = length;
                 if length == Some(MAX_CHAIN + 1) {
-                    self.refuse(at, &format!("makes a chain of more than {MAX_CHAIN} entities"), report);
+                    self.refuse(
+                        at,
+                        &format!("makes a chain of more than {MAX_CHAIN} entities"),
+                        report,
+                    );
                 }
             }
         }
@@ -119,6 +161,9 @@ impl Family<'_> {
             }
         }
         let path = key_of(self.entities[child].0, "parent");
-        report.add_at(&path, format_args!("{} {problem}: {}", chain[1], chain.join(" -> ")));
+        report.add_at(
+            &path,
+            format_args!("{} {problem}: {}", chain[1], chain.join(" -> ")),
+        );
     }
 }

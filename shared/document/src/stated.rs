@@ -18,7 +18,10 @@ pub struct Stated<'a> {
 impl Stated<'_> {
     /// Such as `resources.chat.limits.tpm`.
     pub fn path(&self) -> String {
-        path_to(&path_to(&path_of(self.plan, self.entity, self.resource), "limits"), self.name)
+        path_to(
+            &path_to(&path_of(self.plan, self.entity, self.resource), "limits"),
+            self.name,
+        )
     }
 }
 
@@ -38,27 +41,62 @@ impl Level<'_> {
 }
 
 fn path_of(plan: Option<&Name>, entity: Option<&Id>, resource: Option<&Id>) -> String {
-    let keys =
-        [plan.map(|plan| ["plans", plan]), entity.map(|id| ["entities", id]), resource.map(|id| ["resources", id])];
-    keys.into_iter().flatten().flatten().fold(String::new(), |path, key| path_to(&path, key))
+    let keys = [
+        plan.map(|plan| ["plans", plan]),
+        entity.map(|id| ["entities", id]),
+        resource.map(|id| ["resources", id]),
+    ];
+    keys.into_iter()
+        .flatten()
+        .flatten()
+        .fold(String::new(), |path, key| path_to(&path, key))
 }
 
 /// The top's limits, then the resources', then each plan's, then each entity's.
 pub fn stated_limits(document: &Document) -> impl Iterator<Item = Stated<'_>> {
-    levels(&document.policy, &document.entities).flat_map(|Level { plan, entity, resource, rules, .. }| {
-        rules.limits.iter().map(move |(name, limit)| Stated { plan, entity, resource, name, limit: limit.as_deref() })
-    })
+    levels(&document.policy, &document.entities).flat_map(
+        |Level {
+             plan,
+             entity,
+             resource,
+             rules,
+             ..
+         }| {
+            rules.limits.iter().map(move |(name, limit)| Stated {
+                plan,
+                entity,
+                resource,
+                name,
+                limit: limit.as_deref(),
+            })
+        },
+    )
 }
 
 pub(crate) fn levels<'a>(
     policy: &'a Policy,
     entities: impl IntoIterator<Item = (&'a Id, &'a Entity)>,
 ) -> impl Iterator<Item = Level<'a>> {
-    let plans = policy.plans.iter().map(|(name, scope)| (Some(name), None, scope));
-    let entities = entities.into_iter().map(|(id, entity)| (None, Some(id), &entity.scope));
-    [(None, None, &policy.scope)].into_iter().chain(plans).chain(entities).flat_map(|(plan, entity, scope)| {
-        let resources = scope.resources.iter().map(|(id, rules)| (Some(id), rules));
-        let all = [(None, &scope.rules)].into_iter().chain(resources);
-        all.map(move |(resource, rules)| Level { plan, entity, resource, scope, rules })
-    })
+    let plans = policy
+        .plans
+        .iter()
+        .map(|(name, scope)| (Some(name), None, scope));
+    let entities = entities
+        .into_iter()
+        .map(|(id, entity)| (None, Some(id), &entity.scope));
+    [(None, None, &policy.scope)]
+        .into_iter()
+        .chain(plans)
+        .chain(entities)
+        .flat_map(|(plan, entity, scope)| {
+            let resources = scope.resources.iter().map(|(id, rules)| (Some(id), rules));
+            let all = [(None, &scope.rules)].into_iter().chain(resources);
+            all.map(move |(resource, rules)| Level {
+                plan,
+                entity,
+                resource,
+                scope,
+                rules,
+            })
+        })
 }

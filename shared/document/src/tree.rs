@@ -95,12 +95,17 @@ pub(crate) fn parse(text: &str) -> Result<Node, Mistake> {
             } else {
                 ""
             };
-            place.mistake(format_args!("this is not YAML or JSON: {}{hint}", printable(&error.info())))
+            place.mistake(format_args!(
+                "this is not YAML or JSON: {}{hint}",
+                printable(&error.info())
+            ))
         })?;
         builder.take(event, place(&span.start))?;
     }
     let root = builder.root.filter(|root| !root.is_null());
-    root.ok_or_else(|| Place::START.mistake("the file is empty: write {} if it is meant to say nothing"))
+    root.ok_or_else(|| {
+        Place::START.mistake("the file is empty: write {} if it is meant to say nothing")
+    })
 }
 
 fn too_deep(place: Place) -> Mistake {
@@ -108,12 +113,25 @@ fn too_deep(place: Place) -> Mistake {
 }
 
 fn place(marker: &Marker) -> Place {
-    Place { line: marker.line(), column: marker.col() + 1 }
+    Place {
+        line: marker.line(),
+        column: marker.col() + 1,
+    }
 }
 
 /// The parser's messages can quote the file.
 fn printable(message: &str) -> String {
-    message.chars().take(200).map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() }).collect()
+    message
+        .chars()
+        .take(200)
+        .map(|c| {
+            if c.is_control() {
+                c.escape_debug().to_string()
+            } else {
+                c.into()
+            }
+        })
+        .collect()
 }
 
 impl Builder {
@@ -121,10 +139,21 @@ impl Builder {
         let is_string = tagged_as_string(event.tag(), place)?;
         match event {
             Event::DocumentStart { .. } if self.root.is_some() => {
-                return Err(place.mistake("a second YAML document starts here: a file holds only one"));
+                return Err(
+                    place.mistake("a second YAML document starts here: a file holds only one")
+                );
             }
-            Event::Scalar { value, style, anchor_id, .. } => {
-                let size = Size { nodes: 1, bytes: value.len(), depth: 0 };
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                ..
+            } => {
+                let size = Size {
+                    nodes: 1,
+                    bytes: value.len(),
+                    depth: 0,
+                };
                 self.count(size, place)?;
                 let value = Value::Scalar {
                     text: self.shared(&value),
@@ -134,15 +163,24 @@ impl Builder {
             }
             Event::Alias { anchor_id, .. } => {
                 let named = self.anchors.get(&anchor_id).cloned();
-                let (node, size) =
-                    named.ok_or_else(|| place.mistake("this alias is inside the value that it names"))?;
+                let (node, size) = named
+                    .ok_or_else(|| place.mistake("this alias is inside the value that it names"))?;
                 self.count(size, place)?;
                 self.attach(node, size, 0);
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
-                let size = Size { nodes: 1, bytes: 0, depth: 1 };
+                let size = Size {
+                    nodes: 1,
+                    bytes: 0,
+                    depth: 1,
+                };
                 self.count(size, place)?;
-                self.open.push(Open { place, anchor: anchor_id, children: vec![], size });
+                self.open.push(Open {
+                    place,
+                    anchor: anchor_id,
+                    children: vec![],
+                    size,
+                });
             }
             Event::SequenceEnd { .. } => self.close(Value::List),
             Event::MappingEnd { .. } => self.close(Value::Map),
@@ -162,7 +200,9 @@ impl Builder {
         if self.open.len() + size.depth > MAX_DEPTH {
             Err(too_deep(place))
         } else if self.total.nodes > MAX_NODES {
-            Err(place.mistake(format_args!("the file has more than {MAX_NODES} keys and values, aliases expanded")))
+            Err(place.mistake(format_args!(
+                "the file has more than {MAX_NODES} keys and values, aliases expanded"
+            )))
         } else if self.total.bytes > MAX_BYTES {
             Err(place.mistake("the file has more than 4 MiB of text, aliases expanded"))
         } else {
@@ -171,8 +211,21 @@ impl Builder {
     }
 
     fn close(&mut self, kind: fn(Rc<[Node]>) -> Value) {
-        if let Some(Open { place, anchor, children, size }) = self.open.pop() {
-            self.attach(Node { place, value: kind(children.into()) }, size, anchor);
+        if let Some(Open {
+            place,
+            anchor,
+            children,
+            size,
+        }) = self.open.pop()
+        {
+            self.attach(
+                Node {
+                    place,
+                    value: kind(children.into()),
+                },
+                size,
+                anchor,
+            );
         }
     }
 
@@ -199,6 +252,9 @@ fn tagged_as_string(tag: Option<&Tag>, place: Place) -> Result<bool, Mistake> {
     match tag.core_suffix() {
         Some("str") => Ok(true),
         Some("int" | "float" | "bool" | "null" | "map" | "seq") => Ok(false),
-        _ => Err(place.mistake(Invalid::value(&tag.original(), "is a YAML tag that Weir does not know"))),
+        _ => Err(place.mistake(Invalid::value(
+            &tag.original(),
+            "is a YAML tag that Weir does not know",
+        ))),
     }
 }

@@ -27,7 +27,12 @@ struct Entry<'a> {
 
 impl<'a> At<'a> {
     pub fn root(node: &'a Node, report: &'a Report) -> Self {
-        Self { node, path: String::new(), key: node.place, report }
+        Self {
+            node,
+            path: String::new(),
+            key: node.place,
+            report,
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -74,14 +79,22 @@ impl<'a> At<'a> {
             Value::List(_) => format!("expected {wanted}, found a list"),
             Value::Map(_) => format!("expected {wanted}, found a map"),
         };
-        self.report.add(if node.is_null() { self.key } else { node.place }, &self.path, message);
+        self.report.add(
+            if node.is_null() { self.key } else { node.place },
+            &self.path,
+            message,
+        );
     }
 
-    pub fn scalar<T, E: Display>(&self, wanted: &str, parse: impl FnOnce(&str) -> Result<T, E>) -> Option<T> {
+    pub fn scalar<T, E: Display>(
+        &self,
+        wanted: &str,
+        parse: impl FnOnce(&str) -> Result<T, E>,
+    ) -> Option<T> {
         match &self.node.value {
-            Value::Scalar { text, .. } if !self.is_null() => {
-                parse(text).map_err(|cause| self.report.add(self.node.place, &self.path, cause)).ok()
-            }
+            Value::Scalar { text, .. } if !self.is_null() => parse(text)
+                .map_err(|cause| self.report.add(self.node.place, &self.path, cause))
+                .ok(),
             _ => {
                 self.mismatch(self.node, wanted);
                 None
@@ -96,22 +109,37 @@ impl<'a> At<'a> {
     /// A whole number from 0 to 10^15.
     pub fn amount(self) -> Option<u64> {
         self.scalar("a number", |text| {
-            text.parse::<Decimal>()?.whole().ok_or_else(|| Invalid::value(text, "is not a whole number"))
+            text.parse::<Decimal>()?
+                .whole()
+                .ok_or_else(|| Invalid::value(text, "is not a whole number"))
         })
     }
 
     pub fn count(self, range: RangeInclusive<u8>) -> Option<u8> {
         self.scalar("a number", |text| {
             let problem = || {
-                Invalid::value(text, format_args!("is not a whole number from {} to {}", range.start(), range.end()))
+                Invalid::value(
+                    text,
+                    format_args!(
+                        "is not a whole number from {} to {}",
+                        range.start(),
+                        range.end()
+                    ),
+                )
             };
-            text.trim().parse().ok().filter(|count| range.contains(count)).ok_or_else(problem)
+            text.trim()
+                .parse()
+                .ok()
+                .filter(|count| range.contains(count))
+                .ok_or_else(problem)
         })
     }
 
     pub fn boolean(self) -> Option<bool> {
         self.scalar("true or false", |text| {
-            text.to_ascii_lowercase().parse().map_err(|_| Invalid::value(text, "is neither true nor false"))
+            text.to_ascii_lowercase()
+                .parse()
+                .map_err(|_| Invalid::value(text, "is neither true nor false"))
         })
     }
 
@@ -121,14 +149,30 @@ impl<'a> At<'a> {
             return None;
         };
         let at = |(index, node)| self.descend(node, format!("{}[{index}]", self.path), node.place);
-        Some(items.iter().enumerate().take_while(|_| !self.report.is_full()).map(at).filter_map(read).collect())
+        Some(
+            items
+                .iter()
+                .enumerate()
+                .take_while(|_| !self.report.is_full())
+                .map(at)
+                .filter_map(read)
+                .collect(),
+        )
     }
 
     /// A list that is refused unread if it has more than `most` items.
-    pub fn short_list<T>(self, most: usize, what: &str, read: impl Fn(Self) -> Option<T>) -> Option<Vec<T>> {
+    pub fn short_list<T>(
+        self,
+        most: usize,
+        what: &str,
+        read: impl Fn(Self) -> Option<T>,
+    ) -> Option<Vec<T>> {
         match &self.node.value {
             Value::List(items) if items.len() > most => {
-                self.refuse(format_args!("this lists {} {what}, and the most is {most}", items.len()));
+                self.refuse(format_args!(
+                    "this lists {} {what}, and the most is {most}",
+                    items.len()
+                ));
                 None
             }
             _ => self.list(read),
@@ -138,7 +182,10 @@ impl<'a> At<'a> {
     /// Reads the keys of every map below, which reports the repeated ones.
     pub fn visit_maps(self) {
         match self.node.value {
-            Value::Map(_) => self.entries().iter().for_each(|entry| self.child(entry).visit_maps()),
+            Value::Map(_) => self
+                .entries()
+                .iter()
+                .for_each(|entry| self.child(entry).visit_maps()),
             Value::List(_) => {
                 _ = self.list::<(), ()>(|item| {
                     item.visit_maps();
@@ -150,21 +197,36 @@ impl<'a> At<'a> {
     }
 
     /// A map whose keys the author chooses.
-    pub fn map<K: FromStr<Err: Display> + Ord, T>(self, read: impl Fn(Self) -> Option<T>) -> BTreeMap<K, T> {
+    pub fn map<K: FromStr<Err: Display> + Ord, T>(
+        self,
+        read: impl Fn(Self) -> Option<T>,
+    ) -> BTreeMap<K, T> {
         let read_entry = |entry: &Entry<'a>| {
             let at = self.child(entry);
             let key = entry.key.parse().map_err(|cause| at.refuse(cause)).ok();
             key.zip(read(at))
         };
-        self.entries().iter().take_while(|_| !self.report.is_full()).filter_map(read_entry).collect()
+        self.entries()
+            .iter()
+            .take_while(|_| !self.report.is_full())
+            .filter_map(read_entry)
+            .collect()
     }
 
     /// A map whose keys Weir defines: those that `read` asks for. Any other is a mistake.
     pub fn record<T>(&self, read: impl FnOnce(&mut Fields<'a>) -> T) -> T {
         self.report.remember(&self.path, self.key);
-        let mut fields = Fields { at: self.clone(), entries: self.entries(), known: vec![] };
+        let mut fields = Fields {
+            at: self.clone(),
+            entries: self.entries(),
+            known: vec![],
+        };
         let record = read(&mut fields);
-        for entry in fields.entries.iter().filter(|entry| !fields.known.contains(&entry.key)) {
+        for entry in fields
+            .entries
+            .iter()
+            .filter(|entry| !fields.known.contains(&entry.key))
+        {
             if self.report.is_full() {
                 break;
             }
@@ -172,7 +234,10 @@ impl<'a> At<'a> {
                 Some(key) => format!("did you mean {key:?}?"),
                 None => format!("use {}", fields.known.join(", ")),
             };
-            self.child(entry).refuse(Invalid::value(entry.key, format_args!("is an unknown key: {hint}")));
+            self.child(entry).refuse(Invalid::value(
+                entry.key,
+                format_args!("is an unknown key: {hint}"),
+            ));
         }
         record
     }
@@ -183,7 +248,12 @@ impl<'a> At<'a> {
 
     fn descend(&self, node: &'a Node, path: String, key: Place) -> Self {
         self.report.remember_key(&path, key);
-        Self { node, path, key, report: self.report }
+        Self {
+            node,
+            path,
+            key,
+            report: self.report,
+        }
     }
 
     /// Null counts as an empty map.
@@ -209,11 +279,17 @@ impl<'a> At<'a> {
                 self.mismatch(key, "text as a key");
                 continue;
             };
-            let entry = Entry { key: text, place: key.place, value };
+            let entry = Entry {
+                key: text,
+                place: key.place,
+                value,
+            };
             self.check_pasted(key, &entry);
             if let Some(line) = lines.insert(entry.key, key.place.line) {
-                self.child(&entry)
-                    .refuse(Invalid::value(text, format_args!("is a duplicate of the key on line {line}")));
+                self.child(&entry).refuse(Invalid::value(
+                    text,
+                    format_args!("is a duplicate of the key on line {line}"),
+                ));
             } else if !key.is_merge_key() {
                 entries.push(entry);
             } else if let Value::List(maps) = &value.value {
@@ -234,7 +310,8 @@ impl<'a> At<'a> {
             let problem = "starts or ends with a space that YAML does not skip: use plain spaces, or quote the key";
             self.child(entry).refuse(Invalid::value(text, problem));
         } else if text.starts_with(['“', '„', '‘']) {
-            self.child(entry).doubt("the curly quotes are part of this key: use straight ones");
+            self.child(entry)
+                .doubt("the curly quotes are part of this key: use straight ones");
         }
     }
 }
@@ -250,7 +327,10 @@ impl<'a> Fields<'a> {
     /// Makes `key` known here, and gives its value. Null is the same as leaving it out.
     pub fn get(&mut self, key: &'static str) -> Option<At<'a>> {
         self.known.push(key);
-        let entry = self.entries.iter().find(|entry| entry.key == key && !entry.value.is_null())?;
+        let entry = self
+            .entries
+            .iter()
+            .find(|entry| entry.key == key && !entry.value.is_null())?;
         Some(self.at.child(entry))
     }
 
@@ -263,7 +343,9 @@ impl<'a> Fields<'a> {
     }
 
     pub fn has(&self, key: &str) -> bool {
-        self.entries.iter().any(|entry| entry.key == key && !entry.value.is_null())
+        self.entries
+            .iter()
+            .any(|entry| entry.key == key && !entry.value.is_null())
     }
 
     pub fn map<K: FromStr<Err: Display> + Ord, T>(
@@ -278,7 +360,10 @@ impl<'a> Fields<'a> {
 /// The known key that is a slip or two away.
 fn nearest<'a>(key: &str, known: &[&'a str]) -> Option<&'a str> {
     let key = key[..key.floor_char_boundary(64)].to_ascii_lowercase();
-    let (distance, nearest) = known.iter().map(|known| (edit_distance(&key, known), *known)).min()?;
+    let (distance, nearest) = known
+        .iter()
+        .map(|known| (edit_distance(&key, known), *known))
+        .min()?;
     (distance <= 2).then_some(nearest)
 }
 
@@ -287,7 +372,9 @@ fn edit_distance(a: &str, b: &str) -> usize {
     for (i, x) in a.bytes().enumerate() {
         let mut diagonal = std::mem::replace(&mut row[0], i + 1);
         for (j, y) in b.bytes().enumerate() {
-            let best = (diagonal + usize::from(x != y)).min(row[j] + 1).min(row[j + 1] + 1);
+            let best = (diagonal + usize::from(x != y))
+                .min(row[j] + 1)
+                .min(row[j + 1] + 1);
             diagonal = std::mem::replace(&mut row[j + 1], best);
         }
     }

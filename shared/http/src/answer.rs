@@ -53,12 +53,22 @@ pub(crate) struct Row<'a> {
 
 impl<'a> Answer<'a> {
     pub fn whole(decision: &'a Decision) -> Self {
-        Self { decision, shown: decision.limits.iter().collect() }
+        Self {
+            decision,
+            shown: decision.limits.iter().collect(),
+        }
     }
 
     /// Without other entities' ids and figures. The wait is still the whole decision's.
     pub fn for_end_user(decision: &'a Decision, entity: &str) -> Self {
-        Self { decision, shown: decision.limits.iter().filter(|limit| *limit.entity == *entity).collect() }
+        Self {
+            decision,
+            shown: decision
+                .limits
+                .iter()
+                .filter(|limit| *limit.entity == *entity)
+                .collect(),
+        }
     }
 
     /// 200, whatever the decision.
@@ -68,16 +78,36 @@ impl<'a> Answer<'a> {
 
     /// 201 or 429.
     pub fn acquired(&self) -> Outcome {
-        let response = if self.decision.allowed { reply::json(201, &self.body())? } else { self.refusal()?.into() };
+        let response = if self.decision.allowed {
+            reply::json(201, &self.body())?
+        } else {
+            self.refusal()?.into()
+        };
         Ok(rate_headers::add(response, self.decision, &self.shown))
     }
 
     fn refusal(&self) -> Result<Problem, serde_json::Error> {
-        let violated = self.decision.limits.iter().filter(|limit| is_violated(limit));
+        let violated = self
+            .decision
+            .limits
+            .iter()
+            .filter(|limit| is_violated(limit));
         let names = Vec::from_iter(violated.map(|limit| &*limit.name).collect::<BTreeSet<_>>());
-        let longest = self.shown.iter().filter(|limit| is_violated(limit)).max_by_key(|limit| limit.retry_after_ms);
+        let longest = self
+            .shown
+            .iter()
+            .filter(|limit| is_violated(limit))
+            .max_by_key(|limit| limit.retry_after_ms);
         let cause = match longest {
-            Some(Standing { name, entity, resource, remaining, unit, requested, .. }) => {
+            Some(Standing {
+                name,
+                entity,
+                resource,
+                remaining,
+                unit,
+                requested,
+                ..
+            }) => {
                 format!(
                     "limit {name:?} of {entity:?} on {resource:?} has {remaining} {unit} left, for {requested} asked"
                 )
@@ -92,7 +122,14 @@ impl<'a> Answer<'a> {
 
     fn body(&self) -> Body<'a> {
         let Decision {
-            allowed, degraded, retry_after_ms, checked_at, policy_revision, lease_expires_at, replayed, ..
+            allowed,
+            degraded,
+            retry_after_ms,
+            checked_at,
+            policy_revision,
+            lease_expires_at,
+            replayed,
+            ..
         } = *self.decision;
         let lease = self.decision.lease.as_deref();
         let limits = self.shown.iter().copied().map(Row::from).collect();
@@ -155,7 +192,12 @@ mod tests {
     }
 
     fn decide(limits: Vec<Standing>) -> Decision {
-        let retry_after_ms = limits.iter().filter(|l| !l.soft).map(|l| l.retry_after_ms).max().unwrap_or(0);
+        let retry_after_ms = limits
+            .iter()
+            .filter(|l| !l.soft)
+            .map(|l| l.retry_after_ms)
+            .max()
+            .unwrap_or(0);
         let allowed = retry_after_ms == 0;
         Decision {
             allowed,
@@ -170,9 +212,14 @@ mod tests {
 
     #[test]
     fn an_end_user_gets_the_true_wait_and_nothing_else_of_the_parent() {
-        let parent = Standing { capacity: 7777, ..limit("acme", "rpm", -4242, 9500) };
+        let parent = Standing {
+            capacity: 7777,
+            ..limit("acme", "rpm", -4242, 9500)
+        };
         let decision = decide(vec![limit("ip:192.0.2.1", "rpm", 5, 0), parent]);
-        let reply = Answer::for_end_user(&decision, "ip:192.0.2.1").acquired().unwrap();
+        let reply = Answer::for_end_user(&decision, "ip:192.0.2.1")
+            .acquired()
+            .unwrap();
         assert_eq!(reply.headers()["retry-after"], "10");
         assert_eq!(reply.headers()["x-ratelimit-remaining"], "5");
         let everything = format!("{reply:?}");
@@ -183,7 +230,10 @@ mod tests {
 
     #[test]
     fn each_name_stands_once_for_its_tightest_limit_and_debt_shows_as_zero() {
-        let decision = decide(vec![limit("key", "rpm", 0, 1000), limit("org", "rpm", -3, 4000)]);
+        let decision = decide(vec![
+            limit("key", "rpm", 0, 1000),
+            limit("org", "rpm", -3, 4000),
+        ]);
         let reply = Answer::whole(&decision).acquired().unwrap();
         assert_eq!(reply.headers()["ratelimit"], r#""rpm";r=0;t=4;a=0;w=4"#);
         assert!(reply.body().contains(r#""violated-policies":["rpm"]"#));
@@ -191,10 +241,17 @@ mod tests {
 
     #[test]
     fn a_soft_limit_is_neither_violated_nor_the_tightest() {
-        let soft = Standing { soft: true, ..limit("key", "trial", -9, 50_000) };
-        let reply = Answer::whole(&decide(vec![soft.clone(), limit("key", "rpm", 59, 0)])).acquired().unwrap();
+        let soft = Standing {
+            soft: true,
+            ..limit("key", "trial", -9, 50_000)
+        };
+        let reply = Answer::whole(&decide(vec![soft.clone(), limit("key", "rpm", 59, 0)]))
+            .acquired()
+            .unwrap();
         assert_eq!(reply.headers()["x-ratelimit-remaining"], "59");
-        let reply = Answer::whole(&decide(vec![soft, limit("key", "rpm", 0, 1000)])).acquired().unwrap();
+        let reply = Answer::whole(&decide(vec![soft, limit("key", "rpm", 0, 1000)]))
+            .acquired()
+            .unwrap();
         assert_eq!(reply.headers()["x-ratelimit-reset"], "1");
         assert!(reply.body().contains(r#""violated-policies":["rpm"]"#));
     }
@@ -207,10 +264,17 @@ mod tests {
             window_ms: u64::MAX,
             ..limit("key", &format!("n{n:063}"), i64::MAX, 0)
         };
-        let reply = Answer::whole(&decide((0..512).map(huge).collect())).acquired().unwrap();
-        let fields = ["ratelimit", "ratelimit-policy"].map(|name| reply.headers()[name].to_str().unwrap()).join(", ");
+        let reply = Answer::whole(&decide((0..512).map(huge).collect()))
+            .acquired()
+            .unwrap();
+        let fields = ["ratelimit", "ratelimit-policy"]
+            .map(|name| reply.headers()[name].to_str().unwrap())
+            .join(", ");
         assert!(fields.len() < 8000, "{}", fields.len());
-        let numbers: BTreeSet<_> = fields.split([';', ',']).filter_map(|part| Some(part.split_once('=')?.1)).collect();
+        let numbers: BTreeSet<_> = fields
+            .split([';', ','])
+            .filter_map(|part| Some(part.split_once('=')?.1))
+            .collect();
         assert_eq!(numbers, ["999999999999999"].into());
     }
 }

@@ -16,7 +16,11 @@ pub(crate) async fn get(limiter: &Limiter, call: &Call) -> Outcome {
     };
     let bucket = limiter.inspect(&id).await?;
     let rules = &bucket.rules;
-    let terms: Map<_, _> = rules.limits.iter().map(|named| (named.name.to_string(), json!(named.limit))).collect();
+    let terms: Map<_, _> = rules
+        .limits
+        .iter()
+        .map(|named| (named.name.to_string(), json!(named.limit)))
+        .collect();
     reply::json(
         200,
         &json!({

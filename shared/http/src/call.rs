@@ -31,12 +31,18 @@ pub struct Caller {
 
 impl Call {
     pub(crate) fn idempotency_key(&self) -> Result<Option<&[u8]>, Invalid> {
-        let keys: Vec<_> =
-            self.headers.get_all("idempotency-key").iter().map(|key| key.as_bytes().trim_ascii()).collect();
+        let keys: Vec<_> = self
+            .headers
+            .get_all("idempotency-key")
+            .iter()
+            .map(|key| key.as_bytes().trim_ascii())
+            .collect();
         match keys[..] {
             [] => Ok(None),
             [key] if (1..=256).contains(&key.len()) => Ok(Some(key)),
-            _ => Err(Invalid("Idempotency-Key must be given once, with 1 to 256 bytes".into())),
+            _ => Err(Invalid(
+                "Idempotency-Key must be given once, with 1 to 256 bytes".into(),
+            )),
         }
     }
 
@@ -47,7 +53,11 @@ impl Call {
     pub(crate) fn check_size(&self) -> Result<(), Problem> {
         let most = self.route.max_body();
         if self.body.len() > most && self.body.len() - self.lease_bytes() > most {
-            return Err(Problem::new(413, "too-large", format_args!("the body is over {} KiB", most >> 10)));
+            return Err(Problem::new(
+                413,
+                "too-large",
+                format_args!("the body is over {} KiB", most >> 10),
+            ));
         }
         Ok(())
     }
@@ -68,15 +78,28 @@ impl Call {
 impl Caller {
     /// The entity of an end user.
     pub(crate) fn entity(&self) -> Result<Id, Invalid> {
-        let subject = self.subject.as_deref().filter(|subject| !subject.is_empty());
-        let id = match (subject, self.source_ip.map(|address| address.to_canonical())) {
+        let subject = self
+            .subject
+            .as_deref()
+            .filter(|subject| !subject.is_empty());
+        let id = match (
+            subject,
+            self.source_ip.map(|address| address.to_canonical()),
+        ) {
             (Some(subject), _) => format!("account:{subject}"),
             (None, Some(IpAddr::V4(address))) => format!("ip:{address}"),
             // One subscriber holds a whole /64, and could otherwise take a new bucket for each request.
             (None, Some(IpAddr::V6(address))) => {
-                format!("ip:{}/64", Ipv6Addr::from_bits(address.to_bits() & (u128::MAX << 64)))
+                format!(
+                    "ip:{}/64",
+                    Ipv6Addr::from_bits(address.to_bits() & (u128::MAX << 64))
+                )
             }
-            (None, None) => return Err(Invalid("the caller has neither a JWT subject nor a source address".into())),
+            (None, None) => {
+                return Err(Invalid(
+                    "the caller has neither a JWT subject nor a source address".into(),
+                ));
+            }
         };
         id.parse()
     }

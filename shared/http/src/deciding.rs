@@ -20,12 +20,18 @@ pub struct Deciding {
 
 impl Deciding {
     pub fn new(limiter: Arc<Limiter>) -> Self {
-        Self { limiter, telemetry: None }
+        Self {
+            limiter,
+            telemetry: None,
+        }
     }
 
     /// Reports to `telemetry`. Without it nothing is counted, and each 500 is logged to standard error.
     pub fn reporting_to(self, telemetry: Telemetry) -> Self {
-        Self { telemetry: Some(Arc::new(telemetry)), ..self }
+        Self {
+            telemetry: Some(Arc::new(telemetry)),
+            ..self
+        }
     }
 
     pub fn handle<'a>(&'a self, call: Call) -> BoxFuture<'a, Response<String>> {
@@ -35,14 +41,29 @@ impl Deciding {
             let Some(telemetry) = &self.telemetry else {
                 return outcome.unwrap_or_else(|problem| problem.answering(&call));
             };
-            telemetry.answered(&call, outcome.as_ref().err(), started.elapsed(), self.limiter.now());
+            telemetry.answered(
+                &call,
+                outcome.as_ref().err(),
+                started.elapsed(),
+                self.limiter.now(),
+            );
             outcome.unwrap_or_else(Response::from)
         })
     }
 
-    fn count(&self, namespace: &Namespace, entity: &Id, resource: &Id, outcome: &Result<Decision, Error>) {
+    fn count(
+        &self,
+        namespace: &Namespace,
+        entity: &Id,
+        resource: &Id,
+        outcome: &Result<Decision, Error>,
+    ) {
         if let Some(telemetry) = &self.telemetry {
-            let bucket = BucketId { namespace: namespace.clone(), entity: entity.clone(), resource: resource.clone() };
+            let bucket = BucketId {
+                namespace: namespace.clone(),
+                entity: entity.clone(),
+                resource: resource.clone(),
+            };
             telemetry.decided(bucket, outcome);
         }
     }
@@ -58,13 +79,24 @@ impl Deciding {
             Route::Acquire => {
                 let (requests, options) = requests(call)?;
                 let decision = limiter.acquire_with(namespace, &requests, options).await;
-                self.count(namespace, &requests[0].entity, &requests[0].resource, &decision);
+                self.count(
+                    namespace,
+                    &requests[0].entity,
+                    &requests[0].resource,
+                    &decision,
+                );
                 Answer::whole(&decision?).acquired()
             }
-            Route::Check => Answer::whole(&limiter.check(namespace, &requests(call)?.0).await?).checked(),
+            Route::Check => {
+                Answer::whole(&limiter.check(namespace, &requests(call)?.0).await?).checked()
+            }
             Route::Record => {
                 let (requests, options) = requests(call)?;
-                settled(limiter.record(namespace, &requests, options.idempotency_key).await?)
+                settled(
+                    limiter
+                        .record(namespace, &requests, options.idempotency_key)
+                        .await?,
+                )
             }
             Route::Settle => {
                 let body = body::read(&call.body, &["lease", "consumed", "also"])?;
@@ -72,15 +104,23 @@ impl Deciding {
                 for other in also(&body, &["consumed"])? {
                     totals.push(amounts(&other, "consumed")?);
                 }
-                settled(limiter.settle(namespace, &body.required("lease")?.string()?, &totals).await?)
+                settled(
+                    limiter
+                        .settle(namespace, &body.required("lease")?.string()?, &totals)
+                        .await?,
+                )
             }
             Route::Release => {
-                let lease = body::read(&call.body, &["lease"])?.required("lease")?.string()?;
+                let lease = body::read(&call.body, &["lease"])?
+                    .required("lease")?
+                    .string()?;
                 settled(limiter.release(namespace, &lease).await?)
             }
             Route::MeAcquire => {
                 let (entity, resource) = (call.caller.entity()?, public_resource(call)?);
-                let decision = limiter.acquire_public(namespace, entity.clone(), resource.clone()).await;
+                let decision = limiter
+                    .acquire_public(namespace, entity.clone(), resource.clone())
+                    .await;
                 self.count(namespace, &entity, &resource, &decision);
                 end_user(decision.as_ref(), &entity)
             }
@@ -95,7 +135,11 @@ pub fn answer_end_user(outcome: Result<&Decision, &Error>, entity: &str) -> Resp
 }
 
 fn end_user(outcome: Result<&Decision, &Error>, entity: &str) -> Outcome {
-    Answer::for_end_user(outcome.map_err(|error| for_end_user(error.clone()))?, entity).acquired()
+    Answer::for_end_user(
+        outcome.map_err(|error| for_end_user(error.clone()))?,
+        entity,
+    )
+    .acquired()
 }
 
 fn settled(Settled { replayed }: Settled) -> Outcome {
@@ -104,28 +148,49 @@ fn settled(Settled { replayed }: Settled) -> Outcome {
 
 /// Acquire's body: the outer request, then those under `also`.
 fn requests(call: &Call) -> Result<(Vec<Request>, AcquireOptions<'_>), Invalid> {
-    let body = body::read(&call.body, &["entity", "resource", "consume", "also", "lease_ttl_s"])?;
+    let body = body::read(
+        &call.body,
+        &["entity", "resource", "consume", "also", "lease_ttl_s"],
+    )?;
     let entity: Id = body.required("entity")?.text()?;
     let resource = id_or(&body, "resource", Id::default_resource())?;
-    let mut requests = vec![Request::new(entity.clone(), resource.clone(), amounts(&body, "consume")?)];
+    let mut requests = vec![Request::new(
+        entity.clone(),
+        resource.clone(),
+        amounts(&body, "consume")?,
+    )];
     for other in also(&body, &["entity", "resource", "consume"])? {
-        let (entity, resource) =
-            (id_or(&other, "entity", entity.clone())?, id_or(&other, "resource", resource.clone())?);
+        let (entity, resource) = (
+            id_or(&other, "entity", entity.clone())?,
+            id_or(&other, "resource", resource.clone())?,
+        );
         requests.push(Request::new(entity, resource, amounts(&other, "consume")?));
     }
-    let lease_ttl_s = body.optional("lease_ttl_s").map(Field::amount).transpose()?;
-    let options = AcquireOptions { lease_ttl_s, idempotency_key: call.idempotency_key()? };
+    let lease_ttl_s = body
+        .optional("lease_ttl_s")
+        .map(Field::amount)
+        .transpose()?;
+    let options = AcquireOptions {
+        lease_ttl_s,
+        idempotency_key: call.idempotency_key()?,
+    };
     options.lease_ttl()?;
     Ok((requests, options))
 }
 
 fn also<'a>(body: &Object<'a>, known: &[&str]) -> Result<Vec<Object<'a>>, Invalid> {
-    let others = body.optional("also").map_or(Ok(vec![]), |also| also.list(MAX_REQUESTS - 1))?;
-    others.into_iter().map(|other| other.object(known)).collect()
+    let others = body
+        .optional("also")
+        .map_or(Ok(vec![]), |also| also.list(MAX_REQUESTS - 1))?;
+    others
+        .into_iter()
+        .map(|other| other.object(known))
+        .collect()
 }
 
 fn amounts(body: &Object, field: &str) -> Result<Amounts, Invalid> {
-    body.optional(field).map_or(Ok(Amounts::new()), Field::amounts)
+    body.optional(field)
+        .map_or(Ok(Amounts::new()), Field::amounts)
 }
 
 fn id_or(body: &Object, field: &str, default: Id) -> Result<Id, Invalid> {
@@ -133,19 +198,30 @@ fn id_or(body: &Object, field: &str, default: Id) -> Result<Id, Invalid> {
 }
 
 fn public_resource(call: &Call) -> Result<Id, Invalid> {
-    if body::without_byte_order_mark(&call.body)?.trim_ascii().is_empty() {
+    if body::without_byte_order_mark(&call.body)?
+        .trim_ascii()
+        .is_empty()
+    {
         return Ok(Id::default_resource());
     }
-    id_or(&body::read(&call.body, &["resource"])?, "resource", Id::default_resource())
+    id_or(
+        &body::read(&call.body, &["resource"])?,
+        "resource",
+        Id::default_resource(),
+    )
 }
 
 /// The limiter's own words can name a parent, a table or a role, so an end user gets none of them.
 fn for_end_user(error: Error) -> Problem {
     let cover = match error {
-        Error::NoPolicy { .. } | Error::NotPublic(_) => "no public resource with a limit has this name",
+        Error::NoPolicy { .. } | Error::NotPublic(_) => {
+            "no public resource with a limit has this name"
+        }
         Error::Disabled(_) => "access to this resource is disabled",
         Error::ExceedsCapacity { .. } => "a limit on this resource can never hold a request",
-        Error::Overloaded(_) | Error::Unavailable(_) => "the limiter's store is busy or not answering",
+        Error::Overloaded(_) | Error::Unavailable(_) => {
+            "the limiter's store is busy or not answering"
+        }
         Error::Internal(_) => "the limiter cannot use its store; its log has the cause",
         _ => "the request does not fit this resource's policy",
     };

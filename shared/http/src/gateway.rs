@@ -54,28 +54,48 @@ pub struct GatewayReply {
 }
 
 /// Answers a Lambda function's events with `handle`, until the environment ends.
-pub async fn serve_gateway<F>(handle: impl Fn(Call) -> F + Copy + Send + 'static) -> Result<(), lambda_runtime::Error>
+pub async fn serve_gateway<F>(
+    handle: impl Fn(Call) -> F + Copy + Send + 'static,
+) -> Result<(), lambda_runtime::Error>
 where
     F: Future<Output = Response<String>> + Send + 'static,
 {
-    lambda_runtime::run_concurrent(service_fn(move |event: LambdaEvent<GatewayEvent>| async move {
-        Ok::<_, lambda_runtime::Error>(event.payload.answer(handle).await)
-    }))
+    lambda_runtime::run_concurrent(service_fn(
+        move |event: LambdaEvent<GatewayEvent>| async move {
+            Ok::<_, lambda_runtime::Error>(event.payload.answer(handle).await)
+        },
+    ))
     .await
 }
 
 impl GatewayEvent {
-    pub async fn answer<F: Future<Output = Response<String>>>(self, handle: impl FnOnce(Call) -> F) -> GatewayReply {
+    pub async fn answer<F: Future<Output = Response<String>>>(
+        self,
+        handle: impl FnOnce(Call) -> F,
+    ) -> GatewayReply {
         let response = match self.into_call() {
             Ok(call) => handle(call).await,
             Err(problem) => problem.into(),
         };
         let (head, body) = response.into_parts();
         let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
-        let headers = head.headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect();
+        let headers = head
+            .headers
+            .iter()
+            .map(|(name, value)| (name.to_string(), text(value)))
+            .collect();
         let is_base64_encoded = body.len() > MAX_ESCAPED_BODY;
-        let body = if is_base64_encoded { BASE64_STANDARD.encode(body) } else { body };
-        GatewayReply { status_code: head.status.as_u16(), headers, body, is_base64_encoded }
+        let body = if is_base64_encoded {
+            BASE64_STANDARD.encode(body)
+        } else {
+            body
+        };
+        GatewayReply {
+            status_code: head.status.as_u16(),
+            headers,
+            body,
+            is_base64_encoded,
+        }
     }
 
     fn into_call(self) -> Result<Call, Problem> {
@@ -84,7 +104,9 @@ impl GatewayEvent {
         let body = self.body.unwrap_or_default();
         // The gateway encodes by Content-Type, and so encodes what a bare `curl -d` sends.
         let body = match self.is_base64_encoded {
-            Some(true) => BASE64_STANDARD.decode(body).map_err(|_| Problem::invalid("the body is not base64"))?,
+            Some(true) => BASE64_STANDARD
+                .decode(body)
+                .map_err(|_| Problem::invalid("the body is not base64"))?,
             _ => body.into_bytes(),
         };
         let text = |value: &Value| value.as_str().map(String::from);

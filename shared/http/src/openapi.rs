@@ -9,10 +9,15 @@ use crate::{Call, query::Query};
 pub(crate) fn get(call: &Call) -> Outcome {
     Query::read(&call.query, &[])?;
     let read = |text: &str| {
-        let local = text.replace("policy.schema.json#", "#").replace("#/definitions/", "#/components/schemas/");
+        let local = text
+            .replace("policy.schema.json#", "#")
+            .replace("#/definitions/", "#/components/schemas/");
         serde_json::from_str::<Value>(&local)
     };
-    let (mut api, policy) = (read(include_str!("../openapi.json"))?, read(include_str!("../policy.schema.json"))?);
+    let (mut api, policy) = (
+        read(include_str!("../openapi.json"))?,
+        read(include_str!("../policy.schema.json"))?,
+    );
     for (name, schema) in policy["definitions"].as_object().into_iter().flatten() {
         api["components"]["schemas"][name] = schema.clone();
     }

@@ -15,7 +15,15 @@ const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 1000;
 
 pub(crate) async fn get_entity(control: &Control, call: &Call) -> Outcome {
-    reply::json(200, &control.entity(&call.namespace()?, &Query::read(&call.query, &["id"])?.required("id")?).await?)
+    reply::json(
+        200,
+        &control
+            .entity(
+                &call.namespace()?,
+                &Query::read(&call.query, &["id"])?.required("id")?,
+            )
+            .await?,
+    )
 }
 
 pub(crate) async fn edit_entity(control: &Control, call: &Call, edit: EntityEdit<'_>) -> Outcome {
@@ -39,8 +47,16 @@ pub(crate) async fn entities(control: &Control, call: &Call) -> Outcome {
     }
     let query = Query::read(&call.query, &["parent", "limit", "cursor"])?;
     let (parent, place) = (query.get("parent")?, Place::read(&query)?);
-    let Page { items, next } = control.entities(&call.namespace()?, parent.as_ref(), place.paging()).await?;
-    page(Page { items: items.into_iter().map(|(id, record)| Row { id, record }).collect(), next })
+    let Page { items, next } = control
+        .entities(&call.namespace()?, parent.as_ref(), place.paging())
+        .await?;
+    page(Page {
+        items: items
+            .into_iter()
+            .map(|(id, record)| Row { id, record })
+            .collect(),
+        next,
+    })
 }
 
 pub(crate) async fn block(control: &Control, call: &Call) -> Outcome {
@@ -50,7 +66,10 @@ pub(crate) async fn block(control: &Control, call: &Call) -> Outcome {
 }
 
 pub(crate) async fn unblock(control: &Control, call: &Call) -> Outcome {
-    reply::json(200, &json!({"removed": control.unblock(&call.namespace()?, &read_block(call)?).await?}))
+    reply::json(
+        200,
+        &json!({"removed": control.unblock(&call.namespace()?, &read_block(call)?).await?}),
+    )
 }
 
 pub(crate) async fn blocks(control: &Control, call: &Call) -> Outcome {
@@ -60,28 +79,59 @@ pub(crate) async fn blocks(control: &Control, call: &Call) -> Outcome {
 
 pub(crate) async fn reset(control: &Control, call: &Call) -> Outcome {
     let body = read_body(call, &["entity", "resource", "limits"])?;
-    let names = |limits: Field| limits.list(MAX_LIMITS)?.into_iter().map(Field::text).collect();
+    let names = |limits: Field| {
+        limits
+            .list(MAX_LIMITS)?
+            .into_iter()
+            .map(Field::text)
+            .collect()
+    };
     let bucket = bucket(call, &body)?;
-    control.reset(&bucket, body.optional("limits").map(names).transpose()?).await?;
-    reply::json(200, &json!({"entity": bucket.entity, "resource": bucket.resource}))
+    control
+        .reset(&bucket, body.optional("limits").map(names).transpose()?)
+        .await?;
+    reply::json(
+        200,
+        &json!({"entity": bucket.entity, "resource": bucket.resource}),
+    )
 }
 
 pub(crate) async fn top_up(control: &Control, call: &Call) -> Outcome {
     let body = read_body(call, &["entity", "resource", "limit", "amount"])?;
-    let (bucket, limit, amount) =
-        (bucket(call, &body)?, body.required("limit")?.text()?, body.required("amount")?.amount()?);
-    let settled = control.top_up(&bucket, limit, amount, call.idempotency_key()?).await?;
-    reply::json(200, &json!({"entity": bucket.entity, "resource": bucket.resource, "replayed": settled.replayed}))
+    let (bucket, limit, amount) = (
+        bucket(call, &body)?,
+        body.required("limit")?.text()?,
+        body.required("amount")?.amount()?,
+    );
+    let settled = control
+        .top_up(&bucket, limit, amount, call.idempotency_key()?)
+        .await?;
+    reply::json(
+        200,
+        &json!({"entity": bucket.entity, "resource": bucket.resource, "replayed": settled.replayed}),
+    )
 }
 
 pub(crate) async fn audit(store: &Store, call: &Call) -> Outcome {
     let query = Query::read(&call.query, &["entity", "action", "limit", "cursor"])?;
-    let (entity, action, place) = (query.get("entity")?, query.get::<String>("action")?, Place::read(&query)?);
+    let (entity, action, place) = (
+        query.get("entity")?,
+        query.get::<String>("action")?,
+        Place::read(&query)?,
+    );
     if let Some(action) = action.as_deref().filter(|action| !ACTIONS.contains(action)) {
-        return Err(Invalid::value(action, format_args!("is not an action: use {}", ACTIONS.join(", "))).into());
+        return Err(Invalid::value(
+            action,
+            format_args!("is not an action: use {}", ACTIONS.join(", ")),
+        )
+        .into());
     }
-    let mut trail = store.audit_trail(&call.namespace()?, entity.as_ref(), place.paging()).await?;
-    trail.items.retain(|entry| action.as_ref().is_none_or(|action| *action == entry.action));
+    let mut trail = store
+        .audit_trail(&call.namespace()?, entity.as_ref(), place.paging())
+        .await?;
+    trail
+        .items
+        .retain(|entry| action.as_ref().is_none_or(|action| *action == entry.action));
     page(trail)
 }
 
@@ -96,13 +146,22 @@ fn read_block(call: &Call) -> Result<Block, Invalid> {
         entity: body.optional("entity").map(Field::text).transpose()?,
         resource: body.optional("resource").map(Field::text).transpose()?,
         until: body.optional("until").map(Field::text).transpose()?,
-        reason: body.optional("reason").map(|reason| reason.string()).transpose()?,
+        reason: body
+            .optional("reason")
+            .map(|reason| reason.string())
+            .transpose()?,
     })
 }
 
 fn bucket(call: &Call, body: &Object) -> Result<BucketId, Invalid> {
-    let resource = body.optional("resource").map_or(Ok(Id::default_resource()), Field::text)?;
-    Ok(BucketId { namespace: call.namespace()?, entity: body.required("entity")?.text()?, resource })
+    let resource = body
+        .optional("resource")
+        .map_or(Ok(Id::default_resource()), Field::text)?;
+    Ok(BucketId {
+        namespace: call.namespace()?,
+        entity: body.required("entity")?.text()?,
+        resource,
+    })
 }
 
 /// Where a list goes on. A cursor holds only a sort key, so it cannot lead out of the path's namespace.
@@ -114,20 +173,34 @@ struct Place {
 impl Place {
     fn read(query: &Query) -> Result<Self, Invalid> {
         let decode = |cursor: String| {
-            let text = URL_SAFE_NO_PAD.decode(&cursor).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+            let text = URL_SAFE_NO_PAD
+                .decode(&cursor)
+                .ok()
+                .and_then(|bytes| String::from_utf8(bytes).ok());
             let key = text
                 .and_then(|text| Some(text.strip_prefix("1:")?.to_owned()))
                 .filter(|key| (1..=1024).contains(&key.len()));
-            key.ok_or_else(|| Invalid::value(&cursor, "is not a cursor: pass the last page's `next` as it came"))
+            key.ok_or_else(|| {
+                Invalid::value(
+                    &cursor,
+                    "is not a cursor: pass the last page's `next` as it came",
+                )
+            })
         };
         match query.number("limit")?.unwrap_or(DEFAULT_LIMIT) {
             0 => Err(Invalid("limit: must be at least 1".into())),
-            limit => Ok(Self { after: query.get("cursor")?.map(decode).transpose()?, limit: limit.min(MAX_LIMIT) }),
+            limit => Ok(Self {
+                after: query.get("cursor")?.map(decode).transpose()?,
+                limit: limit.min(MAX_LIMIT),
+            }),
         }
     }
 
     fn paging(&self) -> Paging<'_> {
-        Paging { after: self.after.as_deref(), limit: self.limit }
+        Paging {
+            after: self.after.as_deref(),
+            limit: self.limit,
+        }
     }
 }
 
@@ -142,8 +215,13 @@ fn page(page: Page<impl Serialize>) -> Outcome {
 #[cfg(fuzzing)]
 pub fn fuzz_list_cursor(bytes: &[u8]) -> Option<()> {
     let read = |query: &str| Place::read(&Query::read(query, &["limit", "cursor"]).ok()?).ok();
-    assert!(read(&String::from_utf8_lossy(bytes)).is_none_or(|place| (1..=MAX_LIMIT).contains(&place.limit)));
-    let key = read(&format!("cursor={}", URL_SAFE_NO_PAD.encode(bytes)))?.after.unwrap();
+    assert!(
+        read(&String::from_utf8_lossy(bytes))
+            .is_none_or(|place| (1..=MAX_LIMIT).contains(&place.limit))
+    );
+    let key = read(&format!("cursor={}", URL_SAFE_NO_PAD.encode(bytes)))?
+        .after
+        .unwrap();
     assert_eq!(format!("1:{key}").as_bytes(), bytes);
     Some(())
 }

@@ -24,7 +24,11 @@ pub(crate) fn retry_after_s(decision: &Decision) -> u64 {
 }
 
 /// Describes `shown`, which are the limits that this caller may see.
-pub(crate) fn add(mut response: Response<String>, decision: &Decision, shown: &[&Standing]) -> Response<String> {
+pub(crate) fn add(
+    mut response: Response<String>,
+    decision: &Decision,
+    shown: &[&Standing],
+) -> Response<String> {
     if !decision.allowed {
         response = response.with(RETRY_AFTER, retry_after_s(decision));
     }
@@ -35,12 +39,16 @@ pub(crate) fn add(mut response: Response<String>, decision: &Decision, shown: &[
         return response;
     };
     let reset_s = |limit: &Standing| match is_violated(limit) {
-        true => limit.retry_after_ms.div_ceil(1000).clamp(1, retry_after_s(decision)),
+        true => limit
+            .retry_after_ms
+            .div_ceil(1000)
+            .clamp(1, retry_after_s(decision)),
         false => limit.full_in_ms.div_ceil(1000),
     };
     // A name holds no quote or backslash, so it needs no escaping.
     let policies = limits.iter().map(|limit| {
-        let [q, w] = [limit.capacity, limit.window_ms.div_ceil(1000).max(1)].map(|n| n.min(MAX_INTEGER));
+        let [q, w] =
+            [limit.capacity, limit.window_ms.div_ceil(1000).max(1)].map(|n| n.min(MAX_INTEGER));
         format!("\"{}\";q={q};w={w}", limit.name)
     });
     // Drafts up to 11 read `r` and `t`; draft 12 is reported to call them `a` and `w`.
@@ -64,7 +72,9 @@ fn left(limit: &Standing) -> u64 {
 /// which compares limits in different units; then the slowest to fill.
 fn tighter_first(a: &Standing, b: &Standing) -> Ordering {
     let wait = |limit: &Standing| is_violated(limit).then_some(limit.retry_after_ms);
-    let room = |of: &Standing, other: &Standing| i128::from(of.remaining) * i128::from(other.requested.max(1));
+    let room = |of: &Standing, other: &Standing| {
+        i128::from(of.remaining) * i128::from(other.requested.max(1))
+    };
     (a.bypassed, a.soft)
         .cmp(&(b.bypassed, b.soft))
         .then(wait(b).cmp(&wait(a)))

@@ -22,13 +22,19 @@ pub fn problem(status: u16, code: &str, detail: &str) -> Response<String> {
 }
 
 pub(crate) fn json(status: u16, body: &impl Serialize) -> Outcome {
-    Ok(reply(status, "application/json", serde_json::to_string(body)?))
+    Ok(reply(
+        status,
+        "application/json",
+        serde_json::to_string(body)?,
+    ))
 }
 
 fn reply(status: u16, content_type: &str, body: String) -> Response<String> {
     let mut response = Response::new(body);
     *response.status_mut() = status_code(status);
-    response.with(CONTENT_TYPE, content_type).with(CACHE_CONTROL, "no-store")
+    response
+        .with(CONTENT_TYPE, content_type)
+        .with(CACHE_CONTROL, "no-store")
 }
 
 fn status_code(status: u16) -> StatusCode {
@@ -61,7 +67,13 @@ pub(crate) struct Problem {
 
 impl Problem {
     pub fn new(status: u16, code: &str, detail: impl Display) -> Self {
-        Self { status, code: code.into(), detail: detail.to_string(), cover: None, members: Map::new() }
+        Self {
+            status,
+            code: code.into(),
+            detail: detail.to_string(),
+            cover: None,
+            members: Map::new(),
+        }
     }
 
     pub fn invalid(detail: impl Display) -> Self {
@@ -73,11 +85,19 @@ impl Problem {
     }
 
     pub fn no_route(path: &str) -> Self {
-        Self::new(404, "not-found", Invalid::value(path, "is not a route; routes look like /v1/default/acquire"))
+        Self::new(
+            404,
+            "not-found",
+            Invalid::value(path, "is not a route; routes look like /v1/default/acquire"),
+        )
     }
 
     pub fn wrong_function(route: Route) -> Self {
-        Self::new(404, "not-found", format_args!("{} is served by the other function", route.key()))
+        Self::new(
+            404,
+            "not-found",
+            format_args!("{} is served by the other function", route.key()),
+        )
     }
 
     /// Adds the fields of a JSON object to the body.
@@ -90,7 +110,10 @@ impl Problem {
 
     /// Keeps the detail from the caller.
     pub fn covered(self, cover: &'static str) -> Self {
-        Self { cover: Some(cover), ..self }
+        Self {
+            cover: Some(cover),
+            ..self
+        }
     }
 
     pub fn status(&self) -> u16 {
@@ -125,7 +148,13 @@ impl Problem {
 
 impl From<Problem> for Response<String> {
     fn from(problem: Problem) -> Self {
-        let Problem { status, code, detail, cover, mut members } = problem;
+        let Problem {
+            status,
+            code,
+            detail,
+            cover,
+            mut members,
+        } = problem;
         let (kind, title) = match status {
             429 => (QUOTA_EXCEEDED, Some("Quota Exceeded")),
             _ => ("about:blank", status_code(status).canonical_reason()),
@@ -137,8 +166,16 @@ impl From<Problem> for Response<String> {
             ("code".into(), code.into()),
             ("detail".into(), cover.map_or(detail, String::from).into()),
         ]);
-        let response = reply(status, "application/problem+json", Value::Object(members).to_string());
-        if status == 503 { response.with(RETRY_AFTER, 1) } else { response }
+        let response = reply(
+            status,
+            "application/problem+json",
+            Value::Object(members).to_string(),
+        );
+        if status == 503 {
+            response.with(RETRY_AFTER, 1)
+        } else {
+            response
+        }
     }
 }
 
@@ -199,7 +236,9 @@ mod tests {
             body: vec![],
             caller: Default::default(),
         };
-        let line = Problem::internal("no table\n\"weir\"").covered("sorry").log_line(&call);
+        let line = Problem::internal("no table\n\"weir\"")
+            .covered("sorry")
+            .log_line(&call);
         assert_eq!(line.lines().count(), 1);
         let logged: Value = serde_json::from_str(&line).unwrap();
         assert_eq!(logged["cause"], "no table\n\"weir\"");

@@ -82,12 +82,17 @@ routes! {
 
 impl Route {
     /// The route of a request and its namespace as written (empty at the root), or else a 404 or a 405.
-    #[allow(clippy::result_large_err, reason = "the error is the reply, and is sent at once")]
+    #[allow(
+        clippy::result_large_err,
+        reason = "the error is the reply, and is sent at once"
+    )]
     pub fn find(method: &str, path: &str) -> Result<(Self, String), Response<String>> {
         let mut allowed = vec![];
         for &route in Self::ALL {
             match route.namespace_in(path) {
-                Some(namespace) if route.method() == method => return Ok((route, namespace.into())),
+                Some(namespace) if route.method() == method => {
+                    return Ok((route, namespace.into()));
+                }
                 Some(_) => allowed.push(route.method()),
                 None => {}
             }
@@ -96,7 +101,10 @@ impl Route {
             return Err(Problem::no_route(path).into());
         }
         let allowed = allowed.join(", ");
-        let detail = Invalid::value(method, format_args!("is not a method of this path: use {allowed}"));
+        let detail = Invalid::value(
+            method,
+            format_args!("is not a method of this path: use {allowed}"),
+        );
         Err(Response::from(Problem::new(405, "method-not-allowed", detail)).with(ALLOW, allowed))
     }
 
@@ -107,7 +115,10 @@ impl Route {
 
     pub(crate) fn from_key(key: &str) -> Option<Self> {
         let wanted = key.split_once(' ')?;
-        Self::ALL.iter().copied().find(|route| (route.method(), route.path()) == wanted)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|route| (route.method(), route.path()) == wanted)
     }
 
     /// Whether [`Deciding`](crate::Deciding) serves it, rather than [`Administering`](crate::Administering).

@@ -57,12 +57,20 @@ struct Tally {
 impl Telemetry {
     /// `stack` is the metrics' `Stack` dimension; if it is empty, they have none. `print` is given each line of JSON.
     pub fn new(stack: String, print: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { stack, print: Box::new(print), state: Mutex::default() }
+        Self {
+            stack,
+            print: Box::new(print),
+            state: Mutex::default(),
+        }
     }
 
     /// Counts the outcome of an acquire whose outer request was for `bucket`.
     pub(crate) fn decided(&self, bucket: BucketId, outcome: &Result<Decision, Error>) {
-        let tally = &mut self.state.lock().unwrap_or_else(PoisonError::into_inner).tally;
+        let tally = &mut self
+            .state
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .tally;
         match outcome {
             Ok(Decision { degraded: true, .. }) => tally.degraded += 1,
             Ok(Decision { allowed: true, .. }) => tally.admitted += 1,
@@ -75,21 +83,34 @@ impl Telemetry {
     }
 
     /// Counts a call to any deciding route, and reports if that is due.
-    pub(crate) fn answered(&self, call: &Call, problem: Option<&Problem>, took: Duration, now: Time) {
+    pub(crate) fn answered(
+        &self,
+        call: &Call,
+        problem: Option<&Problem>,
+        took: Duration,
+        now: Time,
+    ) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         state.tally.latencies.add(took);
         if let Some(problem) = problem.filter(|problem| problem.status() >= 500) {
             state.tally.fail(call, problem);
         }
         // A clock that steps back must not silence the instance.
-        if state.reported_at.is_some_and(|then| (now - then).abs() < INTERVAL_MS) {
+        if state
+            .reported_at
+            .is_some_and(|then| (now - then).abs() < INTERVAL_MS)
+        {
             return;
         }
         state.reported_at = Some(now);
         let tally = std::mem::take(&mut state.tally);
         drop(state);
         let metrics = tally.metrics(&self.stack, now);
-        for line in [metrics].into_iter().chain(tally.ranking.lines()).chain(tally.causes.into_values()) {
+        for line in [metrics]
+            .into_iter()
+            .chain(tally.ranking.lines())
+            .chain(tally.causes.into_values())
+        {
             (self.print)(&line.to_string());
         }
     }
@@ -97,9 +118,15 @@ impl Telemetry {
 
 impl Tally {
     fn fail(&mut self, call: &Call, problem: &Problem) {
-        *(if problem.status() == 503 { &mut self.unavailable } else { &mut self.errors }) += 1;
+        *(if problem.status() == 503 {
+            &mut self.unavailable
+        } else {
+            &mut self.errors
+        }) += 1;
         if self.causes.len() < CAUSES {
-            self.causes.entry((call.route.key(), problem.status())).or_insert_with(|| problem.log_entry(call));
+            self.causes
+                .entry((call.route.key(), problem.status()))
+                .or_insert_with(|| problem.log_entry(call));
         }
     }
 
@@ -112,7 +139,11 @@ impl Tally {
             ("Unavailable", "Count", json!(self.unavailable)),
             ("Latency", "Milliseconds", json!(self.latencies.millis)),
         ];
-        let metrics = Vec::from_iter(figures.iter().map(|(name, unit, _)| json!({"Name": name, "Unit": unit})));
+        let metrics = Vec::from_iter(
+            figures
+                .iter()
+                .map(|(name, unit, _)| json!({"Name": name, "Unit": unit})),
+        );
         let dimensions = Vec::from_iter((!stack.is_empty()).then_some("Stack"));
         let mut line = json!({"Stack": stack, "_aws": {
             "Timestamp": now.millis(),

@@ -44,14 +44,20 @@ impl<V> Clone for ByWeight<V> {
 
 impl<V> Clone for Cached<V> {
     fn clone(&self) -> Self {
-        Self { value: self.value.clone(), ..*self }
+        Self {
+            value: self.value.clone(),
+            ..*self
+        }
     }
 }
 
 impl<K: Clone + Eq + Hash, V> ReadCache<K, V> {
     /// Holds about `items` values, whose weights add up to `capacity` at most.
     pub fn new(items: usize, capacity: u64, weight: fn(&V) -> u64) -> Self {
-        Self { values: Cache::with_weighter(items, capacity, ByWeight(weight)), turns: Cache::new(1_000) }
+        Self {
+            values: Cache::with_weighter(items, capacity, ByWeight(weight)),
+            turns: Cache::new(1_000),
+        }
     }
 
     /// The last value read, however long ago.
@@ -82,14 +88,23 @@ impl<K: Clone + Eq + Hash, V> ReadCache<K, V> {
         if let Some(cached) = self.values.get(key).filter(serves) {
             return Ok(cached);
         }
-        let Ok(turn) = self.turns.get_or_insert_with(key, || Ok::<_, Infallible>(Arc::default()));
+        let Ok(turn) = self
+            .turns
+            .get_or_insert_with(key, || Ok::<_, Infallible>(Arc::default()));
         // One stalled read must not fail every call behind it.
-        let _turn = call.in_time(timeout(call.limiter.settings().deadline / 4, turn.lock())).await?;
+        let _turn = call
+            .in_time(timeout(call.limiter.settings().deadline / 4, turn.lock()))
+            .await?;
         if let Some(cached) = self.values.get(key).filter(serves) {
             return Ok(cached);
         }
         let number = call.limiter.next_number();
-        let cached = Cached { value: Arc::new(fetch.await?), read_at: call.now, read, number };
+        let cached = Cached {
+            value: Arc::new(fetch.await?),
+            read_at: call.now,
+            read,
+            number,
+        };
         if self.last(key).is_none_or(|last| last.number < number) {
             self.values.insert(key.clone(), cached.clone());
         }

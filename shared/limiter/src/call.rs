@@ -52,7 +52,10 @@ impl<'a> Call<'a> {
     /// A call that returns what this one took. It has time of its own, since the charge may have used up this one's.
     pub fn for_returning(&self) -> Self {
         let end = self.began + self.time + RETURN_TIME;
-        Self { time: end.saturating_duration_since(Instant::now()), ..Self::new(self.limiter) }
+        Self {
+            time: end.saturating_duration_since(Instant::now()),
+            ..Self::new(self.limiter)
+        }
     }
 
     /// Runs the call's work. That is never dropped halfway: each of its waits ends by the deadline instead, with an
@@ -89,7 +92,10 @@ impl<'a> Call<'a> {
         if let Ok(done) = timeout_at(end.min(self.began + deadline / 10), &mut wait).await {
             return Ok(done);
         }
-        if *self.gives_up.get_or_init(|| !self.contention.was_met() && self.limiter.outage.gives_up(deadline)) {
+        if *self
+            .gives_up
+            .get_or_init(|| !self.contention.was_met() && self.limiter.outage.gives_up(deadline))
+        {
             return Err(Error::Unavailable("DynamoDB has stopped answering".into()));
         }
         timeout_at(end, wait).await.map_err(|_| self.out_of_time())
@@ -100,9 +106,13 @@ impl<'a> Call<'a> {
     pub fn out_of_time(&self) -> Error {
         let deadline = self.limiter.settings().deadline;
         if self.contention.was_met() {
-            Error::Overloaded(format!("throttling or contention outlasted the deadline of {deadline:?}"))
+            Error::Overloaded(format!(
+                "throttling or contention outlasted the deadline of {deadline:?}"
+            ))
         } else if self.limiter.outage.silence() < deadline * 3 / 4 {
-            Error::Overloaded(format!("DynamoDB is answering, but the work outlasted the deadline of {deadline:?}"))
+            Error::Overloaded(format!(
+                "DynamoDB is answering, but the work outlasted the deadline of {deadline:?}"
+            ))
         } else {
             Error::Unavailable(format!("DynamoDB did not answer within {deadline:?}"))
         }

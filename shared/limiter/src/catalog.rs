@@ -64,29 +64,56 @@ impl Catalog {
 }
 
 impl Call<'_> {
-    pub async fn policy(&self, namespace: &Namespace, read: Read) -> Result<Cached<InForce>, Error> {
+    pub async fn policy(
+        &self,
+        namespace: &Namespace,
+        read: Read,
+    ) -> Result<Cached<InForce>, Error> {
         let cache = &self.limiter.catalog.policies;
         if self.offline
             && let Some(last) = cache.last(namespace)
         {
             return Ok(last);
         }
-        let still_good =
-            |cached: &Cached<InForce>| !cached.value.applying || self.now - cached.read_at < LIFETIME_WHILE_APPLYING;
-        cache.get(self, namespace, read, still_good, async { Box::pin(self.read_policy(namespace)).await }).await
+        let still_good = |cached: &Cached<InForce>| {
+            !cached.value.applying || self.now - cached.read_at < LIFETIME_WHILE_APPLYING
+        };
+        cache
+            .get(self, namespace, read, still_good, async {
+                Box::pin(self.read_policy(namespace)).await
+            })
+            .await
     }
 
     async fn read_policy(&self, namespace: &Namespace) -> Result<InForce, Error> {
-        let head = self.retry(|| self.limiter.store().head(namespace, Read::Consistent)).await?;
+        let head = self
+            .retry(|| self.limiter.store().head(namespace, Read::Consistent))
+            .await?;
         let (policy, units) = self.retry(|| self.text(namespace, &head)).await?;
         let since = match self.limiter.catalog.last_policy(namespace) {
             // An instance's first policy and its first record are read side by side.
             None => self.number,
-            Some(last) if (last.revision, last.applying) == (head.revision, head.applying) => last.since,
+            Some(last) if (last.revision, last.applying) == (head.revision, head.applying) => {
+                last.since
+            }
             Some(_) => self.limiter.next_number(),
         };
-        let Head { revision, applying, has_entities, blocks, .. } = head;
-        Ok(InForce { revision, applying, since, blocks: blocks.list, has_entities, policy, units })
+        let Head {
+            revision,
+            applying,
+            has_entities,
+            blocks,
+            ..
+        } = head;
+        Ok(InForce {
+            revision,
+            applying,
+            since,
+            blocks: blocks.list,
+            has_entities,
+            policy,
+            units,
+        })
     }
 
     /// The fetch of a head's policy: the one that is under way or done, or else a new one.
@@ -102,7 +129,11 @@ impl Call<'_> {
         let default = self.limiter.settings().policy_before_any(namespace);
         let wanted = (namespace.clone(), head.clone());
         let fetch = async move {
-            let policy = store.policy(&wanted.0, &wanted.1).await?.or(default).unwrap_or_default();
+            let policy = store
+                .policy(&wanted.0, &wanted.1)
+                .await?
+                .or(default)
+                .unwrap_or_default();
             let units = Arc::new(policy.named_units());
             Ok((Arc::new(policy), units))
         };
@@ -125,11 +156,21 @@ impl Call<'_> {
             return Ok(cache.last(&key));
         }
         let fetch = async {
-            let (entity, root) = self.retry(|| self.limiter.store().entity_and_root(bucket, read)).await?;
-            self.limiter.views.of(bucket, 1).lock().see(None, root, self);
+            let (entity, root) = self
+                .retry(|| self.limiter.store().entity_and_root(bucket, read))
+                .await?;
+            self.limiter
+                .views
+                .of(bucket, 1)
+                .lock()
+                .see(None, root, self);
             Ok(entity)
         };
-        let still_good = |cached: &Cached<EntityItem>| under.is_none_or(|policy| cached.number > policy.since);
-        cache.get(self, &key, read, still_good, fetch).await.map(Some)
+        let still_good =
+            |cached: &Cached<EntityItem>| under.is_none_or(|policy| cached.number > policy.since);
+        cache
+            .get(self, &key, read, still_good, fetch)
+            .await
+            .map(Some)
     }
 }

@@ -39,14 +39,25 @@ impl Chain {
 
     /// What the policy and the records say of the bucket of the entity `depth` steps up.
     pub fn resolve(&self, depth: usize, resource: &Id) -> Resolved {
-        let billing = self.records().skip(depth).find_map(|record| record?.billing.as_ref());
+        let billing = self
+            .records()
+            .skip(depth)
+            .find_map(|record| record?.billing.as_ref());
         let link = &self.links[depth];
-        self.in_force.policy.resolve(&link.id, link.item.record.as_ref(), resource, billing)
+        self.in_force
+            .policy
+            .resolve(&link.id, link.item.record.as_ref(), resource, billing)
     }
 
     pub fn check_units(&self, amounts: &Amounts) -> Result<(), Error> {
-        let named = |unit: &Name| self.records().flatten().any(|record| record.scope.units().any(|own| own == *unit));
-        let unknown = amounts.keys().find(|unit| !self.in_force.units.contains(*unit) && !named(unit));
+        let named = |unit: &Name| {
+            self.records()
+                .flatten()
+                .any(|record| record.scope.units().any(|own| own == *unit))
+        };
+        let unknown = amounts
+            .keys()
+            .find(|unit| !self.in_force.units.contains(*unit) && !named(unit));
         unknown.map_or(Ok(()), |unit| Err(Error::UnknownUnit(unit.clone())))
     }
 
@@ -61,11 +72,14 @@ impl Chain {
     }
 
     fn has_a_record_of_a_later_revision(&self) -> bool {
-        self.links.iter().any(|link| link.item.revision > self.in_force.revision)
+        self.links
+            .iter()
+            .any(|link| link.item.revision > self.in_force.revision)
     }
 
     fn is_worth_another_read(&self) -> bool {
-        let misses_a_plan = || (0..self.links.len()).any(|depth| self.missing_plan(depth).is_some());
+        let misses_a_plan =
+            || (0..self.links.len()).any(|depth| self.missing_plan(depth).is_some());
         self.has_a_record_of_a_later_revision()
             || self.verified_at.is_none() && (self.misses_a_parent() || misses_a_plan())
     }
@@ -73,7 +87,8 @@ impl Chain {
     /// Whether the rules of the entity `depth` steps up may be a mixture of two revisions.
     pub fn is_in_doubt(&self, depth: usize) -> bool {
         let link = &self.links[depth];
-        let may_be_rewritten = self.in_force.applying && link.item.revision < self.in_force.revision;
+        let may_be_rewritten =
+            self.in_force.applying && link.item.revision < self.in_force.revision;
         !link.known
             || may_be_rewritten
             || self.missing_plan(depth).is_some()
@@ -96,29 +111,55 @@ impl<'a> Call<'a> {
 
     async fn read_chain(&self, bucket: &BucketId, read: Read) -> Result<Chain, Error> {
         let policy = self.policy(&bucket.namespace, read).await?;
-        let mut chain = Chain { in_force: policy.value, links: vec![], verified_at: Some(policy.read_at) };
+        let mut chain = Chain {
+            in_force: policy.value,
+            links: vec![],
+            verified_at: Some(policy.read_at),
+        };
         let mut next = Some(bucket.entity.clone());
         // The first release let two racing edits make a cycle.
-        while let Some(id) =
-            next.filter(|next| chain.links.len() < MAX_CHAIN && chain.links.iter().all(|link| link.id != *next))
-        {
-            let mut link = Link { id, item: Arc::default(), known: !chain.in_force.has_entities };
-            let own = BucketId { entity: link.id.clone(), ..bucket.clone() };
+        while let Some(id) = next.filter(|next| {
+            chain.links.len() < MAX_CHAIN && chain.links.iter().all(|link| link.id != *next)
+        }) {
+            let mut link = Link {
+                id,
+                item: Arc::default(),
+                known: !chain.in_force.has_entities,
+            };
+            let own = BucketId {
+                entity: link.id.clone(),
+                ..bucket.clone()
+            };
             if !link.known
                 && let Some(cached) = self.entity(&own, Some(&chain.in_force), read).await?
             {
-                let verified_at = chain.verified_at.filter(|_| cached.read == Read::Consistent);
+                let verified_at = chain
+                    .verified_at
+                    .filter(|_| cached.read == Read::Consistent);
                 chain.verified_at = verified_at.map(|at| at.min(cached.read_at));
-                link = Link { item: cached.value, known: true, ..link };
+                link = Link {
+                    item: cached.value,
+                    known: true,
+                    ..link
+                };
             }
-            next = link.item.record.as_ref().and_then(|record| record.parent.clone());
+            next = link
+                .item
+                .record
+                .as_ref()
+                .and_then(|record| record.parent.clone());
             chain.links.push(link);
         }
         Ok(chain)
     }
 
     /// The rules to charge a bucket by, whose entity is `depth` steps up the chain.
-    pub async fn rules(&'a self, chain: &Chain, depth: usize, id: &BucketId) -> Result<Resolved, Error> {
+    pub async fn rules(
+        &'a self,
+        chain: &Chain,
+        depth: usize,
+        id: &BucketId,
+    ) -> Result<Resolved, Error> {
         let rules = chain.resolve(depth, &id.resource);
         if !chain.is_in_doubt(depth) {
             return Ok(rules);
@@ -127,9 +168,16 @@ impl<'a> Call<'a> {
         if !self.offline && bucket.view.lock().root.is_none() {
             Box::pin(bucket.read(&[None], Read::Consistent)).await?;
         }
-        let stored = bucket.view.lock().state(None).map(|state| state.terms.clone());
+        let stored = bucket
+            .view
+            .lock()
+            .state(None)
+            .map(|state| state.terms.clone());
         match (stored, chain.missing_plan(depth)) {
-            (Some(terms), _) => Ok(Resolved { limits: rules.limits.keeping(&terms), ..rules }),
+            (Some(terms), _) => Ok(Resolved {
+                limits: rules.limits.keeping(&terms),
+                ..rules
+            }),
             (None, Some(plan)) if !self.offline => Err(Error::Overloaded(format!(
                 "{:?} is on the plan {plan:?}, which the policy lacks: apply the policy again, or change its plan",
                 id.entity

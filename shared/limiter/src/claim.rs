@@ -33,14 +33,23 @@ pub(crate) struct Verdict {
 
 impl<'a> Claim<'a> {
     pub fn new(bucket: Bucket<'a>, bypassed: bool) -> Self {
-        Self { bucket, bypassed, paths: vec![], amounts: Amounts::new(), counts: Counts::new() }
+        Self {
+            bucket,
+            bypassed,
+            paths: vec![],
+            amounts: Amounts::new(),
+            counts: Counts::new(),
+        }
     }
 
     pub fn add(&mut self, path: Path, amounts: &Amounts) {
         self.paths.push(path);
         for (unit, amount) in amounts {
             *self.amounts.entry(unit.clone()).or_default() += amount;
-            self.counts.entry(unit.clone()).or_default().add((*amount).into(), path.direct);
+            self.counts
+                .entry(unit.clone())
+                .or_default()
+                .add((*amount).into(), path.direct);
         }
     }
 
@@ -49,38 +58,79 @@ impl<'a> Claim<'a> {
     }
 
     pub fn is_throttled(&self) -> bool {
-        self.bucket.view.lock().traffic.is_throttled(self.bucket.call.now)
+        self.bucket
+            .view
+            .lock()
+            .traffic
+            .is_throttled(self.bucket.call.now)
     }
 
     fn has_days_alike(&self) -> bool {
-        self.bucket.limits.iter().flat_map(|named| &named.limit.schedule).all(|window| window.cron.is_daily())
+        self.bucket
+            .limits
+            .iter()
+            .flat_map(|named| &named.limit.schedule)
+            .all(|window| window.cron.is_daily())
     }
 
     /// Whether to read before writing. A lone, unsharded bucket's one write decides everything. Any other charge
     /// may have to be given back, and that cannot close a session again.
     fn needs_a_look(&self, alone: bool) -> bool {
         let (limits, view) = (&self.bucket.limits, self.bucket.view.lock());
-        let opens = |state: &State| state.has_closed_session() || !state.is_current(limits, self.bucket.call.now);
+        let opens = |state: &State| {
+            state.has_closed_session() || !state.is_current(limits, self.bucket.call.now)
+        };
         let one_write = alone && limits.shards() == 1 && view.shard_count() == 1;
-        !one_write && (view.root_seen.is_none() || limits.has_session() && view.state(None).is_none_or(opens))
+        !one_write
+            && (view.root_seen.is_none()
+                || limits.has_session() && view.state(None).is_none_or(opens))
     }
 
     /// Reads the whole bucket, unless this call already has.
     pub async fn refresh(&self) -> Result<(), Error> {
         let fresh = self.bucket.call.saw(self.bucket.view.lock().surveyed);
-        if fresh { Ok(()) } else { self.bucket.survey(Read::Consistent).await }
+        if fresh {
+            Ok(())
+        } else {
+            self.bucket.survey(Read::Consistent).await
+        }
     }
 
     async fn take(&mut self) -> Result<Option<Taken>, Error> {
-        self.bucket.take_in_turn(&self.amounts, !self.bypassed, &self.counts).await
+        self.bucket
+            .take_in_turn(&self.amounts, !self.bypassed, &self.counts)
+            .await
     }
 
-    pub async fn stage(&mut self, setbacks: &mut Setbacks, room: usize) -> Result<Option<Staged>, Error> {
-        self.bucket.stage((!self.bypassed).then_some(&self.amounts), &self.counts, setbacks, room).await
+    pub async fn stage(
+        &mut self,
+        setbacks: &mut Setbacks,
+        room: usize,
+    ) -> Result<Option<Staged>, Error> {
+        self.bucket
+            .stage(
+                (!self.bypassed).then_some(&self.amounts),
+                &self.counts,
+                setbacks,
+                room,
+            )
+            .await
     }
 
-    pub async fn retreat(&mut self, sent: Sent, plan: &Plan, setbacks: &mut Setbacks) -> Result<(), Error> {
-        self.bucket.retreat(sent, plan, setbacks, (!self.bypassed).then_some(&self.amounts)).await
+    pub async fn retreat(
+        &mut self,
+        sent: Sent,
+        plan: &Plan,
+        setbacks: &mut Setbacks,
+    ) -> Result<(), Error> {
+        self.bucket
+            .retreat(
+                sent,
+                plan,
+                setbacks,
+                (!self.bypassed).then_some(&self.amounts),
+            )
+            .await
     }
 
     pub fn standings(&self, outlook: &Outlook, charged: bool) -> Vec<Standing> {
@@ -88,17 +138,30 @@ impl<'a> Claim<'a> {
         if !self.bypassed {
             return outlook.standings(id, &self.amounts, charged, now);
         }
-        let unasked = outlook.standings(id, &Amounts::new(), true, now).into_iter();
-        unasked.map(|standing| Standing { exceeded: false, bypassed: true, ..standing }).collect()
+        let unasked = outlook
+            .standings(id, &Amounts::new(), true, now)
+            .into_iter();
+        unasked
+            .map(|standing| Standing {
+                exceeded: false,
+                bypassed: true,
+                ..standing
+            })
+            .collect()
     }
 
     /// The figures just after a charge. On a crowded bucket, one shard's stand as an estimate of the whole.
     fn standings_after(&self, Taken { parts, after }: &Taken) -> Vec<Standing> {
         let bucket = &self.bucket;
-        let crowded =
-            || bucket.call.limiter.settings().tuning && bucket.view.lock().traffic.is_crowded(bucket.call.now);
+        let crowded = || {
+            bucket.call.limiter.settings().tuning
+                && bucket.view.lock().traffic.is_crowded(bucket.call.now)
+        };
         if after.terms.shards == 1 || parts.len() == 1 && crowded() {
-            self.standings(&Outlook::new(&bucket.limits, vec![after.clone()], None, bucket.call.now), true)
+            self.standings(
+                &Outlook::new(&bucket.limits, vec![after.clone()], None, bucket.call.now),
+                true,
+            )
         } else {
             self.standings(&bucket.outlook(), true)
         }
@@ -117,11 +180,19 @@ impl Call<'_> {
     }
 
     /// Charges every claim or none. Gives the counted part of what each took, or `None` with the wait.
-    pub async fn charge(&self, claims: &mut [Claim<'_>]) -> Result<(Verdict, Option<Vec<Part>>), Error> {
-        if claims.iter().any(|claim| claim.needs_a_look(claims.len() == 1)) && claims.iter().all(Claim::fits) {
+    pub async fn charge(
+        &self,
+        claims: &mut [Claim<'_>],
+    ) -> Result<(Verdict, Option<Vec<Part>>), Error> {
+        if claims
+            .iter()
+            .any(|claim| claim.needs_a_look(claims.len() == 1))
+            && claims.iter().all(Claim::fits)
+        {
             // Reading every shard of a busy parent for each child that is new here would cost far more than it saves.
             let session = claims.iter().any(|claim| claim.bucket.limits.has_session());
-            let worth_it = |claim: &&Claim| session || claim.needs_a_look(false) || claim.bucket.is_quiet();
+            let worth_it =
+                |claim: &&Claim| session || claim.needs_a_look(false) || claim.bucket.is_quiet();
             try_join_all(claims.iter().filter(worth_it).map(Claim::refresh)).await?;
         }
         let mut round = 0;
@@ -131,28 +202,46 @@ impl Call<'_> {
             }
             round += 1;
             if round > 2 {
-                self.pause(Error::Overloaded("other callers kept taking the tokens first".into())).await?;
+                self.pause(Error::Overloaded(
+                    "other callers kept taking the tokens first".into(),
+                ))
+                .await?;
             }
             let results = join_all(claims.iter_mut().map(Claim::take)).await;
             if results.iter().all(|result| matches!(result, Ok(Some(_)))) {
                 let taken: Vec<_> = results.into_iter().flatten().flatten().collect();
-                let limits =
-                    claims.iter().zip(&taken).flat_map(|(claim, taken)| claim.standings_after(taken)).collect();
+                let limits = claims
+                    .iter()
+                    .zip(&taken)
+                    .flat_map(|(claim, taken)| claim.standings_after(taken))
+                    .collect();
                 return Ok((
                     Verdict { wait_ms: 0, limits },
-                    Some(taken.into_iter().filter_map(|mut taken| taken.parts.pop()).collect()),
+                    Some(
+                        taken
+                            .into_iter()
+                            .filter_map(|mut taken| taken.parts.pop())
+                            .collect(),
+                    ),
                 ));
             }
             let taken = claims
                 .iter()
                 .zip(&results)
                 .filter_map(|(claim, result)| Some((claim, result.as_ref().ok()?.as_ref()?)));
-            join_all(taken.map(|(claim, taken)| claim.bucket.give_back(&taken.parts, Some(&claim.counts)))).await;
+            join_all(
+                taken.map(|(claim, taken)| {
+                    claim.bucket.give_back(&taken.parts, Some(&claim.counts))
+                }),
+            )
+            .await;
             // A limit's "no" outranks another bucket's fault, which could end in an unchecked admission.
             // For the same reason, overload outranks an outage.
             if !results.iter().any(|result| matches!(result, Ok(None))) {
                 let errors = results.into_iter().filter_map(Result::err);
-                errors.min_by_key(|error| matches!(error, Error::Unavailable(_))).map_or(Ok(()), Err)?;
+                errors
+                    .min_by_key(|error| matches!(error, Error::Unavailable(_)))
+                    .map_or(Ok(()), Err)?;
             }
         }
     }
@@ -162,17 +251,30 @@ impl Call<'_> {
     /// A refusal takes a read, so that its figures are exact, until they come so fast that they are a flood.
     /// Then it rests on what was seen within the last second.
     pub async fn refusal(&self, claims: &mut [Claim<'_>]) -> Result<Option<Verdict>, Error> {
-        let short: Vec<_> =
-            claims.iter().filter(|claim| !claim.fits()).map(|claim| claim.bucket.view.clone()).collect();
+        let short: Vec<_> = claims
+            .iter()
+            .filter(|claim| !claim.fits())
+            .map(|claim| claim.bucket.view.clone())
+            .collect();
         if short.is_empty() {
             return Ok(None);
         }
-        let held = short.iter().any(|view| view.lock().traffic.hold(self.now).is_some());
-        let flooded = short.iter().any(|view| view.lock().traffic.is_flooded(self.now));
+        let held = short
+            .iter()
+            .any(|view| view.lock().traffic.hold(self.now).is_some());
+        let flooded = short
+            .iter()
+            .any(|view| view.lock().traffic.is_flooded(self.now));
         try_join_all(claims.iter_mut().map(|Claim { bucket, .. }| async move {
             let surveyed = bucket.view.lock().surveyed;
             if !(held || self.saw(surveyed) || flooded && self.remembers(surveyed)) {
-                bucket.survey(if flooded { Read::Eventual } else { Read::Consistent }).await?;
+                bucket
+                    .survey(if flooded {
+                        Read::Eventual
+                    } else {
+                        Read::Consistent
+                    })
+                    .await?;
             }
             bucket.confirm_limits().await
         }))
@@ -181,17 +283,28 @@ impl Call<'_> {
         if verdict.as_ref().is_ok_and(|verdict| verdict.wait_ms == 0) {
             return Ok(None);
         }
-        short.iter().for_each(|view| view.lock().traffic.refused(self.now));
+        short
+            .iter()
+            .for_each(|view| view.lock().traffic.refused(self.now));
         // The item's TTL goes by its stored terms, so under the old ones it could be deleted while it is being refused.
-        let outdated = claims.iter_mut().map(|claim| &mut claim.bucket).filter(|bucket| bucket.has_other_terms());
-        let rolled = Needs { rolled: true, ..Needs::default() };
+        let outdated = claims
+            .iter_mut()
+            .map(|claim| &mut claim.bucket)
+            .filter(|bucket| bucket.has_other_terms());
+        let rolled = Needs {
+            rolled: true,
+            ..Needs::default()
+        };
         join_all(outdated.map(|bucket| Box::pin(self.best_effort(bucket.prepare(rolled))))).await;
         verdict.map(Some)
     }
 
     /// The first time at which every limit of every bucket holds its part, by the views.
     pub fn verdict(&self, claims: &[Claim]) -> Result<Verdict, Error> {
-        let outlooks: Vec<_> = claims.iter().map(|claim| (claim, claim.bucket.outlook())).collect();
+        let outlooks: Vec<_> = claims
+            .iter()
+            .map(|claim| (claim, claim.bucket.outlook()))
+            .collect();
         let standings = |(claim, outlook): &(&Claim, Outlook)| claim.standings(outlook, false);
         let (mut ready, mut rounds) = (self.now, 0);
         'again: while ready < Time::END {
@@ -202,7 +315,10 @@ impl Call<'_> {
                         (ready, rounds) = (later, rounds + 1);
                         continue 'again;
                     }
-                    Ok(Some(_)) if ready - self.now < 366 * Time::DAY && !claims.iter().all(Claim::has_days_alike) => {
+                    Ok(Some(_))
+                        if ready - self.now < 366 * Time::DAY
+                            && !claims.iter().all(Claim::has_days_alike) =>
+                    {
                         break;
                     }
                     Ok(Some((_, index))) | Err(Never(index)) => {
@@ -212,6 +328,9 @@ impl Call<'_> {
             }
             break;
         }
-        Ok(Verdict { wait_ms: (ready - self.now) as u64, limits: outlooks.iter().flat_map(standings).collect() })
+        Ok(Verdict {
+            wait_ms: (ready - self.now) as u64,
+            limits: outlooks.iter().flat_map(standings).collect(),
+        })
     }
 }

@@ -49,7 +49,10 @@ impl Sum {
         }
         for (unit, count) in &ticket.counts {
             let total = sum.counts.entry(unit.clone()).or_default();
-            (total.consumed, total.indirect) = (total.consumed + count.consumed, total.indirect + count.indirect);
+            (total.consumed, total.indirect) = (
+                total.consumed + count.consumed,
+                total.indirect + count.indirect,
+            );
         }
         sum
     }
@@ -92,14 +95,23 @@ impl Bucket<'_> {
         loop {
             let (sum, batch) = self.batch(queue, &own);
             let others = &batch[1..];
-            others.iter().for_each(|ticket| ticket.sent.store(true, Relaxed));
-            match self.take(charged.then_some(&sum.amounts), &sum.counts).await {
+            others
+                .iter()
+                .for_each(|ticket| ticket.sent.store(true, Relaxed));
+            match self
+                .take(charged.then_some(&sum.amounts), &sum.counts)
+                .await
+            {
                 Ok(Some(taken)) => share_out(taken, &batch),
-                Err(error) => batch.iter().for_each(|ticket| *lock(&ticket.outcome) = Some(Err(error.clone()))),
+                Err(error) => batch
+                    .iter()
+                    .for_each(|ticket| *lock(&ticket.outcome) = Some(Err(error.clone()))),
                 Ok(None) if others.is_empty() => {}
                 // The view has moved: some of them may still fit.
                 Ok(None) => {
-                    others.iter().for_each(|ticket| ticket.sent.store(false, Relaxed));
+                    others
+                        .iter()
+                        .for_each(|ticket| ticket.sent.store(false, Relaxed));
                     lock(&queue.waiting).splice(..0, others.iter().map(Arc::downgrade));
                     continue;
                 }
@@ -113,16 +125,27 @@ impl Bucket<'_> {
         let (mut sum, mut batch) = (Sum::default().with(own), vec![own.clone()]);
         let (shard, view) = (self.shard_or_any(None), self.view.lock());
         let (charged, now) = (own.terms.0, self.now(&view));
-        let ready = self.is_ready(&view, Needs { opening: charged, rolled: true }) && view.traffic.hold(now).is_none();
+        let ready = self.is_ready(
+            &view,
+            Needs {
+                opening: charged,
+                rolled: true,
+            },
+        ) && view.traffic.hold(now).is_none();
         let state = view.state(shard).filter(|_| ready);
         lock(&queue.waiting).retain(|ticket| {
-            let Some(ticket) = ticket.upgrade().filter(|ticket| !Arc::ptr_eq(ticket, own)) else { return false };
+            let Some(ticket) = ticket.upgrade().filter(|ticket| !Arc::ptr_eq(ticket, own)) else {
+                return false;
+            };
             // A request that came after an edge is judged by the new period.
-            let Some(state) = state.filter(|state| ticket.terms == own.terms && ticket.now < state.terms.until) else {
+            let Some(state) =
+                state.filter(|state| ticket.terms == own.terms && ticket.now < state.terms.until)
+            else {
                 return true;
             };
             let more = sum.with(&ticket);
-            let joins = more.counts.len() <= MAX_UNITS && (!charged || state.short_of(&more.amounts, now).is_none());
+            let joins = more.counts.len() <= MAX_UNITS
+                && (!charged || state.short_of(&more.amounts, now).is_none());
             if joins {
                 sum = more;
                 batch.push(ticket);
@@ -139,9 +162,22 @@ fn share_out(taken: Taken, batch: &[Arc<Ticket>]) {
     };
     let mut after = taken.after.clone();
     for ticket in batch.iter().rev() {
-        let draws = if ticket.terms.0 { counted.state.draws(&ticket.amounts) } else { Default::default() };
-        *lock(&ticket.outcome) =
-            Some(Ok(Taken { parts: vec![Part { draws, ..counted.clone() }], after: after.clone() }));
-        after.marks.iter_mut().zip(draws).for_each(|(mark, draw)| *mark -= draw.ticks);
+        let draws = if ticket.terms.0 {
+            counted.state.draws(&ticket.amounts)
+        } else {
+            Default::default()
+        };
+        *lock(&ticket.outcome) = Some(Ok(Taken {
+            parts: vec![Part {
+                draws,
+                ..counted.clone()
+            }],
+            after: after.clone(),
+        }));
+        after
+            .marks
+            .iter_mut()
+            .zip(draws)
+            .for_each(|(mark, draw)| *mark -= draw.ticks);
     }
 }

@@ -32,7 +32,11 @@ pub(crate) enum Commit {
 
 impl Once {
     pub fn repeats(&self, earlier: &Marker, if_other: Error) -> Result<Settled, Error> {
-        if earlier.digest == self.marker.digest { Ok(Settled { replayed: true }) } else { Err(if_other) }
+        if earlier.digest == self.marker.digest {
+            Ok(Settled { replayed: true })
+        } else {
+            Err(if_other)
+        }
     }
 }
 
@@ -54,17 +58,33 @@ impl Call<'_> {
     }
 
     pub fn once(&self, id: MarkerId, digest: String, expires_at: Time) -> Once {
-        let marker = Marker { digest, writer: self.limiter.random(u64::MAX), reply: String::new(), expires_at };
-        Once { id, marker, audit: None, uncertain: false }
+        let marker = Marker {
+            digest,
+            writer: self.limiter.random(u64::MAX),
+            reply: String::new(),
+            expires_at,
+        };
+        Once {
+            id,
+            marker,
+            audit: None,
+            uncertain: false,
+        }
     }
 
     pub async fn marker(&self, id: &MarkerId) -> Result<Option<Marker>, Error> {
-        self.retry(|| self.limiter.store().marker(id, self.now)).await
+        self.retry(|| self.limiter.store().marker(id, self.now))
+            .await
     }
 
     /// A repeat is answered as the first was, whatever has changed since. So where the request itself is refused,
     /// this looks for the marker of an earlier one before it gives that `error`.
-    pub async fn repeated_or(&self, error: Error, once: &Once, if_other: Error) -> Result<Settled, Error> {
+    pub async fn repeated_or(
+        &self,
+        error: Error,
+        once: &Once,
+        if_other: Error,
+    ) -> Result<Settled, Error> {
         if matches!(error, Error::Unavailable(_)) {
             return Err(error);
         }
@@ -72,30 +92,62 @@ impl Call<'_> {
     }
 
     /// One attempt. Unlike a plain charge it is resent after a lost reply: the marker keeps it from applying twice.
-    pub async fn commit(&self, once: &mut Once, plans: &[(&Bucket<'_>, &Plan)]) -> Result<Commit, Error> {
-        let (store, writes) = (self.limiter.store(), Vec::from_iter(plans.iter().map(|(_, plan)| &plan.write)));
+    pub async fn commit(
+        &self,
+        once: &mut Once,
+        plans: &[(&Bucket<'_>, &Plan)],
+    ) -> Result<Commit, Error> {
+        let (store, writes) = (
+            self.limiter.store(),
+            Vec::from_iter(plans.iter().map(|(_, plan)| &plan.write)),
+        );
         // Counts the attempts that were sent and never answered, which includes one that the deadline cut short.
         let unanswered = AtomicU32::new(0);
         let send = || async {
             unanswered.fetch_add(1, Relaxed);
-            let outcome = store.commit(&once.id, &once.marker, &writes, once.audit.as_ref(), self.now).await;
-            unanswered.fetch_sub((!matches!(outcome, Err(StoreError::Unknown(_)))).into(), Relaxed);
+            let outcome = store
+                .commit(
+                    &once.id,
+                    &once.marker,
+                    &writes,
+                    once.audit.as_ref(),
+                    self.now,
+                )
+                .await;
+            unanswered.fetch_sub(
+                (!matches!(outcome, Err(StoreError::Unknown(_)))).into(),
+                Relaxed,
+            );
             outcome
         };
         let outcome = self.retry(send).await;
         once.uncertain |= unanswered.into_inner() > 0;
         match outcome? {
-            Marked::Already(marker) if marker.writer != once.marker.writer => Ok(Commit::Repeated(marker)),
+            Marked::Already(marker) if marker.writer != once.marker.writer => {
+                Ok(Commit::Repeated(marker))
+            }
             Marked::Applied | Marked::Already(_) => {
-                join_all(plans.iter().map(|(bucket, plan)| self.best_effort(bucket.committed(plan)))).await;
+                join_all(
+                    plans
+                        .iter()
+                        .map(|(bucket, plan)| self.best_effort(bucket.committed(plan))),
+                )
+                .await;
                 Ok(Commit::Applied)
             }
-            Marked::Contended => self.pause(Error::InProgress).await.map(|()| Commit::Failed(vec![])),
+            Marked::Contended => self
+                .pause(Error::InProgress)
+                .await
+                .map(|()| Commit::Failed(vec![])),
             Marked::Failed(failures) => {
                 let sent = |((bucket, plan), failure): (&(&Bucket, &Plan), Option<_>)| {
-                    Some(Result::map_or_else(failure?, Sent::Blocked, |item| bucket.answered(plan, false, item)))
+                    Some(Result::map_or_else(failure?, Sent::Blocked, |item| {
+                        bucket.answered(plan, false, item)
+                    }))
                 };
-                Ok(Commit::Failed(plans.iter().zip(failures).map(sent).collect()))
+                Ok(Commit::Failed(
+                    plans.iter().zip(failures).map(sent).collect(),
+                ))
             }
         }
     }
@@ -106,7 +158,9 @@ impl Bucket<'_> {
     /// root, the regroup is finished here, or else by whoever meets it next.
     async fn committed(&self, plan: &Plan) -> Result<(), Error> {
         if !matches!(plan.write.action, Action::Close { .. }) {
-            self.view.lock().assume(plan.write.place.shard, plan.version, plan.outcome());
+            self.view
+                .lock()
+                .assume(plan.write.place.shard, plan.version, plan.outcome());
             return Ok(());
         }
         self.read(&[None], Read::Consistent).await?;

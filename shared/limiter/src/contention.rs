@@ -28,6 +28,9 @@ impl Contention {
     }
 
     pub fn was_met(&self) -> bool {
-        self.met.load(Relaxed) || lock(&self.shared).iter().any(|(tally, before)| tally.load(Relaxed) != *before)
+        self.met.load(Relaxed)
+            || lock(&self.shared)
+                .iter()
+                .any(|(tally, before)| tally.load(Relaxed) != *before)
     }
 }

@@ -2,7 +2,9 @@
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, future::try_join3};
-use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, OnUnavailable, Policy, Request, Standing, Time};
+use weir_rules::{
+    BucketId, Decision, Id, Invalid, Namespace, OnUnavailable, Policy, Request, Standing, Time,
+};
 use weir_store::Read;
 
 use crate::claim::{Claim, Verdict};
@@ -21,8 +23,13 @@ pub struct AcquireOptions<'a> {
 
 impl Limiter {
     /// Charges all the requests if they fit, or none.
-    pub async fn acquire(&self, namespace: &Namespace, requests: &[Request]) -> Result<Decision, Error> {
-        self.acquire_with(namespace, requests, AcquireOptions::default()).await
+    pub async fn acquire(
+        &self,
+        namespace: &Namespace,
+        requests: &[Request],
+    ) -> Result<Decision, Error> {
+        self.acquire_with(namespace, requests, AcquireOptions::default())
+            .await
     }
 
     pub fn acquire_with<'a>(
@@ -33,13 +40,19 @@ impl Limiter {
     ) -> BoxFuture<'a, Result<Decision, Error>> {
         Box::pin(async move {
             let call = Call::new(self);
-            call.run(call.acquire(namespace, requests, options)).await.or_else(|error| {
-                match self.degrade(namespace, requests, error.clone()) {
-                    // It may be the repeat of a request that was admitted.
-                    Ok(Decision { allowed: false, .. }) if options.idempotency_key.is_some() => Err(error),
-                    degraded => degraded,
-                }
-            })
+            call.run(call.acquire(namespace, requests, options))
+                .await
+                .or_else(|error| {
+                    match self.degrade(namespace, requests, error.clone()) {
+                        // It may be the repeat of a request that was admitted.
+                        Ok(Decision { allowed: false, .. })
+                            if options.idempotency_key.is_some() =>
+                        {
+                            Err(error)
+                        }
+                        degraded => degraded,
+                    }
+                })
         })
     }
 
@@ -54,7 +67,11 @@ impl Limiter {
             let call = Call::new(self);
             let requests = [Request::new(entity, resource.clone(), Default::default())];
             let public = |policy: &Policy| {
-                if policy.is_public(&resource) { Ok(()) } else { Err(Error::NotPublic(resource.clone())) }
+                if policy.is_public(&resource) {
+                    Ok(())
+                } else {
+                    Err(Error::NotPublic(resource.clone()))
+                }
             };
             let decided = call.run(async {
                 public(&call.policy(namespace, Read::Eventual).await?.value.policy)?;
@@ -64,10 +81,13 @@ impl Limiter {
                     decision: call.decision(revision, Verdict { wait_ms: 0, limits }),
                     lease_id: [0; 16],
                 };
-                call.decide(namespace, revision, &mut reach.claims, None, admit).await
+                call.decide(namespace, revision, &mut reach.claims, None, admit)
+                    .await
             });
             decided.await.or_else(|error| {
-                self.catalog.last_policy(namespace).map_or(Ok(()), |last| public(&last.policy))?;
+                self.catalog
+                    .last_policy(namespace)
+                    .map_or(Ok(()), |last| public(&last.policy))?;
                 self.degrade(namespace, &requests, error)
             })
         })
@@ -76,7 +96,12 @@ impl Limiter {
     /// Admits without a charge if the table is down and the last policy seen allows that.
     /// An entity that was last known to be blocked or disabled is still refused, and so is a bucket that was last seen
     /// to be spent.
-    fn degrade(&self, namespace: &Namespace, requests: &[Request], error: Error) -> Result<Decision, Error> {
+    fn degrade(
+        &self,
+        namespace: &Namespace,
+        requests: &[Request],
+        error: Error,
+    ) -> Result<Decision, Error> {
         let last = self.catalog.last_policy(namespace);
         let said = last.as_ref().and_then(|last| last.policy.on_unavailable);
         if !matches!(error, Error::Unavailable(_))
@@ -89,15 +114,28 @@ impl Limiter {
         if last.is_some()
             && let Some(Ok(reach)) = call.reach(namespace, requests).now_or_never()
         {
-            let Reach { mut claims, policy_revision, .. } = reach.permitted()?;
+            let Reach {
+                mut claims,
+                policy_revision,
+                ..
+            } = reach.permitted()?;
             claims.retain(|claim| claim.bucket.view.lock().root.is_some());
             let verdict = call.verdict(&claims)?;
             if verdict.wait_ms > 0 {
                 return Ok(call.decision(policy_revision, verdict));
             }
         }
-        let admitted = call.decision(last.map_or(0, |last| last.revision), Verdict { wait_ms: 0, limits: vec![] });
-        Ok(Decision { degraded: true, ..admitted })
+        let admitted = call.decision(
+            last.map_or(0, |last| last.revision),
+            Verdict {
+                wait_ms: 0,
+                limits: vec![],
+            },
+        );
+        Ok(Decision {
+            degraded: true,
+            ..admitted
+        })
     }
 
     /// What `acquire` would answer now. It writes nothing.
@@ -124,7 +162,9 @@ impl AcquireOptions<'_> {
         match self.lease_ttl_s {
             None => Ok(DEFAULT_LEASE_TTL),
             Some(seconds) if (1..=most).contains(&seconds) => Ok(seconds as i64 * Time::SECOND),
-            Some(seconds) => Err(Invalid(format!("lease_ttl_s: must be from 1 to {most} (7 days), not {seconds}"))),
+            Some(seconds) => Err(Invalid(format!(
+                "lease_ttl_s: must be from 1 to {most} (7 days), not {seconds}"
+            ))),
         }
     }
 }
@@ -145,15 +185,26 @@ impl Call<'_> {
         let ttl = options.lease_ttl()?;
         self.warm_up(namespace, requests).await?;
         let keyed = options.idempotency_key.zip(requests.first());
-        let once =
-            keyed.map(|(key, first)| self.keyed(namespace, "acquire", &first.entity, Some(key), &(requests, ttl)));
+        let once = keyed.map(|(key, first)| {
+            self.keyed(
+                namespace,
+                "acquire",
+                &first.entity,
+                Some(key),
+                &(requests, ttl),
+            )
+        });
         // A repeat is answered as the first was, whatever has become of the policy since.
         if let Some(once) = &once
             && let Some(marker) = self.marker(&once.id).await?
         {
             return self.replay(namespace, once, marker).await;
         }
-        let Reach { mut claims, policy_revision, .. } = self.reach(namespace, requests).await?.permitted()?;
+        let Reach {
+            mut claims,
+            policy_revision,
+            ..
+        } = self.reach(namespace, requests).await?.permitted()?;
         // A flood of refusals has no need to keep the signing key fresh.
         if once.is_none()
             && let Some(refusal) = self.refusal(&mut claims).await?
@@ -161,17 +212,38 @@ impl Call<'_> {
             return Ok(self.decision(policy_revision, refusal));
         }
         let keys = self.signing_keys(namespace, Read::Eventual).await?;
-        let (keys, lease_id) = (self.or_first_key(namespace, keys).await?, self.limiter.random_id());
+        let (keys, lease_id) = (
+            self.or_first_key(namespace, keys).await?,
+            self.limiter.random_id(),
+        );
         let admit = |claims: &[Claim], limits: Vec<Standing>, counted: Vec<Part>| {
-            let (expires_at, requests) =
-                (self.now + ttl, requests.iter().map(|request| request.consume.clone()).collect());
+            let (expires_at, requests) = (
+                self.now + ttl,
+                requests
+                    .iter()
+                    .map(|request| request.consume.clone())
+                    .collect(),
+            );
             let buckets = claims.iter().zip(counted).map(leased).collect();
-            let lease =
-                Lease { id: lease_id, expires_at: expires_at.millis(), requests, buckets }.seal(namespace, &keys);
+            let lease = Lease {
+                id: lease_id,
+                expires_at: expires_at.millis(),
+                requests,
+                buckets,
+            }
+            .seal(namespace, &keys);
             let decision = self.decision(policy_revision, Verdict { wait_ms: 0, limits });
-            Admission { decision: Decision { lease, lease_expires_at: Some(expires_at), ..decision }, lease_id }
+            Admission {
+                decision: Decision {
+                    lease,
+                    lease_expires_at: Some(expires_at),
+                    ..decision
+                },
+                lease_id,
+            }
         };
-        self.decide(namespace, policy_revision, &mut claims, once, admit).await
+        self.decide(namespace, policy_revision, &mut claims, once, admit)
+            .await
     }
 
     /// Charges the claims: in a transaction if they are to apply `once`, and else directly where that is safe.
@@ -208,11 +280,20 @@ impl Call<'_> {
 
     /// An instance's first acquire in a namespace needs three reads, which can share one round trip.
     async fn warm_up(&self, namespace: &Namespace, requests: &[Request]) -> Result<(), Error> {
-        if let [Request { entity, resource, .. }, ..] = requests
+        if let [
+            Request {
+                entity, resource, ..
+            },
+            ..,
+        ] = requests
             && self.limiter.catalog.last_policy(namespace).is_none()
         {
             let (id, read) = (
-                BucketId { namespace: namespace.clone(), entity: entity.clone(), resource: resource.clone() },
+                BucketId {
+                    namespace: namespace.clone(),
+                    entity: entity.clone(),
+                    resource: resource.clone(),
+                },
                 Read::Eventual,
             );
             Box::pin(try_join3(

@@ -9,7 +9,11 @@ pub enum Error {
     #[error("the unit {0:?} is not in the policy: name it in a limit, or list it under `units`")]
     UnknownUnit(Name),
     #[error("no limit applies to {entity:?} on {resource:?} in namespace {namespace:?}")]
-    NoPolicy { namespace: Namespace, entity: Id, resource: Id },
+    NoPolicy {
+        namespace: Namespace,
+        entity: Id,
+        resource: Id,
+    },
     #[error("{0:?} is not a public resource")]
     NotPublic(Id),
     /// Names the limit that will never hold the request.
@@ -41,23 +45,38 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn never_fits(standing: &Standing) -> Self {
-        let Standing { name, entity, resource, unit, requested, remaining, capacity, .. } = standing;
+        let Standing {
+            name,
+            entity,
+            resource,
+            unit,
+            requested,
+            remaining,
+            capacity,
+            ..
+        } = standing;
         let problem = if standing.exceeded && requested <= capacity {
-            format!("is used up and does not refill: it has {remaining} {unit} left, for {requested} asked")
+            format!(
+                "is used up and does not refill: it has {remaining} {unit} left, for {requested} asked"
+            )
         } else {
             format!("can never hold {requested} {unit}")
         };
-        Self::ExceedsCapacity(format!("limit {name:?} of {entity:?} on {resource:?} {problem}"))
+        Self::ExceedsCapacity(format!(
+            "limit {name:?} of {entity:?} on {resource:?} {problem}"
+        ))
     }
 }
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         match error {
-            StoreError::Throttled { .. } | StoreError::ThrottledInTransaction | StoreError::Conflict => {
-                Self::Overloaded(error.to_string())
+            StoreError::Throttled { .. }
+            | StoreError::ThrottledInTransaction
+            | StoreError::Conflict => Self::Overloaded(error.to_string()),
+            StoreError::Unreachable(_) | StoreError::Unknown(_) => {
+                Self::Unavailable(error.to_string())
             }
-            StoreError::Unreachable(_) | StoreError::Unknown(_) => Self::Unavailable(error.to_string()),
             StoreError::Rejected(_) | StoreError::Corrupt(_) => Self::Internal(error.to_string()),
         }
     }

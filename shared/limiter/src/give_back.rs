@@ -10,7 +10,11 @@ use crate::{pressure::Setbacks, take::Part};
 impl Bucket<'_> {
     /// Returns the parts of one charge, and takes back its `counts`.
     pub async fn give_back(&self, parts: &[Part], counts: Option<&Counts>) {
-        let counts = counts.into_iter().flatten().map(|(unit, count)| (unit.clone(), count.reversed())).collect();
+        let counts = counts
+            .into_iter()
+            .flatten()
+            .map(|(unit, count)| (unit.clone(), count.reversed()))
+            .collect();
         if !parts.is_empty() {
             let call = self.call.for_returning();
             let _ = Box::pin(self.within(&call).return_all(parts.to_vec(), counts)).await;
@@ -20,14 +24,18 @@ impl Bucket<'_> {
     async fn return_all(&self, mut parts: Vec<Part>, mut counts: Counts) -> Result<(), Error> {
         while !parts.is_empty() {
             let uncounted = Counts::new();
-            let give =
-                |(position, part)| self.clone().return_one(part, if position == 0 { &counts } else { &uncounted });
+            let give = |(position, part)| {
+                self.clone()
+                    .return_one(part, if position == 0 { &counts } else { &uncounted })
+            };
             let outcomes = join_all(parts.iter().enumerate().map(give)).await;
             if !matches!(outcomes[0], Ok(Returned::Overtaken)) {
                 counts.clear();
             }
-            let overtaken =
-                parts.iter().zip(outcomes).filter(|(_, outcome)| matches!(outcome, Ok(Returned::Overtaken)));
+            let overtaken = parts
+                .iter()
+                .zip(outcomes)
+                .filter(|(_, outcome)| matches!(outcome, Ok(Returned::Overtaken)));
             parts = self.follow(&overtaken.map(|(part, _)| part).collect::<Vec<_>>());
         }
         Ok(())
@@ -37,19 +45,33 @@ impl Bucket<'_> {
     /// shard would spill them they are shared out evenly.
     fn follow(&self, overtaken: &[&Part]) -> Vec<Part> {
         let (any, view) = (self.shard_or_any(None), self.view.lock());
-        let Some(state) = view.state(any).filter(|_| !overtaken.is_empty()) else { return vec![] };
+        let Some(state) = view.state(any).filter(|_| !overtaken.is_empty()) else {
+            return vec![];
+        };
         let mut total = Draws::default();
         for part in overtaken {
             let refund = state.refund(&part.state.terms, &part.draws);
-            total.iter_mut().zip(refund).for_each(|(total, draw)| total.ticks -= draw.ticks);
+            total
+                .iter_mut()
+                .zip(refund)
+                .for_each(|(total, draw)| total.ticks -= draw.ticks);
         }
-        let shards: Vec<_> =
-            if state.has_room_for(&total, self.now(&view)) { vec![any] } else { view.places().collect() };
+        let shards: Vec<_> = if state.has_room_for(&total, self.now(&view)) {
+            vec![any]
+        } else {
+            view.places().collect()
+        };
         let count = shards.len() as i128;
         let part = |(position, shard): (usize, Option<u8>)| {
             let mut draws = total;
-            draws.iter_mut().for_each(|draw| draw.ticks = (draw.ticks + position as i128) / count);
-            Part { shard, state: state.clone(), draws }
+            draws
+                .iter_mut()
+                .for_each(|draw| draw.ticks = (draw.ticks + position as i128) / count);
+            Part {
+                shard,
+                state: state.clone(),
+                draws,
+            }
         };
         shards.into_iter().enumerate().map(part).collect()
     }
@@ -59,8 +81,9 @@ impl Bucket<'_> {
         loop {
             self.prepare(setbacks.needs(false)).await?;
             let shard = self.shard_or_any(part.shard);
-            let plan = self
-                .plan(&self.view.lock(), shard, false, counts, |state| state.refund(&part.state.terms, &part.draws));
+            let plan = self.plan(&self.view.lock(), shard, false, counts, |state| {
+                state.refund(&part.state.terms, &part.draws)
+            });
             let Some(plan) = plan else { continue };
             if shard.is_some() && plan.state.terms.generation != part.state.terms.generation {
                 return Ok(Returned::Overtaken);

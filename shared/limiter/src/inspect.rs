@@ -47,7 +47,9 @@ impl Limiter {
                 if let Ok(in_force) = call.rules(&chain, 0, id).await {
                     bucket.limits = in_force.limits;
                 }
-                let standings = bucket.outlook().standings(id, &Amounts::new(), false, call.now);
+                let standings = bucket
+                    .outlook()
+                    .standings(id, &Amounts::new(), false, call.now);
                 let view = bucket.view.lock();
                 let state = |shard: Option<u8>| {
                     let state = view.state(shard)?;
@@ -61,9 +63,16 @@ impl Limiter {
                 };
                 Ok(Inspection {
                     checked_at: call.now,
-                    shards: if view.root.is_some() { view.shard_count() } else { bucket.limits.shards() },
+                    shards: if view.root.is_some() {
+                        view.shard_count()
+                    } else {
+                        bucket.limits.shards()
+                    },
 
-                    regrouping: view.root.as_ref().is_some_and(|root| root.closing.is_some()),
+                    regrouping: view
+                        .root
+                        .as_ref()
+                        .is_some_and(|root| root.closing.is_some()),
                     rules,
                     parent: chain.parent().cloned(),
                     limits: standings,

@@ -9,20 +9,40 @@ use crate::{Error, cache::Cached, call::Call, lease::MAX_LEASE_TTL};
 
 impl Call<'_> {
     /// Empty until a key is made.
-    pub async fn signing_keys(&self, namespace: &Namespace, read: Read) -> Result<Arc<SigningKeys>, Error> {
+    pub async fn signing_keys(
+        &self,
+        namespace: &Namespace,
+        read: Read,
+    ) -> Result<Arc<SigningKeys>, Error> {
         let fetch = self.retry(|| self.limiter.store().signing_keys(namespace));
-        Ok(self.limiter.catalog.keys.get(self, namespace, read, |_| true, fetch).await?.value)
+        Ok(self
+            .limiter
+            .catalog
+            .keys
+            .get(self, namespace, read, |_| true, fetch)
+            .await?
+            .value)
     }
 
     /// `keys`, or the namespace's first if there are none.
-    pub async fn or_first_key(&self, namespace: &Namespace, keys: Arc<SigningKeys>) -> Result<Arc<SigningKeys>, Error> {
+    pub async fn or_first_key(
+        &self,
+        namespace: &Namespace,
+        keys: Arc<SigningKeys>,
+    ) -> Result<Arc<SigningKeys>, Error> {
         if keys.newest() > 0 {
             return Ok(keys);
         }
         let first = rotated(&keys, self.now, false)?;
         let add = self.retry(|| self.limiter.store().add_signing_key(namespace, &first));
         let any = |cached: &Cached<SigningKeys>| cached.value.newest() > 0;
-        Ok(self.limiter.catalog.keys.get(self, namespace, Read::Eventual, any, add).await?.value)
+        Ok(self
+            .limiter
+            .catalog
+            .keys
+            .get(self, namespace, Read::Eventual, any, add)
+            .await?
+            .value)
     }
 }
 
@@ -31,9 +51,16 @@ pub fn rotated(keys: &SigningKeys, now: Time, revoke: bool) -> Result<SigningKey
     let mut secret = [0; 32];
     getrandom::fill(&mut secret)
         .map_err(|cause| Error::Internal(format!("no randomness for a signing key: {cause}")))?;
-    let mut next = vec![SigningKey { number: keys.newest() + 1, secret, created_at: now }];
+    let mut next = vec![SigningKey {
+        number: keys.newest() + 1,
+        secret,
+        created_at: now,
+    }];
     for key in keys.0.iter().filter(|_| !revoke) {
-        if next.last().is_some_and(|successor| now - successor.created_at < MAX_LEASE_TTL + Time::HOUR) {
+        if next
+            .last()
+            .is_some_and(|successor| now - successor.created_at < MAX_LEASE_TTL + Time::HOUR)
+        {
             next.push(key.clone());
         }
     }

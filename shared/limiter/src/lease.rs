@@ -44,7 +44,11 @@ pub(crate) struct Sealed {
 /// The namespace is signed but not carried, so a lease is worthless in any other.
 fn mac(key: &SigningKey, namespace: &Namespace, signed: &[u8]) -> Option<Hmac<Sha256>> {
     let mac = Hmac::<Sha256>::new_from_slice(&key.secret).ok()?;
-    Some(mac.chain_update(namespace.as_bytes()).chain_update([0]).chain_update(signed))
+    Some(
+        mac.chain_update(namespace.as_bytes())
+            .chain_update([0])
+            .chain_update(signed),
+    )
 }
 
 impl Lease {
@@ -70,23 +74,37 @@ impl Sealed {
     }
 
     pub fn open(&self, namespace: &Namespace, keys: &SigningKeys) -> Option<Lease> {
-        let (signed, tag) = self.bytes.split_at(self.bytes.len().checked_sub(TAG_BYTES)?);
+        let (signed, tag) = self
+            .bytes
+            .split_at(self.bytes.len().checked_sub(TAG_BYTES)?);
         let key = keys.0.iter().find(|key| key.number == self.key)?;
-        mac(key, namespace, signed)?.verify_truncated_left(tag).ok()?;
-        postcard::from_bytes::<(u8, u32, Lease)>(signed).ok().map(|(_, _, lease)| lease)
+        mac(key, namespace, signed)?
+            .verify_truncated_left(tag)
+            .ok()?;
+        postcard::from_bytes::<(u8, u32, Lease)>(signed)
+            .ok()
+            .map(|(_, _, lease)| lease)
     }
 }
 
 /// Fuzz target. The bytes are no token as they stand, and signing them reaches the decoder.
 #[cfg(fuzzing)]
 pub fn fuzz_lease(bytes: &[u8]) -> Option<()> {
-    let (ours, theirs): (Namespace, Namespace) = ("ours".parse().unwrap(), "theirs".parse().unwrap());
-    let keys = SigningKeys(vec![SigningKey { number: 1, secret: [7; 32], created_at: Time::default() }]);
+    let (ours, theirs): (Namespace, Namespace) =
+        ("ours".parse().unwrap(), "theirs".parse().unwrap());
+    let keys = SigningKeys(vec![SigningKey {
+        number: 1,
+        secret: [7; 32],
+        created_at: Time::default(),
+    }]);
     let open = |token: &str, namespace| Sealed::read(token)?.open(namespace, &keys);
     open(&String::from_utf8_lossy(bytes), &ours);
     assert_eq!(open(&URL_SAFE_NO_PAD.encode(bytes), &ours), None);
 
-    let tag = mac(&keys.0[0], &ours, bytes).unwrap().finalize().into_bytes();
+    let tag = mac(&keys.0[0], &ours, bytes)
+        .unwrap()
+        .finalize()
+        .into_bytes();
     let token = URL_SAFE_NO_PAD.encode([bytes, &tag[..TAG_BYTES]].concat());
     assert_eq!(open(&token, &theirs), None);
     let lease = open(&token, &ours)?;

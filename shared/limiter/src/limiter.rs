@@ -4,7 +4,9 @@ use std::sync::{Arc, Mutex};
 use weir_rules::{Namespace, Policy, Time};
 use weir_store::{Read, Store};
 
-use crate::{Clock, Error, Settings, call::Call, catalog::Catalog, lock, outage::Outage, view::Views};
+use crate::{
+    Clock, Error, Settings, call::Call, catalog::Catalog, lock, outage::Outage, view::Views,
+};
 
 /// One instance of the limiter. Instances share nothing but the table.
 pub struct Limiter {
@@ -21,7 +23,10 @@ pub struct Limiter {
 impl Limiter {
     pub fn new(store: Store, clock: Arc<dyn Clock>, settings: Settings) -> Self {
         // fastrand seeds itself from the time, which environments that start together can share.
-        let seed = settings.seed.or_else(|| getrandom::u64().ok()).unwrap_or_else(|| fastrand::u64(..));
+        let seed = settings
+            .seed
+            .or_else(|| getrandom::u64().ok())
+            .unwrap_or_else(|| fastrand::u64(..));
         let rng = Mutex::new(fastrand::Rng::with_seed(seed));
         Self {
             store,
@@ -50,7 +55,12 @@ impl Limiter {
     /// The policy that decisions go by, which may be a few seconds old.
     pub async fn policy(&self, namespace: &Namespace) -> Result<Arc<Policy>, Error> {
         let call = Call::new(self);
-        Ok(call.run(call.policy(namespace, Read::Eventual)).await?.value.policy.clone())
+        Ok(call
+            .run(call.policy(namespace, Read::Eventual))
+            .await?
+            .value
+            .policy
+            .clone())
     }
 
     /// Makes this instance read a namespace's policy and entities again.

@@ -37,7 +37,9 @@ impl Outage {
 
     /// How long the table has left every call of this instance unanswered.
     pub fn silence(&self) -> Duration {
-        self.lock().since.map_or(Duration::ZERO, |since| since.elapsed())
+        self.lock()
+            .since
+            .map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     pub fn heard(&self) {
@@ -53,7 +55,9 @@ impl Outage {
     /// Whether a call that has waited briefly should give up now.
     pub fn gives_up(&self, deadline: Duration) -> bool {
         let mut silence = self.lock();
-        let probe_due = silence.last_full_wait.is_some_and(|last| last.elapsed() >= deadline * PROBE_EVERY);
+        let probe_due = silence
+            .last_full_wait
+            .is_some_and(|last| last.elapsed() >= deadline * PROBE_EVERY);
         if probe_due {
             silence.last_full_wait = Some(Instant::now());
         }

@@ -31,13 +31,20 @@ pub(crate) struct Setbacks {
 
 impl Setbacks {
     pub fn needs(&self, opening: bool) -> Needs {
-        Needs { opening, rolled: self.lost_rolls >= 2 }
+        Needs {
+            opening,
+            rolled: self.lost_rolls >= 2,
+        }
     }
 }
 
 impl Bucket<'_> {
     /// [`Bucket::prepare`], growing the bucket first if it is hot.
-    pub async fn prepare_to_write(&mut self, needs: Needs, amounts: Option<&Amounts>) -> Result<(), Error> {
+    pub async fn prepare_to_write(
+        &mut self,
+        needs: Needs,
+        amounts: Option<&Amounts>,
+    ) -> Result<(), Error> {
         self.prepare(needs).await?;
         let rate = self.view.lock().traffic.rate(self.call.now);
         if rate > HOT && self.grow(rate, 1, amounts).await? {
@@ -56,7 +63,8 @@ impl Bucket<'_> {
     ) -> Result<(), Error> {
         let shard = plan.write.place.shard;
         setbacks.just_seen = shard.filter(|_| matches!(sent, Sent::Refused));
-        if let Some(amounts) = amounts.filter(|amounts| matches!(sent, Sent::Refused) && self.is_short(shard, amounts))
+        if let Some(amounts) =
+            amounts.filter(|amounts| matches!(sent, Sent::Refused) && self.is_short(shard, amounts))
         {
             if shard.is_some() && self.back_off(amounts, Some(shard)) {
                 return Ok(());
@@ -78,15 +86,18 @@ impl Bucket<'_> {
         amounts: Option<&Amounts>,
     ) -> Result<(), Error> {
         let Sent::Blocked(error) = sent else {
-            setbacks.lost_rolls +=
-                u32::from(plan.write.place.shard.is_none() && matches!(plan.write.action, Action::Replace { .. }));
+            setbacks.lost_rolls += u32::from(
+                plan.write.place.shard.is_none()
+                    && matches!(plan.write.action, Action::Replace { .. }),
+            );
             return self.count_refusal(setbacks).await;
         };
         let conflict = error == StoreError::Conflict;
         setbacks.conflicts += u32::from(conflict);
         let hot_partition = error == StoreError::Throttled { hot_key: true };
-        let may_be_hot =
-            hot_partition || error == StoreError::ThrottledInTransaction || setbacks.conflicts >= CONFLICTS;
+        let may_be_hot = hot_partition
+            || error == StoreError::ThrottledInTransaction
+            || setbacks.conflicts >= CONFLICTS;
         let generation = {
             let mut view = self.view.lock();
             if !conflict {
@@ -95,14 +106,17 @@ impl Bucket<'_> {
             view.generation()
         };
         // Meanwhile another call may have grown the bucket already.
-        if may_be_hot && generation.is_none_or(|generation| generation == plan.state.terms.generation) {
+        if may_be_hot
+            && generation.is_none_or(|generation| generation == plan.state.terms.generation)
+        {
             setbacks.conflicts = 0;
             // A read is not throttled with the writes, and often shows that others have seen to it.
             let shard = plan.write.place.shard;
             let items = Vec::from_iter([None].into_iter().chain(shard.map(Some)));
             let root = self.read(&items, Read::Consistent).await?;
-            let unchanged =
-                root.is_some_and(|root| root.closing.is_none() && Some(root.state.terms.generation) == generation);
+            let unchanged = root.is_some_and(|root| {
+                root.closing.is_none() && Some(root.state.terms.generation) == generation
+            });
             if !unchanged && generation.is_some() {
                 return Ok(());
             }
@@ -120,7 +134,9 @@ impl Bucket<'_> {
     /// Whether an item that was just read takes enough writes to have a part in its own throttling.
     fn is_busy(&self, shard: Option<u8>) -> bool {
         let view = self.view.lock();
-        view.item(shard).is_some_and(|item| view.traffic.highest_rate(item, self.call.limiter.now()) >= THROTTLED_BUSY)
+        view.item(shard).is_some_and(|item| {
+            view.traffic.highest_rate(item, self.call.limiter.now()) >= THROTTLED_BUSY
+        })
     }
 
     pub async fn look_closer(&self, setbacks: &mut Setbacks) -> Result<(), Error> {
@@ -135,15 +151,20 @@ impl Bucket<'_> {
             self.call.contention.meet();
         }
         if setbacks.refusals > 4 {
-            self.call.pause(Error::Overloaded("other writers kept changing the bucket".into())).await?;
+            self.call
+                .pause(Error::Overloaded(
+                    "other writers kept changing the bucket".into(),
+                ))
+                .await?;
         }
         Ok(())
     }
 
     fn is_short(&self, shard: Option<u8>, amounts: &Amounts) -> bool {
         let view = self.view.lock();
-        view.item(shard)
-            .is_some_and(|item| item.closing.is_none() && item.state.short_of(amounts, self.now(&view)).is_some())
+        view.item(shard).is_some_and(|item| {
+            item.closing.is_none() && item.state.short_of(amounts, self.now(&view)).is_some()
+        })
     }
 
     /// On a crowded bucket, refuses requests like this one for a while. Given a `short` shard, it does so only if
@@ -155,27 +176,53 @@ impl Bucket<'_> {
         }
         let now = self.now(&view);
         let shortfall = match short {
-            Some(shard) => {
-                view.state(shard).and_then(|state| state.short_of(amounts, now)).filter(|short| short.is_brief)
-            }
-            None => view.states().iter().find_map(|state| state.short_of(amounts, now)),
+            Some(shard) => view
+                .state(shard)
+                .and_then(|state| state.short_of(amounts, now))
+                .filter(|short| short.is_brief),
+            None => view
+                .states()
+                .iter()
+                .find_map(|state| state.short_of(amounts, now)),
         };
         let Some(short) = shortfall else { return false };
-        let hold = Hold { limit: short.limit, at_least: short.tokens, until: limiter.now() };
-        view.traffic.back_off(hold, short.fill_time, limiter.random(1000) as f64 / 1000.0);
+        let hold = Hold {
+            limit: short.limit,
+            at_least: short.tokens,
+            until: limiter.now(),
+        };
+        view.traffic
+            .back_off(hold, short.fill_time, limiter.random(1000) as f64 / 1000.0);
         true
     }
 
     /// Regroups into enough shards for `rate` writes a second on each of today's, and `factor` times as many at least.
     /// It stops at what requests of `amounts` could use, so refused traffic alone never grows a bucket.
-    pub async fn grow(&mut self, rate: u64, factor: u64, amounts: Option<&Amounts>) -> Result<bool, Error> {
-        let Some(state) = self.view.lock().state(None).cloned() else { return Ok(false) };
+    pub async fn grow(
+        &mut self,
+        rate: u64,
+        factor: u64,
+        amounts: Option<&Amounts>,
+    ) -> Result<bool, Error> {
+        let Some(state) = self.view.lock().state(None).cloned() else {
+            return Ok(false);
+        };
         let count = u64::from(state.terms.shards);
-        let wanted = shards_for(rate.saturating_mul(count), COMFORTABLE).max(shards_for(count * factor, 1));
-        let grow_to = amounts.map_or(wanted, |amounts| wanted.min(self.outlook().useful_shards(amounts)));
+        let wanted =
+            shards_for(rate.saturating_mul(count), COMFORTABLE).max(shards_for(count * factor, 1));
+        let grow_to = amounts.map_or(wanted, |amounts| {
+            wanted.min(self.outlook().useful_shards(amounts))
+        });
         let grows = self.call.limiter.settings().tuning && grow_to > state.terms.shards;
         if grows {
-            self.regroup(&state, Closing { grow_to, ..Closing::default() }).await?;
+            self.regroup(
+                &state,
+                Closing {
+                    grow_to,
+                    ..Closing::default()
+                },
+            )
+            .await?;
         }
         Ok(grows)
     }
@@ -183,8 +230,13 @@ impl Bucket<'_> {
     /// Whether the bucket has so little traffic that exact answers are worth any number of calls.
     pub fn is_quiet(&self) -> bool {
         let view = self.view.lock();
-        let grown = view.state(None).is_some_and(|state| state.terms.shards > state.terms.least);
-        let writes = view.traffic.rate(self.call.now).saturating_mul(view.shard_count().into());
+        let grown = view
+            .state(None)
+            .is_some_and(|state| state.terms.shards > state.terms.least);
+        let writes = view
+            .traffic
+            .rate(self.call.now)
+            .saturating_mul(view.shard_count().into());
         !self.call.limiter.settings().tuning || !grown && writes <= BUSY
     }
 }

@@ -31,7 +31,15 @@ impl Bucket<'_> {
             if self.is_root_due() {
                 // A first sight is only a guess for the write's condition, so it may as well be the cheap kind.
                 let first = self.view.lock().root.is_none();
-                self.read(&[None], if first { Read::Eventual } else { Read::Consistent }).await?;
+                self.read(
+                    &[None],
+                    if first {
+                        Read::Eventual
+                    } else {
+                        Read::Consistent
+                    },
+                )
+                .await?;
             }
             self.confirm_limits().await?;
             let (root, now) = {
@@ -45,8 +53,11 @@ impl Bucket<'_> {
                 (view.root.clone(), self.now(&view))
             };
             let Some(root) = root else {
-                let action =
-                    Action::Replace { state: roll(None, &self.limits, now), guard: Guard::Missing, closing: None };
+                let action = Action::Replace {
+                    state: roll(None, &self.limits, now),
+                    guard: Guard::Missing,
+                    closing: None,
+                };
                 self.send_idempotent(self.write(None, action, now)).await?;
                 continue;
             };
@@ -55,26 +66,42 @@ impl Bucket<'_> {
                 self.wait_out(&root).await?;
             } else {
                 let edits = Vec::from_iter(needs.opening.then_some(Edit::OpenSessions));
-                self.regroup(&root.state, Closing { edits, ..Closing::default() }).await?;
+                self.regroup(
+                    &root.state,
+                    Closing {
+                        edits,
+                        ..Closing::default()
+                    },
+                )
+                .await?;
             }
         }
     }
 
     pub fn is_ready(&self, view: &View, needs: Needs) -> bool {
         let can_roll = self.limits.shards() == 1 && view.shard_count() == 1 && !needs.rolled;
-        view.root.as_ref().map_or(can_roll, |Stored { state, closing, .. }| {
-            let usable =
-                state.is_current(&self.limits, self.now(view)) && !(needs.opening && state.has_closed_session());
-            closing.is_none() && (usable || can_roll && self.is_confirmed(view))
-        })
+        view.root
+            .as_ref()
+            .map_or(can_roll, |Stored { state, closing, .. }| {
+                let usable = state.is_current(&self.limits, self.now(view))
+                    && !(needs.opening && state.has_closed_session());
+                closing.is_none() && (usable || can_roll && self.is_confirmed(view))
+            })
     }
 
     /// Whether the root is unknown, or must be read in this call: because a shard was found not to be open, or because
     /// a roll seems due, which somebody else has most likely made already.
     fn is_root_due(&self) -> bool {
         let view = self.view.lock();
-        let to_open = || view.shards.values().any(|(item, seen)| item.is_none() && self.call.saw(Some(*seen)));
-        let to_roll = || view.state(None).is_some_and(|state| !state.is_current(&self.limits, self.call.now));
+        let to_open = || {
+            view.shards
+                .values()
+                .any(|(item, seen)| item.is_none() && self.call.saw(Some(*seen)))
+        };
+        let to_roll = || {
+            view.state(None)
+                .is_some_and(|state| !state.is_current(&self.limits, self.call.now))
+        };
         view.root_seen.is_none() || !self.call.saw(view.root_seen) && (to_open() || to_roll())
     }
 
@@ -82,9 +109,15 @@ impl Bucket<'_> {
     pub async fn regroup(&mut self, state: &State, closing: Closing) -> Result<(), Error> {
         let action = Action::Close {
             generation: state.terms.generation,
-            closing: Closing { at: self.call.limiter.now(), ..closing },
+            closing: Closing {
+                at: self.call.limiter.now(),
+                ..closing
+            },
         };
-        if self.send_idempotent(self.write(None, action, self.call.now.max(state.updated_at))).await? {
+        if self
+            .send_idempotent(self.write(None, action, self.call.now.max(state.updated_at)))
+            .await?
+        {
             self.finish().await?;
         }
         Ok(())
@@ -92,12 +125,23 @@ impl Bucket<'_> {
 
     /// Gives whoever closed the root a moment to finish, then finishes for them.
     async fn wait_out(&mut self, closed: &Stored) -> Result<(), Error> {
-        let abandoned = closed.closing.as_ref().is_some_and(|closing| self.call.now - closing.at > 4 * PATIENCE as i64);
-        let patience = if abandoned { 0 } else { PATIENCE + self.call.limiter.random(PATIENCE) };
+        let abandoned = closed
+            .closing
+            .as_ref()
+            .is_some_and(|closing| self.call.now - closing.at > 4 * PATIENCE as i64);
+        let patience = if abandoned {
+            0
+        } else {
+            PATIENCE + self.call.limiter.random(PATIENCE)
+        };
         let give_up = Instant::now() + Duration::from_millis(patience);
         loop {
             if !abandoned {
-                self.call.pause(Error::Overloaded("the bucket's shards are being regrouped".into())).await?;
+                self.call
+                    .pause(Error::Overloaded(
+                        "the bucket's shards are being regrouped".into(),
+                    ))
+                    .await?;
             }
             let taking_over = Instant::now() >= give_up;
             if taking_over {
@@ -117,11 +161,18 @@ impl Bucket<'_> {
 
     /// Seals the shards of a closing root and publishes the next generation.
     pub async fn finish(&mut self) -> Result<(), Error> {
-        let Some(root) = self.view.lock().root.clone() else { return Ok(()) };
-        let Some(closing) = &root.closing else { return Ok(()) };
+        let Some(root) = self.view.lock().root.clone() else {
+            return Ok(());
+        };
+        let Some(closing) = &root.closing else {
+            return Ok(());
+        };
         let sealed = match root.state.terms.shards {
             1 => Some(vec![root.clone()]),
-            count => try_join_all((0..count).map(|shard| self.seal(&root.state, shard))).await?.into_iter().collect(),
+            count => try_join_all((0..count).map(|shard| self.seal(&root.state, shard)))
+                .await?
+                .into_iter()
+                .collect(),
         };
         let Some(sealed) = sealed else {
             self.view.lock().root_seen = None;
@@ -130,32 +181,55 @@ impl Bucket<'_> {
         self.confirm_limits().await?;
         let writes = sealed.iter().map(|shard| shard.writes).sum();
         let states: Vec<_> = sealed.into_iter().map(|shard| shard.state).collect();
-        let state = regroup(&states, writes, closing, &self.limits, self.call.now.max(root.state.updated_at));
+        let state = regroup(
+            &states,
+            writes,
+            closing,
+            &self.limits,
+            self.call.now.max(root.state.updated_at),
+        );
         let at = state.updated_at;
-        let action = Action::Replace { state, guard: Guard::unchanged(Some(&root)), closing: None };
-        self.send_idempotent(self.write(None, action, at)).await.map(drop)
+        let action = Action::Replace {
+            state,
+            guard: Guard::unchanged(Some(&root)),
+            closing: None,
+        };
+        self.send_idempotent(self.write(None, action, at))
+            .await
+            .map(drop)
     }
 
     /// A shard's final state, or `None` if the regroup is already over.
     async fn seal(&self, root: &State, shard: u8) -> Result<Option<Stored>, Error> {
         let generation = root.terms.generation;
         loop {
-            let closing = Closing { at: self.call.now, ..Closing::default() };
+            let closing = Closing {
+                at: self.call.now,
+                ..Closing::default()
+            };
             let action = {
                 let view = self.view.lock();
                 if view.root_seen.is_none() || view.generation() != Some(generation) {
                     return Ok(None);
                 }
                 match view.shards.get(&shard) {
-                    Some((Some(item), _)) if item.closing.is_some() => return Ok(Some(item.clone())),
-                    // Written with the root's state, so that nobody can open it late.
-                    Some((None, _)) => {
-                        Action::Replace { state: root.clone(), guard: Guard::Behind, closing: Some(closing) }
+                    Some((Some(item), _)) if item.closing.is_some() => {
+                        return Ok(Some(item.clone()));
                     }
-                    _ => Action::Close { generation, closing },
+                    // Written with the root's state, so that nobody can open it late.
+                    Some((None, _)) => Action::Replace {
+                        state: root.clone(),
+                        guard: Guard::Behind,
+                        closing: Some(closing),
+                    },
+                    _ => Action::Close {
+                        generation,
+                        closing,
+                    },
                 }
             };
-            self.send_idempotent(self.write(Some(shard), action, root.updated_at)).await?;
+            self.send_idempotent(self.write(Some(shard), action, root.updated_at))
+                .await?;
         }
     }
 }

@@ -53,7 +53,9 @@ impl Admission {
         let mut last = Map::new();
         for row in rows(&mut stored) {
             for field in BUCKET_FIELDS {
-                let value = row.entry(field).or_insert(last.remove(field).unwrap_or_default());
+                let value = row
+                    .entry(field)
+                    .or_insert(last.remove(field).unwrap_or_default());
                 last.insert(field.into(), value.clone());
             }
         }
@@ -62,8 +64,13 @@ impl Admission {
 }
 
 fn rows(stored: &mut Value) -> impl Iterator<Item = &mut Map<String, Value>> {
-    let limits = stored.pointer_mut("/decision/limits").and_then(Value::as_array_mut);
-    limits.into_iter().flatten().filter_map(Value::as_object_mut)
+    let limits = stored
+        .pointer_mut("/decision/limits")
+        .and_then(Value::as_array_mut);
+    limits
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_object_mut)
 }
 
 pub(crate) enum Keyed {
@@ -73,14 +80,22 @@ pub(crate) enum Keyed {
 }
 
 impl Call<'_> {
-    pub async fn replay(&self, namespace: &Namespace, once: &Once, marker: Marker) -> Result<Decision, Error> {
+    pub async fn replay(
+        &self,
+        namespace: &Namespace,
+        once: &Once,
+        marker: Marker,
+    ) -> Result<Decision, Error> {
         once.repeats(&marker, Error::KeyReused)?;
         let Admission { decision, lease_id } = Admission::from_stored(&marker.reply)
             .map_err(|cause| Error::Internal(format!("a stored answer is unreadable: {cause}")))?;
         let settlement = Lease::marker(&lease_id, namespace);
         match self.marker(&settlement).await? {
             Some(_) => Err(Error::AlreadySettled),
-            None => Ok(Decision { replayed: true, ..decision }),
+            None => Ok(Decision {
+                replayed: true,
+                ..decision
+            }),
         }
     }
 
@@ -102,13 +117,28 @@ impl Call<'_> {
                 let earlier = self.marker(&once.id).await?;
                 return Ok(earlier.map_or(Keyed::Refused(refusal), Keyed::Repeated));
             }
-            let results =
-                join_all(claims.iter_mut().zip(&mut setbacks).map(|(claim, setbacks)| claim.stage(setbacks, room)))
-                    .await;
+            let results = join_all(
+                claims
+                    .iter_mut()
+                    .zip(&mut setbacks)
+                    .map(|(claim, setbacks)| claim.stage(setbacks, room)),
+            )
+            .await;
             let ready: Vec<&Staged> = results.iter().flatten().flatten().collect();
             let outcome = if ready.len() == claims.len() {
-                let limits = claims.iter().zip(&ready).flat_map(|(claim, staged)| claim.standings_if(staged)).collect();
-                let admission = admit(claims, limits, ready.iter().map(|staged| Part::from(&staged.last)).collect());
+                let limits = claims
+                    .iter()
+                    .zip(&ready)
+                    .flat_map(|(claim, staged)| claim.standings_if(staged))
+                    .collect();
+                let admission = admit(
+                    claims,
+                    limits,
+                    ready
+                        .iter()
+                        .map(|staged| Part::from(&staged.last))
+                        .collect(),
+                );
                 once.marker.reply = admission.to_stored();
                 let plans: Vec<_> = claims
                     .iter()
@@ -116,22 +146,28 @@ impl Call<'_> {
                     .flat_map(|(claim, staged)| staged.plans().map(|plan| (&claim.bucket, plan)))
                     .collect();
                 match self.commit(once, &plans).await {
-                    Ok(Commit::Applied) if !once.uncertain => return Ok(Keyed::Admitted(admission.decision)),
+                    Ok(Commit::Applied) if !once.uncertain => {
+                        return Ok(Keyed::Admitted(admission.decision));
+                    }
                     // The attempt that applied may be an earlier one, with another shard in its lease.
                     Ok(Commit::Applied) => return self.stored_admission(once, admission).await,
                     other => other,
                 }
             } else {
-                self.pause(Error::Overloaded("other callers kept taking the tokens first".into()))
-                    .await
-                    .map(|()| Commit::Failed(vec![]))
+                self.pause(Error::Overloaded(
+                    "other callers kept taking the tokens first".into(),
+                ))
+                .await
+                .map(|()| Commit::Failed(vec![]))
             };
             let staged = claims
                 .iter()
                 .zip(&results)
                 .filter_map(|(claim, result)| Some((claim, result.as_ref().ok()?.as_ref()?)));
             join_all(
-                staged.filter(|_| !once.uncertain).map(|(claim, staged)| claim.bucket.give_back(&staged.parts, None)),
+                staged
+                    .filter(|_| !once.uncertain)
+                    .map(|(claim, staged)| claim.bucket.give_back(&staged.parts, None)),
             )
             .await;
             let staged: Vec<_> = results.into_iter().collect::<Result<_, _>>()?;
@@ -143,9 +179,17 @@ impl Call<'_> {
             let mut faults = faults.into_iter();
             let mut retreats = vec![];
             for ((claim, setbacks), staged) in claims.iter_mut().zip(&mut setbacks).zip(&staged) {
-                let failed: Vec<_> =
-                    staged.iter().flat_map(Staged::plans).filter_map(|plan| Some((plan, faults.next()??))).collect();
-                retreats.extend(failed.into_iter().next().map(|(plan, sent)| claim.retreat(sent, plan, setbacks)));
+                let failed: Vec<_> = staged
+                    .iter()
+                    .flat_map(Staged::plans)
+                    .filter_map(|plan| Some((plan, faults.next()??)))
+                    .collect();
+                retreats.extend(
+                    failed
+                        .into_iter()
+                        .next()
+                        .map(|(plan, sent)| claim.retreat(sent, plan, setbacks)),
+                );
             }
             try_join_all(retreats).await?;
         }
@@ -163,10 +207,20 @@ impl Claim<'_> {
     fn standings_if(&self, staged: &Staged) -> Vec<Standing> {
         let bucket = &self.bucket;
         let view = bucket.view.lock();
-        let planned = |shard| staged.plans().find(|plan| plan.write.place.shard == shard).map(Plan::outcome);
+        let planned = |shard| {
+            staged
+                .plans()
+                .find(|plan| plan.write.place.shard == shard)
+                .map(Plan::outcome)
+        };
         let state = |shard| planned(shard).or_else(|| view.state(shard).cloned());
         self.standings(
-            &Outlook::new(&bucket.limits, view.places().filter_map(state).collect(), None, bucket.call.now),
+            &Outlook::new(
+                &bucket.limits,
+                view.places().filter_map(state).collect(),
+                None,
+                bucket.call.now,
+            ),
             true,
         )
     }

@@ -34,8 +34,11 @@ impl Settings {
             name: &str,
             default: &str,
         ) -> Result<T, Invalid> {
-            let text = variable(name).filter(|text| !text.is_empty()).unwrap_or_else(|| default.into());
-            text.parse().map_err(|cause| Invalid(format!("{name}={text:?}: {cause}")))
+            let text = variable(name)
+                .filter(|text| !text.is_empty())
+                .unwrap_or_else(|| default.into());
+            text.parse()
+                .map_err(|cause| Invalid(format!("{name}={text:?}: {cause}")))
         }
         let deadline: std::num::NonZeroU32 = read(&variable, "WEIR_DEADLINE_MS", "1000")?;
         let rate = read(&variable, "WEIR_DEFAULT_RATE", "0.5/s")?;

@@ -24,22 +24,37 @@ impl Limiter {
     pub fn tend<'a>(&'a self, sightings: &'a [Sighting]) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
             let call = Call::new(self);
-            let recent = |seen: &&Sighting| call.now - seen.item.state.updated_at < 30 * Time::SECOND;
-            let hot = sightings.iter().filter(recent).filter(|seen| seen.rate > HOT).max_by_key(|seen| seen.rate);
+            let recent =
+                |seen: &&Sighting| call.now - seen.item.state.updated_at < 30 * Time::SECOND;
+            let hot = sightings
+                .iter()
+                .filter(recent)
+                .filter(|seen| seen.rate > HOT)
+                .max_by_key(|seen| seen.rate);
             let due = |seen: &&Sighting| {
                 seen.item.state.terms.until <= call.now
                     || seen.item.closing.is_some()
                     || seen.item.state.is_drained(call.now)
             };
-            let Some(prompt) = hot.or(sightings.iter().find(due)) else { return Ok(()) };
+            let Some(prompt) = hot.or(sightings.iter().find(due)) else {
+                return Ok(());
+            };
             call.run(async {
                 let mut bucket = Bucket::open(&call, &prompt.place.bucket, Read::Eventual).await?;
-                let Some(root) = bucket.read(&[None], Read::Consistent).await? else { return Ok(()) };
+                let Some(root) = bucket.read(&[None], Read::Consistent).await? else {
+                    return Ok(());
+                };
                 let terms = &root.state.terms;
                 if root.closing.is_some() || terms.until <= call.now {
-                    return bucket.prepare(Needs { rolled: true, ..Needs::default() }).await;
+                    return bucket
+                        .prepare(Needs {
+                            rolled: true,
+                            ..Needs::default()
+                        })
+                        .await;
                 }
-                if let Some(hot) = hot.filter(|hot| hot.item.state.terms.generation == terms.generation)
+                if let Some(hot) =
+                    hot.filter(|hot| hot.item.state.terms.generation == terms.generation)
                     && bucket.grow(hot.rate, 1, Some(&hot.amounts)).await?
                 {
                     // Opens a shard: should no request follow, its expiry is what brings the bucket back here to shrink.

@@ -65,15 +65,19 @@ impl Traffic {
     }
 
     pub fn is_throttled(&self, now: Time) -> bool {
-        self.throttled_at.is_some_and(|at| (now - at).abs() < Time::SECOND)
+        self.throttled_at
+            .is_some_and(|at| (now - at).abs() < Time::SECOND)
     }
 
     /// Writes a second on an item that was just read, by whichever measure is highest. Its generation's average needs
     /// no earlier sight of it, so it serves an instance that has only just started.
     pub fn highest_rate(&self, item: &Stored, now: Time) -> u64 {
-        let average = item.writes.saturating_mul(1000) / (now - item.state.terms.since).max(2 * SAMPLE) as u64;
+        let average = item.writes.saturating_mul(1000)
+            / (now - item.state.terms.since).max(2 * SAMPLE) as u64;
         let (burst, at) = self.burst;
-        average.max(self.rate(now)).max(if now - at < Time::SECOND { burst } else { 0 })
+        average
+            .max(self.rate(now))
+            .max(if now - at < Time::SECOND { burst } else { 0 })
     }
 
     pub fn met_another_writer(&mut self, its_write: Time, now: Time) {
@@ -82,17 +86,30 @@ impl Traffic {
 
     /// Writes a second on one item, or 0 if that was not measured lately.
     pub fn rate(&self, now: Time) -> u64 {
-        if now - self.measured_at < 2 * Time::SECOND { self.rate } else { 0 }
+        if now - self.measured_at < 2 * Time::SECOND {
+            self.rate
+        } else {
+            0
+        }
     }
 
     /// What a writer should expect of others: writes a second on one item, if they come often enough to meet.
     pub fn expected_rate(&self, now: Time) -> u64 {
         let (burst, at) = self.burst;
-        self.shared_rate(now).max(if now - self.shared_at.min(at) < Time::SECOND { burst } else { 0 })
+        self.shared_rate(now)
+            .max(if now - self.shared_at.min(at) < Time::SECOND {
+                burst
+            } else {
+                0
+            })
     }
 
     fn shared_rate(&self, now: Time) -> u64 {
-        if self.rate > BUSY && now - self.shared_at.min(self.measured_at) < 10 * Time::SECOND { self.rate } else { 0 }
+        if self.rate > BUSY && now - self.shared_at.min(self.measured_at) < 10 * Time::SECOND {
+            self.rate
+        } else {
+            0
+        }
     }
 
     /// Whether callers are competing right now, so that cheap answers matter more than exact ones.
@@ -113,7 +130,10 @@ impl Traffic {
     pub fn back_off(&mut self, hold: Hold, fill_time: i64, jitter: f64) {
         self.back_off = (self.back_off * 2.0).clamp(*BACK_OFF.start(), *BACK_OFF.end());
         let millis = (self.back_off.min(fill_time as f64 / 2.0) * (0.5 + jitter / 2.0)).ceil();
-        self.hold = Some(Hold { until: hold.until + (millis as i64).max(1), ..hold });
+        self.hold = Some(Hold {
+            until: hold.until + (millis as i64).max(1),
+            ..hold
+        });
     }
 
     pub fn admitted(&mut self) {
@@ -121,6 +141,7 @@ impl Traffic {
     }
 
     pub fn hold(&self, now: Time) -> Option<Hold> {
-        self.hold.filter(|hold| (1..=2 * Time::SECOND).contains(&(hold.until - now)))
+        self.hold
+            .filter(|hold| (1..=2 * Time::SECOND).contains(&(hold.until - now)))
     }
 }

@@ -18,7 +18,11 @@ struct ByShards;
 impl Weighter<BucketId, (SharedView, u8)> for ByShards {
     fn weight(&self, _: &BucketId, (_, shards): &(SharedView, u8)) -> u64 {
         // Once there are shards, the maps that hold them outweigh the rest.
-        if *shards > 1 { 4 + u64::from(*shards) / 2 } else { 1 }
+        if *shards > 1 {
+            4 + u64::from(*shards) / 2
+        } else {
+            1
+        }
     }
 }
 
@@ -76,7 +80,10 @@ impl SharedView {
 
 impl Call<'_> {
     pub fn seen(&self) -> Seen {
-        Seen { at: self.now, call: self.number }
+        Seen {
+            at: self.now,
+            call: self.number,
+        }
     }
 
     /// Whether something was seen since this call began.
@@ -101,12 +108,16 @@ impl View {
 
     /// The root or a shard, if it was seen to exist in the root's generation.
     pub fn item(&self, shard: Option<u8>) -> Option<&Stored> {
-        shard.map_or(self.root.as_ref(), |shard| self.shards.get(&shard)?.0.as_ref())
+        shard.map_or(self.root.as_ref(), |shard| {
+            self.shards.get(&shard)?.0.as_ref()
+        })
     }
 
     /// The state of the root or a shard. A shard that was not seen is taken to be as it opens.
     pub fn state(&self, shard: Option<u8>) -> Option<&State> {
-        self.item(shard).or(self.root.as_ref()).map(|item| &item.state)
+        self.item(shard)
+            .or(self.root.as_ref())
+            .map(|item| &item.state)
     }
 
     /// The items that take charges: the shards, or the root while it has none.
@@ -116,7 +127,9 @@ impl View {
     }
 
     pub fn states(&self) -> Vec<State> {
-        self.places().filter_map(|shard| self.state(shard).cloned()).collect()
+        self.places()
+            .filter_map(|shard| self.state(shard).cloned())
+            .collect()
     }
 
     /// The version that an item has, if nobody else has written since it was seen.
@@ -132,11 +145,16 @@ impl View {
         let unchanged = self.version(shard) == version;
         let item = match shard {
             None => self.root.as_mut(),
-            Some(shard) => self.shards.get_mut(&shard).and_then(|(item, _)| item.as_mut()),
+            Some(shard) => self
+                .shards
+                .get_mut(&shard)
+                .and_then(|(item, _)| item.as_mut()),
         };
         match item.filter(|item| item.state.terms.generation >= state.terms.generation) {
             Some(item)
-                if unchanged && item.closing.is_none() && item.state.terms.generation == state.terms.generation =>
+                if unchanged
+                    && item.closing.is_none()
+                    && item.state.terms.generation == state.terms.generation =>
             {
                 item.state = state;
                 *self.assumed.entry(shard).or_default() += 1;
@@ -151,7 +169,10 @@ impl View {
         let (generation, count) = (self.generation(), self.shard_count());
         self.assumed.remove(&shard);
         let its_generation = item.as_ref().map(|item| item.state.terms.generation);
-        if let Some(item) = item.as_ref().filter(|item| shard.is_some() == (item.state.terms.shards > 1)) {
+        if let Some(item) = item
+            .as_ref()
+            .filter(|item| shard.is_some() == (item.state.terms.shards > 1))
+        {
             self.traffic.see(shard, item, call.limiter.now());
         }
         let Some(shard) = shard else {
@@ -168,8 +189,15 @@ impl View {
             }
             return;
         };
-        let sealed = its_generation == generation && item.as_ref().is_some_and(|item| item.closing.is_some());
-        if its_generation > generation || sealed && self.root.as_ref().is_some_and(|root| root.closing.is_none()) {
+        let sealed = its_generation == generation
+            && item.as_ref().is_some_and(|item| item.closing.is_some());
+        if its_generation > generation
+            || sealed
+                && self
+                    .root
+                    .as_ref()
+                    .is_some_and(|root| root.closing.is_none())
+        {
             self.root_seen = None;
         }
         if its_generation <= generation {

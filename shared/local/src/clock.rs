@@ -13,7 +13,9 @@ impl ManualClock {
     }
 
     pub fn advance(&self, millis: i64) {
-        self.0.update(SeqCst, SeqCst, |now| (Time::from_millis(now) + millis).millis());
+        self.0.update(SeqCst, SeqCst, |now| {
+            (Time::from_millis(now) + millis).millis()
+        });
     }
 
     pub fn set(&self, time: Time) {

@@ -29,10 +29,14 @@ where
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let target = request.headers().get("x-amz-target").unwrap_or_default();
         let operation = target.rsplit('.').next().unwrap_or_default();
-        let reply = self.0(operation.to_owned(), request.body().bytes().unwrap_or_default().to_vec());
+        let reply = self.0(
+            operation.to_owned(),
+            request.body().bytes().unwrap_or_default().to_vec(),
+        );
         HttpConnectorFuture::new(async move {
             let (status, body) = reply.await?;
-            let status = StatusCode::try_from(status).map_err(|error| ConnectorError::other(error.into(), None))?;
+            let status = StatusCode::try_from(status)
+                .map_err(|error| ConnectorError::other(error.into(), None))?;
             Ok(HttpResponse::new(status, SdkBody::from(body)))
         })
     }

@@ -1,8 +1,8 @@
 //! Real SDK clients for a table that is not on AWS.
 
 use aws_sdk_dynamodb::config::{
-    BehaviorVersion, Credentials, IdentityCache, Region, SharedHttpClient, StalledStreamProtectionConfig,
-    retry::RetryConfig, timeout::TimeoutConfig,
+    BehaviorVersion, Credentials, IdentityCache, Region, SharedHttpClient,
+    StalledStreamProtectionConfig, retry::RetryConfig, timeout::TimeoutConfig,
 };
 use weir_store::Store;
 
@@ -36,8 +36,17 @@ impl Endpoint {
     pub fn at(url: &str) -> Self {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let mut endpoint = Self::with_dummy_keys(url);
-        if let (Some(id), Some(secret)) = (variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY")) {
-            endpoint.credentials = Credentials::new(id, secret, variable("AWS_SESSION_TOKEN"), None, "environment");
+        if let (Some(id), Some(secret)) = (
+            variable("AWS_ACCESS_KEY_ID"),
+            variable("AWS_SECRET_ACCESS_KEY"),
+        ) {
+            endpoint.credentials = Credentials::new(
+                id,
+                secret,
+                variable("AWS_SESSION_TOKEN"),
+                None,
+                "environment",
+            );
         }
         if let Some(region) = variable("AWS_REGION").or_else(|| variable("AWS_DEFAULT_REGION")) {
             endpoint.region = Region::new(region);
@@ -51,7 +60,10 @@ impl Endpoint {
         H: Fn(String, Vec<u8>) -> F + Send + Sync + 'static,
         F: Future<Output = Result<(u16, String), ConnectorError>> + Send + 'static,
     {
-        Self { http_client: Some(http_client(handler)), ..Self::with_dummy_keys("http://embedded.invalid") }
+        Self {
+            http_client: Some(http_client(handler)),
+            ..Self::with_dummy_keys("http://embedded.invalid")
+        }
     }
 
     fn with_dummy_keys(url: &str) -> Self {
@@ -65,7 +77,10 @@ impl Endpoint {
     }
 
     pub fn with_table(self, table: &str) -> Self {
-        Self { table: table.into(), ..self }
+        Self {
+            table: table.into(),
+            ..self
+        }
     }
 
     /// A store with a client of its own. The table may not exist yet.
@@ -94,13 +109,20 @@ impl Endpoint {
         let mut config = aws_sdk_dynamodbstreams::Config::builder()
             .behavior_version(BehaviorVersion::latest())
             .retry_config(RetryConfig::disabled())
-            .timeout_config(TimeoutConfig::builder().operation_timeout(std::time::Duration::from_secs(10)).build())
+            .timeout_config(
+                TimeoutConfig::builder()
+                    .operation_timeout(std::time::Duration::from_secs(10))
+                    .build(),
+            )
             .endpoint_url(&self.url)
             .region(self.region.clone())
             .credentials_provider(self.credentials.clone())
             .identity_cache(IdentityCache::no_cache())
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
         config.set_http_client(self.http_client.clone());
-        Stream::new(aws_sdk_dynamodbstreams::Client::from_conf(config.build()), &self.table)
+        Stream::new(
+            aws_sdk_dynamodbstreams::Client::from_conf(config.build()),
+            &self.table,
+        )
     }
 }

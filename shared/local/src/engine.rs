@@ -10,8 +10,7 @@ use weir_store::{Store, StoreError};
 use crate::{Endpoint, Stream};
 
 /// Without this, dynoxide scans the whole stream on every write, to number the next record.
-const STREAM_INDEX: &str =
-    "CREATE INDEX IF NOT EXISTS weir_stream_order ON _stream_records (table_name, CAST(sequence_number AS INTEGER))";
+const STREAM_INDEX: &str = "CREATE INDEX IF NOT EXISTS weir_stream_order ON _stream_records (table_name, CAST(sequence_number AS INTEGER))";
 
 /// Clones share one database.
 #[derive(Clone)]
@@ -23,7 +22,10 @@ impl Engine {
     pub fn memory() -> Self {
         // A named database, so that a second connection can index it.
         static COUNT: AtomicU64 = AtomicU64::new(0);
-        let name = format!("file:weir-{}?mode=memory&cache=shared", COUNT.fetch_add(1, Ordering::Relaxed));
+        let name = format!(
+            "file:weir-{}?mode=memory&cache=shared",
+            COUNT.fetch_add(1, Ordering::Relaxed)
+        );
         Self::connect(&name).expect("an empty database fits in memory")
     }
 
@@ -31,7 +33,9 @@ impl Engine {
     pub fn open(path: impl AsRef<Path>) -> std::io::Result<Self> {
         // SQLite gives relative names such as `:memory:` and `file:x` a meaning of their own.
         let path = std::path::absolute(path)?;
-        let path = path.to_str().ok_or_else(|| std::io::Error::other("the path is not UTF-8"))?;
+        let path = path
+            .to_str()
+            .ok_or_else(|| std::io::Error::other("the path is not UTF-8"))?;
         Self::connect(path).map_err(std::io::Error::other)
     }
 
@@ -63,9 +67,14 @@ impl Engine {
             "DescribeStream" => self.run(Database::describe_stream, body),
             "GetShardIterator" => self.run(Database::get_shard_iterator, body),
             "GetRecords" => self.run(Database::get_records, body),
-            _ => Err(DynoxideError::ValidationException(format!("the embedded engine has no operation {operation:?}"))),
+            _ => Err(DynoxideError::ValidationException(format!(
+                "the embedded engine has no operation {operation:?}"
+            ))),
         };
-        reply.map_or_else(|error| (error.status_code(), error.to_json()), |body| (200, body))
+        reply.map_or_else(
+            |error| (error.status_code(), error.to_json()),
+            |body| (200, body),
+        )
     }
 
     fn run<Q: DeserializeOwned, R: Serialize>(
@@ -73,15 +82,17 @@ impl Engine {
         operation: fn(&Database, Q) -> Result<R, DynoxideError>,
         body: &[u8],
     ) -> Result<String, DynoxideError> {
-        let request =
-            serde_json::from_slice(body).map_err(|error| DynoxideError::ValidationException(error.to_string()))?;
+        let request = serde_json::from_slice(body)
+            .map_err(|error| DynoxideError::ValidationException(error.to_string()))?;
         serde_json::to_string(&operation(&self.0, request)?)
             .map_err(|error| DynoxideError::InternalServerError(error.to_string()))
     }
 
     pub fn endpoint(&self) -> Endpoint {
         let engine = self.clone();
-        Endpoint::handled_by(move |operation, body| std::future::ready(Ok(engine.call(&operation, &body))))
+        Endpoint::handled_by(move |operation, body| {
+            std::future::ready(Ok(engine.call(&operation, &body)))
+        })
     }
 
     /// A store on this engine. The table is created if it is missing.

@@ -44,7 +44,14 @@ impl Position {
 
 impl Stream {
     pub(crate) fn new(client: Client, table: &str) -> Self {
-        Self { client, table: table.into(), arn: None, shards: vec![], position: Position::default(), last_shard: None }
+        Self {
+            client,
+            table: table.into(),
+            arn: None,
+            shards: vec![],
+            position: Position::default(),
+            last_shard: None,
+        }
     }
 
     /// Up to `batch_size` records of one shard. The event is empty only when the stream has no more.
@@ -90,30 +97,61 @@ impl Stream {
     /// Goes back to a record of the last batch, as Lambda does for a reported failure.
     pub fn resend_from(&mut self, sequence_number: &str) {
         if let Some(shard) = self.last_shard.clone() {
-            self.position.0.insert(shard, Cursor::At(sequence_number.into()));
+            self.position
+                .0
+                .insert(shard, Cursor::At(sequence_number.into()));
         }
     }
 
     /// An item's changes stay in order only if a shard is read to its end before its children.
     fn readable_shards(&self) -> Vec<String> {
         let unfinished = |id: &str| {
-            *self.position.of(id) != Cursor::End && self.shards.iter().any(|shard| shard.shard_id() == Some(id))
+            *self.position.of(id) != Cursor::End
+                && self.shards.iter().any(|shard| shard.shard_id() == Some(id))
         };
-        let orphans = self.shards.iter().filter(|shard| !shard.parent_shard_id().is_some_and(unfinished));
-        orphans.filter_map(Shard::shard_id).filter(|id| unfinished(id)).map(String::from).collect()
+        let orphans = self
+            .shards
+            .iter()
+            .filter(|shard| !shard.parent_shard_id().is_some_and(unfinished));
+        orphans
+            .filter_map(Shard::shard_id)
+            .filter(|id| unfinished(id))
+            .map(String::from)
+            .collect()
     }
 
     async fn list_shards(&mut self) -> Result<Vec<Shard>, StoreError> {
         if self.arn.is_none() {
-            let streams = self.client.list_streams().table_name(&self.table).send().await?.streams;
-            let latest = streams.into_iter().flatten().max_by(|a, b| a.stream_label.cmp(&b.stream_label));
+            let streams = self
+                .client
+                .list_streams()
+                .table_name(&self.table)
+                .send()
+                .await?
+                .streams;
+            let latest = streams
+                .into_iter()
+                .flatten()
+                .max_by(|a, b| a.stream_label.cmp(&b.stream_label));
             let missing = || StoreError::Rejected(format!("table {:?} has no stream", self.table));
-            self.arn = Some(latest.and_then(|stream| stream.stream_arn).ok_or_else(missing)?);
+            self.arn = Some(
+                latest
+                    .and_then(|stream| stream.stream_arn)
+                    .ok_or_else(missing)?,
+            );
         }
         let (mut shards, mut after) = (vec![], None);
         loop {
-            let call = self.client.describe_stream().set_stream_arn(self.arn.clone());
-            let Some(page) = call.set_exclusive_start_shard_id(after).send().await?.stream_description else {
+            let call = self
+                .client
+                .describe_stream()
+                .set_stream_arn(self.arn.clone());
+            let Some(page) = call
+                .set_exclusive_start_shard_id(after)
+                .send()
+                .await?
+                .stream_description
+            else {
                 return Ok(shards);
             };
             shards.extend(page.shards.into_iter().flatten());
@@ -124,30 +162,62 @@ impl Stream {
         }
     }
 
-    async fn read(&self, shard: &str, batch_size: usize) -> Result<(Vec<EventRecord>, Cursor), StoreError> {
+    async fn read(
+        &self,
+        shard: &str,
+        batch_size: usize,
+    ) -> Result<(Vec<EventRecord>, Cursor), StoreError> {
         let mut cursor = self.position.of(shard).clone();
         let (kind, sequence_number) = match cursor.clone() {
             Cursor::Start | Cursor::End => (ShardIteratorType::TrimHorizon, None),
             Cursor::At(number) => (ShardIteratorType::AtSequenceNumber, Some(number)),
             Cursor::After(number) => (ShardIteratorType::AfterSequenceNumber, Some(number)),
         };
-        let call = self.client.get_shard_iterator().set_stream_arn(self.arn.clone()).shard_id(shard);
-        let mut iterator =
-            call.shard_iterator_type(kind).set_sequence_number(sequence_number).send().await?.shard_iterator;
+        let call = self
+            .client
+            .get_shard_iterator()
+            .set_stream_arn(self.arn.clone())
+            .shard_id(shard);
+        let mut iterator = call
+            .shard_iterator_type(kind)
+            .set_sequence_number(sequence_number)
+            .send()
+            .await?
+            .shard_iterator;
         let mut batch = vec![];
         while batch.len() < batch_size && iterator.is_some() {
             let limit = (batch_size - batch.len()).min(PAGE) as i32;
-            let page = self.client.get_records().set_shard_iterator(iterator).limit(limit).send().await?;
+            let page = self
+                .client
+                .get_records()
+                .set_shard_iterator(iterator)
+                .limit(limit)
+                .send()
+                .await?;
             iterator = page.next_shard_iterator;
             let records = page.records.unwrap_or_default();
             // An emulator's empty page means that there is no more for now. On AWS it would not.
-            let Some(last) = records.last().and_then(|record| record.dynamodb()?.sequence_number()) else {
+            let Some(last) = records
+                .last()
+                .and_then(|record| record.dynamodb()?.sequence_number())
+            else {
                 break;
             };
             cursor = Cursor::After(last.into());
-            batch.extend(records.into_iter().filter_map(|record| self.delivered(record)));
+            batch.extend(
+                records
+                    .into_iter()
+                    .filter_map(|record| self.delivered(record)),
+            );
         }
-        Ok((batch, if iterator.is_some() { cursor } else { Cursor::End }))
+        Ok((
+            batch,
+            if iterator.is_some() {
+                cursor
+            } else {
+                Cursor::End
+            },
+        ))
     }
 
     /// The record as Lambda passes it on, unless the filter drops it.
@@ -160,7 +230,10 @@ impl Stream {
         let mut event = EventRecord::default();
         event.aws_region = record.aws_region.unwrap_or_default();
         event.event_id = record.event_id.unwrap_or_default();
-        event.event_name = record.event_name.map(|name| name.to_string()).unwrap_or_default();
+        event.event_name = record
+            .event_name
+            .map(|name| name.to_string())
+            .unwrap_or_default();
         event.event_source = record.event_source;
         event.event_source_arn = self.arn.clone();
         event.event_version = record.event_version;
@@ -170,8 +243,11 @@ impl Stream {
             identity.principal_id = given.principal_id.unwrap_or_default();
             identity
         });
-        let seconds = change.approximate_creation_date_time.and_then(|time| u32::try_from(time.secs()).ok());
-        event.change.approximate_creation_date_time += Duration::from_secs(seconds.unwrap_or_default().into());
+        let seconds = change
+            .approximate_creation_date_time
+            .and_then(|time| u32::try_from(time.secs()).ok());
+        event.change.approximate_creation_date_time +=
+            Duration::from_secs(seconds.unwrap_or_default().into());
         event.change.keys = keys.into();
         event.change.new_image = change.new_image.unwrap_or_default().into();
         event.change.old_image = change.old_image.unwrap_or_default().into();

@@ -33,13 +33,25 @@ impl Count {
     /// The same net count, in counters that only grow.
     pub fn netted(self) -> Self {
         // Usage is told from a repeat by those counters, so a change to `indirect` alone must move them too.
-        let both = if self.net() == 0 { self.indirect.abs() } else { 0 };
-        Self { consumed: self.net().max(both), returned: (-self.net()).max(both), ..self }
+        let both = if self.net() == 0 {
+            self.indirect.abs()
+        } else {
+            0
+        };
+        Self {
+            consumed: self.net().max(both),
+            returned: (-self.net()).max(both),
+            ..self
+        }
     }
 
     /// What takes this count back.
     pub fn reversed(self) -> Self {
-        Self { consumed: self.returned, returned: self.consumed, indirect: -self.indirect }
+        Self {
+            consumed: self.returned,
+            returned: self.consumed,
+            indirect: -self.indirect,
+        }
     }
 
     pub fn net(self) -> i128 {

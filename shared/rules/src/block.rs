@@ -32,9 +32,19 @@ impl Block {
 
 impl std::fmt::Display for Block {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let named = |id: &Option<Id>, all: &str| id.as_ref().map_or(all.into(), |id| format!("{id:?}"));
-        write!(f, "{} is blocked on {}", named(&self.entity, "every entity"), named(&self.resource, "every resource"))?;
-        self.until.iter().try_for_each(|until| write!(f, " until {until}"))?;
-        self.reason.iter().try_for_each(|reason| write!(f, ": {reason:?}"))
+        let named =
+            |id: &Option<Id>, all: &str| id.as_ref().map_or(all.into(), |id| format!("{id:?}"));
+        write!(
+            f,
+            "{} is blocked on {}",
+            named(&self.entity, "every entity"),
+            named(&self.resource, "every resource")
+        )?;
+        self.until
+            .iter()
+            .try_for_each(|until| write!(f, " until {until}"))?;
+        self.reason
+            .iter()
+            .try_for_each(|reason| write!(f, ": {reason:?}"))
     }
 }

@@ -23,7 +23,11 @@ impl Request {
     /// A request that spends one of `requests`, unless `consume` says how many.
     pub fn new(entity: Id, resource: Id, mut consume: Amounts) -> Self {
         consume.entry(Name::requests()).or_insert(1);
-        Self { entity, resource, consume }
+        Self {
+            entity,
+            resource,
+            consume,
+        }
     }
 }
 

@@ -29,7 +29,9 @@ pub use invalid::Invalid;
 pub use limit::{Limit, LimitSpec, MAX_CRONS, Window};
 pub use names::{BucketId, Id, Name, Namespace};
 pub use outlook::{Hold, Never, Outlook};
-pub use policy::{Document, Entity, MAX_CHAIN, MAX_LIMITS, Mode, OnUnavailable, Policy, Rules, Scope};
+pub use policy::{
+    Document, Entity, MAX_CHAIN, MAX_LIMITS, Mode, OnUnavailable, Policy, Rules, Scope,
+};
 pub use rate::{Decimal, Rate};
 pub use resolve::{Limits, NamedLimit, Resolved};
 pub use roll::roll;

@@ -7,7 +7,9 @@ use sha2::{Digest, Sha256};
 
 use crate::calendar::{Level, Schedule};
 use crate::policy::unset;
-use crate::{Billing, Cron, Decimal, Invalid, MAX_AMOUNT, Name, Period, Rate, Reset, Slot, Time, Zone};
+use crate::{
+    Billing, Cron, Decimal, Invalid, MAX_AMOUNT, Name, Period, Rate, Reset, Slot, Time, Zone,
+};
 
 /// The most windows in one schedule, and crons in one reset.
 pub const MAX_CRONS: usize = 16;
@@ -72,7 +74,9 @@ struct Size {
 impl Size {
     fn new(capacity: u64, rate: Option<Rate>, scale: Option<Decimal>) -> Self {
         let scale = i128::from(scale.map_or(1000, Decimal::thousandths));
-        let (amount, period) = rate.map_or((0, 1), |rate| (rate.amount.thousandths(), rate.period.millis()));
+        let (amount, period) = rate.map_or((0, 1), |rate| {
+            (rate.amount.thousandths(), rate.period.millis())
+        });
         let (tokens, millis) = (i128::from(amount) * scale, i128::from(period) * 1_000_000);
         let common = gcd(tokens, millis);
         Self {
@@ -88,7 +92,11 @@ fn gcd(a: i128, b: i128) -> i128 {
 }
 
 fn require(holds: bool, otherwise: impl ToString) -> Result<(), Invalid> {
-    if holds { Ok(()) } else { Err(Invalid(otherwise.to_string())) }
+    if holds {
+        Ok(())
+    } else {
+        Err(Invalid(otherwise.to_string()))
+    }
 }
 
 impl Window {
@@ -98,10 +106,19 @@ impl Window {
             self.scale.is_some() != (self.rate.is_some() || self.capacity.is_some()),
             "a window takes either scale, or rate and capacity",
         )?;
-        require(on_rate_limit || self.rate.is_none(), "a quota's window cannot have a rate")?;
-        require(self.capacity.unwrap_or(0) <= MAX_AMOUNT, "a capacity is at most 10^15")?;
+        require(
+            on_rate_limit || self.rate.is_none(),
+            "a quota's window cannot have a rate",
+        )?;
+        require(
+            self.capacity.unwrap_or(0) <= MAX_AMOUNT,
+            "a capacity is at most 10^15",
+        )?;
         self.scale.map_or(Ok(()), |scale| {
-            require(scale.thousandths() <= 1_000_000, format_args!("scale {scale} is more than 1000"))
+            require(
+                scale.thousandths() <= 1_000_000,
+                format_args!("scale {scale} is more than 1000"),
+            )
         })
     }
 }
@@ -110,46 +127,84 @@ impl TryFrom<LimitSpec> for Limit {
     type Error = Invalid;
 
     fn try_from(spec: LimitSpec) -> Result<Self, Invalid> {
-        let kinds = [spec.rate.is_some(), spec.reset.is_some(), spec.reset_after.is_some()];
+        let kinds = [
+            spec.rate.is_some(),
+            spec.reset.is_some(),
+            spec.reset_after.is_some(),
+        ];
         require(
             kinds.iter().filter(|given| **given).count() == 1,
             "a limit needs exactly one of rate, reset and reset_after",
         )?;
-        require(spec.schedule.len() <= MAX_CRONS, format_args!("a schedule has at most {MAX_CRONS} windows"))?;
+        require(
+            spec.schedule.len() <= MAX_CRONS,
+            format_args!("a schedule has at most {MAX_CRONS} windows"),
+        )?;
         if let Some(Reset::Crons(crons)) = &spec.reset {
-            require((1..=MAX_CRONS).contains(&crons.len()), format_args!("a reset lists 1 to {MAX_CRONS} crons"))?;
+            require(
+                (1..=MAX_CRONS).contains(&crons.len()),
+                format_args!("a reset lists 1 to {MAX_CRONS} crons"),
+            )?;
         }
         let capacity = match (spec.capacity, spec.rate) {
             (Some(capacity), _) => capacity,
             (None, None) => return Err(Invalid("a quota needs a capacity".into())),
-            (None, Some(rate)) => rate
-                .amount
-                .whole()
-                .ok_or_else(|| Invalid::value(&rate.to_string(), "has a fractional amount, so it needs a capacity"))?,
+            (None, Some(rate)) => rate.amount.whole().ok_or_else(|| {
+                Invalid::value(
+                    &rate.to_string(),
+                    "has a fractional amount, so it needs a capacity",
+                )
+            })?,
         };
-        require(capacity <= MAX_AMOUNT, format_args!("capacity {capacity} is more than 10^15"))?;
+        require(
+            capacity <= MAX_AMOUNT,
+            format_args!("capacity {capacity} is more than 10^15"),
+        )?;
 
         let mut sizes = vec![Size::new(capacity, spec.rate, None)];
         for window in &spec.schedule {
             window.check(spec.rate.is_some())?;
-            sizes.push(Size::new(window.capacity.unwrap_or(capacity), window.rate.or(spec.rate), window.scale));
+            sizes.push(Size::new(
+                window.capacity.unwrap_or(capacity),
+                window.rate.or(spec.rate),
+                window.scale,
+            ));
         }
-        let token =
-            sizes.iter().fold(1i128, |token, size| (token / gcd(token, size.millis)).saturating_mul(size.millis));
+        let token = sizes.iter().fold(1i128, |token, size| {
+            (token / gcd(token, size.millis)).saturating_mul(size.millis)
+        });
         let level = |window, size: &Size| Level {
             window,
             capacity: size.capacity,
             full: token.saturating_mul(size.capacity.into()),
             per_ms: size.tokens.saturating_mul(token / size.millis),
         };
-        let exact = token <= MAX_TOKEN && sizes.iter().all(|size| level(None, size).per_ms <= MAX_PER_MS);
-        require(exact, "the windows' rates are too unlike to count exactly: state them over one period")?;
+        let exact = token <= MAX_TOKEN
+            && sizes
+                .iter()
+                .all(|size| level(None, size).per_ms <= MAX_PER_MS);
+        require(
+            exact,
+            "the windows' rates are too unlike to count exactly: state them over one period",
+        )?;
 
         let windows = spec.schedule.iter().zip(&sizes[1..]).enumerate();
-        let windows = windows.map(|(index, (window, size))| (window.cron.clone(), level(Some(index), size))).collect();
-        let levels = Schedule::new(level(None, &sizes[0]), windows, spec.tz.clone().unwrap_or_default());
+        let windows = windows
+            .map(|(index, (window, size))| (window.cron.clone(), level(Some(index), size)))
+            .collect();
+        let levels = Schedule::new(
+            level(None, &sizes[0]),
+            windows,
+            spec.tz.clone().unwrap_or_default(),
+        );
         let digest = Sha256::digest(serde_json::to_vec(&spec).unwrap_or_default()).0;
-        Ok(Self { spec, token, levels, digest, stored_period: None })
+        Ok(Self {
+            spec,
+            token,
+            levels,
+            digest,
+            stored_period: None,
+        })
     }
 }
 
@@ -168,8 +223,12 @@ impl Limit {
             soft: slot.soft,
             ..LimitSpec::default()
         };
-        let base =
-            Level { window: None, capacity: slot.capacity, full: slot.ticks(slot.capacity), per_ms: slot.per_ms };
+        let base = Level {
+            window: None,
+            capacity: slot.capacity,
+            full: slot.ticks(slot.capacity),
+            per_ms: slot.per_ms,
+        };
         Self {
             spec,
             token: slot.token,
@@ -194,12 +253,19 @@ impl Limit {
             let start = at - (at - ends).rem_euclid(length);
             return Some(start..start + length);
         }
-        Some(self.spec.reset.as_ref()?.period_at(at, &self.levels.zone, billing))
+        Some(
+            self.spec
+                .reset
+                .as_ref()?
+                .period_at(at, &self.levels.zone, billing),
+        )
     }
 
     /// When one of the schedule's windows is next in force, from `at` on. An earlier window can hide it for good.
     pub fn next_window(&self, index: usize, at: Time) -> Option<Range<Time>> {
-        let (start, _) = self.levels.find(at..Time::END, |level| level.window == Some(index))?;
+        let (start, _) = self
+            .levels
+            .find(at..Time::END, |level| level.window == Some(index))?;
         Some(start..self.levels.next_edge(start))
     }
 }

@@ -118,26 +118,45 @@ pub enum OnUnavailable {
 impl Policy {
     /// What namespace `default` has until a policy is applied: one public limit on every resource.
     pub fn deployment_default(rate: Rate, capacity: u64) -> Result<Self, Invalid> {
-        let limit = Limit::try_from(LimitSpec { rate: Some(rate), capacity: Some(capacity), ..LimitSpec::default() })?;
+        let limit = Limit::try_from(LimitSpec {
+            rate: Some(rate),
+            capacity: Some(capacity),
+            ..LimitSpec::default()
+        })?;
         let mut policy = Self::default();
-        policy.scope.rules.limits.insert(Name::default_limit(), Some(Arc::new(limit)));
+        policy
+            .scope
+            .rules
+            .limits
+            .insert(Name::default_limit(), Some(Arc::new(limit)));
         policy.scope.rules.public = Some(true);
         Ok(policy)
     }
 
     pub fn is_public(&self, resource: &Id) -> bool {
-        let own = self.scope.resources.get(resource).and_then(|rules| rules.public);
+        let own = self
+            .scope
+            .resources
+            .get(resource)
+            .and_then(|rules| rules.public);
         own.or(self.scope.rules.public).unwrap_or(false)
     }
 
     /// The plan that an entity's record names.
     pub fn plan(&self, name: &Name) -> Option<&Scope> {
-        self.plans.get(name).or_else(|| self.removed_plans.get(name))
+        self.plans
+            .get(name)
+            .or_else(|| self.removed_plans.get(name))
     }
 
     pub fn remember_plans_of(&mut self, earlier: &Self) {
-        let removed = earlier.plans.iter().filter(|(name, _)| !self.plans.contains_key(*name));
-        self.removed_plans = removed.map(|(name, plan)| (name.clone(), plan.clone())).collect();
+        let removed = earlier
+            .plans
+            .iter()
+            .filter(|(name, _)| !self.plans.contains_key(*name));
+        self.removed_plans = removed
+            .map(|(name, plan)| (name.clone(), plan.clone()))
+            .collect();
     }
 
     /// The top level, then each plan.
@@ -156,7 +175,11 @@ impl Document {
     /// The policy as limiters read it. They never see all entities, so it lists their units too.
     pub fn shared_policy(&self) -> Policy {
         let mut policy = self.policy.clone();
-        policy.units.extend(self.entities.values().flat_map(|entity| entity.scope.units()));
+        policy.units.extend(
+            self.entities
+                .values()
+                .flat_map(|entity| entity.scope.units()),
+        );
         policy
     }
 }
@@ -165,7 +188,9 @@ impl Scope {
     /// The unit of each limit here.
     pub fn units(&self) -> impl Iterator<Item = Name> {
         let rules = self.resources.values().chain([&self.rules]);
-        rules.flat_map(|rules| rules.limits.values().flatten()).map(|limit| limit.unit())
+        rules
+            .flat_map(|rules| rules.limits.values().flatten())
+            .map(|limit| limit.unit())
     }
 }
 
@@ -189,7 +214,10 @@ impl std::str::FromStr for Mode {
             "enforce" => Ok(Self::Enforce),
             "disabled" => Ok(Self::Disabled),
             "bypass" => Ok(Self::Bypass),
-            _ => Err(Invalid::value(text, "is not a mode: use enforce, disabled or bypass")),
+            _ => Err(Invalid::value(
+                text,
+                "is not a mode: use enforce, disabled or bypass",
+            )),
         }
     }
 }

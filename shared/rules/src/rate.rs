@@ -24,8 +24,16 @@ impl FromStr for Decimal {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let (whole, fraction) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
-        if whole.len() + fraction.len() == 0 || !whole.bytes().chain(fraction.bytes()).all(|b| b.is_ascii_digit()) {
-            return Err(Invalid::value(text, "is not a number: write digits only, as in 1500 or 0.5"));
+        if whole.len() + fraction.len() == 0
+            || !whole
+                .bytes()
+                .chain(fraction.bytes())
+                .all(|b| b.is_ascii_digit())
+        {
+            return Err(Invalid::value(
+                text,
+                "is not a number: write digits only, as in 1500 or 0.5",
+            ));
         }
         let fraction = fraction.trim_end_matches('0');
         if fraction.len() > 3 {
@@ -57,7 +65,9 @@ impl serde::Serialize for Decimal {
 
 impl<'de> serde::Deserialize<'de> for Decimal {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        format!("{:.3}", f64::deserialize(deserializer)?).parse().map_err(serde::de::Error::custom)
+        format!("{:.3}", f64::deserialize(deserializer)?)
+            .parse()
+            .map_err(serde::de::Error::custom)
     }
 }
 
@@ -73,10 +83,16 @@ impl FromStr for Rate {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let Some((amount, period)) = text.split_once('/') else {
-            return Err(Invalid::value(text, "is not a rate: write AMOUNT/PERIOD, as in 60/min"));
+            return Err(Invalid::value(
+                text,
+                "is not a rate: write AMOUNT/PERIOD, as in 60/min",
+            ));
         };
         let because = |cause| Invalid::value(text, format_args!("is not a rate: {cause}"));
-        Ok(Self { amount: amount.parse().map_err(because)?, period: period.parse().map_err(because)? })
+        Ok(Self {
+            amount: amount.parse().map_err(because)?,
+            period: period.parse().map_err(because)?,
+        })
     }
 }
 

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 
 use sha2::{Digest, Sha256};
 
-use crate::{Billing, Entity, Id, Limit, MAX_LIMITS, MAX_SHARDS, Mode, Name, Policy, Reset, Rules, Source, Terms};
+use crate::{
+    Billing, Entity, Id, Limit, MAX_LIMITS, MAX_SHARDS, Mode, Name, Policy, Reset, Rules, Source,
+    Terms,
+};
 
 /// The rules in force for one bucket.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,7 +49,13 @@ impl Limits {
             }
         }
         let [a, b, c, d, ..] = hash.finalize().0;
-        Self { list, billing, shards, fingerprint: u32::from_be_bytes([a, b, c, d]), kept_from: None }
+        Self {
+            list,
+            billing,
+            shards,
+            fingerprint: u32::from_be_bytes([a, b, c, d]),
+            kept_from: None,
+        }
     }
 
     /// In place of these limits, which may be wrong, those that a bucket has stored.
@@ -56,10 +65,16 @@ impl Limits {
         }
         let stored = terms.slots.iter().map(|slot| NamedLimit {
             name: slot.name.clone(),
-            source: self.iter().find(|named| named.name == slot.name).map_or(Source::Plan, |named| named.source),
+            source: self
+                .iter()
+                .find(|named| named.name == slot.name)
+                .map_or(Source::Plan, |named| named.source),
             limit: Arc::new(Limit::from_stored(slot)),
         });
-        Self { kept_from: Some(terms.fingerprint), ..Self::new(stored.collect(), Billing::default(), terms.least) }
+        Self {
+            kept_from: Some(terms.fingerprint),
+            ..Self::new(stored.collect(), Billing::default(), terms.least)
+        }
     }
 
     /// Whether stored terms were drawn from these limits.
@@ -98,20 +113,40 @@ impl Policy {
     /// The plan that an entity names, or else that of the longest prefix of its id.
     pub fn plan_of<'a>(&'a self, id: &str, entity: Option<&'a Entity>) -> Option<&'a Name> {
         let mut prefixes = (1..=id.len()).rev().filter_map(|length| id.get(..length));
-        entity.and_then(|entity| entity.plan.as_ref()).or_else(|| prefixes.find_map(|prefix| self.prefixes.get(prefix)))
+        entity
+            .and_then(|entity| entity.plan.as_ref())
+            .or_else(|| prefixes.find_map(|prefix| self.prefixes.get(prefix)))
     }
 
     /// `billing` is that of the entity or its nearest ancestor.
-    pub fn resolve(&self, id: &Id, entity: Option<&Entity>, resource: &Id, billing: Option<&Billing>) -> Resolved {
+    pub fn resolve(
+        &self,
+        id: &Id,
+        entity: Option<&Entity>,
+        resource: &Id,
+        billing: Option<&Billing>,
+    ) -> Resolved {
         let plan = self.plan_of(id, entity);
         let scopes = [
-            (entity.map(|entity| &entity.scope), Source::EntityResource, Source::Entity),
-            (plan.and_then(|plan| self.plan(plan)), Source::PlanResource, Source::Plan),
+            (
+                entity.map(|entity| &entity.scope),
+                Source::EntityResource,
+                Source::Entity,
+            ),
+            (
+                plan.and_then(|plan| self.plan(plan)),
+                Source::PlanResource,
+                Source::Plan,
+            ),
             (Some(&self.scope), Source::Resource, Source::Top),
         ];
         let mut levels: Vec<(Source, &Rules)> = vec![];
         for (scope, narrow, wide) in scopes {
-            levels.extend(scope.and_then(|scope| scope.resources.get(resource)).map(|rules| (narrow, rules)));
+            levels.extend(
+                scope
+                    .and_then(|scope| scope.resources.get(resource))
+                    .map(|rules| (narrow, rules)),
+            );
             levels.extend(scope.map(|scope| (wide, &scope.rules)));
         }
         let mut found = BTreeMap::new();
@@ -121,16 +156,29 @@ impl Policy {
             }
         }
         let set = found.into_iter().filter_map(|(name, (source, limit))| {
-            Some(NamedLimit { name: name.clone(), source, limit: limit.clone()? })
+            Some(NamedLimit {
+                name: name.clone(),
+                source,
+                limit: limit.clone()?,
+            })
         });
         let rules = || levels.iter().map(|(_, rules)| *rules);
-        let shards = rules().find_map(|rules| rules.shards).unwrap_or(1).clamp(1, MAX_SHARDS);
+        let shards = rules()
+            .find_map(|rules| rules.shards)
+            .unwrap_or(1)
+            .clamp(1, MAX_SHARDS);
         Resolved {
             plan: plan.cloned(),
-            limits: Limits::new(set.take(MAX_LIMITS).collect(), billing.cloned().unwrap_or_default(), shards),
+            limits: Limits::new(
+                set.take(MAX_LIMITS).collect(),
+                billing.cloned().unwrap_or_default(),
+                shards,
+            ),
             mode: rules().find_map(|rules| rules.mode).unwrap_or_default(),
             cascade: rules().find_map(|rules| rules.cascade).unwrap_or(true),
-            counts_toward: rules().find_map(|rules| rules.counts_toward.clone()).unwrap_or_default(),
+            counts_toward: rules()
+                .find_map(|rules| rules.counts_toward.clone())
+                .unwrap_or_default(),
         }
     }
 }

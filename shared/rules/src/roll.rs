@@ -17,8 +17,12 @@ const MAX_ABSENCES: usize = 8;
 
 /// The next generation of a bucket, brought from its last write to `now` under `limits`.
 pub fn roll(old: Option<&State>, limits: &Limits, now: Time) -> State {
-    let now = old.map_or(now, |old| now.max(old.updated_at)).min(Time::END - 1);
-    let generation = old.map_or(0, |old| old.terms.generation.saturating_add(1)).max(now.millis());
+    let now = old
+        .map_or(now, |old| now.max(old.updated_at))
+        .min(Time::END - 1);
+    let generation = old
+        .map_or(0, |old| old.terms.generation.saturating_add(1))
+        .max(now.millis());
     let (fingerprint, until) = (limits.fingerprint(), Time::END);
     let mut terms = Terms {
         generation,
@@ -50,9 +54,13 @@ pub fn roll(old: Option<&State>, limits: &Limits, now: Time) -> State {
         };
         // A name that now counts another unit, or in another way, is a new limit.
         let same = |before: &Slot| {
-            (&before.name, &before.unit, before.quota.is_none()) == (&slot.name, &slot.unit, limit.rate.is_some())
+            (&before.name, &before.unit, before.quota.is_none())
+                == (&slot.name, &slot.unit, limit.rate.is_some())
         };
-        let before = earlier.iter().position(|before| same(&before.slot)).map(|index| earlier.remove(index));
+        let before = earlier
+            .iter()
+            .position(|before| same(&before.slot))
+            .map(|index| earlier.remove(index));
         *mark = match limit.rate {
             Some(_) => carry_balance(&mut slot, limit, before, now),
             None => carry_use(&mut slot, limit, limits, before, now),
@@ -68,42 +76,79 @@ pub fn roll(old: Option<&State>, limits: &Limits, now: Time) -> State {
 
     // A quota that the policy dropped is remembered to the end of its period, in case it is restored.
     earlier.retain(|left| {
-        left.slot.quota.is_some_and(|quota| quota.ends > Some(now) && (left.ticks != 0 || quota.extra > 0))
+        left.slot
+            .quota
+            .is_some_and(|quota| quota.ends > Some(now) && (left.ticks != 0 || quota.extra > 0))
     });
-    for Retired { slot, .. } in earlier.iter_mut().filter(|left| left.slot.epoch < generation) {
+    for Retired { slot, .. } in earlier
+        .iter_mut()
+        .filter(|left| left.slot.epoch < generation)
+    {
         slot.earlier.insert(0, (slot.epoch, generation));
         slot.earlier.truncate(MAX_ABSENCES);
     }
     earlier.sort_by_key(|left| Reverse(left.ticks));
     earlier.truncate(MAX_RETIRED);
     terms.retired = earlier;
-    State { terms: Arc::new(terms), marks, updated_at: now }
+    State {
+        terms: Arc::new(terms),
+        marks,
+        updated_at: now,
+    }
 }
 
 /// A rate limit's new mark.
 fn carry_balance(slot: &mut Slot, limit: &Limit, before: Option<Retired>, now: Time) -> i128 {
-    let Some(before) = before else { return -slot.full() };
+    let Some(before) = before else {
+        return -slot.full();
+    };
     slot.epoch = before.slot.epoch;
-    -limit.levels.refill(rescale(before.ticks, slot.token, before.slot.token), before.at..now)
+    -limit.levels.refill(
+        rescale(before.ticks, slot.token, before.slot.token),
+        before.at..now,
+    )
 }
 
 /// A quota's new mark: what this period has used.
-fn carry_use(slot: &mut Slot, limit: &Limit, limits: &Limits, before: Option<Retired>, now: Time) -> i128 {
+fn carry_use(
+    slot: &mut Slot,
+    limit: &Limit,
+    limits: &Limits,
+    before: Option<Retired>,
+    now: Time,
+) -> i128 {
     let before = before.and_then(|before| Some((before.slot.quota?, before)));
     let (quota, goes_on) = match limit.period_at(now, limits.billing()) {
         Some(period) => {
-            let goes_on = before.as_ref().is_some_and(|(_, before)| before.at >= period.start);
-            (Quota { ends: Some(period.end), length: period.end - period.start, session: false, extra: 0 }, goes_on)
+            let goes_on = before
+                .as_ref()
+                .is_some_and(|(_, before)| before.at >= period.start);
+            (
+                Quota {
+                    ends: Some(period.end),
+                    length: period.end - period.start,
+                    session: false,
+                    extra: 0,
+                },
+                goes_on,
+            )
         }
         None => {
             let length = limit.reset_after.map_or(0, |period| period.millis());
-            let opened = before.as_ref().and_then(|(quota, before)| match quota.session {
-                true => quota.ends.map(|ends| ends - quota.length),
-                false => (before.ticks > 0).then_some(before.at),
-            });
+            let opened = before
+                .as_ref()
+                .and_then(|(quota, before)| match quota.session {
+                    true => quota.ends.map(|ends| ends - quota.length),
+                    false => (before.ticks > 0).then_some(before.at),
+                });
             let ends = opened.map(|opened| opened + length);
             (
-                Quota { ends: ends.filter(|ends| *ends > now), length, session: true, extra: 0 },
+                Quota {
+                    ends: ends.filter(|ends| *ends > now),
+                    length,
+                    session: true,
+                    extra: 0,
+                },
                 ends.is_none_or(|ends| ends > now),
             )
         }
@@ -112,7 +157,10 @@ fn carry_use(slot: &mut Slot, limit: &Limit, limits: &Limits, before: Option<Ret
         slot.quota = Some(quota);
         return 0;
     };
-    slot.quota = Some(Quota { extra: earlier.extra, ..quota });
+    slot.quota = Some(Quota {
+        extra: earlier.extra,
+        ..quota
+    });
     slot.epoch = before.slot.epoch;
     slot.earlier = before.slot.earlier;
     before.ticks
@@ -123,21 +171,46 @@ impl State {
     /// were away, so they come back with a new `epoch`.
     fn retire_all(&self, epoch: Generation) -> Vec<Retired> {
         let retire = |(index, slot): (usize, &Slot)| {
-            let ticks = if slot.quota.is_some() { self.marks[index] } else { self.balance(index, self.updated_at) };
-            Retired { slot: slot.clone(), ticks, at: self.updated_at }
+            let ticks = if slot.quota.is_some() {
+                self.marks[index]
+            } else {
+                self.balance(index, self.updated_at)
+            };
+            Retired {
+                slot: slot.clone(),
+                ticks,
+                at: self.updated_at,
+            }
         };
-        let restore = |left: &Retired| Retired { slot: Slot { epoch, ..left.slot.clone() }, ..*left };
-        self.terms.slots.iter().enumerate().map(retire).chain(self.terms.retired.iter().map(restore)).collect()
+        let restore = |left: &Retired| Retired {
+            slot: Slot {
+                epoch,
+                ..left.slot.clone()
+            },
+            ..*left
+        };
+        self.terms
+            .slots
+            .iter()
+            .enumerate()
+            .map(retire)
+            .chain(self.terms.retired.iter().map(restore))
+            .collect()
     }
 
     /// Whether a charge must first open a session quota's period, which takes a new generation.
     pub fn has_closed_session(&self) -> bool {
-        self.terms.slots.iter().any(|slot| slot.quota.is_some_and(|quota| quota.ends.is_none()))
+        self.terms
+            .slots
+            .iter()
+            .any(|slot| slot.quota.is_some_and(|quota| quota.ends.is_none()))
     }
 }
 
 /// `ticks * to / from`, rounded down. It divides first, so that nothing overflows.
 pub(crate) fn rescale(ticks: i128, to: i128, from: i128) -> i128 {
     let whole = ticks.div_euclid(from).saturating_mul(to);
-    whole.saturating_add(ticks.rem_euclid(from).saturating_mul(to) / from).clamp(-MAX_DEBT, MAX_DEBT)
+    whole
+        .saturating_add(ticks.rem_euclid(from).saturating_mul(to) / from)
+        .clamp(-MAX_DEBT, MAX_DEBT)
 }

@@ -28,7 +28,10 @@ pub struct Correction {
 
 impl From<&Correction> for Settlement {
     fn from(correction: &Correction) -> Self {
-        let mut settlement = Self { charged_in: correction.charged_in, ..Self::default() };
+        let mut settlement = Self {
+            charged_in: correction.charged_in,
+            ..Self::default()
+        };
         for (unit, tokens) in &correction.by {
             settlement.add(unit, *tokens);
         }
@@ -40,7 +43,11 @@ impl Settlement {
     /// Adds an extra charge, or with a negative amount a refund.
     pub fn add(&mut self, unit: &Name, tokens: i64) {
         if tokens != 0 {
-            let side = if tokens > 0 { &mut self.extra } else { &mut self.refund };
+            let side = if tokens > 0 {
+                &mut self.extra
+            } else {
+                &mut self.refund
+            };
             *side.entry(unit.clone()).or_default() += tokens.unsigned_abs();
         }
     }
@@ -52,8 +59,14 @@ impl Settlement {
     /// The same as edits for a regroup. The refund goes last, so that a full limit spills no more than the net of the two.
     pub fn edits(&self) -> Vec<Edit> {
         let edit = |(amounts, sign): (&Amounts, i64)| {
-            let by = amounts.iter().map(|(unit, tokens)| (unit.clone(), sign * *tokens as i64)).collect();
-            Edit::Correct(Correction { by, charged_in: self.charged_in })
+            let by = amounts
+                .iter()
+                .map(|(unit, tokens)| (unit.clone(), sign * *tokens as i64))
+                .collect();
+            Edit::Correct(Correction {
+                by,
+                charged_in: self.charged_in,
+            })
         };
         [(&self.extra, 1), (&self.refund, -1)]
             .into_iter()
@@ -64,13 +77,24 @@ impl Settlement {
 
     /// Whether it takes more than moving marks: it opens a session, or refunds a quota that is out of the policy.
     pub fn changes_terms(&self, state: &State) -> bool {
-        let opens = |slot: &Slot| slot.quota.is_some_and(|quota| quota.ends.is_none()) && slot.part_of(&self.extra) > 0;
-        state.terms.slots.iter().any(opens) || state.terms.retired.iter().any(|left| self.owed_to(&left.slot) > 0)
+        let opens = |slot: &Slot| {
+            slot.quota.is_some_and(|quota| quota.ends.is_none()) && slot.part_of(&self.extra) > 0
+        };
+        state.terms.slots.iter().any(opens)
+            || state
+                .terms
+                .retired
+                .iter()
+                .any(|left| self.owed_to(&left.slot) > 0)
     }
 
     /// The ticks that a removed quota gets back.
     fn owed_to(&self, removed: &Slot) -> i128 {
-        if removed.counted_earlier(self.charged_in) { removed.cost(removed.part_of(&self.refund), 1) } else { 0 }
+        if removed.counted_earlier(self.charged_in) {
+            removed.cost(removed.part_of(&self.refund), 1)
+        } else {
+            0
+        }
     }
 
     /// Applies it to a whole bucket.
@@ -86,7 +110,11 @@ impl Settlement {
     pub fn draws(&self, state: &State, shards: u8) -> Draws {
         let mut draws = Draws::default();
         for (slot, draw) in state.terms.slots.iter().zip(&mut draws) {
-            let refund = if slot.counts(self.charged_in) { slot.part_of(&self.refund) } else { 0 };
+            let refund = if slot.counts(self.charged_in) {
+                slot.part_of(&self.refund)
+            } else {
+                0
+            };
             draw.ticks = slot.cost(slot.part_of(&self.extra), shards) - slot.cost(refund, shards);
         }
         draws
@@ -95,7 +123,12 @@ impl Settlement {
     /// The largest part of a limit's capacity that one shard would spill, or go into debt by, if it took all of
     /// the settlement. Above 0, the shard's siblings should take their share.
     pub fn overflow(&self, shard: &State, now: Time) -> f64 {
-        let limits = shard.terms.slots.iter().zip(self.draws(shard, shard.terms.shards)).enumerate();
+        let limits = shard
+            .terms
+            .slots
+            .iter()
+            .zip(self.draws(shard, shard.terms.shards))
+            .enumerate();
         let overflow = limits.map(|(index, (slot, draw))| {
             let after = shard.balance(index, now) - draw.ticks;
             let over = match draw.ticks {

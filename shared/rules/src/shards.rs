@@ -32,11 +32,21 @@ pub struct Closing {
 
 /// One generation's shards as a single state, rounded against the caller.
 pub(crate) fn merge(first: &State, shards: &[State], limits: &Limits, now: Time) -> State {
-    let last_write = shards.iter().map(|shard| shard.updated_at).fold(first.updated_at, Time::max);
+    let last_write = shards
+        .iter()
+        .map(|shard| shard.updated_at)
+        .fold(first.updated_at, Time::max);
     // New limits apply from the last write. Unchanged ones hold, shard by shard, up to the next edge.
     let unchanged = limits.gave(&first.terms);
-    let at = if unchanged { now.min(first.terms.until - 1).max(last_write) } else { last_write };
-    let mut merged = State { updated_at: at, ..first.clone() };
+    let at = if unchanged {
+        now.min(first.terms.until - 1).max(last_write)
+    } else {
+        last_write
+    };
+    let mut merged = State {
+        updated_at: at,
+        ..first.clone()
+    };
     for (index, slot) in first.terms.slots.iter().enumerate() {
         merged.marks[index] = first.terms.issued(slot, at) - mean(shards, index, at);
     }
@@ -44,22 +54,45 @@ pub(crate) fn merge(first: &State, shards: &[State], limits: &Limits, now: Time)
 }
 
 pub(crate) fn mean(shards: &[State], index: usize, at: Time) -> i128 {
-    shards.iter().map(|shard| shard.balance(index, at)).sum::<i128>().div_euclid(shards.len().max(1) as i128)
+    shards
+        .iter()
+        .map(|shard| shard.balance(index, at))
+        .sum::<i128>()
+        .div_euclid(shards.len().max(1) as i128)
 }
 
 /// The state that every shard of the next generation opens with. `writes` is how many the sealed shards took.
-pub fn regroup(sealed: &[State], writes: u64, closing: &Closing, limits: &Limits, now: Time) -> State {
-    let Some(first) = sealed.first() else { return roll(None, limits, now) };
+pub fn regroup(
+    sealed: &[State],
+    writes: u64,
+    closing: &Closing,
+    limits: &Limits,
+    now: Time,
+) -> State {
+    let Some(first) = sealed.first() else {
+        return roll(None, limits, now);
+    };
     // An edit takes effect when it was made, so the outcome does not depend on when the regroup is finished.
-    let now = if closing.edits.is_empty() { now } else { closing.at };
+    let now = if closing.edits.is_empty() {
+        now
+    } else {
+        closing.at
+    };
     let mut next = roll(Some(&merge(first, sealed, limits, now)), limits, now);
     let (old, terms) = (&first.terms, Arc::make_mut(&mut next.terms));
-    let (mut shards, mut review) = if old.shards > old.least { (old.shards, old.review) } else { (1, terms.since) };
+    let (mut shards, mut review) = if old.shards > old.least {
+        (old.shards, old.review)
+    } else {
+        (1, terms.since)
+    };
     if closing.grow_to > old.shards {
         (shards, review) = (closing.grow_to.min(MAX_SHARDS), terms.since + REVIEW_AFTER);
     } else if terms.since >= review {
         let per_second = writes.saturating_mul(1000) / (terms.since - old.since).max(1000) as u64;
-        (shards, review) = (shards.min(shards_for(per_second, QUIET_WRITES)), terms.since + REVIEW_AFTER);
+        (shards, review) = (
+            shards.min(shards_for(per_second, QUIET_WRITES)),
+            terms.since + REVIEW_AFTER,
+        );
     }
     if shards > terms.least {
         (terms.shards, terms.review, terms.until) = (shards, review, terms.until.min(review));
@@ -70,7 +103,10 @@ pub fn regroup(sealed: &[State], writes: u64, closing: &Closing, limits: &Limits
 
 /// The power of two that spreads `writes` to at most `each` a shard.
 pub fn shards_for(writes: u64, each: u64) -> u8 {
-    writes.div_ceil(each).min(MAX_SHARDS.into()).next_power_of_two() as u8
+    writes
+        .div_ceil(each)
+        .min(MAX_SHARDS.into())
+        .next_power_of_two() as u8
 }
 
 /// Splits a request that no one shard can hold into parts, fullest shard first. `None` if they fall short together.
@@ -79,22 +115,34 @@ pub fn gather(shards: &[State], amounts: &Amounts, now: Time) -> Option<Vec<(usi
     let part = |shard: &State, owed: &Draws| -> Draws {
         std::array::from_fn(|index| match owed[index] {
             Draw { ticks: 0, .. } => Draw::default(),
-            Draw { ticks, enforced: true } => {
+            Draw {
+                ticks,
+                enforced: true,
+            } => {
                 let ticks = ticks.min(shard.balance(index, now)).max(0);
-                Draw { ticks, enforced: ticks > 0 }
+                Draw {
+                    ticks,
+                    enforced: ticks > 0,
+                }
             }
             soft => soft,
         })
     };
     let share = |shard: &State| -> f64 {
-        part(shard, &owed).iter().zip(&owed).map(|(part, owed)| part.ticks as f64 / owed.ticks.max(1) as f64).sum()
+        part(shard, &owed)
+            .iter()
+            .zip(&owed)
+            .map(|(part, owed)| part.ticks as f64 / owed.ticks.max(1) as f64)
+            .sum()
     };
     let mut order: Vec<_> = shards.iter().map(share).enumerate().collect();
     order.sort_by(|(_, a), (_, b)| b.total_cmp(a));
     let mut parts = vec![];
     for (position, _) in order {
         let draws = part(&shards[position], &owed);
-        owed.iter_mut().zip(&draws).for_each(|(owed, draw)| owed.ticks -= draw.ticks);
+        owed.iter_mut()
+            .zip(&draws)
+            .for_each(|(owed, draw)| owed.ticks -= draw.ticks);
         if parts.is_empty() || draws.iter().any(|draw| draw.ticks > 0) {
             parts.push((position, draws));
         }
@@ -117,9 +165,16 @@ impl State {
 pub fn is_uneven(shards: &[State], now: Time) -> bool {
     let uneven = |(index, slot): (usize, &crate::Slot)| {
         let balances = shards.iter().map(|shard| shard.balance(index, now));
-        let (least, most) = (balances.clone().min().unwrap_or(0), balances.max().unwrap_or(0));
-        let spilling = slot.per_ms > 0 && most >= slot.full() - slot.full() / 10 && most - least >= slot.full() / 4;
+        let (least, most) = (
+            balances.clone().min().unwrap_or(0),
+            balances.max().unwrap_or(0),
+        );
+        let spilling = slot.per_ms > 0
+            && most >= slot.full() - slot.full() / 10
+            && most - least >= slot.full() / 4;
         most > least && spilling || !slot.soft && least < 0 && most > 0
     };
-    shards.first().is_some_and(|first| first.terms.slots.iter().enumerate().any(uneven))
+    shards
+        .first()
+        .is_some_and(|first| first.terms.slots.iter().enumerate().any(uneven))
 }

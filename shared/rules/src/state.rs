@@ -139,11 +139,16 @@ pub(crate) mod millis {
 
         use super::*;
 
-        pub fn serialize<S: Serializer>(time: &Option<Time>, serializer: S) -> Result<S::Ok, S::Error> {
+        pub fn serialize<S: Serializer>(
+            time: &Option<Time>,
+            serializer: S,
+        ) -> Result<S::Ok, S::Error> {
             time.map(Time::millis).serialize(serializer)
         }
 
-        pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
+        pub fn deserialize<'de, D: Deserializer<'de>>(
+            deserializer: D,
+        ) -> Result<Option<Time>, D::Error> {
             Ok(Option::deserialize(deserializer)?.map(Time::from_millis))
         }
     }
@@ -164,19 +169,28 @@ impl Slot {
     }
 
     pub(crate) fn counted_earlier(&self, generation: Generation) -> bool {
-        self.earlier.iter().any(|(from, to)| (*from..*to).contains(&generation))
+        self.earlier
+            .iter()
+            .any(|(from, to)| (*from..*to).contains(&generation))
     }
 
     /// The balance when full.
     pub(crate) fn full(&self) -> i128 {
-        self.ticks(self.capacity.saturating_add(self.quota.map_or(0, |quota| quota.extra)))
+        self.ticks(
+            self.capacity
+                .saturating_add(self.quota.map_or(0, |quota| quota.extra)),
+        )
     }
 }
 
 impl Terms {
     /// The ticks that a limit has been issued by `now`.
     pub(crate) fn issued(&self, slot: &Slot, now: Time) -> i128 {
-        if slot.quota.is_some() { slot.full() } else { i128::from(now - self.since).saturating_mul(slot.per_ms) }
+        if slot.quota.is_some() {
+            slot.full()
+        } else {
+            i128::from(now - self.since).saturating_mul(slot.per_ms)
+        }
     }
 }
 
@@ -194,8 +208,15 @@ impl State {
     pub(crate) fn balance(&self, index: usize, now: Time) -> i128 {
         let slot = &self.terms.slots[index];
         // One shard of a quota can be refunded more than it was charged.
-        let most = if slot.quota.is_some() { MAX_DEBT } else { slot.full() };
-        self.terms.issued(slot, now).saturating_sub(self.marks[index]).clamp(-MAX_DEBT, most)
+        let most = if slot.quota.is_some() {
+            MAX_DEBT
+        } else {
+            slot.full()
+        };
+        self.terms
+            .issued(slot, now)
+            .saturating_sub(self.marks[index])
+            .clamp(-MAX_DEBT, most)
     }
 
     pub fn is_in_debt(&self, now: Time) -> bool {
@@ -205,9 +226,15 @@ impl State {
     /// The tokens that this shard adds to each limit's balance.
     pub fn shares(&self, now: Time) -> BTreeMap<Name, f64> {
         let now = now.min(self.terms.until).max(self.updated_at);
-        let share =
-            |index, slot: &Slot| self.balance(index, now) as f64 / slot.token as f64 / f64::from(self.terms.shards);
-        self.terms.slots.iter().enumerate().map(|(index, slot)| (slot.name.clone(), share(index, slot))).collect()
+        let share = |index, slot: &Slot| {
+            self.balance(index, now) as f64 / slot.token as f64 / f64::from(self.terms.shards)
+        };
+        self.terms
+            .slots
+            .iter()
+            .enumerate()
+            .map(|(index, slot)| (slot.name.clone(), share(index, slot)))
+            .collect()
     }
 
     /// Whether arithmetic on this state is safe. What Weir wrote always is.
@@ -222,9 +249,18 @@ impl State {
         let in_range = |ticks: &i128| (-2 * MAX_MARK..=2 * MAX_MARK).contains(ticks);
         self.terms.slots.len() <= MAX_LIMITS
             && (1..=MAX_SHARDS).contains(&self.terms.shards)
-            && self.terms.slots.iter().chain(self.terms.retired.iter().map(|left| &left.slot)).all(sound)
+            && self
+                .terms
+                .slots
+                .iter()
+                .chain(self.terms.retired.iter().map(|left| &left.slot))
+                .all(sound)
             && self.marks.iter().all(in_range)
-            && self.terms.retired.iter().all(|left| left.at <= self.updated_at && in_range(&left.ticks))
+            && self
+                .terms
+                .retired
+                .iter()
+                .all(|left| left.at <= self.updated_at && in_range(&left.ticks))
             && (self.terms.since..self.terms.until).contains(&self.updated_at)
     }
 }

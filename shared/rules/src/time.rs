@@ -77,8 +77,9 @@ impl FromStr for Time {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let timestamp: jiff::Timestamp =
-            text.parse().map_err(|_| Invalid::value(text, "is not a time: write it like 2027-03-01T10:00:00Z"))?;
+        let timestamp: jiff::Timestamp = text.parse().map_err(|_| {
+            Invalid::value(text, "is not a time: write it like 2027-03-01T10:00:00Z")
+        })?;
         Ok(timestamp.into())
     }
 }
@@ -101,14 +102,22 @@ const UNITS: [(i64, &[&str]); 6] = [
 
 /// Spellings of the units that have no fixed length, each with the `reset` that follows it.
 const CALENDAR_UNITS: [(&str, &[&str]); 2] = [
-    ("@monthly", &["month", "months", "monthly", "mo", "mon", "mth"]),
+    (
+        "@monthly",
+        &["month", "months", "monthly", "mo", "mon", "mth"],
+    ),
     ("@yearly", &["year", "years", "yearly", "y", "yr", "yrs"]),
 ];
 
 fn instead_of(unit: &str) -> String {
-    match CALENDAR_UNITS.iter().find(|(_, names)| names.iter().any(|name| name.eq_ignore_ascii_case(unit))) {
+    match CALENDAR_UNITS
+        .iter()
+        .find(|(_, names)| names.iter().any(|name| name.eq_ignore_ascii_case(unit)))
+    {
         Some((reset, _)) => {
-            format!("its length varies, so write a quota with reset, as in {{ capacity: 1000, reset: \"{reset}\" }}")
+            format!(
+                "its length varies, so write a quota with reset, as in {{ capacity: 1000, reset: \"{reset}\" }}"
+            )
         }
         None => "use ms, s, min, h, day or week, as in 30s or 5h".into(),
     }
@@ -133,16 +142,25 @@ impl FromStr for Period {
         let (count, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
         let unit = unit.trim();
         // A capital M is as likely to mean a month as a minute.
-        let known =
-            UNITS.iter().find(|(_, names)| unit != "M" && names.iter().any(|name| name.eq_ignore_ascii_case(unit)));
+        let known = UNITS.iter().find(|(_, names)| {
+            unit != "M" && names.iter().any(|name| name.eq_ignore_ascii_case(unit))
+        });
         let Some((size, _)) = known else {
-            return Err(Invalid::value(text, format_args!("is not a period: {}", instead_of(unit))));
+            return Err(Invalid::value(
+                text,
+                format_args!("is not a period: {}", instead_of(unit)),
+            ));
         };
         let count: crate::Decimal = if count.trim().is_empty() { "1" } else { count }.parse()?;
         let thousandths = i128::from(count.thousandths()) * i128::from(*size);
         match i64::try_from(thousandths / 1000) {
-            Ok(millis) if thousandths % 1000 == 0 && (1..=366 * Time::DAY).contains(&millis) => Ok(Self(millis)),
-            _ => Err(Invalid::value(text, "is not a period: it must be whole milliseconds, from 1ms to 366 days")),
+            Ok(millis) if thousandths % 1000 == 0 && (1..=366 * Time::DAY).contains(&millis) => {
+                Ok(Self(millis))
+            }
+            _ => Err(Invalid::value(
+                text,
+                "is not a period: it must be whole milliseconds, from 1ms to 366 days",
+            )),
         }
     }
 }

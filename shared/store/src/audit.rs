@@ -43,29 +43,47 @@ impl Audit {
     pub fn new(namespace: &Namespace, entry: AuditEntry) -> Self {
         // Keeps one process's entries in order within a millisecond.
         static COUNT: AtomicU64 = AtomicU64::new(0);
-        let sort_key = format!("{}-{:012x}-{:016x}", entry.at, COUNT.fetch_add(1, Relaxed), fastrand::u64(..));
-        Self { namespace: namespace.clone(), sort_key, entry }
+        let sort_key = format!(
+            "{}-{:012x}-{:016x}",
+            entry.at,
+            COUNT.fetch_add(1, Relaxed),
+            fastrand::u64(..)
+        );
+        Self {
+            namespace: namespace.clone(),
+            sort_key,
+            entry,
+        }
     }
 
     pub(crate) fn updates(&self) -> impl Iterator<Item = Update> {
-        [None].into_iter().chain(self.entry.entity.as_ref().map(Some)).map(|entity| {
-            let mut update = Update::new(trail(&self.namespace, entity, &self.sort_key));
-            update.require_absent("entry");
-            update.set("entry", json(&self.entry));
-            update
-        })
+        [None]
+            .into_iter()
+            .chain(self.entry.entity.as_ref().map(Some))
+            .map(|entity| {
+                let mut update = Update::new(trail(&self.namespace, entity, &self.sort_key));
+                update.require_absent("entry");
+                update.set("entry", json(&self.entry));
+                update
+            })
     }
 }
 
 impl Store {
     /// Applies the updates with their entry. False if a condition of theirs failed. It retries by itself.
-    pub(crate) async fn audited(&self, updates: Vec<Update>, audit: &Audit) -> Result<bool, StoreError> {
+    pub(crate) async fn audited(
+        &self,
+        updates: Vec<Update>,
+        audit: &Audit,
+    ) -> Result<bool, StoreError> {
         let all: Vec<_> = audit.updates().chain(updates).collect();
-        Ok(match outlasting_conflicts(|| self.transact(all.clone())).await? {
-            Committed::Applied => true,
-            // The entry is there only if an attempt whose reply was lost has applied.
-            Committed::Refused(refused) => refused.iter().any(|(position, _)| *position == 0),
-        })
+        Ok(
+            match outlasting_conflicts(|| self.transact(all.clone())).await? {
+                Committed::Applied => true,
+                // The entry is there only if an attempt whose reply was lost has applied.
+                Committed::Refused(refused) => refused.iter().any(|(position, _)| *position == 0),
+            },
+        )
     }
 
     /// For a change that is many writes, each safe to repeat: the entry goes first.
@@ -80,7 +98,12 @@ impl Store {
         entity: Option<&Id>,
         paging: Paging<'_>,
     ) -> Result<Page<AuditEntry>, StoreError> {
-        self.page(Partition::Descending(trail(namespace, entity, "").pk), paging).await?.try_map(|item| {
+        self.page(
+            Partition::Descending(trail(namespace, entity, "").pk),
+            paging,
+        )
+        .await?
+        .try_map(|item| {
             item.check_format()?;
             item.required_json("entry")
         })

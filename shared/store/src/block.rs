@@ -21,7 +21,10 @@ pub struct Blocks {
 
 impl Blocks {
     pub(crate) fn decode(item: &Item) -> Result<Self, StoreError> {
-        Ok(Self { list: item.json("blocks")?.unwrap_or_default(), stored: item.optional("blocks")? })
+        Ok(Self {
+            list: item.json("blocks")?.unwrap_or_default(),
+            stored: item.optional("blocks")?,
+        })
     }
 }
 
@@ -29,7 +32,11 @@ impl Blocks {
 fn abridged(block: &Block) -> Block {
     let as_json = |reason: &str| serde_json::Value::from(reason).to_string().len();
     let mut block = block.clone();
-    if let Some(reason) = block.reason.as_mut().filter(|reason| as_json(reason) > HELD_REASON_BYTES) {
+    if let Some(reason) = block
+        .reason
+        .as_mut()
+        .filter(|reason| as_json(reason) > HELD_REASON_BYTES)
+    {
         reason.truncate(reason.floor_char_boundary(HELD_REASON_BYTES / 6 - 1));
         reason.push_str("...");
     }
@@ -37,17 +44,25 @@ fn abridged(block: &Block) -> Block {
 }
 
 fn holder(namespace: &Namespace, entity: Option<&Id>) -> Key {
-    entity.map_or_else(|| Head::key(namespace), |entity| entity::key(namespace, entity))
+    entity.map_or_else(
+        || Head::key(namespace),
+        |entity| entity::key(namespace, entity),
+    )
 }
 
 fn listing(namespace: &Namespace, block: &Block) -> Key {
-    let [entity, resource] = [&block.entity, &block.resource].map(|id| id.as_deref().unwrap_or_default());
+    let [entity, resource] =
+        [&block.entity, &block.resource].map(|id| id.as_deref().unwrap_or_default());
     Key::new("entity", &[namespace, "blocks"], join(&[entity, resource]))
 }
 
 impl Store {
     /// An entity's blocks, or those that cover every entity.
-    pub async fn blocks_of(&self, namespace: &Namespace, entity: Option<&Id>) -> Result<Blocks, StoreError> {
+    pub async fn blocks_of(
+        &self,
+        namespace: &Namespace,
+        entity: Option<&Id>,
+    ) -> Result<Blocks, StoreError> {
         self.get(&holder(namespace, entity), Read::Consistent)
             .await?
             .as_ref()
@@ -70,7 +85,8 @@ impl Store {
         held.require_text("blocks", blocks.stored.as_deref());
         held.set_or_remove(
             "blocks",
-            (!blocks.list.is_empty()).then(|| json(&Vec::from_iter(blocks.list.iter().map(abridged)))),
+            (!blocks.list.is_empty())
+                .then(|| json(&Vec::from_iter(blocks.list.iter().map(abridged)))),
         );
         let mut listed = Update::new(listing(namespace, changed));
         if blocks.list.contains(changed) {
@@ -83,8 +99,17 @@ impl Store {
     }
 
     /// By entity, then resource. Blocks that have ended stay until DynamoDB deletes them.
-    pub async fn list_blocks(&self, namespace: &Namespace, paging: Paging<'_>) -> Result<Page<Block>, StoreError> {
-        self.page(Partition::Ascending(listing(namespace, &Block::default()).pk), paging).await?.try_map(|item| {
+    pub async fn list_blocks(
+        &self,
+        namespace: &Namespace,
+        paging: Paging<'_>,
+    ) -> Result<Page<Block>, StoreError> {
+        self.page(
+            Partition::Ascending(listing(namespace, &Block::default()).pk),
+            paging,
+        )
+        .await?
+        .try_map(|item| {
             item.check_format()?;
             item.required_json("block")
         })

@@ -25,24 +25,47 @@ pub struct Place {
 
 impl Place {
     pub(crate) fn key(&self) -> Key {
-        let BucketId { namespace, entity, resource } = &self.bucket;
+        let BucketId {
+            namespace,
+            entity,
+            resource,
+        } = &self.bucket;
         match self.shard {
             None => Key::new("bucket", &[namespace, entity, resource], SORT_KEY),
-            Some(shard) => Key::new("bucket", &[namespace, entity, resource, &shard.to_string()], SORT_KEY),
+            Some(shard) => Key::new(
+                "bucket",
+                &[namespace, entity, resource, &shard.to_string()],
+                SORT_KEY,
+            ),
         }
     }
 
     /// Where an item is, by its keys, if it is a bucket item.
     pub fn of(item: &Item) -> Result<Option<Self>, StoreError> {
         let key = Key::of(item)?;
-        let Some(path) = key.pk.strip_prefix("bucket#").filter(|_| key.sk == SORT_KEY) else { return Ok(None) };
+        let Some(path) = key
+            .pk
+            .strip_prefix("bucket#")
+            .filter(|_| key.sk == SORT_KEY)
+        else {
+            return Ok(None);
+        };
         let parse = || {
             let mut parts = path.splitn(4, SEPARATOR);
             let (namespace, entity) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
-            let bucket = BucketId { namespace, entity, resource: parts.next()?.parse().ok()? };
-            Some(Self { bucket, shard: parts.next().map(str::parse).transpose().ok()? })
+            let bucket = BucketId {
+                namespace,
+                entity,
+                resource: parts.next()?.parse().ok()?,
+            };
+            Some(Self {
+                bucket,
+                shard: parts.next().map(str::parse).transpose().ok()?,
+            })
         };
-        parse().map(Some).ok_or_else(|| StoreError::Corrupt(format!("{:?} is not a bucket's key", key.pk)))
+        parse()
+            .map(Some)
+            .ok_or_else(|| StoreError::Corrupt(format!("{:?} is not a bucket's key", key.pk)))
     }
 }
 
@@ -70,10 +93,15 @@ impl Stored {
         for (mark, name) in marks.iter_mut().zip(MARKS).take(terms.slots.len()) {
             *mark = item.required(name)?;
         }
-        let state =
-            State { terms: Arc::new(terms), marks, updated_at: Time::from_millis(item.required("updated_at")?) };
+        let state = State {
+            terms: Arc::new(terms),
+            marks,
+            updated_at: Time::from_millis(item.required("updated_at")?),
+        };
         if !state.is_sound() {
-            return Err(StoreError::Corrupt("a bucket's terms are out of range".into()));
+            return Err(StoreError::Corrupt(
+                "a bucket's terms are out of range".into(),
+            ));
         }
         Ok(Self {
             state,
@@ -98,14 +126,18 @@ impl Meter {
         item.check_format()?;
         let mut counts = Counts::new();
         for name in item.keys() {
-            let Some((_, unit)) = name.split_once(':') else { continue };
+            let Some((_, unit)) = name.split_once(':') else {
+                continue;
+            };
             let counter: fn(&mut Count) -> &mut i128 = match &name[..name.len() - unit.len()] {
                 CONSUMED => |count| &mut count.consumed,
                 RETURNED => |count| &mut count.returned,
                 INDIRECT => |count| &mut count.indirect,
                 _ => continue,
             };
-            let unit = unit.parse().map_err(|invalid| StoreError::Corrupt(format!("a counter's unit: {invalid}")))?;
+            let unit = unit
+                .parse()
+                .map_err(|invalid| StoreError::Corrupt(format!("a counter's unit: {invalid}")))?;
             *counter(counts.entry(unit).or_default()) = item.required(name)?;
         }
         Ok(Self {
@@ -118,9 +150,18 @@ impl Meter {
 
 impl Store {
     /// Reads distinct items in one round trip.
-    pub async fn buckets(&self, places: &[Place], read: Read) -> Result<Vec<Option<Stored>>, StoreError> {
-        let items = self.get_all(&places.iter().map(Place::key).collect::<Vec<_>>(), read).await?;
-        items.iter().map(|item| item.as_ref().map(Stored::decode).transpose()).collect()
+    pub async fn buckets(
+        &self,
+        places: &[Place],
+        read: Read,
+    ) -> Result<Vec<Option<Stored>>, StoreError> {
+        let items = self
+            .get_all(&places.iter().map(Place::key).collect::<Vec<_>>(), read)
+            .await?;
+        items
+            .iter()
+            .map(|item| item.as_ref().map(Stored::decode).transpose())
+            .collect()
     }
 
     /// All that a decision needs about a key that it has not seen, in one round trip.
@@ -129,9 +170,18 @@ impl Store {
         bucket: &BucketId,
         read: Read,
     ) -> Result<(EntityItem, Option<Stored>), StoreError> {
-        let keys =
-            [entity::key(&bucket.namespace, &bucket.entity), Place { bucket: bucket.clone(), shard: None }.key()];
+        let keys = [
+            entity::key(&bucket.namespace, &bucket.entity),
+            Place {
+                bucket: bucket.clone(),
+                shard: None,
+            }
+            .key(),
+        ];
         let items = self.get_all(&keys, read).await?;
-        Ok((EntityItem::decode(items[0].as_ref())?, items[1].as_ref().map(Stored::decode).transpose()?))
+        Ok((
+            EntityItem::decode(items[0].as_ref())?,
+            items[1].as_ref().map(Stored::decode).transpose()?,
+        ))
     }
 }

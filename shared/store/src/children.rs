@@ -23,7 +23,12 @@ fn link(namespace: &Namespace, parent: &Id, child: &str) -> Key {
 }
 
 /// What must be written with a record whose parent changes.
-pub(crate) fn relink(namespace: &Namespace, child: &Id, from: Option<&Id>, to: Option<&Id>) -> Vec<Update> {
+pub(crate) fn relink(
+    namespace: &Namespace,
+    child: &Id,
+    from: Option<&Id>,
+    to: Option<&Id>,
+) -> Vec<Update> {
     let mut updates = vec![];
     if from != to {
         updates.extend(to.map(|parent| Update::new(link(namespace, parent, child))));
@@ -45,20 +50,37 @@ impl Store {
         parent: &Id,
         paging: Paging<'_>,
     ) -> Result<Page<(Id, EntityItem)>, StoreError> {
-        self.children_in(Partition::Listed(listing(namespace, parent)), namespace, parent, paging).await
+        self.children_in(
+            Partition::Listed(listing(namespace, parent)),
+            namespace,
+            parent,
+            paging,
+        )
+        .await
     }
 
     /// Every child, however new, or else at least `enough` of them.
-    pub async fn children(&self, namespace: &Namespace, parent: &Id, enough: usize) -> Result<Vec<Id>, StoreError> {
+    pub async fn children(
+        &self,
+        namespace: &Namespace,
+        parent: &Id,
+        enough: usize,
+    ) -> Result<Vec<Id>, StoreError> {
         let mut found = BTreeSet::new();
         // Version 0.1 writes no links, so only the index has the children that it stored.
-        for partition in
-            [Partition::Ascending(link(namespace, parent, "").pk), Partition::Listed(listing(namespace, parent))]
-        {
+        for partition in [
+            Partition::Ascending(link(namespace, parent, "").pk),
+            Partition::Listed(listing(namespace, parent)),
+        ] {
             let mut after = None;
             while found.len() < enough {
-                let paging = Paging { after: after.as_deref(), limit: enough.clamp(10, BATCH) };
-                let page = self.children_in(partition.clone(), namespace, parent, paging).await?;
+                let paging = Paging {
+                    after: after.as_deref(),
+                    limit: enough.clamp(10, BATCH),
+                };
+                let page = self
+                    .children_in(partition.clone(), namespace, parent, paging)
+                    .await?;
                 found.extend(page.items.into_iter().map(|(child, _)| child));
                 after = page.next;
                 if after.is_none() {
@@ -77,11 +99,21 @@ impl Store {
         parent: &Id,
         paging: Paging<'_>,
     ) -> Result<Page<(Id, EntityItem)>, StoreError> {
-        let listed =
-            self.page(partition, paging).await?.try_map(|item| Ok(entity::key(namespace, &item.required("sk")?)))?;
-        let mut page = Page { items: vec![], next: listed.next };
+        let listed = self
+            .page(partition, paging)
+            .await?
+            .try_map(|item| Ok(entity::key(namespace, &item.required("sk")?)))?;
+        let mut page = Page {
+            items: vec![],
+            next: listed.next,
+        };
         for keys in listed.items.chunks(BATCH) {
-            page.items.extend(retrying(|| self.get_all(keys, Read::Consistent)).await?.into_iter().flatten());
+            page.items.extend(
+                retrying(|| self.get_all(keys, Read::Consistent))
+                    .await?
+                    .into_iter()
+                    .flatten(),
+            );
             if page.cut_by_bytes(weigh)? {
                 break;
             }

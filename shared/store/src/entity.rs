@@ -63,7 +63,14 @@ impl EntityItem {
         let moves_below = item.optional("moves_below")?.unwrap_or(0);
         let revision = item.optional("revision")?.unwrap_or(0);
         let declared = item.contains_key("declared");
-        Ok(Self { record, declared, blocks: Blocks::decode(item)?, revision, stored, moves_below })
+        Ok(Self {
+            record,
+            declared,
+            blocks: Blocks::decode(item)?,
+            revision,
+            stored,
+            moves_below,
+        })
     }
 
     pub fn parent(&self) -> Option<&Id> {
@@ -80,7 +87,10 @@ fn with_record(namespace: &Namespace, id: &Id, record: Option<&Entity>) -> Updat
     let mut update = Update::new(key(namespace, id));
     update.set_or_remove("record", record.map(json));
     let parent = record.and_then(|record| record.parent.as_ref());
-    update.set_or_remove("list", parent.map(|parent| text(listing(namespace, parent))));
+    update.set_or_remove(
+        "list",
+        parent.map(|parent| text(listing(namespace, parent))),
+    );
     if record.is_none() {
         update.remove("declared");
     }
@@ -89,7 +99,11 @@ fn with_record(namespace: &Namespace, id: &Id, record: Option<&Entity>) -> Updat
 
 /// The bytes of an item's record and blocks. Decoded, they can take twenty times as much.
 pub(crate) fn weigh(item: &Item) -> usize {
-    ["record", "blocks"].iter().filter_map(|name| item.get(*name)?.as_s().ok()).map(String::len).sum()
+    ["record", "blocks"]
+        .iter()
+        .filter_map(|name| item.get(*name)?.as_s().ok())
+        .map(String::len)
+        .sum()
 }
 
 pub(crate) fn identified(item: &Item) -> Result<(Id, EntityItem), StoreError> {
@@ -98,13 +112,21 @@ pub(crate) fn identified(item: &Item) -> Result<(Id, EntityItem), StoreError> {
 
 impl Store {
     pub async fn entity(&self, namespace: &Namespace, id: &Id) -> Result<EntityItem, StoreError> {
-        EntityItem::decode(self.get(&key(namespace, id), Read::Consistent).await?.as_ref())
+        EntityItem::decode(
+            self.get(&key(namespace, id), Read::Consistent)
+                .await?
+                .as_ref(),
+        )
     }
 
     /// Every entity item of a namespace, read consistently. It retries by itself, page by page.
-    pub async fn entities(&self, namespace: &Namespace) -> Result<BTreeMap<Id, EntityItem>, StoreError> {
+    pub async fn entities(
+        &self,
+        namespace: &Namespace,
+    ) -> Result<BTreeMap<Id, EntityItem>, StoreError> {
         let mut all = BTreeMap::new();
-        self.visit_entities(namespace, |id, item| _ = all.insert(id, item)).await?;
+        self.visit_entities(namespace, |id, item| _ = all.insert(id, item))
+            .await?;
         Ok(all)
     }
 
@@ -115,7 +137,16 @@ impl Store {
         mut visit: impl FnMut(Id, EntityItem),
     ) -> Result<(), StoreError> {
         let read = |lane: u32, after: Option<String>| async move {
-            let page = self.lane(namespace, lane, Paging { after: after.as_deref(), limit: VISITED_AT_ONCE }).await?;
+            let page = self
+                .lane(
+                    namespace,
+                    lane,
+                    Paging {
+                        after: after.as_deref(),
+                        limit: VISITED_AT_ONCE,
+                    },
+                )
+                .await?;
             Ok::<_, StoreError>((lane, page))
         };
         let mut reads: FuturesUnordered<_> = (0..LANES).map(|lane| read(lane, None)).collect();
@@ -131,8 +162,17 @@ impl Store {
         Ok(())
     }
 
-    async fn lane(&self, namespace: &Namespace, lane: u32, paging: Paging<'_>) -> Result<Page<Item>, StoreError> {
-        self.page(Partition::Ascending(in_lane(namespace, lane, "").pk), paging).await
+    async fn lane(
+        &self,
+        namespace: &Namespace,
+        lane: u32,
+        paging: Paging<'_>,
+    ) -> Result<Page<Item>, StoreError> {
+        self.page(
+            Partition::Ascending(in_lane(namespace, lane, "").pk),
+            paging,
+        )
+        .await
     }
 
     /// A namespace's entity items in order of id. It retries by itself.
@@ -141,7 +181,10 @@ impl Store {
         namespace: &Namespace,
         paging: Paging<'_>,
     ) -> Result<Page<(Id, EntityItem)>, StoreError> {
-        let each = Paging { limit: paging.limit.min(paging.limit / 8 + 8), ..paging };
+        let each = Paging {
+            limit: paging.limit.min(paging.limit / 8 + 8),
+            ..paging
+        };
         let pages = try_join_all((0..LANES).map(|lane| self.lane(namespace, lane, each))).await?;
         // Past the first id at which a lane was cut short, that lane may hold more.
         let mut next = pages.iter().filter_map(|page| page.next.clone()).min();
@@ -153,7 +196,10 @@ impl Store {
         if items.len() > paging.limit {
             next = items.keys().take(paging.limit).next_back().cloned();
         }
-        let mut page = Page { items: items.into_values().take(paging.limit).collect(), next };
+        let mut page = Page {
+            items: items.into_values().take(paging.limit).collect(),
+            next,
+        };
         page.cut_by_bytes(weigh)?;
         page.try_map(identified)
     }
@@ -179,7 +225,12 @@ impl Store {
         if record.is_some() {
             update.set("declared", number(1));
         }
-        let mut updates = relink(namespace, id, old_parent, record.and_then(|record| record.parent.as_ref()));
+        let mut updates = relink(
+            namespace,
+            id,
+            old_parent,
+            record.and_then(|record| record.parent.as_ref()),
+        );
         if updates.is_empty() {
             return retrying(|| self.update(update.clone())).await.map(drop);
         }
@@ -197,7 +248,13 @@ impl Store {
         audit: &Audit,
     ) -> Result<bool, StoreError> {
         self.expect_entities(namespace).await?;
-        let Premises { gate, cancels_apply, seen, ancestors, same_descendants } = premises;
+        let Premises {
+            gate,
+            cancels_apply,
+            seen,
+            ancestors,
+            same_descendants,
+        } = premises;
         let mut own = with_record(namespace, id, record);
         own.require_text("record", seen.stored.as_deref());
         if let Some(revision) = gate.published() {
@@ -207,13 +264,27 @@ impl Store {
         if same_descendants {
             own.require_absent_or("moves_below", "=", number(seen.moves_below));
         }
-        let gate = if cancels_apply { gate.next_turn(namespace, None) } else { gate.same_turn(namespace) };
+        let gate = if cancels_apply {
+            gate.next_turn(namespace, None)
+        } else {
+            gate.same_turn(namespace)
+        };
         let mut updates = vec![own, gate];
-        updates.extend(relink(namespace, id, seen.parent(), record.and_then(|record| record.parent.as_ref())));
+        updates.extend(relink(
+            namespace,
+            id,
+            seen.parent(),
+            record.and_then(|record| record.parent.as_ref()),
+        ));
         for (ancestor, item) in ancestors.iter().filter(|(_, item)| item.record.is_some()) {
             let mut update = Update::new(key(namespace, ancestor));
             update.require_present("record");
-            update.require_text("list", item.parent().map(|parent| listing(namespace, parent)).as_deref());
+            update.require_text(
+                "list",
+                item.parent()
+                    .map(|parent| listing(namespace, parent))
+                    .as_deref(),
+            );
             update.add("moves_below", 1);
             updates.push(update);
         }

@@ -36,22 +36,30 @@ impl StoreError {
 
     /// Whether the table answered, and turned the call away for now without applying it.
     pub fn is_overload(&self) -> bool {
-        matches!(self, Self::Throttled { .. } | Self::ThrottledInTransaction | Self::Conflict)
+        matches!(
+            self,
+            Self::Throttled { .. } | Self::ThrottledInTransaction | Self::Conflict
+        )
     }
 
     /// Classifies an error code, or a transaction's cancellation reason. `detail` is any text that came with it.
     pub(crate) fn from_code(code: &str, detail: &str) -> Option<Self> {
         match code.trim_end_matches("Exception") {
-            "ProvisionedThroughputExceeded" | "Throttling" | "ThrottlingError" | "RequestLimitExceeded" => {
-                Some(Self::Throttled { hot_key: detail.contains("TableWriteKeyRangeThroughputExceeded") })
-            }
+            "ProvisionedThroughputExceeded"
+            | "Throttling"
+            | "ThrottlingError"
+            | "RequestLimitExceeded" => Some(Self::Throttled {
+                hot_key: detail.contains("TableWriteKeyRangeThroughputExceeded"),
+            }),
             "TransactionConflict" | "TransactionInProgress" => Some(Self::Conflict),
             _ => None,
         }
     }
 }
 
-impl<E: ProvideErrorMetadata + std::error::Error + 'static> From<SdkError<E, HttpResponse>> for StoreError {
+impl<E: ProvideErrorMetadata + std::error::Error + 'static> From<SdkError<E, HttpResponse>>
+    for StoreError
+{
     fn from(error: SdkError<E, HttpResponse>) -> Self {
         let whole = || causes(&error);
         match &error {
@@ -60,7 +68,11 @@ impl<E: ProvideErrorMetadata + std::error::Error + 'static> From<SdkError<E, Htt
                 // Three exception types carry throttling reasons, each in a field of its own: the body has them all.
                 let body = String::from_utf8_lossy(raw.body().bytes().unwrap_or_default());
                 Self::from_code(code, &body).unwrap_or_else(|| {
-                    let message = format!("{} {code}: {}", raw.status(), error.message().unwrap_or("no message"));
+                    let message = format!(
+                        "{} {code}: {}",
+                        raw.status(),
+                        error.message().unwrap_or("no message")
+                    );
                     if raw.status().is_client_error() && !code.is_empty() {
                         Self::Rejected(message)
                     } else {
@@ -90,5 +102,8 @@ impl<E: ProvideErrorMetadata + std::error::Error + 'static> From<SdkError<E, Htt
 
 fn causes(error: &dyn std::error::Error) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    chain
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
 }

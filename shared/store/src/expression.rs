@@ -23,8 +23,16 @@ pub(crate) struct Update {
 impl Update {
     pub fn new(key: Key) -> Self {
         let (names, values) = Default::default();
-        let mut update =
-            Self { key, names, values, deletes: false, set: vec![], add: vec![], remove: vec![], conditions: vec![] };
+        let mut update = Self {
+            key,
+            names,
+            values,
+            deletes: false,
+            set: vec![],
+            add: vec![],
+            remove: vec![],
+            conditions: vec![],
+        };
         update.set("format", number(FORMAT));
         update
     }
@@ -98,13 +106,21 @@ impl Update {
 
     pub fn require_absent_or(&mut self, name: &str, comparison: &str, value: AttributeValue) {
         let (name, value) = (self.name(name), self.value(value));
-        self.conditions.push(format!("attribute_not_exists({name}) OR {name} {comparison} {value}"));
+        self.conditions.push(format!(
+            "attribute_not_exists({name}) OR {name} {comparison} {value}"
+        ));
     }
 
     pub fn expression(&self) -> String {
-        let sections = [("SET", &self.set), ("ADD", &self.add), ("REMOVE", &self.remove)];
+        let sections = [
+            ("SET", &self.set),
+            ("ADD", &self.add),
+            ("REMOVE", &self.remove),
+        ];
         let used = sections.iter().filter(|(_, clauses)| !clauses.is_empty());
-        used.map(|(verb, clauses)| format!("{verb} {}", clauses.join(","))).collect::<Vec<_>>().join(" ")
+        used.map(|(verb, clauses)| format!("{verb} {}", clauses.join(",")))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub fn condition(&self) -> Option<String> {

@@ -34,8 +34,15 @@ impl Gate {
         item.check_format()?;
         let prune = item.contains_key("prune");
         let published = item.optional("published")?;
-        let pending = item.json("document")?.map(|document| Pending { document, prune, published });
-        Ok(Self { turn: item.optional("turn")?.unwrap_or(0), pending })
+        let pending = item.json("document")?.map(|document| Pending {
+            document,
+            prune,
+            published,
+        });
+        Ok(Self {
+            turn: item.optional("turn")?.unwrap_or(0),
+            pending,
+        })
     }
 
     /// The revision of an apply that is in force, and may still have entities to write.
@@ -68,7 +75,10 @@ impl Gate {
 impl Store {
     pub async fn gate(&self, namespace: &Namespace) -> Result<Gate, StoreError> {
         let key = Gate::key(namespace);
-        retrying(|| self.get(&key, Read::Consistent)).await?.as_ref().map_or(Ok(Gate::default()), Gate::decode)
+        retrying(|| self.get(&key, Read::Consistent))
+            .await?
+            .as_ref()
+            .map_or(Ok(Gate::default()), Gate::decode)
     }
 
     /// Announces an apply, and gives the gate that names it. None if the gate has changed since it was `seen`.
@@ -79,7 +89,14 @@ impl Store {
         document: Blob,
         prune: bool,
     ) -> Result<Option<Gate>, StoreError> {
-        let update = seen.next_turn(namespace, Some(&Pending { document, prune, published: None }));
+        let update = seen.next_turn(
+            namespace,
+            Some(&Pending {
+                document,
+                prune,
+                published: None,
+            }),
+        );
         match outlasting_conflicts(|| self.update(update.clone())).await? {
             Written::Applied(item) => Gate::decode(&item).map(Some),
             Written::Refused(_) => Ok(None),
@@ -89,6 +106,8 @@ impl Store {
     /// Ends the apply that this gate names, unless another caller has.
     pub async fn end_apply(&self, namespace: &Namespace, seen: &Gate) -> Result<(), StoreError> {
         let update = seen.next_turn(namespace, None);
-        outlasting_conflicts(|| self.update(update.clone())).await.map(drop)
+        outlasting_conflicts(|| self.update(update.clone()))
+            .await
+            .map(drop)
     }
 }

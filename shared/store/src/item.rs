@@ -25,11 +25,17 @@ pub(crate) struct Key {
 impl Key {
     /// IAM policies grant access by the `kind#` that starts each partition key.
     pub fn new(kind: &str, partition: &[&str], sk: impl Into<String>) -> Self {
-        Self { pk: format!("{kind}#{}", join(partition)), sk: sk.into() }
+        Self {
+            pk: format!("{kind}#{}", join(partition)),
+            sk: sk.into(),
+        }
     }
 
     pub fn of(item: &Item) -> Result<Self, StoreError> {
-        Ok(Self { pk: item.required("pk")?, sk: item.required("sk")? })
+        Ok(Self {
+            pk: item.required("pk")?,
+            sk: item.required("sk")?,
+        })
     }
 
     pub fn attributes(&self) -> Item {
@@ -43,7 +49,9 @@ pub(crate) fn join(parts: &[&str]) -> String {
 
 /// Which of `lanes` partitions an id belongs to. Part of the stored format: FNV-1a, folded.
 pub(crate) fn lane(id: &str, lanes: u32) -> u32 {
-    let hash = id.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    let hash = id.bytes().fold(0x811c_9dc5_u32, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    });
     (hash ^ (hash >> 16)) % lanes
 }
 
@@ -70,26 +78,31 @@ pub(crate) trait Attributes {
     fn optional<T: FromStr>(&self, name: &str) -> Result<Option<T>, StoreError>;
 
     fn required<T: FromStr>(&self, name: &str) -> Result<T, StoreError> {
-        self.optional(name)?.ok_or_else(|| StoreError::Corrupt(format!("it has no {name:?}")))
+        self.optional(name)?
+            .ok_or_else(|| StoreError::Corrupt(format!("it has no {name:?}")))
     }
 
     /// A string attribute that holds JSON.
     fn json<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, StoreError> {
         let parse = |text: String| {
-            serde_json::from_str(&text).map_err(|error| StoreError::Corrupt(format!("{name:?}: {error}")))
+            serde_json::from_str(&text)
+                .map_err(|error| StoreError::Corrupt(format!("{name:?}: {error}")))
         };
         self.optional(name)?.map(parse).transpose()
     }
 
     fn required_json<T: DeserializeOwned>(&self, name: &str) -> Result<T, StoreError> {
-        self.json(name)?.ok_or_else(|| StoreError::Corrupt(format!("it has no {name:?}")))
+        self.json(name)?
+            .ok_or_else(|| StoreError::Corrupt(format!("it has no {name:?}")))
     }
 
     /// Fails on an item that a later release wrote in a format unknown to this one.
     fn check_format(&self) -> Result<(), StoreError> {
         match self.required("format")? {
             FORMAT => Ok(()),
-            other => Err(StoreError::Corrupt(format!("it has format {other}, and this release reads format {FORMAT}"))),
+            other => Err(StoreError::Corrupt(format!(
+                "it has format {other}, and this release reads format {FORMAT}"
+            ))),
         }
     }
 }
@@ -101,6 +114,8 @@ impl Attributes for Item {
             Some(AttributeValue::S(text) | AttributeValue::N(text)) => text.parse().ok(),
             Some(_) => None,
         };
-        parsed.map(Some).ok_or_else(|| StoreError::Corrupt(format!("its {name:?} is malformed")))
+        parsed
+            .map(Some)
+            .ok_or_else(|| StoreError::Corrupt(format!("its {name:?} is malformed")))
     }
 }

@@ -31,7 +31,9 @@ impl SigningKeys {
     }
 
     fn decode(item: Option<Item>) -> Result<Self, StoreError> {
-        let Some(item) = item else { return Ok(Self::default()) };
+        let Some(item) = item else {
+            return Ok(Self::default());
+        };
         item.check_format()?;
         Ok(Self(item.json("keys")?.unwrap_or_default()))
     }
@@ -66,7 +68,11 @@ impl Store {
     }
 
     /// Stores a namespace's first key, and gives those now stored: another's, if it got there first.
-    pub async fn add_signing_key(&self, namespace: &Namespace, keys: &SigningKeys) -> Result<SigningKeys, StoreError> {
+    pub async fn add_signing_key(
+        &self,
+        namespace: &Namespace,
+        keys: &SigningKeys,
+    ) -> Result<SigningKeys, StoreError> {
         SigningKeys::decode(match self.update(keys.update(namespace)).await? {
             Written::Applied(item) => Some(item),
             Written::Refused(item) => item,

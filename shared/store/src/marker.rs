@@ -19,7 +19,11 @@ impl MarkerId {
             hash.update((part.len() as u64).to_be_bytes());
             hash.update(part);
         }
-        Self(Key::new("marker", &[namespace, &hex(&hash.finalize())], "marker"))
+        Self(Key::new(
+            "marker",
+            &[namespace, &hex(&hash.finalize())],
+            "marker",
+        ))
     }
 }
 
@@ -70,7 +74,12 @@ pub enum Marked {
 
 impl Store {
     pub async fn marker(&self, id: &MarkerId, now: Time) -> Result<Option<Marker>, StoreError> {
-        let marker = self.get(&id.0, Read::Consistent).await?.as_ref().map(Marker::decode).transpose()?;
+        let marker = self
+            .get(&id.0, Read::Consistent)
+            .await?
+            .as_ref()
+            .map(Marker::decode)
+            .transpose()?;
         Ok(marker.filter(|marker| marker.expires_at > now))
     }
 
@@ -101,27 +110,48 @@ impl Store {
             Ok(Some(verdicts)) => verdicts,
             // Some partition is at its limit, and the error does not say whose.
             Err(StoreError::Throttled { hot_key: true }) if !writes.is_empty() => {
-                return Ok(Marked::Failed(vec![Some(Err(StoreError::ThrottledInTransaction)); writes.len()]));
+                return Ok(Marked::Failed(vec![
+                    Some(Err(
+                        StoreError::ThrottledInTransaction
+                    ));
+                    writes.len()
+                ]));
             }
             Err(error) => return Err(error),
         };
-        for (position, verdict) in verdicts.split_off(writes.len().min(verdicts.len())).into_iter().enumerate() {
+        for (position, verdict) in verdicts
+            .split_off(writes.len().min(verdicts.len()))
+            .into_iter()
+            .enumerate()
+        {
             match verdict {
-                Verdict::Refused(Some(item)) if position == 0 => return Ok(Marked::Already(Marker::decode(&item)?)),
+                Verdict::Refused(Some(item)) if position == 0 => {
+                    return Ok(Marked::Already(Marker::decode(&item)?));
+                }
                 Verdict::Blocked(StoreError::Conflict) => return Ok(Marked::Contended),
                 Verdict::Blocked(error) => return Err(error),
                 Verdict::Refused(_) => {
-                    return Err(StoreError::Corrupt("a transaction failed without saying on what".into()));
+                    return Err(StoreError::Corrupt(
+                        "a transaction failed without saying on what".into(),
+                    ));
                 }
                 Verdict::Fine => {}
             }
         }
         let failure = |verdict| match verdict {
             Verdict::Fine => Ok(None),
-            Verdict::Refused(item) => Ok(Some(Ok(Option::as_ref(&item).map(Stored::decode).transpose()?))),
-            Verdict::Blocked(StoreError::Throttled { .. }) => Ok(Some(Err(StoreError::ThrottledInTransaction))),
+            Verdict::Refused(item) => Ok(Some(Ok(Option::as_ref(&item)
+                .map(Stored::decode)
+                .transpose()?))),
+            Verdict::Blocked(StoreError::Throttled { .. }) => {
+                Ok(Some(Err(StoreError::ThrottledInTransaction)))
+            }
             Verdict::Blocked(error) => Ok(Some(Err(error))),
         };
-        verdicts.into_iter().map(failure).collect::<Result<_, _>>().map(Marked::Failed)
+        verdicts
+            .into_iter()
+            .map(failure)
+            .collect::<Result<_, _>>()
+            .map(Marked::Failed)
     }
 }

@@ -29,8 +29,14 @@ pub(crate) enum Partition {
 }
 
 impl<T> Page<T> {
-    pub(crate) fn try_map<U>(self, read: impl Fn(&T) -> Result<U, StoreError>) -> Result<Page<U>, StoreError> {
-        Ok(Page { items: self.items.iter().map(read).collect::<Result<_, _>>()?, next: self.next })
+    pub(crate) fn try_map<U>(
+        self,
+        read: impl Fn(&T) -> Result<U, StoreError>,
+    ) -> Result<Page<U>, StoreError> {
+        Ok(Page {
+            items: self.items.iter().map(read).collect::<Result<_, _>>()?,
+            next: self.next,
+        })
     }
 }
 
@@ -42,7 +48,9 @@ impl Page<Item> {
             bytes += weigh(item);
             bytes > MAX_BYTES
         });
-        let Some(last) = last.filter(|last| last + 1 < self.items.len()) else { return Ok(false) };
+        let Some(last) = last.filter(|last| last + 1 < self.items.len()) else {
+            return Ok(false);
+        };
         self.items.truncate(last + 1);
         self.next = Some(self.items[last].required("sk")?);
         Ok(true)
@@ -51,13 +59,23 @@ impl Page<Item> {
 
 impl Store {
     /// It retries by itself.
-    pub(crate) async fn page(&self, partition: Partition, paging: Paging<'_>) -> Result<Page<Item>, StoreError> {
+    pub(crate) async fn page(
+        &self,
+        partition: Partition,
+        paging: Paging<'_>,
+    ) -> Result<Page<Item>, StoreError> {
         let (index, forward, value) = match partition {
             Partition::Ascending(pk) => (None, true, pk),
             Partition::Descending(pk) => (None, false, pk),
             Partition::Listed(list) => (Some(INDEX), true, list),
         };
-        let onward = paging.after.map_or("", |_| if forward { " AND sk > :after" } else { " AND sk < :after" });
+        let onward = paging.after.map_or("", |_| {
+            if forward {
+                " AND sk > :after"
+            } else {
+                " AND sk < :after"
+            }
+        });
         let values = paging
             .after
             .map(|after| (":after".into(), text(after)))
@@ -83,6 +101,9 @@ impl Store {
         } else {
             reply.last_evaluated_key.as_ref()
         };
-        Ok(Page { next: last.map(|item| item.required("sk")).transpose()?, items })
+        Ok(Page {
+            next: last.map(|item| item.required("sk")).transpose()?,
+            items,
+        })
     }
 }

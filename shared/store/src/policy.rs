@@ -82,22 +82,36 @@ impl Blob {
     }
 
     fn key(&self, kind: &str, namespace: &Namespace, chunk: usize) -> Key {
-        Key::new(kind, &[namespace], join(&["text", &self.digest, &chunk.to_string()]))
+        Key::new(
+            kind,
+            &[namespace],
+            join(&["text", &self.digest, &chunk.to_string()]),
+        )
     }
 }
 
 fn revision_key(namespace: &Namespace, revision: u64) -> Key {
-    Key::new(REVISION, &[namespace], join(&["number", &format!("{revision:020}")]))
+    Key::new(
+        REVISION,
+        &[namespace],
+        join(&["number", &format!("{revision:020}")]),
+    )
 }
 
 impl Store {
     pub async fn head(&self, namespace: &Namespace, read: Read) -> Result<Head, StoreError> {
-        self.get(&Head::key(namespace), read).await?.as_ref().map_or(Ok(Head::default()), Head::decode)
+        self.get(&Head::key(namespace), read)
+            .await?
+            .as_ref()
+            .map_or(Ok(Head::default()), Head::decode)
     }
 
     /// Comes before any write to an entity item. It retries by itself.
     pub(crate) async fn expect_entities(&self, namespace: &Namespace) -> Result<(), StoreError> {
-        if !retrying(|| self.head(namespace, Read::Consistent)).await?.has_entities {
+        if !retrying(|| self.head(namespace, Read::Consistent))
+            .await?
+            .has_entities
+        {
             let mut update = Update::new(Head::key(namespace));
             update.set("has_entities", number(1));
             retrying(|| self.update(update.clone())).await?;
@@ -106,39 +120,71 @@ impl Store {
     }
 
     /// The [`Document::shared_policy`] that a head points at, if a policy was ever applied.
-    pub async fn policy(&self, namespace: &Namespace, head: &Head) -> Result<Option<Policy>, StoreError> {
-        let Some(blob) = &head.policy else { return Ok(None) };
+    pub async fn policy(
+        &self,
+        namespace: &Namespace,
+        head: &Head,
+    ) -> Result<Option<Policy>, StoreError> {
+        let Some(blob) = &head.policy else {
+            return Ok(None);
+        };
         self.read_blob(POLICY, namespace, blob).await.map(Some)
     }
 
     /// The whole document that was applied as this revision.
-    pub async fn document(&self, namespace: &Namespace, revision: u64) -> Result<Option<Document>, StoreError> {
-        let Some(blob) = self.revision(namespace, revision).await? else { return Ok(None) };
+    pub async fn document(
+        &self,
+        namespace: &Namespace,
+        revision: u64,
+    ) -> Result<Option<Document>, StoreError> {
+        let Some(blob) = self.revision(namespace, revision).await? else {
+            return Ok(None);
+        };
         self.read_document(namespace, &blob).await.map(Some)
     }
 
     /// Where a revision's document is.
-    pub async fn revision(&self, namespace: &Namespace, revision: u64) -> Result<Option<Blob>, StoreError> {
-        let Some(item) = self.get(&revision_key(namespace, revision), Read::Consistent).await? else {
+    pub async fn revision(
+        &self,
+        namespace: &Namespace,
+        revision: u64,
+    ) -> Result<Option<Blob>, StoreError> {
+        let Some(item) = self
+            .get(&revision_key(namespace, revision), Read::Consistent)
+            .await?
+        else {
             return Ok(None);
         };
         item.check_format()?;
         item.required_json("document").map(Some)
     }
 
-    pub async fn read_document(&self, namespace: &Namespace, blob: &Blob) -> Result<Document, StoreError> {
+    pub async fn read_document(
+        &self,
+        namespace: &Namespace,
+        blob: &Blob,
+    ) -> Result<Document, StoreError> {
         self.read_blob(REVISION, namespace, blob).await
     }
 
     /// A document without its entities, left as JSON, which takes far less memory.
-    pub async fn read_policy_of(&self, namespace: &Namespace, blob: &Blob) -> Result<Box<RawValue>, StoreError> {
-        let mut keys: BTreeMap<String, Box<RawValue>> = self.read_blob(REVISION, namespace, blob).await?;
+    pub async fn read_policy_of(
+        &self,
+        namespace: &Namespace,
+        blob: &Blob,
+    ) -> Result<Box<RawValue>, StoreError> {
+        let mut keys: BTreeMap<String, Box<RawValue>> =
+            self.read_blob(REVISION, namespace, blob).await?;
         keys.remove("entities");
         to_raw_value(&keys).map_err(|error| StoreError::Corrupt(error.to_string()))
     }
 
     /// Stores a document's text, which nothing points at yet. It retries by itself.
-    pub async fn write_document(&self, namespace: &Namespace, document: &Document) -> Result<Blob, StoreError> {
+    pub async fn write_document(
+        &self,
+        namespace: &Namespace,
+        document: &Document,
+    ) -> Result<Blob, StoreError> {
         self.write_blob(REVISION, namespace, document).await
     }
 
@@ -156,7 +202,9 @@ impl Store {
     ) -> Result<Option<Gate>, StoreError> {
         let Publication { document, replaced } = publication;
         let mut published = gate.clone();
-        let Some(pending) = &mut published.pending else { return Ok(None) };
+        let Some(pending) = &mut published.pending else {
+            return Ok(None);
+        };
         pending.published = Some(revision);
         let mut mark = gate.same_turn(namespace);
         mark.set("published", number(revision));
@@ -176,7 +224,10 @@ impl Store {
             if let Some(replaced) = replaced {
                 policy.remember_plans_of(replaced);
             }
-            head.set("policy", json(&self.write_blob(POLICY, namespace, &policy).await?));
+            head.set(
+                "policy",
+                json(&self.write_blob(POLICY, namespace, &policy).await?),
+            );
             head.set_or_remove("applying", replaced.map(|_| number(revision)));
             let mut entry = Update::new(revision_key(namespace, revision));
             entry.set("document", json(&pending.document));
@@ -187,17 +238,32 @@ impl Store {
     }
 
     /// Tells limiters that a revision's entities are all written. It retries by itself.
-    pub async fn mark_applied(&self, namespace: &Namespace, revision: u64) -> Result<(), StoreError> {
+    pub async fn mark_applied(
+        &self,
+        namespace: &Namespace,
+        revision: u64,
+    ) -> Result<(), StoreError> {
         let mut head = Update::new(Head::key(namespace));
         head.require("applying", "=", number(revision));
         head.remove("applying");
-        outlasting_conflicts(|| self.update(head.clone())).await.map(drop)
+        outlasting_conflicts(|| self.update(head.clone()))
+            .await
+            .map(drop)
     }
 
-    async fn write_blob(&self, kind: &str, namespace: &Namespace, value: &impl Serialize) -> Result<Blob, StoreError> {
-        let whole = serde_json::to_string(value).map_err(|error| StoreError::Rejected(error.to_string()))?;
-        let (inline, mut rest) =
-            if whole.len() <= INLINE_BYTES { (whole.clone(), "") } else { (String::new(), whole.as_str()) };
+    async fn write_blob(
+        &self,
+        kind: &str,
+        namespace: &Namespace,
+        value: &impl Serialize,
+    ) -> Result<Blob, StoreError> {
+        let whole = serde_json::to_string(value)
+            .map_err(|error| StoreError::Rejected(error.to_string()))?;
+        let (inline, mut rest) = if whole.len() <= INLINE_BYTES {
+            (whole.clone(), "")
+        } else {
+            (String::new(), whole.as_str())
+        };
         let mut chunks = vec![];
         while !rest.is_empty() {
             let (chunk, after) = rest.split_at(rest.floor_char_boundary(CHUNK_BYTES));
@@ -205,7 +271,11 @@ impl Store {
             rest = after;
         }
         let digest = hex(&Sha256::digest(&whole));
-        let blob = Blob { digest, chunks: chunks.len(), inline };
+        let blob = Blob {
+            digest,
+            chunks: chunks.len(),
+            inline,
+        };
         // One at a time: they share a partition, and each takes a third of its write units for a second.
         for (position, chunk) in chunks.into_iter().enumerate() {
             let mut update = Update::new(blob.key(kind, namespace, position));
@@ -221,8 +291,12 @@ impl Store {
         namespace: &Namespace,
         blob: &Blob,
     ) -> Result<T, StoreError> {
-        let corrupt = |cause: &str| StoreError::Corrupt(format!("{kind} {} of {namespace}: {cause}", blob.digest));
-        let keys: Vec<_> = (0..blob.chunks).map(|chunk| blob.key(kind, namespace, chunk)).collect();
+        let corrupt = |cause: &str| {
+            StoreError::Corrupt(format!("{kind} {} of {namespace}: {cause}", blob.digest))
+        };
+        let keys: Vec<_> = (0..blob.chunks)
+            .map(|chunk| blob.key(kind, namespace, chunk))
+            .collect();
         let mut whole = blob.inline.clone();
         for item in try_join_all(keys.iter().map(|key| self.get(key, Read::Consistent))).await? {
             let item = item.ok_or_else(|| corrupt("a chunk is missing"))?;

@@ -3,9 +3,12 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use aws_sdk_dynamodb::config::{BehaviorVersion, retry::RetryConfig, timeout::TimeoutConfig};
-use aws_sdk_dynamodb::operation::{transact_write_items::TransactWriteItemsError, update_item::UpdateItemError};
+use aws_sdk_dynamodb::operation::{
+    transact_write_items::TransactWriteItemsError, update_item::UpdateItemError,
+};
 use aws_sdk_dynamodb::types::{
-    self, CancellationReason, KeysAndAttributes, ReturnValue, ReturnValuesOnConditionCheckFailure, TransactWriteItem,
+    self, CancellationReason, KeysAndAttributes, ReturnValue, ReturnValuesOnConditionCheckFailure,
+    TransactWriteItem,
 };
 use aws_sdk_dynamodb::{Client, config::Builder, error::BuildError};
 use futures_util::future::try_join_all;
@@ -65,13 +68,21 @@ impl Store {
         let config = config
             .behavior_version(BehaviorVersion::latest())
             .retry_config(RetryConfig::disabled())
-            .timeout_config(TimeoutConfig::builder().operation_timeout(CALL_TIMEOUT).build());
-        Self { client: Client::from_conf(config.build()), table: table.into() }
+            .timeout_config(
+                TimeoutConfig::builder()
+                    .operation_timeout(CALL_TIMEOUT)
+                    .build(),
+            );
+        Self {
+            client: Client::from_conf(config.build()),
+            table: table.into(),
+        }
     }
 
     /// The table named by `WEIR_TABLE`, reached by the standard AWS variables. It [connects](Store::connect) at once.
     pub async fn from_env() -> Result<Self, StoreError> {
-        let table = std::env::var("WEIR_TABLE").map_err(|_| StoreError::Rejected("WEIR_TABLE is not set".into()))?;
+        let table = std::env::var("WEIR_TABLE")
+            .map_err(|_| StoreError::Rejected("WEIR_TABLE is not set".into()))?;
         let config = aws_config::load_defaults(BehaviorVersion::latest()).await;
         let store = Self::new(Builder::from(&config), &table);
         store.connect().await;
@@ -79,7 +90,11 @@ impl Store {
     }
 
     /// Reads distinct keys, and gives their items in the same order.
-    pub(crate) async fn get_all(&self, keys: &[Key], read: Read) -> Result<Vec<Option<Item>>, StoreError> {
+    pub(crate) async fn get_all(
+        &self,
+        keys: &[Key],
+        read: Read,
+    ) -> Result<Vec<Option<Item>>, StoreError> {
         let batches = try_join_all(keys.chunks(100).map(|keys| self.get_batch(keys, read))).await?;
         let mut found = HashMap::new();
         for item in batches.into_iter().flatten() {
@@ -89,12 +104,21 @@ impl Store {
     }
 
     pub(crate) async fn get(&self, key: &Key, read: Read) -> Result<Option<Item>, StoreError> {
-        let call = self.client.get_item().table_name(&*self.table).set_key(Some(key.attributes()));
-        Ok(call.consistent_read(read == Read::Consistent).send().await?.item)
+        let call = self
+            .client
+            .get_item()
+            .table_name(&*self.table)
+            .set_key(Some(key.attributes()));
+        Ok(call
+            .consistent_read(read == Read::Consistent)
+            .send()
+            .await?
+            .item)
     }
 
     async fn get_batch(&self, keys: &[Key], read: Read) -> Result<Vec<Item>, StoreError> {
-        let (mut items, mut wanted) = (vec![], keys.iter().map(Key::attributes).collect::<Vec<_>>());
+        let (mut items, mut wanted) =
+            (vec![], keys.iter().map(Key::attributes).collect::<Vec<_>>());
         // Unprocessed keys are not missing items.
         while !wanted.is_empty() {
             let asked = wanted.len();
@@ -102,9 +126,25 @@ impl Store {
                 .set_keys(Some(wanted))
                 .consistent_read(read == Read::Consistent)
                 .build()?;
-            let reply = self.client.batch_get_item().request_items(&*self.table, batch).send().await?;
-            items.extend(reply.responses.into_iter().flatten().flat_map(|(_, items)| items));
-            wanted = reply.unprocessed_keys.into_iter().flatten().flat_map(|(_, batch)| batch.keys).collect();
+            let reply = self
+                .client
+                .batch_get_item()
+                .request_items(&*self.table, batch)
+                .send()
+                .await?;
+            items.extend(
+                reply
+                    .responses
+                    .into_iter()
+                    .flatten()
+                    .flat_map(|(_, items)| items),
+            );
+            wanted = reply
+                .unprocessed_keys
+                .into_iter()
+                .flatten()
+                .flat_map(|(_, batch)| batch.keys)
+                .collect();
             if wanted.len() >= asked {
                 return Err(StoreError::Throttled { hot_key: false });
             }
@@ -136,8 +176,13 @@ impl Store {
     }
 
     /// Applies up to 100 updates to distinct items, all or none.
-    pub(crate) async fn transact(&self, updates: Vec<Update>) -> Result<Committed<Item>, StoreError> {
-        let Some(verdicts) = self.transact_each(updates).await? else { return Ok(Committed::Applied) };
+    pub(crate) async fn transact(
+        &self,
+        updates: Vec<Update>,
+    ) -> Result<Committed<Item>, StoreError> {
+        let Some(verdicts) = self.transact_each(updates).await? else {
+            return Ok(Committed::Applied);
+        };
         let (mut refused, mut blocked) = (vec![], None);
         for (position, verdict) in verdicts.into_iter().enumerate() {
             match verdict {
@@ -146,16 +191,24 @@ impl Store {
                 Verdict::Blocked(error) => blocked = Some(error),
             }
         }
-        blocked.filter(|_| refused.is_empty()).map_or(Ok(Committed::Refused(refused)), Err)
+        blocked
+            .filter(|_| refused.is_empty())
+            .map_or(Ok(Committed::Refused(refused)), Err)
     }
 
     /// The same, but it gives `None` if they applied, and else what each one met.
-    pub(crate) async fn transact_each(&self, updates: Vec<Update>) -> Result<Option<Vec<Verdict>>, StoreError> {
+    pub(crate) async fn transact_each(
+        &self,
+        updates: Vec<Update>,
+    ) -> Result<Option<Vec<Verdict>>, StoreError> {
         let mut call = self.client.transact_write_items();
         for update in updates {
             if update.deletes {
-                let delete = types::Delete::builder().table_name(&*self.table).set_key(Some(update.key.attributes()));
-                call = call.transact_items(TransactWriteItem::builder().delete(delete.build()?).build());
+                let delete = types::Delete::builder()
+                    .table_name(&*self.table)
+                    .set_key(Some(update.key.attributes()));
+                call = call
+                    .transact_items(TransactWriteItem::builder().delete(delete.build()?).build());
                 continue;
             }
             let update = types::Update::builder()
@@ -165,22 +218,36 @@ impl Store {
                 .set_condition_expression(update.condition())
                 .set_expression_attribute_names(Some(update.names))
                 .set_expression_attribute_values(Some(update.values))
-                .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld);
-            call = call.transact_items(TransactWriteItem::builder().update(update.build()?).build());
+                .return_values_on_condition_check_failure(
+                    ReturnValuesOnConditionCheckFailure::AllOld,
+                );
+            call =
+                call.transact_items(TransactWriteItem::builder().update(update.build()?).build());
         }
         let Err(error) = call.send().await else {
             return Ok(None);
         };
-        let Some(TransactWriteItemsError::TransactionCanceledException(cancelled)) = error.as_service_error() else {
+        let Some(TransactWriteItemsError::TransactionCanceledException(cancelled)) =
+            error.as_service_error()
+        else {
             return Err(error.into());
         };
         let verdict = |reason: &CancellationReason| match reason.code().unwrap_or("None") {
             "None" => Some(Verdict::Fine),
             "ConditionalCheckFailed" => Some(Verdict::Refused(reason.item.clone())),
-            code => StoreError::from_code(code, reason.message().unwrap_or_default()).map(Verdict::Blocked),
+            code => StoreError::from_code(code, reason.message().unwrap_or_default())
+                .map(Verdict::Blocked),
         };
-        let verdicts: Option<Vec<_>> = cancelled.cancellation_reasons().iter().map(verdict).collect();
-        let explained = verdicts.filter(|verdicts| verdicts.iter().any(|verdict| !matches!(verdict, Verdict::Fine)));
+        let verdicts: Option<Vec<_>> = cancelled
+            .cancellation_reasons()
+            .iter()
+            .map(verdict)
+            .collect();
+        let explained = verdicts.filter(|verdicts| {
+            verdicts
+                .iter()
+                .any(|verdict| !matches!(verdict, Verdict::Fine))
+        });
         explained.map(Some).ok_or_else(|| error.into())
     }
 }
@@ -199,7 +266,10 @@ pub async fn retrying<T, F: Future<Output = Result<T, StoreError>>>(
     loop {
         match (call().await, pauses.next()) {
             (Err(error), Some(pause)) if error.is_transient() => {
-                tokio::time::sleep(Duration::from_millis(fastrand::u64(pause / 2..=pause * 3 / 2))).await;
+                tokio::time::sleep(Duration::from_millis(fastrand::u64(
+                    pause / 2..=pause * 3 / 2,
+                )))
+                .await;
             }
             (result, _) => return result,
         }

@@ -64,25 +64,46 @@ impl Delta {
     /// `old` is `None` when the write created the item.
     pub fn between(old: Option<&Meter>, new: &Meter) -> Result<Self, StoreError> {
         let difference = |new: i128, old: i128| {
-            let plausible = new.checked_sub(old).filter(|delta| delta.unsigned_abs() <= MAX_DELTA);
-            plausible.ok_or_else(|| StoreError::Corrupt("a counter moved further than one write can move it".into()))
+            let plausible = new
+                .checked_sub(old)
+                .filter(|delta| delta.unsigned_abs() <= MAX_DELTA);
+            plausible.ok_or_else(|| {
+                StoreError::Corrupt("a counter moved further than one write can move it".into())
+            })
         };
         let mut units = BTreeMap::new();
         for (unit, count) in &new.counts {
-            let was = old.and_then(|old| old.counts.get(unit)).copied().unwrap_or_default();
-            let consumed = difference(count.consumed, was.consumed)? - difference(count.returned, was.returned)?;
-            let used = Used { consumed, indirect: difference(count.indirect, was.indirect)? };
+            let was = old
+                .and_then(|old| old.counts.get(unit))
+                .copied()
+                .unwrap_or_default();
+            let consumed = difference(count.consumed, was.consumed)?
+                - difference(count.returned, was.returned)?;
+            let used = Used {
+                consumed,
+                indirect: difference(count.indirect, was.indirect)?,
+            };
             if used != Used::default() {
                 units.insert(unit.clone(), used);
             }
         }
         if units.len() > MAX_CELLS {
-            return Err(StoreError::Corrupt(format!("one write moved {} units", units.len())));
+            return Err(StoreError::Corrupt(format!(
+                "one write moved {} units",
+                units.len()
+            )));
         }
         let (from, to) = (old.map_or(Some(0), odometer), odometer(new));
         let stretch = from.zip(to).filter(|(from, to)| (0..=*to).contains(from));
-        let (from, to) = stretch.ok_or_else(|| StoreError::Corrupt("a counter fell, or is out of range".into()))?;
-        Ok(Self { version: new.version, at: new.updated_at, from, to, units })
+        let (from, to) = stretch
+            .ok_or_else(|| StoreError::Corrupt("a counter fell, or is out of range".into()))?;
+        Ok(Self {
+            version: new.version,
+            at: new.updated_at,
+            from,
+            to,
+            units,
+        })
     }
 
     /// Whether the write left the counters alone.
@@ -97,7 +118,9 @@ impl Delta {
 }
 
 fn odometer(meter: &Meter) -> Option<i128> {
-    meter.counts.values().try_fold(0i128, |sum, count| sum.checked_add(count.consumed)?.checked_add(count.returned))
+    meter.counts.values().try_fold(0i128, |sum, count| {
+        sum.checked_add(count.consumed)?.checked_add(count.returned)
+    })
 }
 
 /// Usage by the hour of the day, from 0 to 23, and by unit.
@@ -135,7 +158,9 @@ impl Store {
                 Written::Refused(Some(item)) if refusals < MAX_REFUSALS => {
                     (seen, refusals) = (Some(Counted::decode(&item)?), refusals + 1);
                 }
-                Written::Refused(_) => return Err(StoreError::Unknown("a snapshot keeps changing".into())),
+                Written::Refused(_) => {
+                    return Err(StoreError::Unknown("a snapshot keeps changing".into()));
+                }
             }
             deltas.retain(|delta| !seen.as_ref().is_some_and(|seen| seen.has(delta)));
         }
@@ -148,7 +173,11 @@ fn one_write(deltas: &[&Delta]) -> (Hours, usize) {
     let mut hours = Hours::new();
     for (taken, delta) in deltas.iter().enumerate() {
         let hour = ((delta.at - delta.day()) / Time::HOUR) as u8;
-        let new = delta.units.keys().filter(|&unit| !hours.contains_key(&(hour, unit.clone()))).count();
+        let new = delta
+            .units
+            .keys()
+            .filter(|&unit| !hours.contains_key(&(hour, unit.clone())))
+            .count();
         if taken > 0 && hours.len() + new > MAX_CELLS {
             return (hours, taken);
         }
@@ -161,11 +190,17 @@ fn one_write(deltas: &[&Delta]) -> (Hours, usize) {
 
 fn addition(place: &Place, day: Time, hours: &Hours) -> Update {
     let bucket = &place.bucket;
-    let shard = place.shard.map(|shard| shard.to_string()).unwrap_or_default();
+    let shard = place
+        .shard
+        .map(|shard| shard.to_string())
+        .unwrap_or_default();
     let sk = join(&[&date(day), &bucket.resource, &bucket.entity, &shard]);
     let mut update = Update::new(Key::new("usage", &[&bucket.namespace, &bucket.entity], sk));
     update.require_absent_or("format", "=", number(FORMAT));
-    update.set("list", text(list(&bucket.namespace, lane(&bucket.entity, LANES))));
+    update.set(
+        "list",
+        text(list(&bucket.namespace, lane(&bucket.entity, LANES))),
+    );
     update.set("ttl", expiry(day + (KEPT_DAYS + 1) * Time::DAY));
     for ((hour, unit), used) in hours {
         update.add(&format!("c{hour:02}{unit}"), used.consumed);
@@ -183,8 +218,12 @@ pub(crate) fn decode(item: &Item) -> Result<Hours, StoreError> {
     let mut hours = Hours::new();
     for name in item.keys() {
         match (name.get(..1), cell(name)) {
-            (Some("c"), Some(cell)) => hours.entry(cell).or_default().consumed = item.required(name)?,
-            (Some("i"), Some(cell)) => hours.entry(cell).or_default().indirect = item.required(name)?,
+            (Some("c"), Some(cell)) => {
+                hours.entry(cell).or_default().consumed = item.required(name)?
+            }
+            (Some("i"), Some(cell)) => {
+                hours.entry(cell).or_default().indirect = item.required(name)?
+            }
             _ => {}
         }
     }

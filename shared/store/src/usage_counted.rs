@@ -18,10 +18,16 @@ pub(crate) struct Counted {
 impl Counted {
     pub fn decode(item: &Item) -> Result<Self, StoreError> {
         item.check_format()?;
-        let (reach, length): (i128, i128) = (item.required("reach")?, item.optional("length")?.unwrap_or(0));
+        let (reach, length): (i128, i128) = (
+            item.required("reach")?,
+            item.optional("length")?.unwrap_or(0),
+        );
         let mut stretches: Vec<_> = item.json("earlier")?.unwrap_or_default();
         stretches.push((reach.saturating_sub(length), reach));
-        Ok(Self { version: item.required("version")?, stretches })
+        Ok(Self {
+            version: item.required("version")?,
+            stretches,
+        })
     }
 
     pub fn has(&self, delta: &Delta) -> bool {
@@ -29,7 +35,9 @@ impl Counted {
         if delta.from == delta.to {
             return delta.version <= self.version;
         }
-        self.stretches.iter().any(|&(from, to)| from < delta.to && delta.to <= to)
+        self.stretches
+            .iter()
+            .any(|&(from, to)| from < delta.to && delta.to <= to)
     }
 
     /// Counts `deltas`, if the snapshot is still as `self` has it.
@@ -57,7 +65,15 @@ impl Counted {
             touches
         });
         let (from, to) = stretches.pop().unwrap_or_default();
-        update.set("version", number(deltas.iter().map(|delta| delta.version).fold(self.version, u64::max)));
+        update.set(
+            "version",
+            number(
+                deltas
+                    .iter()
+                    .map(|delta| delta.version)
+                    .fold(self.version, u64::max),
+            ),
+        );
         update.set("reach", number(to));
         update.set("length", number(to.saturating_sub(from)));
         update.set_or_remove("earlier", (!stretches.is_empty()).then(|| json(&stretches)));
@@ -66,7 +82,9 @@ impl Counted {
     /// Counts `deltas` without knowing the snapshot, if it is missing or ends where they start.
     pub fn extend(update: &mut Update, deltas: &[&Delta]) {
         match (deltas.first(), deltas.last()) {
-            (Some(first), Some(last)) if deltas.windows(2).all(|pair| pair[0].to == pair[1].from) => {
+            (Some(first), Some(last))
+                if deltas.windows(2).all(|pair| pair[0].to == pair[1].from) =>
+            {
                 update.require_absent_or("version", "<", number(first.version));
                 update.require_absent_or("reach", "=", number(first.from));
                 update.set("version", number(last.version));

@@ -50,8 +50,16 @@ impl UsageList {
     /// The lists that hold an entity's snapshots, or the whole namespace's.
     pub fn covering(namespace: &Namespace, entity: Option<&Id>) -> Vec<Self> {
         match entity {
-            Some(entity) => vec![Self { index: None, partition: Key::new("usage", &[namespace, entity], "").pk }],
-            None => (0..LANES).map(|lane| Self { index: Some(INDEX), partition: list(namespace, lane) }).collect(),
+            Some(entity) => vec![Self {
+                index: None,
+                partition: Key::new("usage", &[namespace, entity], "").pk,
+            }],
+            None => (0..LANES)
+                .map(|lane| Self {
+                    index: Some(INDEX),
+                    partition: list(namespace, lane),
+                })
+                .collect(),
         }
     }
 }
@@ -62,9 +70,16 @@ impl Snapshot {
         let parse = || {
             let mut parts = key.sk.split(SEPARATOR);
             let day = format!("{}T00:00:00Z", parts.next()?).parse().ok()?;
-            Some((day, Series { resource: parts.next()?.parse().ok()?, entity: parts.next()?.parse().ok()? }))
+            Some((
+                day,
+                Series {
+                    resource: parts.next()?.parse().ok()?,
+                    entity: parts.next()?.parse().ok()?,
+                },
+            ))
         };
-        let (day, series) = parse().ok_or_else(|| StoreError::Corrupt(format!("{:?} is no usage key", key.sk)))?;
+        let (day, series) =
+            parse().ok_or_else(|| StoreError::Corrupt(format!("{:?} is no usage key", key.sk)))?;
         Ok(Self { day, series, key })
     }
 
@@ -96,7 +111,10 @@ impl Store {
             .consistent_read(list.index.is_none())
             .key_condition_expression("#partition = :partition AND sk BETWEEN :low AND :high")
             .projection_expression("pk, sk")
-            .expression_attribute_names("#partition", if list.index.is_some() { "list" } else { "pk" })
+            .expression_attribute_names(
+                "#partition",
+                if list.index.is_some() { "list" } else { "pk" },
+            )
             .expression_attribute_values(":partition", text(&list.partition))
             .expression_attribute_values(":low", text(low))
             .expression_attribute_values(":high", text(date(through) + "~"));
@@ -110,10 +128,15 @@ impl Store {
             }
             resume = reply.last_evaluated_key;
             if resume.is_none() {
-                return Ok(Listed { snapshots, next: None });
+                return Ok(Listed {
+                    snapshots,
+                    next: None,
+                });
             }
             // The last series may have more shards on the next page, so it is left for the next call.
-            let whole = snapshots.last().map_or(0, |last| snapshots.partition_point(|other| !other.is_beside(last)));
+            let whole = snapshots.last().map_or(0, |last| {
+                snapshots.partition_point(|other| !other.is_beside(last))
+            });
             if whole > 0 {
                 let next = snapshots.drain(whole..).next();
                 return Ok(Listed { snapshots, next });
@@ -123,8 +146,14 @@ impl Store {
 
     /// What distinct snapshots hold, in their order. One that has expired since it was listed is empty.
     pub async fn read_usage(&self, snapshots: &[Snapshot]) -> Result<Vec<Hours>, StoreError> {
-        let keys: Vec<_> = snapshots.iter().map(|snapshot| snapshot.key.clone()).collect();
+        let keys: Vec<_> = snapshots
+            .iter()
+            .map(|snapshot| snapshot.key.clone())
+            .collect();
         let items = retrying(|| self.get_all(&keys, Read::Consistent)).await?;
-        items.iter().map(|item| item.as_ref().map_or(Ok(Hours::new()), decode)).collect()
+        items
+            .iter()
+            .map(|item| item.as_ref().map_or(Ok(Hours::new()), decode))
+            .collect()
     }
 }

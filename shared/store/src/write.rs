@@ -24,11 +24,22 @@ pub struct Write {
 #[derive(Clone, Debug)]
 pub enum Action {
     /// Moves marks within a generation. Any number of these can race.
-    Adjust { generation: Generation, steps: Vec<Step>, expires_at: Time },
+    Adjust {
+        generation: Generation,
+        steps: Vec<Step>,
+        expires_at: Time,
+    },
     /// Starts a generation on the item.
-    Replace { state: State, guard: Guard, closing: Option<Closing> },
+    Replace {
+        state: State,
+        guard: Guard,
+        closing: Option<Closing>,
+    },
     /// Makes the item's state final: on the root it starts a regroup, and on a shard it is the seal.
-    Close { generation: Generation, closing: Closing },
+    Close {
+        generation: Generation,
+        closing: Closing,
+    },
 }
 
 /// What an item must be for a [`Action::Replace`] to apply.
@@ -61,7 +72,11 @@ impl Write {
     pub(crate) fn update(&self) -> Update {
         let mut update = Update::new(self.place.key());
         match &self.action {
-            Action::Adjust { generation, steps, expires_at } => {
+            Action::Adjust {
+                generation,
+                steps,
+                expires_at,
+            } => {
                 require_open(&mut update, *generation);
                 update.add("writes", 1);
                 for (mark, step) in MARKS.into_iter().zip(steps) {
@@ -76,13 +91,22 @@ impl Write {
                 }
                 update.set("ttl", expiry(*expires_at));
             }
-            Action::Replace { state, guard, closing } => {
+            Action::Replace {
+                state,
+                guard,
+                closing,
+            } => {
                 update.set_or_remove("closing", closing.as_ref().map(json));
                 update.set("writes", number(0));
                 match guard {
                     Guard::Missing => update.require_absent("generation"),
-                    Guard::Behind => update.require_absent_or("generation", "<", number(state.terms.generation)),
-                    Guard::Unchanged { generation, version } => {
+                    Guard::Behind => {
+                        update.require_absent_or("generation", "<", number(state.terms.generation))
+                    }
+                    Guard::Unchanged {
+                        generation,
+                        version,
+                    } => {
                         update.require("generation", "=", number(generation));
                         update.require("version", "=", number(version));
                     }
@@ -98,16 +122,21 @@ impl Write {
                 }
                 self.set_expiry(&mut update, Some(state), closing.as_ref());
             }
-            Action::Close { generation, closing } => {
+            Action::Close {
+                generation,
+                closing,
+            } => {
                 require_open(&mut update, *generation);
                 update.set("closing", json(closing));
                 self.set_expiry(&mut update, None, Some(closing));
             }
         }
         for (unit, count) in &self.counts {
-            for (counter, amount) in
-                [(CONSUMED, count.consumed), (RETURNED, count.returned), (INDIRECT, count.indirect)]
-            {
+            for (counter, amount) in [
+                (CONSUMED, count.consumed),
+                (RETURNED, count.returned),
+                (INDIRECT, count.indirect),
+            ] {
                 update.add(&format!("{counter}{unit}"), amount);
             }
         }
@@ -122,11 +151,21 @@ impl Write {
 
     fn set_expiry(&self, update: &mut Update, state: Option<&State>, closing: Option<&Closing>) {
         // A root that is closing, or is the directory of its shards, must outlive them.
-        if self.place.shard.is_none() && (closing.is_some() || state.is_some_and(|state| state.terms.shards > 1)) {
+        if self.place.shard.is_none()
+            && (closing.is_some() || state.is_some_and(|state| state.terms.shards > 1))
+        {
             return update.remove("ttl");
         }
         let sealed_until = closing.map(|closing| closing.at + SEAL_LIFE);
-        update.set("ttl", expiry(state.map(State::expires_at).max(sealed_until).unwrap_or(Time::END)));
+        update.set(
+            "ttl",
+            expiry(
+                state
+                    .map(State::expires_at)
+                    .max(sealed_until)
+                    .unwrap_or(Time::END),
+            ),
+        );
     }
 }
 
@@ -135,7 +174,9 @@ impl Store {
     pub async fn write(&self, write: &Write) -> Result<Written<Stored>, StoreError> {
         Ok(match self.update(write.update()).await? {
             Written::Applied(item) => Written::Applied(Stored::decode(&item)?),
-            Written::Refused(item) => Written::Refused(item.as_ref().map(Stored::decode).transpose()?),
+            Written::Refused(item) => {
+                Written::Refused(item.as_ref().map(Stored::decode).transpose()?)
+            }
         })
     }
 }

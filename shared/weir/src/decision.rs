@@ -63,9 +63,9 @@ impl Decision {
             capacity: standing.capacity,
             remaining: standing.remaining,
             exceeded: standing.exceeded,
-            resets_at: standing
-                .resets_at
-                .map(|at| SystemTime::UNIX_EPOCH + Duration::from_millis(at.millis().unsigned_abs())),
+            resets_at: standing.resets_at.map(|at| {
+                SystemTime::UNIX_EPOCH + Duration::from_millis(at.millis().unsigned_abs())
+            }),
         };
         self.0.limits.iter().map(limit).collect()
     }

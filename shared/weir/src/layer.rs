@@ -30,14 +30,22 @@ pub struct RateLimit<S> {
 impl RateLimitLayer {
     /// `describe` says what each HTTP request spends, or gives `None` to let it through unlimited.
     /// Take the entity from something that the caller cannot choose.
-    pub fn new(limiter: Limiter, describe: impl Fn(&Parts) -> Option<Request> + Send + Sync + 'static) -> Self {
-        Self { limiter, describe: Arc::new(describe) }
+    pub fn new(
+        limiter: Limiter,
+        describe: impl Fn(&Parts) -> Option<Request> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            limiter,
+            describe: Arc::new(describe),
+        }
     }
 }
 
 impl fmt::Debug for RateLimitLayer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RateLimitLayer").field("limiter", &self.limiter).finish_non_exhaustive()
+        f.debug_struct("RateLimitLayer")
+            .field("limiter", &self.limiter)
+            .finish_non_exhaustive()
     }
 }
 
@@ -45,7 +53,10 @@ impl<S> Layer<S> for RateLimitLayer {
     type Service = RateLimit<S>;
 
     fn layer(&self, inner: S) -> RateLimit<S> {
-        RateLimit { layer: self.clone(), inner }
+        RateLimit {
+            layer: self.clone(),
+            inner,
+        }
     }
 }
 
@@ -66,7 +77,10 @@ where
     fn call(&mut self, request: http::Request<In>) -> Self::Future {
         // The service that was polled is the one that is ready, so it goes and its clone stays.
         let clone = self.inner.clone();
-        let (mut inner, layer) = (std::mem::replace(&mut self.inner, clone), self.layer.clone());
+        let (mut inner, layer) = (
+            std::mem::replace(&mut self.inner, clone),
+            self.layer.clone(),
+        );
         Box::pin(async move {
             let (mut head, body) = request.into_parts();
             let Some(wanted) = (layer.describe)(&head) else {
@@ -74,7 +88,10 @@ where
             };
             let decided = layer.limiter.acquire(&wanted).await;
             let answer = weir_http::answer_end_user(
-                decided.as_ref().map(|decision| &decision.0).map_err(|error| &error.0),
+                decided
+                    .as_ref()
+                    .map(|decision| &decision.0)
+                    .map_err(|error| &error.0),
                 wanted.entity(),
             );
             let Some(decision) = decided.ok().filter(|decision| decision.is_allowed()) else {
@@ -86,7 +103,9 @@ where
                 .headers()
                 .iter()
                 .filter(|(name, _)| ![header::CONTENT_TYPE, header::CACHE_CONTROL].contains(name));
-            response.headers_mut().extend(limits.map(|(name, value)| (name.clone(), value.clone())));
+            response
+                .headers_mut()
+                .extend(limits.map(|(name, value)| (name.clone(), value.clone())));
             Ok(response)
         })
     }

@@ -29,13 +29,23 @@ impl Limiter {
     }
 
     fn on(store: Store) -> Result<Self, Error> {
-        let inner = weir_limiter::Limiter::new(store, Arc::new(SystemClock), Settings::from_env().map_err(Error::new)?);
-        Ok(Self { inner: Arc::new(inner), namespace: Namespace::default() })
+        let inner = weir_limiter::Limiter::new(
+            store,
+            Arc::new(SystemClock),
+            Settings::from_env().map_err(Error::new)?,
+        );
+        Ok(Self {
+            inner: Arc::new(inner),
+            namespace: Namespace::default(),
+        })
     }
 
     /// The same limiter on another namespace.
     pub fn namespace(&self, namespace: &str) -> Result<Self, Error> {
-        Ok(Self { inner: self.inner.clone(), namespace: namespace.parse().map_err(Error::new)? })
+        Ok(Self {
+            inner: self.inner.clone(),
+            namespace: namespace.parse().map_err(Error::new)?,
+        })
     }
 
     /// Charges the request if it fits. Once begun it runs to its end on the `tokio` runtime, even if it is dropped.
@@ -43,24 +53,43 @@ impl Limiter {
         let (requests, request) = (request.checked().map_err(Error::new)?, request.clone());
         let Self { inner, namespace } = self.clone();
         // A server drops the call of a client that hangs up, and other clients' requests may be sharing its write.
-        let task = tokio::spawn(async move { inner.acquire_with(&namespace, &requests, request.options()).await });
-        let decided = task.await.unwrap_or_else(|ended| match ended.try_into_panic() {
-            Ok(panic) => std::panic::resume_unwind(panic),
-            Err(_) => Err(weir_limiter::Error::Unavailable("the runtime is shutting down".into())),
+        let task = tokio::spawn(async move {
+            inner
+                .acquire_with(&namespace, &requests, request.options())
+                .await
         });
+        let decided = task
+            .await
+            .unwrap_or_else(|ended| match ended.try_into_panic() {
+                Ok(panic) => std::panic::resume_unwind(panic),
+                Err(_) => Err(weir_limiter::Error::Unavailable(
+                    "the runtime is shutting down".into(),
+                )),
+            });
         decided.map(Decision).map_err(Error)
     }
 
     /// What [`Limiter::acquire`] would answer now. It writes nothing.
     pub async fn check(&self, request: &Request) -> Result<Decision, Error> {
         let requests = request.checked().map_err(Error::new)?;
-        self.inner.check(&self.namespace, &requests).await.map(Decision).map_err(Error)
+        self.inner
+            .check(&self.namespace, &requests)
+            .await
+            .map(Decision)
+            .map_err(Error)
     }
 
     /// Charges for work that is already done, whatever the balance.
     pub async fn record(&self, request: &Request) -> Result<(), Error> {
-        let (requests, key) = (request.checked().map_err(Error::new)?, request.options().idempotency_key);
-        self.inner.record(&self.namespace, &requests, key).await.map(drop).map_err(Error)
+        let (requests, key) = (
+            request.checked().map_err(Error::new)?,
+            request.options().idempotency_key,
+        );
+        self.inner
+            .record(&self.namespace, &requests, key)
+            .await
+            .map(drop)
+            .map_err(Error)
     }
 
     /// Corrects a lease to its true totals, by unit. A unit that is left out stays as acquired. It is safe to repeat.
@@ -70,18 +99,31 @@ impl Limiter {
 
     /// [`Limiter::settle`] for a request with others added by [`Request::also`]: the totals of each, in order.
     pub async fn settle_each(&self, lease: &str, consumed: &[&[(&str, u64)]]) -> Result<(), Error> {
-        let totals: Result<Vec<_>, _> = consumed.iter().map(|pairs| amounts(pairs.iter().copied())).collect();
-        self.inner.settle(&self.namespace, lease, &totals.map_err(Error::new)?).await.map(drop).map_err(Error)
+        let totals: Result<Vec<_>, _> = consumed
+            .iter()
+            .map(|pairs| amounts(pairs.iter().copied()))
+            .collect();
+        self.inner
+            .settle(&self.namespace, lease, &totals.map_err(Error::new)?)
+            .await
+            .map(drop)
+            .map_err(Error)
     }
 
     /// Settles everything at 0.
     pub async fn release(&self, lease: &str) -> Result<(), Error> {
-        self.inner.release(&self.namespace, lease).await.map(drop).map_err(Error)
+        self.inner
+            .release(&self.namespace, lease)
+            .await
+            .map(drop)
+            .map_err(Error)
     }
 }
 
 impl fmt::Debug for Limiter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Limiter").field("namespace", &self.namespace).finish_non_exhaustive()
+        f.debug_struct("Limiter")
+            .field("namespace", &self.namespace)
+            .finish_non_exhaustive()
     }
 }

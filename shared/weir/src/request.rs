@@ -44,13 +44,19 @@ impl Request {
     /// How long the lease can be settled for, rounded up to seconds: an hour unless set, and 7 days at most.
     #[must_use]
     pub fn lease_ttl(self, ttl: std::time::Duration) -> Self {
-        Self { lease_ttl: Some(ttl), ..self }
+        Self {
+            lease_ttl: Some(ttl),
+            ..self
+        }
     }
 
     /// For 24 hours, a repeat with the same key gets the first answer again and is not charged.
     #[must_use]
     pub fn idempotency_key(self, key: impl Into<String>) -> Self {
-        Self { idempotency_key: Some(key.into()), ..self }
+        Self {
+            idempotency_key: Some(key.into()),
+            ..self
+        }
     }
 
     pub(crate) fn entity(&self) -> &str {
@@ -59,15 +65,27 @@ impl Request {
 
     pub(crate) fn checked(&self) -> Result<Vec<weir_rules::Request>, Invalid> {
         let check = |request: &Self| {
-            let consume = amounts(request.consume.iter().map(|(unit, amount)| (&**unit, *amount)))?;
-            Ok(weir_rules::Request::new(request.entity.parse()?, request.resource.parse()?, consume))
+            let consume = amounts(
+                request
+                    .consume
+                    .iter()
+                    .map(|(unit, amount)| (&**unit, *amount)),
+            )?;
+            Ok(weir_rules::Request::new(
+                request.entity.parse()?,
+                request.resource.parse()?,
+                consume,
+            ))
         };
         [self].into_iter().chain(&self.also).map(check).collect()
     }
 
     pub(crate) fn options(&self) -> AcquireOptions<'_> {
         AcquireOptions {
-            lease_ttl_s: self.lease_ttl.map(|ttl| ttl.as_secs().saturating_add((ttl.subsec_nanos() > 0).into())),
+            lease_ttl_s: self.lease_ttl.map(|ttl| {
+                ttl.as_secs()
+                    .saturating_add((ttl.subsec_nanos() > 0).into())
+            }),
             idempotency_key: self.idempotency_key.as_deref().map(str::as_bytes),
         }
     }
@@ -76,11 +94,17 @@ impl Request {
 pub(crate) fn amounts<'a>(pairs: impl Iterator<Item = (&'a str, u64)>) -> Result<Amounts, Invalid> {
     let check = |(unit, amount): (&str, u64)| match amount {
         ..=MAX_AMOUNT => Ok((unit.parse()?, amount)),
-        _ => Err(Invalid::value(unit, format_args!("is given {amount}, which is more than 10^15"))),
+        _ => Err(Invalid::value(
+            unit,
+            format_args!("is given {amount}, which is more than 10^15"),
+        )),
     };
     let amounts: Amounts = pairs.map(check).collect::<Result<_, _>>()?;
     if amounts.len() > MAX_UNITS {
-        return Err(Invalid(format!("{} units are named, and the most is {MAX_UNITS}", amounts.len())));
+        return Err(Invalid(format!(
+            "{} units are named, and the most is {MAX_UNITS}",
+            amounts.len()
+        )));
     }
     Ok(amounts)
 }

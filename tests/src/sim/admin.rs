@@ -24,11 +24,19 @@ impl Change {
     async fn send(&self, control: Control) -> Result<(), Error> {
         let namespace = &Namespace::default();
         let (entity, edit) = match self {
-            Self::Apply(policy) => return control.apply(namespace, document(policy), Apply::default()).await.map(drop),
+            Self::Apply(policy) => {
+                return control
+                    .apply(namespace, document(policy), Apply::default())
+                    .await
+                    .map(drop);
+            }
             Self::Patch(entity, patch) => (entity, EntityEdit::Patch(patch.as_bytes())),
             Self::Delete(entity) => (entity, EntityEdit::Delete),
         };
-        control.edit_entity(namespace, &entity.parse().unwrap(), edit).await.map(drop)
+        control
+            .edit_entity(namespace, &entity.parse().unwrap(), edit)
+            .await
+            .map(drop)
     }
 }
 
@@ -36,7 +44,9 @@ impl World {
     /// Makes a change that nothing stands in the way of.
     pub async fn change(&self, change: Change) -> Checked {
         let refusal = self.propose(&change).await?;
-        refusal.map_or(Ok(()), |refusal| Err(format!("wrong error: {change:?} got {refusal:?}")))
+        refusal.map_or(Ok(()), |refusal| {
+            Err(format!("wrong error: {change:?} got {refusal:?}"))
+        })
     }
 
     /// Gives the reason, if the change is refused.
@@ -45,13 +55,17 @@ impl World {
             let instance = self.fleet.instance();
             let control = Control::new(instance.limiter.store().clone(), instance.limiter.clone());
             let answer = instance.line.unless_it_crashes(change.send(control)).await;
-            self.table.lock().note(self.table.now(), || format!("{change:?}: {answer:?}"));
+            self.table
+                .lock()
+                .note(self.table.now(), || format!("{change:?}: {answer:?}"));
             let (name, refusal) = match answer {
                 None | Some(Err(Error::Limiter(Overloaded(_) | Unavailable(_)))) => {
                     wait(50 << failures.min(6)).await;
                     continue;
                 }
-                Some(Err(Error::Limiter(error))) => return Err(format!("wrong error: {change:?} got {error:?}")),
+                Some(Err(Error::Limiter(error))) => {
+                    return Err(format!("wrong error: {change:?} got {error:?}"));
+                }
                 Some(Err(refusal)) => ("refused changes", Some(refusal)),
                 Some(Ok(())) => ("changes", None),
             };

@@ -9,8 +9,15 @@ pub(super) const TEAM: [&str; 4] = ["kim", "kit", "pam", "pat"];
 
 /// The `entities` of a policy: the team, or else so many keys under `org`.
 pub(super) fn family(keys: &[&str]) -> String {
-    let (children, parent) = if keys.is_empty() { (&TEAM[..], "team") } else { (keys, "org") };
-    let children: String = children.iter().map(|child| format!(", {child}: {{ parent: {parent} }}")).collect();
+    let (children, parent) = if keys.is_empty() {
+        (&TEAM[..], "team")
+    } else {
+        (keys, "org")
+    };
+    let children: String = children
+        .iter()
+        .map(|child| format!(", {child}: {{ parent: {parent} }}"))
+        .collect();
     format!("org: {{}}, team: {{ counts_toward: [spend] }}{children}")
 }
 
@@ -35,7 +42,11 @@ pub(super) struct Charge {
 
 impl Ask {
     pub const fn new(entity: &'static str, tokens: u64) -> Self {
-        Self { entity, also: None, tokens }
+        Self {
+            entity,
+            also: None,
+            tokens,
+        }
     }
 
     pub fn entities(self) -> impl Iterator<Item = &'static str> {
@@ -44,7 +55,9 @@ impl Ask {
 
     pub fn requests(self) -> Vec<Request> {
         let consume = || [("tokens".parse().unwrap(), self.tokens)].into();
-        self.entities().map(|id| Request::new(id.parse().unwrap(), RESOURCE.parse().unwrap(), consume())).collect()
+        self.entities()
+            .map(|id| Request::new(id.parse().unwrap(), RESOURCE.parse().unwrap(), consume()))
+            .collect()
     }
 
     /// What an admission takes.
@@ -63,7 +76,11 @@ impl Ask {
             };
             for &(entity, resource) in [(own, RESOURCE)].iter().chain(above) {
                 for (unit, amount) in [("requests", requests), ("tokens", tokens)] {
-                    charges.push(Charge { meter: (entity, resource, unit), amount, direct: entity == own });
+                    charges.push(Charge {
+                        meter: (entity, resource, unit),
+                        amount,
+                        direct: entity == own,
+                    });
                 }
             }
         }

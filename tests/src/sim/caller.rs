@@ -47,7 +47,13 @@ pub(super) struct Job {
 
 impl From<Ask> for Job {
     fn from(ask: Ask) -> Self {
-        Self { ask, opening: Opening::Plain, work_ms: 0, ending: Ending::Keep, doubled: false }
+        Self {
+            ask,
+            opening: Opening::Plain,
+            work_ms: 0,
+            ending: Ending::Keep,
+            doubled: false,
+        }
     }
 }
 
@@ -77,22 +83,47 @@ impl World {
             Opening::Keyed(key) => self.acquire_once(job, &key.to_be_bytes()).await?,
             Opening::Record(key) => {
                 let (requests, key) = (ask.requests(), key.to_be_bytes());
-                let record = async |limiter: &Limiter| limiter.record(namespace, &requests, Some(&key)).await.into();
+                let record = async |limiter: &Limiter| {
+                    limiter
+                        .record(namespace, &requests, Some(&key))
+                        .await
+                        .into()
+                };
                 return self.amend("records", job, ask.cost(), &record).await;
             }
         };
-        let Outcome::Admitted { lease, .. } = outcome else { return Ok(()) };
+        let Outcome::Admitted { lease, .. } = outcome else {
+            return Ok(());
+        };
         wait(job.work_ms).await;
         match job.ending {
             Ending::Keep => Ok(()),
             Ending::Settle(tokens) => {
-                let totals: Vec<_> = ask.entities().map(|_| [("tokens".parse().unwrap(), tokens)].into()).collect();
-                let settle = async |limiter: &Limiter| limiter.settle(namespace, &lease.0, &totals).await.into();
-                self.amend("settlements", job, ask.charges(0, tokens as i64 - ask.tokens as i64), &settle).await
+                let totals: Vec<_> = ask
+                    .entities()
+                    .map(|_| [("tokens".parse().unwrap(), tokens)].into())
+                    .collect();
+                let settle = async |limiter: &Limiter| {
+                    limiter.settle(namespace, &lease.0, &totals).await.into()
+                };
+                self.amend(
+                    "settlements",
+                    job,
+                    ask.charges(0, tokens as i64 - ask.tokens as i64),
+                    &settle,
+                )
+                .await
             }
             Ending::Release => {
-                let release = async |limiter: &Limiter| limiter.release(namespace, &lease.0).await.into();
-                self.amend("releases", job, ask.charges(-1, -(ask.tokens as i64)), &release).await
+                let release =
+                    async |limiter: &Limiter| limiter.release(namespace, &lease.0).await.into();
+                self.amend(
+                    "releases",
+                    job,
+                    ask.charges(-1, -(ask.tokens as i64)),
+                    &release,
+                )
+                .await
             }
         }
     }
@@ -100,14 +131,28 @@ impl World {
     /// A plain acquire, which is never repeated.
     pub async fn acquire(&self, ask: Ask) -> Outcome {
         let began = self.table.now();
-        let acquire = async |limiter: &Limiter| limiter.acquire(&Namespace::default(), &ask.requests()).await.into();
-        let Entry { outcome, trouble, ended, .. } = self.attempt("acquires", ask, &acquire).await;
+        let acquire = async |limiter: &Limiter| {
+            limiter
+                .acquire(&Namespace::default(), &ask.requests())
+                .await
+                .into()
+        };
+        let Entry {
+            outcome,
+            trouble,
+            ended,
+            ..
+        } = self.attempt("acquires", ask, &acquire).await;
         let out_of_time = ended - began >= RETURN_TRIED_MS;
-        self.table.lock().tally.add("returns that may have run out of time", out_of_time.into());
+        self.table
+            .lock()
+            .tally
+            .add("returns that may have run out of time", out_of_time.into());
         match outcome {
             Outcome::Admitted { .. } => self.bill(ask.cost(), Basis::Admitted, began),
             // Throttling and conflicts leave no doubt about what was taken, so all of it must be returned.
-            Outcome::Refused { .. } | Outcome::Failed(_) if trouble == Trouble::None && !out_of_time => {}
+            Outcome::Refused { .. } | Outcome::Failed(_)
+                if trouble == Trouble::None && !out_of_time => {}
             // A fault can keep a refused cascade from returning what it took from its other buckets.
             Outcome::Refused { .. } if ask.cost().iter().all(|charge| charge.direct) => {}
             _ => self.bill(ask.cost(), Basis::Unknown, began),
@@ -116,9 +161,18 @@ impl World {
     }
 
     async fn acquire_once(&self, job: Job, key: &[u8]) -> Result<Outcome, String> {
-        let (began, options) = (self.table.now(), AcquireOptions { idempotency_key: Some(key), lease_ttl_s: None });
+        let (began, options) = (
+            self.table.now(),
+            AcquireOptions {
+                idempotency_key: Some(key),
+                lease_ttl_s: None,
+            },
+        );
         let acquire = async |limiter: &Limiter| {
-            limiter.acquire_with(&Namespace::default(), &job.ask.requests(), options).await.into()
+            limiter
+                .acquire_with(&Namespace::default(), &job.ask.requests(), options)
+                .await
+                .into()
         };
         let (mut outcome, mut retried) = self.insist("keyed acquires", job.ask, &acquire).await?;
         // Refusals are not kept, so a try that was given up can still be admitted after one.
@@ -126,12 +180,17 @@ impl World {
             wait(DRAIN).await;
             (outcome, retried) = self.insist("keyed acquires", job.ask, &acquire).await?;
         }
-        let Outcome::Admitted { lease, .. } = &outcome else { return Ok(outcome) };
+        let Outcome::Admitted { lease, .. } = &outcome else {
+            return Ok(outcome);
+        };
         self.bill(job.ask.cost(), Basis::Admitted, began);
         if job.doubled {
             let (again, _) = self.insist("keyed acquires", job.ask, &acquire).await?;
-            if !matches!(&again, Outcome::Admitted { lease: same, replayed: true } if same == lease) {
-                return Err(format!("wrong replay: {job:?} did not get its lease again, but {again:?}"));
+            if !matches!(&again, Outcome::Admitted { lease: same, replayed: true } if same == lease)
+            {
+                return Err(format!(
+                    "wrong replay: {job:?} did not get its lease again, but {again:?}"
+                ));
             }
         }
         Ok(outcome)
@@ -145,7 +204,13 @@ impl World {
         call: &impl AsyncFn(&Limiter) -> Outcome,
     ) -> Checked {
         let began = self.table.now();
-        let twin = async { if job.doubled { self.insist(verb, job.ask, call).await.map(drop) } else { Ok(()) } };
+        let twin = async {
+            if job.doubled {
+                self.insist(verb, job.ask, call).await.map(drop)
+            } else {
+                Ok(())
+            }
+        };
         futures_util::try_join!(self.insist(verb, job.ask, call), twin)?;
         self.bill(charges, Basis::Amended, began);
         Ok(())
@@ -160,7 +225,9 @@ impl World {
     ) -> Result<(Outcome, bool), String> {
         for failures in 0..TRIES {
             match self.attempt(verb, ask, call).await.outcome {
-                Outcome::Failed(_) | Outcome::Lost | Outcome::Degraded => wait(50 << failures.min(6)).await,
+                Outcome::Failed(_) | Outcome::Lost | Outcome::Degraded => {
+                    wait(50 << failures.min(6)).await
+                }
                 answer => return Ok((answer, failures > 0)),
             }
         }
@@ -168,6 +235,11 @@ impl World {
     }
 
     fn bill(&self, charges: Vec<Charge>, basis: Basis, began: i64) {
-        self.bills.borrow_mut().push(Bill { charges, basis, began, ended: self.table.now() });
+        self.bills.borrow_mut().push(Bill {
+            charges,
+            basis,
+            began,
+            ended: self.table.now(),
+        });
     }
 }

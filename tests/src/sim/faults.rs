@@ -91,7 +91,10 @@ impl Faults {
 
     /// The same with fewer crashes, for where one costs many requests, or an apply of dozens of calls.
     pub(super) fn with_rare_crashes(self) -> Self {
-        Self { crash: self.crash / 10.0, ..self }
+        Self {
+            crash: self.crash / 10.0,
+            ..self
+        }
     }
 }
 
@@ -109,21 +112,35 @@ pub enum Sabotage {
 impl Sabotage {
     /// Makes the safeguard's clause in an update always true.
     pub(super) fn strip(self, update: &mut Value) {
-        let names = update["ExpressionAttributeNames"].as_object().cloned().unwrap_or_default();
+        let names = update["ExpressionAttributeNames"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
         let mentions = |attribute: &str| names.values().any(|name| name == attribute);
         let attributes: &[&str] = match self {
             Self::Seal if mentions("writes") && !mentions("terms") => &["closing"],
-            Self::Watermark if update["Key"]["pk"]["S"].as_str().is_some_and(|pk| pk.starts_with("usage#")) => {
+            Self::Watermark
+                if update["Key"]["pk"]["S"]
+                    .as_str()
+                    .is_some_and(|pk| pk.starts_with("usage#")) =>
+            {
                 &["version", "reach"]
             }
             Self::Marker if mentions("digest") => &["expires_at"],
             _ => return,
         };
-        for (placeholder, _) in names.iter().filter(|(_, name)| attributes.iter().any(|attribute| *name == attribute)) {
+        for (placeholder, _) in names
+            .iter()
+            .filter(|(_, name)| attributes.iter().any(|attribute| *name == attribute))
+        {
             let absent = format!("attribute_not_exists({placeholder})");
             let condition = update["ConditionExpression"].as_str().unwrap_or_default();
-            update["ConditionExpression"] =
-                condition.replace(&absent, &format!("{absent} OR attribute_exists({placeholder})")).into();
+            update["ConditionExpression"] = condition
+                .replace(
+                    &absent,
+                    &format!("{absent} OR attribute_exists({placeholder})"),
+                )
+                .into();
         }
     }
 }

@@ -33,8 +33,16 @@ struct Reader {
 
 impl Feed {
     pub fn new(table: &Table, rng: Rng) -> Self {
-        let reader = Reader { stream: table.engine.stream(), rng, aggregator: None, recent: vec![] };
-        Self { table: table.clone(), reader: Mutex::new(reader) }
+        let reader = Reader {
+            stream: table.engine.stream(),
+            rng,
+            aggregator: None,
+            recent: vec![],
+        };
+        Self {
+            table: table.clone(),
+            reader: Mutex::new(reader),
+        }
     }
 
     pub async fn follow(&self, fleet: &Fleet) {
@@ -51,9 +59,18 @@ impl Feed {
 
     /// Delivers batches while they are full and succeed. Says whether it reached the end of the stream.
     pub async fn deliver(&self, fleet: &Fleet) -> bool {
-        let Reader { stream, rng, aggregator, recent } = &mut *self.reader.lock().await;
+        let Reader {
+            stream,
+            rng,
+            aggregator,
+            recent,
+        } = &mut *self.reader.lock().await;
         loop {
-            let size = if self.table.lock().faults.redeliver > 0.0 { rng.usize(10..80) } else { BATCH };
+            let size = if self.table.lock().faults.redeliver > 0.0 {
+                rng.usize(10..80)
+            } else {
+                BATCH
+            };
             let start = stream.position();
             let event = stream.next(size).await.expect("the stream can be read");
             let count = event.records.len();
@@ -62,7 +79,10 @@ impl Feed {
             }
             let (running, line) = aggregator.get_or_insert_with(|| {
                 let instance = fleet.instance();
-                (Aggregator::new(instance.limiter, String::new()), instance.line)
+                (
+                    Aggregator::new(instance.limiter, String::new()),
+                    instance.line,
+                )
             });
             let Some(report) = line.unless_it_crashes(running.process(event)).await else {
                 *aggregator = None;
@@ -70,12 +90,21 @@ impl Feed {
                 return false;
             };
             if let Some(failure) = report.response.batch_item_failures.first() {
-                stream.resend_from(failure.item_identifier.as_deref().expect("a failure names its record"));
+                stream.resend_from(
+                    failure
+                        .item_identifier
+                        .as_deref()
+                        .expect("a failure names its record"),
+                );
                 return false;
             }
             recent.drain(..recent.len().saturating_sub(1));
             recent.push(start);
-            if self.table.lock().strikes("redeliveries", |faults| faults.redeliver) {
+            if self
+                .table
+                .lock()
+                .strikes("redeliveries", |faults| faults.redeliver)
+            {
                 stream.set_position(recent.swap_remove(rng.usize(..recent.len())));
                 recent.clear();
                 return false;

@@ -58,15 +58,26 @@ impl Fleet {
     }
 
     fn limiter(&self, store: Store, skew: f64) -> Arc<Limiter> {
-        let settings = Settings { seed: Some(self.rng.borrow_mut().u64(..)), ..Settings::default() };
-        Arc::new(Limiter::new(store, Arc::new(SkewedClock(self.table.clone(), skew)), settings))
+        let settings = Settings {
+            seed: Some(self.rng.borrow_mut().u64(..)),
+            ..Settings::default()
+        };
+        Arc::new(Limiter::new(
+            store,
+            Arc::new(SkewedClock(self.table.clone(), skew)),
+            settings,
+        ))
     }
 
     pub fn instance(&self) -> Instance {
         let skew = self.rng.borrow_mut().f64() * 2.0 - 1.0;
         let line = Arc::default();
         self.started.update(|started| started + 1);
-        Instance { number: self.started.get(), limiter: self.limiter(self.table.store(&line), skew), line }
+        Instance {
+            number: self.started.get(),
+            limiter: self.limiter(self.table.store(&line), skew),
+            line,
+        }
     }
 
     pub fn operator(&self) -> Arc<Limiter> {
@@ -75,7 +86,8 @@ impl Fleet {
 
     /// From now on, so many processes take the place of Lambda.
     pub fn run_processes(&self, count: usize) {
-        self.processes.replace((0..count).map(|_| self.instance()).collect());
+        self.processes
+            .replace((0..count).map(|_| self.instance()).collect());
     }
 
     /// The instance for the next request, or `None` if Lambda is at its cap.
@@ -95,10 +107,17 @@ impl Fleet {
 
     /// One of the 16 instances that were freed last, or a new one.
     fn free_function(&self) -> Option<Instance> {
-        let free = self.idle.borrow().partition_point(|(from, _)| *from <= self.table.now());
+        let free = self
+            .idle
+            .borrow()
+            .partition_point(|(from, _)| *from <= self.table.now());
         if free > 0 {
             let position = self.rng.borrow_mut().usize(free.saturating_sub(16)..free);
-            return self.idle.borrow_mut().remove(position).map(|(_, instance)| instance);
+            return self
+                .idle
+                .borrow_mut()
+                .remove(position)
+                .map(|(_, instance)| instance);
         }
         (self.size.get() < MAX_INSTANCES).then(|| {
             self.size.update(|size| size + 1);
@@ -107,11 +126,21 @@ impl Fleet {
     }
 
     /// Runs `work` on an instance that was taken, and frees it. `None` if it crashes.
-    pub async fn serve<T>(&self, instance: &Instance, work: impl AsyncFnOnce(&Limiter) -> T) -> Option<T> {
-        let answer = instance.line.unless_it_crashes(work(&instance.limiter)).await;
+    pub async fn serve<T>(
+        &self,
+        instance: &Instance,
+        work: impl AsyncFnOnce(&Limiter) -> T,
+    ) -> Option<T> {
+        let answer = instance
+            .line
+            .unless_it_crashes(work(&instance.limiter))
+            .await;
         if self.processes.borrow().is_empty() {
             match answer {
-                Some(_) => self.idle.borrow_mut().push_back((self.table.now() + TURNAROUND_MS, instance.clone())),
+                Some(_) => self
+                    .idle
+                    .borrow_mut()
+                    .push_back((self.table.now() + TURNAROUND_MS, instance.clone())),
                 None => self.size.update(|size| size - 1),
             }
         }

@@ -41,10 +41,18 @@ impl From<Result<Decision, Error>> for Outcome {
     fn from(answer: Result<Decision, Error>) -> Self {
         match answer {
             Ok(Decision { degraded: true, .. }) => Self::Degraded,
-            Ok(Decision { allowed: true, lease, replayed, .. }) => {
-                Self::Admitted { lease: Lease(lease.unwrap_or_default()), replayed }
-            }
-            Ok(refusal) => Self::Refused { retry_at: refusal.checked_at.millis() + refusal.retry_after_ms as i64 },
+            Ok(Decision {
+                allowed: true,
+                lease,
+                replayed,
+                ..
+            }) => Self::Admitted {
+                lease: Lease(lease.unwrap_or_default()),
+                replayed,
+            },
+            Ok(refusal) => Self::Refused {
+                retry_at: refusal.checked_at.millis() + refusal.retry_after_ms as i64,
+            },
             Err(error) => Self::Failed(error),
         }
     }
@@ -52,7 +60,9 @@ impl From<Result<Decision, Error>> for Outcome {
 
 impl From<Result<Settled, Error>> for Outcome {
     fn from(answer: Result<Settled, Error>) -> Self {
-        answer.map_or_else(Self::Failed, |Settled { replayed }| Self::Amended { replayed })
+        answer.map_or_else(Self::Failed, |Settled { replayed }| Self::Amended {
+            replayed,
+        })
     }
 }
 
@@ -70,6 +80,9 @@ pub(super) struct Entry {
 
 impl Entry {
     pub fn succeeded(&self) -> bool {
-        matches!(self.outcome, Outcome::Admitted { .. } | Outcome::Amended { .. })
+        matches!(
+            self.outcome,
+            Outcome::Admitted { .. } | Outcome::Amended { .. }
+        )
     }
 }

@@ -13,8 +13,17 @@ use super::{Faults, checks};
 const ASK: Ask = Ask::new("ada", 0);
 
 /// What is printed each second.
-const PROGRESS: [&str; 9] =
-    ["admitted", "amended", "failed", "calls", "writes", "failed conditions", "conflicts", "throttles", "regroups"];
+const PROGRESS: [&str; 9] = [
+    "admitted",
+    "amended",
+    "failed",
+    "calls",
+    "writes",
+    "failed conditions",
+    "conflicts",
+    "throttles",
+    "regroups",
+];
 
 /// Traffic that starts at once, with no instance running.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,23 +72,48 @@ impl Load {
 
     async fn measure(self) -> Result<Measured, String> {
         let mut rng = Rng::with_seed(self.seed);
-        let mut limits = vec![Limit::rate("requests", self.limit_per_minute, self.capacity)];
+        let mut limits = vec![Limit::rate(
+            "requests",
+            self.limit_per_minute,
+            self.capacity,
+        )];
         let keys: Vec<&str> = (0..self.keys).map(|n| &*format!("key{n}").leak()).collect();
-        let (busiest, entities) = if keys.is_empty() { (ASK.entity, String::new()) } else { ("org", family(&keys)) };
-        limits.extend(keys.first().map(|_| Limit::rate("tokens", self.limit_per_minute * 1000, self.capacity * 1000)));
+        let (busiest, entities) = if keys.is_empty() {
+            (ASK.entity, String::new())
+        } else {
+            ("org", family(&keys))
+        };
+        limits
+            .extend(keys.first().map(|_| {
+                Limit::rate("tokens", self.limit_per_minute * 1000, self.capacity * 1000)
+            }));
         let job = |rng: &mut Rng| match rng.choice(&keys) {
-            None if self.keyed => Job { opening: Opening::Keyed(rng.u64(..)), ..ASK.into() },
+            None if self.keyed => Job {
+                opening: Opening::Keyed(rng.u64(..)),
+                ..ASK.into()
+            },
             None => ASK.into(),
             Some(key) => {
-                let ending = Ending::Settle(if rng.bool() { rng.u64(500..1000) } else { rng.u64(1001..=1500) });
-                Job { work_ms: rng.i64(50..500), ending, ..Ask::new(key, 1000).into() }
+                let ending = Ending::Settle(if rng.bool() {
+                    rng.u64(500..1000)
+                } else {
+                    rng.u64(1001..=1500)
+                });
+                Job {
+                    work_ms: rng.i64(50..500),
+                    ending,
+                    ..Ask::new(key, 1000).into()
+                }
             }
         };
         let start = crate::START.parse::<Time>().unwrap().millis();
         let world = World::start(&mut rng, start).await;
         world.apply(&policy(&rules(&limits, 1), &entities)).await;
         // The template's batching window is 2 s.
-        world.table.lock().faults = Faults { stream_delay_ms: 1750, ..self.faults };
+        world.table.lock().faults = Faults {
+            stream_delay_ms: 1750,
+            ..self.faults
+        };
         for _ in 0..if self.empty { self.capacity } else { 0 } {
             world.acquire(ASK).await;
         }
@@ -89,19 +123,32 @@ impl Load {
             for _ in 0..self.seconds {
                 let tally = world.table.lock().tally.clone();
                 let (second, shards) = (timeline.len(), world.shards(busiest).await);
-                let counts = PROGRESS.map(|what| format!("{} {what}", tally.of(what))).join(", ");
-                println!("by {second} s: {shards} shards, {} instances, {counts}", world.fleet.size.get());
+                let counts = PROGRESS
+                    .map(|what| format!("{} {what}", tally.of(what)))
+                    .join(", ");
+                println!(
+                    "by {second} s: {shards} shards, {} instances, {counts}",
+                    world.fleet.size.get()
+                );
                 timeline.push(tally);
                 wait(Time::SECOND).await;
             }
             timeline
         };
-        let traffic = world.offer(&mut rng, self.per_second * self.seconds, self.per_second, job);
+        let traffic = world.offer(
+            &mut rng,
+            self.per_second * self.seconds,
+            self.per_second,
+            job,
+        );
         let (timeline, answered) = futures_util::join!(each_second, traffic);
         answered?;
         let before = &timeline[self.from_second as usize];
 
-        let (tally, journal) = (world.table.lock().tally.clone(), world.journal.borrow().clone());
+        let (tally, journal) = (
+            world.table.lock().tally.clone(),
+            world.journal.borrow().clone(),
+        );
         let counted = || journal.iter().filter(|entry| entry.began >= from);
         let mut measured = Measured {
             requests: counted().count() as u64,

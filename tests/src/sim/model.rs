@@ -61,23 +61,45 @@ impl Reset {
 
 impl Limit {
     pub fn quota(capacity: u64, reset: Reset) -> Self {
-        Self { unit: "tokens", capacity, kind: Kind::Quota(reset) }
+        Self {
+            unit: "tokens",
+            capacity,
+            kind: Kind::Quota(reset),
+        }
     }
 
     pub fn rate(unit: &'static str, per_minute: u64, capacity: u64) -> Self {
-        Self { unit, capacity, kind: Kind::Rate { per_minute, scale: None } }
+        Self {
+            unit,
+            capacity,
+            kind: Kind::Rate {
+                per_minute,
+                scale: None,
+            },
+        }
     }
 
     fn yaml(&self) -> String {
         let terms = match self.kind {
-            Kind::Rate { per_minute, scale: None } => format!("rate: {per_minute}/min"),
-            Kind::Rate { per_minute, scale: Some(scale) } => {
-                format!("rate: {per_minute}/min, schedule: [{{ cron: '*/2 * * * *', scale: {scale} }}]")
+            Kind::Rate {
+                per_minute,
+                scale: None,
+            } => format!("rate: {per_minute}/min"),
+            Kind::Rate {
+                per_minute,
+                scale: Some(scale),
+            } => {
+                format!(
+                    "rate: {per_minute}/min, schedule: [{{ cron: '*/2 * * * *', scale: {scale} }}]"
+                )
             }
             Kind::Quota(reset) => format!("reset: '{}'", reset.cron()),
             Kind::Session { seconds } => format!("reset_after: {seconds}s"),
         };
-        format!("{{ unit: {}, capacity: {}, {terms} }}", self.unit, self.capacity)
+        format!(
+            "{{ unit: {}, capacity: {}, {terms} }}",
+            self.unit, self.capacity
+        )
     }
 
     /// The most that can be admitted from `from` to `to`, on a bucket that nobody asked before `first`.
@@ -86,7 +108,8 @@ impl Limit {
         match self.kind {
             Kind::Rate { per_minute, scale } => {
                 let scale = scale.unwrap_or(1.0);
-                let in_window = |at: i64| at / (2 * MINUTE) * MINUTE + (at % (2 * MINUTE)).min(MINUTE);
+                let in_window =
+                    |at: i64| at / (2 * MINUTE) * MINUTE + (at % (2 * MINUTE)).min(MINUTE);
                 let (length, scaled) = (to - from, in_window(to) - in_window(from));
                 let burst = match scaled {
                     0 => 1.0,
@@ -101,7 +124,9 @@ impl Limit {
                 capacity * ((to - start) / (end - start) + 1) as f64
             }
             Kind::Session { seconds } => {
-                capacity * ((to - from) / (seconds * 1000) + 2).min((to - first) / (seconds * 1000) + 1) as f64
+                capacity
+                    * ((to - from) / (seconds * 1000) + 2).min((to - first) / (seconds * 1000) + 1)
+                        as f64
             }
         }
     }
@@ -109,7 +134,11 @@ impl Limit {
 
 /// The keys of a policy or a plan that give these limits, named `l0` and so on, on at least so many shards.
 pub(super) fn rules(limits: &[Limit], shards: u8) -> String {
-    let limits: Vec<_> = limits.iter().enumerate().map(|(n, limit)| format!("l{n}: {}", limit.yaml())).collect();
+    let limits: Vec<_> = limits
+        .iter()
+        .enumerate()
+        .map(|(n, limit)| format!("l{n}: {}", limit.yaml()))
+        .collect();
     format!("shards: {shards}, limits: {{ {} }}", limits.join(", "))
 }
 

@@ -16,14 +16,24 @@ pub(super) async fn answers_hold(world: &World, ask: Ask) -> Checked {
     let (checked, acquired) = (world.check(ask).await, world.acquire(ask).await);
     let retry_at = match (&checked, &acquired) {
         (Outcome::Admitted { .. }, Outcome::Admitted { .. }) => return Ok(()),
-        (Outcome::Refused { retry_at }, Outcome::Admitted { .. }) if *retry_at <= world.table.now() => return Ok(()),
+        (Outcome::Refused { retry_at }, Outcome::Admitted { .. })
+            if *retry_at <= world.table.now() =>
+        {
+            return Ok(());
+        }
         (Outcome::Refused { .. }, Outcome::Refused { retry_at }) => *retry_at,
-        _ => return Err(format!("disagreement: for {ask:?}, check says {checked:?} and acquire {acquired:?}")),
+        _ => {
+            return Err(format!(
+                "disagreement: for {ask:?}, check says {checked:?} and acquire {acquired:?}"
+            ));
+        }
     };
     wait(retry_at - world.table.now()).await;
     match world.acquire(ask).await {
         Outcome::Admitted { .. } => Ok(()),
-        other => Err(format!("false Retry-After: {ask:?} was told {retry_at}, and then got {other:?}")),
+        other => Err(format!(
+            "false Retry-After: {ask:?} was told {retry_at}, and then got {other:?}"
+        )),
     }
 }
 

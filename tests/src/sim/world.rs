@@ -22,7 +22,11 @@ use super::{Table, feed::Feed};
 /// Runs `work` on one thread, with time that passes only while everything waits.
 pub fn simulate<T>(seed: u64, work: impl Future<Output = T>) -> T {
     fastrand::seed(seed);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap();
     LocalSet::new().block_on(&runtime, Box::pin(work))
 }
 
@@ -49,8 +53,14 @@ impl World {
         let table = Table::new(rng.u64(..), epoch).await;
         let fleet = Fleet::new(&table, rng.fork());
         let (feed, operator) = (Feed::new(&table, rng.fork()), fleet.operator());
-        let world =
-            Rc::new(Self { table, fleet, feed, operator, journal: RefCell::default(), bills: RefCell::default() });
+        let world = Rc::new(Self {
+            table,
+            fleet,
+            feed,
+            operator,
+            journal: RefCell::default(),
+            bills: RefCell::default(),
+        });
         let following = world.clone();
         tokio::task::spawn_local(async move { following.feed.follow(&following.fleet).await });
         world
@@ -58,9 +68,14 @@ impl World {
 
     /// Applies a policy at once, with no fault.
     pub async fn apply(&self, policy: &str) {
-        let applied = self.control().apply(&Namespace::default(), document(policy), Apply::default()).await;
+        let applied = self
+            .control()
+            .apply(&Namespace::default(), document(policy), Apply::default())
+            .await;
         applied.expect("the policy applies");
-        self.table.lock().note(self.table.now(), || format!("policy {policy}"));
+        self.table
+            .lock()
+            .note(self.table.now(), || format!("policy {policy}"));
     }
 
     /// The operator's.
@@ -69,10 +84,17 @@ impl World {
     }
 
     /// Makes one call on one instance, and keeps its outcome.
-    pub async fn attempt(&self, verb: &'static str, ask: Ask, call: &impl AsyncFn(&Limiter) -> Outcome) -> Entry {
+    pub async fn attempt(
+        &self,
+        verb: &'static str,
+        ask: Ask,
+        call: &impl AsyncFn(&Limiter) -> Outcome,
+    ) -> Entry {
         let entry = self.serve(ask, call).await;
         let name = match entry.outcome {
-            Outcome::Admitted { replayed: true, .. } | Outcome::Amended { replayed: true } => "replayed",
+            Outcome::Admitted { replayed: true, .. } | Outcome::Amended { replayed: true } => {
+                "replayed"
+            }
             Outcome::Admitted { .. } => "admitted",
             Outcome::Amended { .. } => "amended",
             Outcome::Degraded => "degraded",
@@ -90,15 +112,38 @@ impl World {
     async fn serve(&self, ask: Ask, call: &impl AsyncFn(&Limiter) -> Outcome) -> Entry {
         let began = self.table.now();
         let Some(instance) = self.fleet.take() else {
-            return Entry { ask, instance: None, trouble: Trouble::None, began, ended: began, outcome: Outcome::Lost };
+            return Entry {
+                ask,
+                instance: None,
+                trouble: Trouble::None,
+                began,
+                ended: began,
+                outcome: Outcome::Lost,
+            };
         };
-        let outcome = self.fleet.serve(&instance, call).await.unwrap_or(Outcome::Lost);
+        let outcome = self
+            .fleet
+            .serve(&instance, call)
+            .await
+            .unwrap_or(Outcome::Lost);
         let trouble = instance.line.trouble_since(began);
-        Entry { ask, instance: Some(instance.number), trouble, began, ended: self.table.now(), outcome }
+        Entry {
+            ask,
+            instance: Some(instance.number),
+            trouble,
+            began,
+            ended: self.table.now(),
+            outcome,
+        }
     }
 
     pub async fn check(&self, ask: Ask) -> Outcome {
-        let check = async |limiter: &Limiter| limiter.check(&Namespace::default(), &ask.requests()).await.into();
+        let check = async |limiter: &Limiter| {
+            limiter
+                .check(&Namespace::default(), &ask.requests())
+                .await
+                .into()
+        };
         self.serve(ask, &check).await.outcome
     }
 
@@ -133,6 +178,9 @@ impl World {
             entity: entity.parse().unwrap(),
             resource: resource.parse().unwrap(),
         };
-        self.operator.inspect(&bucket).await.expect("the bucket can be read")
+        self.operator
+            .inspect(&bucket)
+            .await
+            .expect("the bucket can be read")
     }
 }

@@ -7,8 +7,16 @@ use weir_tests::{Reply, Setup, StoreCall, Weir};
 
 /// A deployment that reacts to the rate of traffic.
 pub async fn tuned(policy: &str) -> Weir {
-    let settings = Settings { tuning: true, ..Setup::default().settings };
-    Weir::start(Setup { policy: Some(policy.into()), settings, ..Setup::default() }).await
+    let settings = Settings {
+        tuning: true,
+        ..Setup::default().settings
+    };
+    Weir::start(Setup {
+        policy: Some(policy.into()),
+        settings,
+        ..Setup::default()
+    })
+    .await
 }
 
 pub fn asking(requests: u64) -> Value {
@@ -22,8 +30,19 @@ pub async fn take(weir: &Weir, requests: u64) -> Reply {
 
 pub async fn take_on(weir: &Weir, instance: usize, requests: u64) -> Reply {
     let (route, namespace) = Route::find("POST", "/v1/default/acquire").unwrap();
-    let (query, headers, body) = (Default::default(), Default::default(), asking(requests).to_string().into());
-    let call = Call { route, namespace, query, headers, body, caller: Caller::default() };
+    let (query, headers, body) = (
+        Default::default(),
+        Default::default(),
+        asking(requests).to_string().into(),
+    );
+    let call = Call {
+        route,
+        namespace,
+        query,
+        headers,
+        body,
+        caller: Caller::default(),
+    };
     weir.instances[instance].deciding.handle(call).await.into()
 }
 
@@ -37,5 +56,9 @@ pub fn writes_bucket(call: &StoreCall) -> bool {
 
 /// The writes to bucket items since calls were last taken.
 pub fn bucket_writes(weir: &Weir) -> Vec<StoreCall> {
-    weir.wire.take_calls().into_iter().filter(writes_bucket).collect()
+    weir.wire
+        .take_calls()
+        .into_iter()
+        .filter(writes_bucket)
+        .collect()
 }

@@ -13,13 +13,30 @@ use terms::{MINUTE, next_minute};
 async fn compare(seed: u64, seen: &mut [u32; 4]) {
     let (mut run, mut bucket, mut again) = (Run::new(seed).await, Bucket::default(), None);
     for step in 0..50 {
-        let (amounts, charge) = (again.take().unwrap_or_else(|| run.amounts()), run.rng.u8(..5) > 0);
+        let (amounts, charge) = (
+            again.take().unwrap_or_else(|| run.amounts()),
+            run.rng.u8(..5) > 0,
+        );
         let got = run.ask(amounts, charge).await;
         let want = bucket.ask(&run.policy, amounts, run.now, charge);
-        assert_eq!(got, want, "seed {seed}, step {step}, {amounts:?} at {} against {}", run.weir.now(), run.document());
+        assert_eq!(
+            got,
+            want,
+            "seed {seed}, step {step}, {amounts:?} at {} against {}",
+            run.weir.now(),
+            run.document()
+        );
         let rng = &mut run.rng;
         let to_edge = next_minute(run.now) - run.now - rng.i64(0..=1);
-        let pauses = [0, 0, 1, rng.i64(0..2000), rng.i64(0..200_000), to_edge, rng.i64(0..90 * MINUTE)];
+        let pauses = [
+            0,
+            0,
+            1,
+            rng.i64(0..2000),
+            rng.i64(0..200_000),
+            to_edge,
+            rng.i64(0..90 * MINUTE),
+        ];
         run.now += match want {
             // Come back with the same request exactly on time, or a millisecond early.
             Answer::Wait(millis, _) if rng.bool() => {
@@ -50,5 +67,8 @@ async fn several_instances_answer_exactly_as_one_textbook_bucket() {
     for seed in 0..18 {
         compare(seed, &mut seen).await;
     }
-    assert!(seen.iter().all(|count| *count > 10), "too few of some outcome: {seen:?}");
+    assert!(
+        seen.iter().all(|count| *count > 10),
+        "too few of some outcome: {seen:?}"
+    );
 }

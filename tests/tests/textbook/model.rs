@@ -36,7 +36,17 @@ struct Held {
 impl Held {
     fn full(terms: &Terms, at: i64) -> Self {
         let quota = !matches!(terms.kind, Kind::Rate(_));
-        Self { at, parts: if quota { 0 } else { terms.level_at(at).capacity }, quota, opened: None, written: false }
+        Self {
+            at,
+            parts: if quota {
+                0
+            } else {
+                terms.level_at(at).capacity
+            },
+            quota,
+            opened: None,
+            written: false,
+        }
     }
 
     fn later(mut self, terms: &Terms, now: i64) -> Self {
@@ -47,7 +57,8 @@ impl Held {
             self.parts = self.parts.min(terms.level_at(self.at).capacity);
             while self.at < now {
                 let (level, to) = (terms.level_at(self.at), next_minute(self.at).min(now));
-                let refilled = (self.parts + level.per_ms * i128::from(to - self.at)).min(level.capacity);
+                let refilled =
+                    (self.parts + level.per_ms * i128::from(to - self.at)).min(level.capacity);
                 (self.at, self.parts) = (to, refilled.min(terms.level_at(to).capacity));
             }
         }
@@ -67,7 +78,12 @@ impl Held {
     }
 
     fn balance(&self, terms: &Terms) -> i128 {
-        self.parts + if self.quota { terms.level_at(self.at).capacity } else { 0 }
+        self.parts
+            + if self.quota {
+                terms.level_at(self.at).capacity
+            } else {
+                0
+            }
     }
 
     fn holds(&self, terms: &Terms, amounts: [u64; 2]) -> bool {
@@ -77,16 +93,26 @@ impl Held {
 
 /// Every limit as of its last write, and the policy at that write.
 #[derive(Default)]
-pub struct Bucket(BTreeMap<String, Held>, Option<Vec<(String, serde_json::Value)>>);
+pub struct Bucket(
+    BTreeMap<String, Held>,
+    Option<Vec<(String, serde_json::Value)>>,
+);
 
 fn text(policy: &Policy) -> Vec<(String, serde_json::Value)> {
-    policy.iter().map(|(name, terms)| (name.clone(), terms.json())).collect()
+    policy
+        .iter()
+        .map(|(name, terms)| (name.clone(), terms.json()))
+        .collect()
 }
 
 impl Bucket {
     fn at<'a>(&self, policy: &'a Policy, now: i64) -> Vec<(&'a Terms, Held)> {
         let limit = |(name, terms): (&String, &'a Terms)| {
-            let held = self.0.get(name).copied().unwrap_or_else(|| Held::full(terms, now));
+            let held = self
+                .0
+                .get(name)
+                .copied()
+                .unwrap_or_else(|| Held::full(terms, now));
             // New terms drop any part of a balance that is finer than they count: under a millisecond's refill.
             let parts = held.parts - held.parts.rem_euclid(terms.grain());
             (terms, Held { parts, ..held }.later(terms, now))
@@ -98,7 +124,15 @@ impl Bucket {
     fn write(&mut self, policy: &Policy, limits: &[(&Terms, Held)]) {
         self.1 = Some(text(policy));
         self.0.retain(|_, held| held.quota && held.parts < 0);
-        self.0.extend(policy.keys().cloned().zip(limits.iter().map(|(_, held)| Held { written: true, ..*held })));
+        self.0.extend(
+            policy
+                .keys()
+                .cloned()
+                .zip(limits.iter().map(|(_, held)| Held {
+                    written: true,
+                    ..*held
+                })),
+        );
     }
 
     /// A write that charges nothing, as the aggregator's does.
@@ -108,14 +142,29 @@ impl Bucket {
 
     pub fn ask(&mut self, policy: &Policy, amounts: [u64; 2], now: i64, charge: bool) -> Answer {
         let mut limits = self.at(policy, now);
-        let exceeded: Vec<_> = limits.iter().map(|(terms, held)| !held.holds(terms, amounts)).collect();
-        let hard = limits.iter().copied().filter(|(terms, _)| !terms.soft).collect();
+        let exceeded: Vec<_> = limits
+            .iter()
+            .map(|(terms, held)| !held.holds(terms, amounts))
+            .collect();
+        let hard = limits
+            .iter()
+            .copied()
+            .filter(|(terms, _)| !terms.soft)
+            .collect();
         let ready = first_fit(hard, amounts, now);
         // A refusal stores new terms.
-        if charge && ready != Some(now) && self.1.as_ref().is_some_and(|stored| *stored != text(policy)) {
+        if charge
+            && ready != Some(now)
+            && self
+                .1
+                .as_ref()
+                .is_some_and(|stored| *stored != text(policy))
+        {
             self.write(policy, &limits);
         }
-        let Some(ready) = ready else { return Answer::Never };
+        let Some(ready) = ready else {
+            return Answer::Never;
+        };
         if ready == now && charge {
             for (terms, held) in &mut limits {
                 held.parts -= i128::from(amounts[terms.unit]) * PARTS;
@@ -123,13 +172,20 @@ impl Bucket {
             }
             self.write(policy, &limits);
         }
-        let figures = limits.iter().zip(exceeded).map(|((terms, held), exceeded)| Figures {
-            capacity: (terms.level_at(now).capacity / PARTS) as i64,
-            remaining: held.balance(terms).div_euclid(PARTS) as i64,
-            exceeded,
-            resets_at: held.resets_at(terms),
-        });
-        if ready == now { Answer::Yes(figures.collect()) } else { Answer::Wait(ready - now, figures.collect()) }
+        let figures = limits
+            .iter()
+            .zip(exceeded)
+            .map(|((terms, held), exceeded)| Figures {
+                capacity: (terms.level_at(now).capacity / PARTS) as i64,
+                remaining: held.balance(terms).div_euclid(PARTS) as i64,
+                exceeded,
+                resets_at: held.resets_at(terms),
+            });
+        if ready == now {
+            Answer::Yes(figures.collect())
+        } else {
+            Answer::Wait(ready - now, figures.collect())
+        }
     }
 }
 
@@ -138,19 +194,34 @@ fn first_fit(mut limits: Vec<(&Terms, Held)>, amounts: [u64; 2], mut early: i64)
     let mut cycle_ago = None;
     loop {
         // Within a minute a balance only rises.
-        let fits = |at| limits.iter().all(|(terms, held)| held.later(terms, at).holds(terms, amounts));
+        let fits = |at| {
+            limits
+                .iter()
+                .all(|(terms, held)| held.later(terms, at).holds(terms, amounts))
+        };
         let mut late = next_minute(early) - 1;
         if fits(late) {
             while early < late {
                 let middle = early + (late - early) / 2;
-                if fits(middle) { late = middle } else { early = middle + 1 }
+                if fits(middle) {
+                    late = middle
+                } else {
+                    early = middle + 1
+                }
             }
             return Some(late);
         }
         early = late + 1;
-        limits.iter_mut().for_each(|(terms, held)| *held = held.later(terms, early));
+        limits
+            .iter_mut()
+            .for_each(|(terms, held)| *held = held.later(terms, early));
         if early % CYCLE == 0 {
-            let balances = Some(limits.iter().map(|(_, held)| held.parts).collect::<Vec<_>>());
+            let balances = Some(
+                limits
+                    .iter()
+                    .map(|(_, held)| held.parts)
+                    .collect::<Vec<_>>(),
+            );
             if cycle_ago == balances {
                 return None;
             }

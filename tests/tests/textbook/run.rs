@@ -30,16 +30,33 @@ impl Run {
         let now = weir.now().millis() + rng.i64(0..CYCLE);
         let limit = |number| {
             let kind = Kind::random(rng.usize(..4), &mut rng);
-            (format!("l{number}"), Terms::random(rng.usize(..2), kind, &mut rng))
+            (
+                format!("l{number}"),
+                Terms::random(rng.usize(..2), kind, &mut rng),
+            )
         };
         let (policy, removed) = ((0..1 + seed % 4).map(limit).collect(), Policy::new());
-        let mut run = Self { seed, rng, weir, policy, now, skews: [0; 4], removed, charged: [0; 2], refusals: vec![] };
+        let mut run = Self {
+            seed,
+            rng,
+            weir,
+            policy,
+            now,
+            skews: [0; 4],
+            removed,
+            charged: [0; 2],
+            refusals: vec![],
+        };
         run.publish().await;
         run
     }
 
     pub fn document(&self) -> String {
-        let limits: Map<_, _> = self.policy.iter().map(|(name, terms)| (name.clone(), terms.json())).collect();
+        let limits: Map<_, _> = self
+            .policy
+            .iter()
+            .map(|(name, terms)| (name.clone(), terms.json()))
+            .collect();
         json!({"units": ["tokens"], "limits": limits}).to_string()
     }
 
@@ -76,14 +93,29 @@ impl Run {
 
     /// Asks a random instance. It first lets a run of refusals cool, since a flood is answered from memory.
     pub async fn ask(&mut self, amounts: [u64; 2], charge: bool) -> Answer {
-        self.now = self.now.max(self.refusals.iter().nth_back(5).map_or(0, |at| at + 1001));
+        self.now = self
+            .now
+            .max(self.refusals.iter().nth_back(5).map_or(0, |at| at + 1001));
         let instance = self.rng.usize(..3);
-        self.weir.clock.set(Time::from_millis(self.now + self.skews[instance]));
-        let consume = serde_json::from_value(json!({"requests": amounts[0], "tokens": amounts[1]})).unwrap();
-        let request = [Request::new("u".parse().unwrap(), "api".parse().unwrap(), consume)];
-        let (limiter, namespace) = (&self.weir.instances[instance].limiter, &Namespace::default());
-        let result =
-            if charge { limiter.acquire(namespace, &request).await } else { limiter.check(namespace, &request).await };
+        self.weir
+            .clock
+            .set(Time::from_millis(self.now + self.skews[instance]));
+        let consume =
+            serde_json::from_value(json!({"requests": amounts[0], "tokens": amounts[1]})).unwrap();
+        let request = [Request::new(
+            "u".parse().unwrap(),
+            "api".parse().unwrap(),
+            consume,
+        )];
+        let (limiter, namespace) = (
+            &self.weir.instances[instance].limiter,
+            &Namespace::default(),
+        );
+        let result = if charge {
+            limiter.acquire(namespace, &request).await
+        } else {
+            limiter.check(namespace, &request).await
+        };
         let figures = |limit: &Standing| Figures {
             capacity: limit.capacity as i64,
             remaining: limit.remaining,
@@ -92,12 +124,17 @@ impl Run {
         };
         let answer = match result {
             Ok(yes) if yes.allowed => Answer::Yes(yes.limits.iter().map(figures).collect()),
-            Ok(no) => Answer::Wait(no.retry_after_ms as i64, no.limits.iter().map(figures).collect()),
+            Ok(no) => Answer::Wait(
+                no.retry_after_ms as i64,
+                no.limits.iter().map(figures).collect(),
+            ),
             Err(Error::ExceedsCapacity { .. }) => Answer::Never,
             Err(other) => panic!("seed {}: {other}", self.seed),
         };
         match answer {
-            Answer::Yes(_) if charge => self.charged = [0, 1].map(|unit| self.charged[unit] + amounts[unit]),
+            Answer::Yes(_) if charge => {
+                self.charged = [0, 1].map(|unit| self.charged[unit] + amounts[unit])
+            }
             Answer::Yes(_) => {}
             _ => self.refusals.push(self.now),
         }
@@ -109,7 +146,9 @@ impl Run {
         if self.seed.is_multiple_of(3) || self.rng.u8(..3) > 0 {
             return false;
         }
-        self.weir.clock.set(Time::from_millis(self.now + self.skews[3]));
+        self.weir
+            .clock
+            .set(Time::from_millis(self.now + self.skews[3]));
         let before = self.version().await;
         if self.seed % 3 == 2 && self.rng.u8(..5) == 0 {
             self.weir.redeliver(self.rng.usize(5..50)).await;
@@ -121,8 +160,20 @@ impl Run {
 
     async fn version(&self) -> Option<u64> {
         let (entity, resource) = ("u".parse().unwrap(), "api".parse().unwrap());
-        let place = Place { bucket: BucketId { namespace: Namespace::default(), entity, resource }, shard: None };
-        let items = self.weir.instances[0].limiter.store().buckets(&[place], Read::Consistent).await.unwrap();
+        let place = Place {
+            bucket: BucketId {
+                namespace: Namespace::default(),
+                entity,
+                resource,
+            },
+            shard: None,
+        };
+        let items = self.weir.instances[0]
+            .limiter
+            .store()
+            .buckets(&[place], Read::Consistent)
+            .await
+            .unwrap();
         items[0].as_ref().map(|item| item.version)
     }
 
@@ -130,7 +181,11 @@ impl Run {
         self.weir.stream().await;
         let usage = self.weir.get("usage?window=month").await.expect(200);
         let rows = usage["items"].as_array().unwrap();
-        let booked = UNITS.map(|unit| rows.iter().filter_map(|row| row["consumed"][unit].as_u64()).sum::<u64>());
+        let booked = UNITS.map(|unit| {
+            rows.iter()
+                .filter_map(|row| row["consumed"][unit].as_u64())
+                .sum::<u64>()
+        });
         assert_eq!(booked, self.charged, "seed {}", self.seed);
     }
 }

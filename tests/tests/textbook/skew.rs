@@ -17,7 +17,10 @@ struct Taken {
 }
 
 fn largest_capacity(terms: &Terms, around: i64) -> i128 {
-    terms.level_at(around - SKEW).capacity.max(terms.level_at(around + SKEW).capacity)
+    terms
+        .level_at(around - SKEW)
+        .capacity
+        .max(terms.level_at(around + SKEW).capacity)
 }
 
 fn assert_no_more_than_refill(terms: &Terms, taken: &[Taken], context: &str) {
@@ -29,7 +32,12 @@ fn assert_no_more_than_refill(terms: &Terms, taken: &[Taken], context: &str) {
                 (left, at) = (left + terms.level_at(at).per_ms * i128::from(to - at), to);
             }
             left -= take.parts;
-            assert!(left >= 0, "over-admitted from {} to {}: {context}", first.at, take.at);
+            assert!(
+                left >= 0,
+                "over-admitted from {} to {}: {context}",
+                first.at,
+                take.at
+            );
         }
     }
 }
@@ -40,15 +48,27 @@ fn assert_each_period_is_spent_once(terms: &Terms, taken: &[Taken], context: &st
     for take in taken {
         let end = take.resets_at.unwrap();
         let possible = match &terms.kind {
-            Kind::Reset(crons) => [-SKEW, SKEW].iter().any(|skew| end == next_reset(crons, take.at + skew)),
-            Kind::Session(length) => end == last || end >= last + length && (end - length - take.at).abs() <= SKEW,
+            Kind::Reset(crons) => [-SKEW, SKEW]
+                .iter()
+                .any(|skew| end == next_reset(crons, take.at + skew)),
+            Kind::Session(length) => {
+                end == last || end >= last + length && (end - length - take.at).abs() <= SKEW
+            }
             Kind::Rate(_) => unreachable!(),
         };
-        assert!(possible && end > take.at - SKEW, "no period ends at {end}, as told at {}: {context}", take.at);
+        assert!(
+            possible && end > take.at - SKEW,
+            "no period ends at {end}, as told at {}: {context}",
+            take.at
+        );
         assert!(end >= last, "turned back at {}: {context}", take.at);
         let used = used.entry(end).or_default();
         (*used, last) = (*used + take.parts, end);
-        assert!(*used <= largest_capacity(terms, take.at), "over-admitted at {}: {context}", take.at);
+        assert!(
+            *used <= largest_capacity(terms, take.at),
+            "over-admitted at {}: {context}",
+            take.at
+        );
     }
     used.len()
 }
@@ -58,7 +78,12 @@ async fn skewed_clocks_neither_reset_twice_nor_admit_more_than_the_skew_refills(
     let (mut periods, mut refilled) = (0, 0);
     for seed in 1000..1012 {
         let mut run = Run::new(seed).await;
-        run.skews = [-SKEW, SKEW, run.rng.i64(-SKEW..SKEW), run.rng.i64(-SKEW..SKEW)];
+        run.skews = [
+            -SKEW,
+            SKEW,
+            run.rng.i64(-SKEW..SKEW),
+            run.rng.i64(-SKEW..SKEW),
+        ];
         let (policy, mut admitted) = (run.policy.clone(), vec![]);
         for _ in 0..70 {
             let amounts = run.amounts();
@@ -69,7 +94,9 @@ async fn skewed_clocks_neither_reset_twice_nor_admit_more_than_the_skew_refills(
             run.now += match run.rng.u8(..12) {
                 0 => next_minute(run.now + SKEW) + run.rng.i64(0..4) * MINUTE - SKEW - run.now,
                 1 => {
-                    let ends = admitted.last().and_then(|last| last.2.iter().find_map(|limit| limit.resets_at));
+                    let ends = admitted
+                        .last()
+                        .and_then(|last| last.2.iter().find_map(|limit| limit.resets_at));
                     ends.map_or(0, |ends| (ends - SKEW - run.now).max(0))
                 }
                 _ => run.rng.i64(0..800),
@@ -90,7 +117,10 @@ async fn skewed_clocks_neither_reset_twice_nor_admit_more_than_the_skew_refills(
                 parts: i128::from(amounts[terms.unit]) * PARTS,
                 resets_at: figures[index].resets_at,
             });
-            let (taken, context) = (taken.collect::<Vec<_>>(), format!("seed {seed}, {}", terms.json()));
+            let (taken, context) = (
+                taken.collect::<Vec<_>>(),
+                format!("seed {seed}, {}", terms.json()),
+            );
             if let Kind::Rate(_) = terms.kind {
                 assert_no_more_than_refill(terms, &taken, &context);
                 refilled += taken.len();
@@ -100,5 +130,8 @@ async fn skewed_clocks_neither_reset_twice_nor_admit_more_than_the_skew_refills(
         }
         run.assert_usage_is_exact().await;
     }
-    assert!(periods > 20 && refilled > 80, "too little was tried: {periods} periods, {refilled} charges");
+    assert!(
+        periods > 20 && refilled > 80,
+        "too little was tried: {periods} periods, {refilled} charges"
+    );
 }

@@ -21,7 +21,13 @@ impl Cron {
     fn window(rng: &mut Rng) -> Self {
         let first = rng.i64(0..50);
         let minutes = Self::Minutes(first, rng.i64(first..60));
-        [Self::Every(rng.i64(2..30)), minutes, minutes, minutes, Self::EvenHours][rng.usize(..5)]
+        [
+            Self::Every(rng.i64(2..30)),
+            minutes,
+            minutes,
+            minutes,
+            Self::EvenHours,
+        ][rng.usize(..5)]
     }
 
     fn reset(rng: &mut Rng) -> Self {
@@ -56,11 +62,19 @@ pub struct Rate {
 impl Rate {
     fn random(rng: &mut Rng) -> Self {
         let thousandths = [rng.i128(1..20) * 1000, rng.i128(50..5000)][rng.usize(..2)];
-        Self { thousandths, seconds: [1, 7, 30, 60, 420][rng.usize(..5)] }
+        Self {
+            thousandths,
+            seconds: [1, 7, 30, 60, 420][rng.usize(..5)],
+        }
     }
 
     fn text(&self) -> String {
-        format!("{}.{:03}/{}s", self.thousandths / 1000, self.thousandths % 1000, self.seconds)
+        format!(
+            "{}.{:03}/{}s",
+            self.thousandths / 1000,
+            self.thousandths % 1000,
+            self.seconds
+        )
     }
 }
 
@@ -109,7 +123,10 @@ pub struct Terms {
 impl Terms {
     pub fn random(unit: usize, kind: Kind, rng: &mut Rng) -> Self {
         let window = |rng: &mut Rng| {
-            let (rate, capacity) = (matches!(kind, Kind::Rate(_)).then(|| Rate::random(rng)), Some(rng.i128(1..30)));
+            let (rate, capacity) = (
+                matches!(kind, Kind::Rate(_)).then(|| Rate::random(rng)),
+                Some(rng.i128(1..30)),
+            );
             match rng.u8(..6) {
                 0 => Window::Scale(0),
                 1 | 2 => Window::Scale([250, 500, 2000, rng.i128(1..3000)][rng.usize(..4)]),
@@ -118,12 +135,21 @@ impl Terms {
                 _ => Window::Outright(rate, capacity),
             }
         };
-        let windows = (0..rng.usize(..5).saturating_sub(1)).map(|_| (Cron::window(rng), window(rng))).collect();
-        Self { unit, kind, soft: rng.u8(..6) == 0, capacity: rng.i128(6..25), windows }
+        let windows = (0..rng.usize(..5).saturating_sub(1))
+            .map(|_| (Cron::window(rng), window(rng)))
+            .collect();
+        Self {
+            unit,
+            kind,
+            soft: rng.u8(..6) == 0,
+            capacity: rng.i128(6..25),
+            windows,
+        }
     }
 
     pub fn json(&self) -> Value {
-        let mut limit = json!({"unit": UNITS[self.unit], "capacity": self.capacity, "soft": self.soft});
+        let mut limit =
+            json!({"unit": UNITS[self.unit], "capacity": self.capacity, "soft": self.soft});
         match &self.kind {
             Kind::Rate(rate) => limit["rate"] = rate.text().into(),
             Kind::Reset(crons) => limit["reset"] = crons.iter().map(Cron::text).collect(),
@@ -132,10 +158,15 @@ impl Terms {
         let window = |(cron, window): &(Cron, Window)| {
             let mut window = match window {
                 Window::Scale(scale) => json!({"scale": *scale as f64 / 1000.0}),
-                Window::Outright(rate, capacity) => json!({"rate": rate.map(|rate| rate.text()), "capacity": capacity}),
+                Window::Outright(rate, capacity) => {
+                    json!({"rate": rate.map(|rate| rate.text()), "capacity": capacity})
+                }
             };
             window["cron"] = cron.text().into();
-            window.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+            window
+                .as_object_mut()
+                .unwrap()
+                .retain(|_, value| !value.is_null());
             window
         };
         if !self.windows.is_empty() {
@@ -145,13 +176,24 @@ impl Terms {
     }
 
     fn level(&self, window: Window) -> Level {
-        let base = if let Kind::Rate(rate) = self.kind { Some(rate) } else { None };
+        let base = if let Kind::Rate(rate) = self.kind {
+            Some(rate)
+        } else {
+            None
+        };
         let (rate, capacity, scale) = match window {
             Window::Scale(scale) => (base, self.capacity, scale),
-            Window::Outright(rate, capacity) => (rate.or(base), capacity.unwrap_or(self.capacity), 1000),
+            Window::Outright(rate, capacity) => {
+                (rate.or(base), capacity.unwrap_or(self.capacity), 1000)
+            }
         };
-        let per_ms = rate.map_or(0, |rate| rate.thousandths * scale * PARTS / (rate.seconds * 1_000_000_000));
-        Level { capacity: capacity * scale / 1000 * PARTS, per_ms }
+        let per_ms = rate.map_or(0, |rate| {
+            rate.thousandths * scale * PARTS / (rate.seconds * 1_000_000_000)
+        });
+        Level {
+            capacity: capacity * scale / 1000 * PARTS,
+            per_ms,
+        }
     }
 
     pub fn level_at(&self, at: i64) -> Level {
@@ -164,8 +206,14 @@ impl Terms {
         fn gcd(a: i128, b: i128) -> i128 {
             if b == 0 { a } else { gcd(b, a % b) }
         }
-        let windows = self.windows.iter().map(|(_, window)| *window).chain([Window::Scale(1000)]);
-        windows.map(|window| self.level(window).per_ms).fold(PARTS, gcd)
+        let windows = self
+            .windows
+            .iter()
+            .map(|(_, window)| *window)
+            .chain([Window::Scale(1000)]);
+        windows
+            .map(|window| self.level(window).per_ms)
+            .fold(PARTS, gcd)
     }
 }
 
@@ -175,5 +223,8 @@ pub fn next_minute(at: i64) -> i64 {
 
 /// The first instant after `at` that one of the crons names.
 pub fn next_reset(crons: &[Cron], at: i64) -> i64 {
-    (0..).map(|n| next_minute(at) + n * MINUTE).find(|at| crons.iter().any(|cron| cron.matches(*at))).unwrap()
+    (0..)
+        .map(|n| next_minute(at) + n * MINUTE)
+        .find(|at| crons.iter().any(|cron| cron.matches(*at)))
+        .unwrap()
 }

@@ -17,11 +17,19 @@ fn delivery(records: Value) -> Delivery {
 
 /// The records that a report's log lines hold.
 fn logged(report: &Report) -> Value {
-    lines(report).iter().filter_map(|line| line.get("record").cloned()).collect()
+    lines(report)
+        .iter()
+        .filter_map(|line| line.get("record").cloned())
+        .collect()
 }
 
 fn failures(report: &Report) -> Vec<usize> {
-    report.response.batch_item_failures.iter().map(|failure| parse(failure.item_identifier.as_ref().unwrap())).collect()
+    report
+        .response
+        .batch_item_failures
+        .iter()
+        .map(|failure| parse(failure.item_identifier.as_ref().unwrap()))
+        .collect()
 }
 
 fn lines(report: &Report) -> Vec<Value> {
@@ -32,43 +40,85 @@ fn lines(report: &Report) -> Vec<Value> {
 async fn admitted_requests_become_usage_in_their_own_hour() {
     let rig = Rig::new().await;
     for requests in [4, 5, 9, 0, 7] {
-        rig.clock.advance(if requests == 0 { 27 * Time::HOUR } else { 0 });
-        let request = Request::new(parse("u"), parse("api"), Amounts::from([(Name::requests(), requests)]));
-        assert_eq!(rig.limiter.acquire(&Namespace::default(), &[request]).await.unwrap().allowed, requests != 9);
+        rig.clock
+            .advance(if requests == 0 { 27 * Time::HOUR } else { 0 });
+        let request = Request::new(
+            parse("u"),
+            parse("api"),
+            Amounts::from([(Name::requests(), requests)]),
+        );
+        assert_eq!(
+            rig.limiter
+                .acquire(&Namespace::default(), &[request])
+                .await
+                .unwrap()
+                .allowed,
+            requests != 9
+        );
     }
     for _ in 0..2 {
-        assert!(failures(&rig.aggregator.process(rig.engine.stream().next(100).await.unwrap()).await).is_empty());
+        assert!(
+            failures(
+                &rig.aggregator
+                    .process(rig.engine.stream().next(100).await.unwrap())
+                    .await
+            )
+            .is_empty()
+        );
     }
     let rows = rig.rows(UsageQuery::default()).await;
-    let hours: Vec<_> = rows.iter().map(|row| (row.start, row.consumed["requests"])).collect();
-    assert_eq!(hours, [(parse(START), 9), (parse("2027-03-02T13:00:00Z"), 7)]);
+    let hours: Vec<_> = rows
+        .iter()
+        .map(|row| (row.start, row.consumed["requests"]))
+        .collect();
+    assert_eq!(
+        hours,
+        [(parse(START), 9), (parse("2027-03-02T13:00:00Z"), 7)]
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_sample_events_give_the_documented_page_and_metrics() {
     let rig = Rig::new().await;
-    let sample = |text| rig.aggregator.process(serde_json::from_str::<Delivery>(text).unwrap());
+    let sample = |text| {
+        rig.aggregator
+            .process(serde_json::from_str::<Delivery>(text).unwrap())
+    };
     let charges = include_str!("../../../events/stream-charges.json");
     let first = lines(&sample(charges).await);
-    let figures = ["Records", "SkippedRecords", "Requests", "StreamLag"].map(|name| first[0][name].clone());
+    let figures =
+        ["Records", "SkippedRecords", "Requests", "StreamLag"].map(|name| first[0][name].clone());
     assert_eq!(figures, [2, 0, 2, 1000]);
     let metrics = json!([{
         "Namespace": "Weir", "Dimensions": [["Stack", "Resource", "Unit"]],
         "Metrics": [{"Name": "Consumed", "Unit": "Count"}],
     }]);
     let aws = json!({"Timestamp": rig.clock.now().millis(), "CloudWatchMetrics": metrics});
-    assert_eq!(first[2], json!({"_aws": aws, "Stack": "prod", "Resource": "chat", "Unit": "tokens", "Consumed": 730}));
+    assert_eq!(
+        first[2],
+        json!({"_aws": aws, "Stack": "prod", "Resource": "chat", "Unit": "tokens", "Consumed": 730})
+    );
 
     for nothing_new in [charges, include_str!("../../../events/stream-expiry.json")] {
         let lines = lines(&sample(nothing_new).await);
-        assert_eq!((lines.len(), &lines[0]["Requests"], &lines[0]["SkippedRecords"]), (1, &json!(0), &json!(0)));
+        assert_eq!(
+            (
+                lines.len(),
+                &lines[0]["Requests"],
+                &lines[0]["SkippedRecords"]
+            ),
+            (1, &json!(0), &json!(0))
+        );
     }
     let row = |start, tokens| {
         let used = json!({"requests": 1, "tokens": tokens});
         json!({"entity": "key-1", "resource": "chat", "start": start, "consumed": used, "direct": used})
     };
     let page = serde_json::to_value(rig.page(&UsageQuery::default()).await.unwrap()).unwrap();
-    assert_eq!(page, json!({"items": [row("2027-03-01T09:00:00Z", 500), row(START, 230)], "next": null}));
+    assert_eq!(
+        page,
+        json!({"items": [row("2027-03-01T09:00:00Z", 500), row(START, 230)], "next": null})
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -77,8 +127,18 @@ async fn usage_is_exact_under_redelivery_and_failing_writes() {
     for seed in 0..4 {
         let (rig, mut rng) = (Rig::new().await, Rng::with_seed(seed));
         let history = History::random(&mut rng, 120);
-        let faults = [None, None, None, None, Some(Fault::Fail), Some(Fault::LoseReply), Some(Fault::Deny)];
-        rig.wire.lock().unwrap().faults = (0..200).map(|_| faults[rng.usize(..faults.len())]).collect();
+        let faults = [
+            None,
+            None,
+            None,
+            None,
+            Some(Fault::Fail),
+            Some(Fault::LoseReply),
+            Some(Fault::Deny),
+        ];
+        rig.wire.lock().unwrap().faults = (0..200)
+            .map(|_| faults[rng.usize(..faults.len())])
+            .collect();
         let mut next = 0;
         while next < history.records.len() {
             let from = next.saturating_sub(if rng.bool() { rng.usize(..10) } else { 0 });
@@ -113,7 +173,13 @@ async fn a_batch_costs_one_write_for_each_item_and_day_that_counted_something() 
     let writes = rig.take_calls("UpdateItem");
     assert_eq!(writes.len(), 2);
     let expiry = json!({"N": (parse::<Time>("2028-04-05T00:00:01Z").millis() / 1000).to_string()});
-    assert!(writes[0]["ExpressionAttributeValues"].as_object().unwrap().values().any(|value| *value == expiry));
+    assert!(
+        writes[0]["ExpressionAttributeValues"]
+            .as_object()
+            .unwrap()
+            .values()
+            .any(|value| *value == expiry)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -127,7 +193,11 @@ async fn a_wide_day_is_split_into_writes_that_fit_and_stops_at_the_first_failure
     assert_eq!(failures(&rig.deliver(&history.records).await), [0]);
     let writes = rig.take_calls("UpdateItem");
     assert_eq!(writes.len(), 2);
-    assert!(writes.iter().all(|write| write["UpdateExpression"].as_str().unwrap().len() <= 4096));
+    assert!(
+        writes
+            .iter()
+            .all(|write| write["UpdateExpression"].as_str().unwrap().len() <= 4096)
+    );
     assert!(failures(&rig.deliver(&history.records).await).is_empty());
     rig.assert_matches(&history, all_time(Window::Hour)).await;
 }
@@ -139,8 +209,14 @@ async fn work_unfinished_at_the_deadline_is_reported() {
     history.charge("b/chat", parse(START), 1);
     rig.wire.lock().unwrap().faults = vec![Some(Fault::Hang), None];
     let deadline = tokio::time::Instant::now() + Duration::from_secs(1);
-    let report = rig.aggregator.process_until(event(&history.records), deadline).await;
-    assert_eq!((failures(&report), &lines(&report)[0]["Requests"]), (vec![1], &json!(1)));
+    let report = rig
+        .aggregator
+        .process_until(event(&history.records), deadline)
+        .await;
+    assert_eq!(
+        (failures(&report), &lines(&report)[0]["Requests"]),
+        (vec![1], &json!(1))
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -154,9 +230,19 @@ async fn unreadable_records_are_skipped_and_the_rest_counted() {
     records[2]["eventName"] = json!("MODIFY");
     records[3]["dynamodb"]["Keys"]["pk"]["S"] = json!("policy#default");
     records[4]["dynamodb"]["Keys"]["pk"]["S"] = json!("bucket#default");
-    let report = rig.deliver(&serde_json::from_value::<Vec<_>>(records).unwrap()).await;
-    assert_eq!((failures(&report), &lines(&report)[0]["SkippedRecords"]), (vec![], &json!(3)));
-    assert!(report.lines.iter().any(|line| line.contains("record-skipped") && line.contains("format 2")));
+    let report = rig
+        .deliver(&serde_json::from_value::<Vec<_>>(records).unwrap())
+        .await;
+    assert_eq!(
+        (failures(&report), &lines(&report)[0]["SkippedRecords"]),
+        (vec![], &json!(3))
+    );
+    assert!(
+        report
+            .lines
+            .iter()
+            .any(|line| line.contains("record-skipped") && line.contains("format 2"))
+    );
     history.ledger.truncate(1);
     rig.assert_matches(&history, all_time(Window::Hour)).await;
 }
@@ -171,7 +257,10 @@ async fn records_that_are_no_stream_records_leave_the_others_counted() {
     typeless["dynamodb"]["NewImage"]["version"] = json!({"Z": 1});
     timeless["dynamodb"]["ApproximateCreationDateTime"] = json!(1e300);
     let bad = [json!(null), json!({"dynamodb": 7}), typeless, timeless];
-    let report = rig.aggregator.process(delivery([&[first][..], &bad, &[last]].concat().into())).await;
+    let report = rig
+        .aggregator
+        .process(delivery([&[first][..], &bad, &[last]].concat().into()))
+        .await;
     assert_eq!((failures(&report), logged(&report)), (vec![], json!(bad)));
     rig.assert_matches(&history, all_time(Window::Hour)).await;
 }
@@ -183,21 +272,41 @@ async fn every_record_of_a_newer_format_is_logged_whole_and_repairs_later() {
     let mut records = json!(history.records);
     (1..13).for_each(|at| records[at]["dynamodb"]["NewImage"]["format"]["N"] = json!("2"));
     let report = rig.aggregator.process(delivery(records)).await;
-    assert_eq!((failures(&report), &lines(&report)[0]["Requests"]), (vec![], &json!(15)));
+    assert_eq!(
+        (failures(&report), &lines(&report)[0]["Requests"]),
+        (vec![], &json!(15))
+    );
     // Stands in for a release that reads them.
-    let readable = parse(&logged(&report).to_string().replace(r#""format":{"N":"2"}"#, r#""format":{"N":"1"}"#));
-    assert_eq!(repair(rig.limiter.store(), &delivery(readable)).await.added, 12);
+    let readable = parse(
+        &logged(&report)
+            .to_string()
+            .replace(r#""format":{"N":"2"}"#, r#""format":{"N":"1"}"#),
+    );
+    assert_eq!(
+        repair(rig.limiter.store(), &delivery(readable)).await.added,
+        12
+    );
     rig.assert_matches(&history, all_time(Window::Hour)).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_write_that_dynamodb_finds_invalid_is_logged_and_holds_nothing_up() {
     let (rig, mut history) = (Rig::new().await, History::default());
-    ["a/chat", "b/chat", "a/chat"].into_iter().for_each(|item| history.charge(item, parse(START), 1));
+    ["a/chat", "b/chat", "a/chat"]
+        .into_iter()
+        .for_each(|item| history.charge(item, parse(START), 1));
     rig.wire.lock().unwrap().faults = vec![Some(Fault::Invalid)];
     let report = rig.deliver(&history.records).await;
-    assert_eq!((failures(&report), &lines(&report)[0]["SkippedRecords"]), (vec![], &json!(2)));
-    assert_eq!(repair(rig.limiter.store(), &delivery(logged(&report))).await.added, 2);
+    assert_eq!(
+        (failures(&report), &lines(&report)[0]["SkippedRecords"]),
+        (vec![], &json!(2))
+    );
+    assert_eq!(
+        repair(rig.limiter.store(), &delivery(logged(&report)))
+            .await
+            .added,
+        2
+    );
     rig.assert_matches(&history, all_time(Window::Hour)).await;
 }
 
@@ -222,8 +331,14 @@ async fn a_6_mb_batch_that_times_out_halfway_is_counted_once() {
     assert!(text.len() > 6 << 20, "{}", text.len());
     rig.wire.lock().unwrap().faults = [[Some(Fault::Hang); 20], [None; 20]].concat();
     let deadline = tokio::time::Instant::now() + Duration::from_secs(1);
-    let report = rig.aggregator.process_until(serde_json::from_str::<Delivery>(&text).unwrap(), deadline).await;
-    assert_eq!((failures(&report)[0], &lines(&report)[0]["Requests"]), (5000, &json!(5000)));
+    let report = rig
+        .aggregator
+        .process_until(serde_json::from_str::<Delivery>(&text).unwrap(), deadline)
+        .await;
+    assert_eq!(
+        (failures(&report)[0], &lines(&report)[0]["Requests"]),
+        (5000, &json!(5000))
+    );
     assert!(failures(&rig.deliver(&history.records[4900..]).await).is_empty());
     rig.assert_matches(&history, all_time(Window::Hour)).await;
 }
@@ -231,10 +346,17 @@ async fn a_6_mb_batch_that_times_out_halfway_is_counted_once() {
 #[tokio::test(start_paused = true)]
 async fn late_replays_add_exactly_what_is_missing_in_any_order() {
     for seed in 0..3 {
-        let (rig, mut rng, mut history) = (Rig::new().await, Rng::with_seed(seed), History::default());
+        let (rig, mut rng, mut history) =
+            (Rig::new().await, Rng::with_seed(seed), History::default());
         for step in 0..120 {
             let at = parse::<Time>("2027-03-01T22:00:00Z") + (step + rng.i64(0..90)) * Time::MINUTE;
-            history.write(["a/chat", "a/chat/1"][rng.usize(..2)], at, "tokens", rng.i128(-2..5), rng.bool());
+            history.write(
+                ["a/chat", "a/chat/1"][rng.usize(..2)],
+                at,
+                "tokens",
+                rng.i128(-2..5),
+                rng.bool(),
+            );
         }
         let mut given_up = vec![];
         for batch in history.records.chunks(12) {
@@ -242,14 +364,27 @@ async fn late_replays_add_exactly_what_is_missing_in_any_order() {
             rig.deliver(&batch[..counted]).await;
             given_up.extend((counted < 12).then(|| Delivery::from(event(batch))));
         }
-        assert_ne!(rig.rows(all_time(Window::Hour)).await, history.rows(&all_time(Window::Hour)));
+        assert_ne!(
+            rig.rows(all_time(Window::Hour)).await,
+            history.rows(&all_time(Window::Hour))
+        );
         rng.shuffle(&mut given_up);
-        rig.wire.lock().unwrap().faults = (0..40).map(|_| (rng.u8(..4) == 0).then_some(Fault::LoseReply)).collect();
+        rig.wire.lock().unwrap().faults = (0..40)
+            .map(|_| (rng.u8(..4) == 0).then_some(Fault::LoseReply))
+            .collect();
         for batch in &given_up {
-            let rivals = tokio::join!(repair(rig.limiter.store(), batch), repair(rig.limiter.store(), batch));
+            let rivals = tokio::join!(
+                repair(rig.limiter.store(), batch),
+                repair(rig.limiter.store(), batch)
+            );
             assert!(rivals.0.problems.is_empty() && rivals.1.problems.is_empty());
         }
-        assert_eq!(repair(rig.limiter.store(), &event(&history.records).into()).await.added, 0);
+        assert_eq!(
+            repair(rig.limiter.store(), &event(&history.records).into())
+                .await
+                .added,
+            0
+        );
         rig.assert_matches(&history, all_time(Window::Hour)).await;
     }
 }
@@ -257,11 +392,20 @@ async fn late_replays_add_exactly_what_is_missing_in_any_order() {
 #[tokio::test(start_paused = true)]
 async fn batches_in_order_cost_no_refused_write_and_no_read_of_a_bucket() {
     let (rig, mut history) = (Rig::new().await, History::default());
-    [1, 0, 0, 2, -1, 0, 3].into_iter().for_each(|requests| history.charge("u/chat", parse(START), requests));
+    [1, 0, 0, 2, -1, 0, 3]
+        .into_iter()
+        .for_each(|requests| history.charge("u/chat", parse(START), requests));
     for batch in history.records.chunks(1) {
         rig.deliver(batch).await;
     }
-    assert!(!rig.wire.lock().unwrap().calls.iter().any(|(_, body)| body.to_string().contains("bucket#")));
+    assert!(
+        !rig.wire
+            .lock()
+            .unwrap()
+            .calls
+            .iter()
+            .any(|(_, body)| body.to_string().contains("bucket#"))
+    );
     assert_eq!(rig.take_calls("UpdateItem").len(), 4);
 }
 
@@ -272,8 +416,18 @@ async fn names_that_callers_choose_never_become_dimensions() {
         history.charge(&format!("u/made-up-{number}"), parse(START), 1);
     }
     let unnamed = Aggregator::new(rig.limiter.clone(), String::new());
-    let report = tokio::spawn(async move { unnamed.process(event(&history.records)).await }).await.unwrap();
-    let [_, line] = &lines(&report)[..] else { panic!("{:?}", report.lines) };
-    assert_eq!((&line["Resource"], &line["Consumed"]), (&json!("(other)"), &json!(20)));
-    assert_eq!(line["_aws"]["CloudWatchMetrics"][0]["Dimensions"], json!([["Resource", "Unit"]]));
+    let report = tokio::spawn(async move { unnamed.process(event(&history.records)).await })
+        .await
+        .unwrap();
+    let [_, line] = &lines(&report)[..] else {
+        panic!("{:?}", report.lines)
+    };
+    assert_eq!(
+        (&line["Resource"], &line["Consumed"]),
+        (&json!("(other)"), &json!(20))
+    );
+    assert_eq!(
+        line["_aws"]["CloudWatchMetrics"][0]["Dimensions"],
+        json!([["Resource", "Unit"]])
+    );
 }

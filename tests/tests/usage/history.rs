@@ -29,9 +29,16 @@ impl History {
             new[name] = json!({"N": (new[name]["N"].as_str().map_or(0, parse::<i128>) + amount).to_string()});
         };
         add("version", 1);
-        add(&format!("total_{}:{unit}", if amount < 0 { "returned" } else { "consumed" }), amount.abs());
+        add(
+            &format!(
+                "total_{}:{unit}",
+                if amount < 0 { "returned" } else { "consumed" }
+            ),
+            amount.abs(),
+        );
         add(&format!("indirect:{unit}"), if direct { 0 } else { amount });
-        (new["format"], new["updated_at"]) = (json!({"N": "1"}), json!({"N": at.millis().to_string()}));
+        (new["format"], new["updated_at"]) =
+            (json!({"N": "1"}), json!({"N": at.millis().to_string()}));
         let record = json!({
             "awsRegion": "us-east-1", "eventID": "1", "eventName": if old.is_some() { "MODIFY" } else { "INSERT" },
             "dynamodb": {
@@ -42,7 +49,14 @@ impl History {
         self.records.push(serde_json::from_value(record).unwrap());
         self.images.insert(item.into(), new);
         let parts: Vec<_> = item.split('/').collect();
-        self.ledger.push((at, parse(parts[1]), parse(parts[0]), parse(unit), amount, direct));
+        self.ledger.push((
+            at,
+            parse(parts[1]),
+            parse(parts[0]),
+            parse(unit),
+            amount,
+            direct,
+        ));
     }
 
     pub fn charge(&mut self, item: &str, at: Time, requests: i128) {
@@ -59,9 +73,19 @@ impl History {
             }
             now = now + rng.i64(0..20 * Time::MINUTE);
             let [entity, resource, shard] =
-                [["a", "a b", "é"], ["chat", "chat-2", "~"], ["", "", "/1"]].map(|names| names[rng.usize(..3)]);
-            let (at, unit) = (now + rng.i64(0..3 * Time::HOUR), ["requests", "tokens"][rng.usize(..2)]);
-            history.write(&format!("{entity}/{resource}{shard}"), at, unit, rng.i128(-2..5), rng.u8(..4) > 0);
+                [["a", "a b", "é"], ["chat", "chat-2", "~"], ["", "", "/1"]]
+                    .map(|names| names[rng.usize(..3)]);
+            let (at, unit) = (
+                now + rng.i64(0..3 * Time::HOUR),
+                ["requests", "tokens"][rng.usize(..2)],
+            );
+            history.write(
+                &format!("{entity}/{resource}{shard}"),
+                at,
+                unit,
+                rng.i128(-2..5),
+                rng.u8(..4) > 0,
+            );
         }
         history
     }
@@ -71,15 +95,28 @@ impl History {
         let mut rows = BTreeMap::new();
         for (at, resource, entity, unit, amount, direct) in &self.ledger {
             let kept = [13, 10, 7][query.window as usize];
-            let start: Time = parse(&format!("{}{}", &at.to_string()[..kept], &"0000-01-01T00:00:00Z"[kept..]));
+            let start: Time = parse(&format!(
+                "{}{}",
+                &at.to_string()[..kept],
+                &"0000-01-01T00:00:00Z"[kept..]
+            ));
             if query.entity.as_ref().is_none_or(|wanted| wanted == entity)
-                && query.resource.as_ref().is_none_or(|wanted| wanted == resource)
+                && query
+                    .resource
+                    .as_ref()
+                    .is_none_or(|wanted| wanted == resource)
                 && query.window.end(start) > query.from.unwrap()
                 && start < query.to.unwrap()
             {
                 let row = rows.entry((start, resource, entity)).or_insert_with(|| {
                     let (entity, resource) = (entity.clone(), resource.clone());
-                    UsageRow { entity, resource, start, consumed: BTreeMap::new(), direct: BTreeMap::new() }
+                    UsageRow {
+                        entity,
+                        resource,
+                        start,
+                        consumed: BTreeMap::new(),
+                        direct: BTreeMap::new(),
+                    }
                 });
                 *row.consumed.entry(unit.clone()).or_default() += amount;
                 *row.direct.entry(unit.clone()).or_default() += if *direct { *amount } else { 0 };
@@ -89,6 +126,8 @@ impl History {
             row.consumed.retain(|_, amount| *amount != 0);
             row.direct.retain(|_, amount| *amount != 0);
         }
-        rows.into_values().filter(|row| row.consumed.len() + row.direct.len() > 0).collect()
+        rows.into_values()
+            .filter(|row| row.consumed.len() + row.direct.len() > 0)
+            .collect()
     }
 }

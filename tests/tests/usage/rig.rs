@@ -48,24 +48,44 @@ impl Rig {
         let (table, tap) = (engine.clone(), wire.clone());
         let store = store_with(move |operation, body| {
             let mut wire = tap.lock().unwrap();
-            let fault = if operation == "UpdateItem" { wire.faults.pop().flatten() } else { None };
-            let reply = matches!(fault, None | Some(Fault::LoseReply)).then(|| table.call(&operation, &body));
-            wire.calls.push((operation, serde_json::from_slice(&body).unwrap()));
+            let fault = if operation == "UpdateItem" {
+                wire.faults.pop().flatten()
+            } else {
+                None
+            };
+            let reply = matches!(fault, None | Some(Fault::LoseReply))
+                .then(|| table.call(&operation, &body));
+            wire.calls
+                .push((operation, serde_json::from_slice(&body).unwrap()));
             async move {
                 Ok(match fault {
                     None => reply.unwrap(),
                     Some(Fault::Hang) => std::future::pending().await,
-                    Some(Fault::Deny) => (400, json!({"__type": "AccessDeniedException"}).to_string()),
-                    Some(Fault::Invalid) => (400, json!({"__type": "ValidationException"}).to_string()),
+                    Some(Fault::Deny) => {
+                        (400, json!({"__type": "AccessDeniedException"}).to_string())
+                    }
+                    Some(Fault::Invalid) => {
+                        (400, json!({"__type": "ValidationException"}).to_string())
+                    }
                     Some(_) => (500, json!({"__type": "InternalServerError"}).to_string()),
                 })
             }
         });
         let mut settings = Settings::default();
-        settings.default_policy.scope.resources.insert(parse("chat"), Default::default());
+        settings
+            .default_policy
+            .scope
+            .resources
+            .insert(parse("chat"), Default::default());
         let clock = Arc::new(ManualClock::new(parse(START)));
         let limiter = Arc::new(Limiter::new(store, clock.clone(), settings));
-        Self { engine, wire, clock, aggregator: Aggregator::new(limiter.clone(), "prod".into()), limiter }
+        Self {
+            engine,
+            wire,
+            clock,
+            aggregator: Aggregator::new(limiter.clone(), "prod".into()),
+            limiter,
+        }
     }
 
     pub async fn deliver(&self, records: &[EventRecord]) -> Report {
@@ -73,7 +93,13 @@ impl Rig {
     }
 
     pub async fn page(&self, query: &UsageQuery) -> Result<UsagePage, Error> {
-        usage(self.limiter.store(), &Namespace::default(), query, self.clock.now()).await
+        usage(
+            self.limiter.store(),
+            &Namespace::default(),
+            query,
+            self.clock.now(),
+        )
+        .await
     }
 
     pub async fn rows(&self, mut query: UsageQuery) -> Vec<UsageRow> {
@@ -90,18 +116,31 @@ impl Rig {
     }
 
     pub async fn assert_matches(&self, history: &History, query: UsageQuery) {
-        assert_eq!(self.rows(query.clone()).await, history.rows(&query), "{query:?}");
+        assert_eq!(
+            self.rows(query.clone()).await,
+            history.rows(&query),
+            "{query:?}"
+        );
     }
 
     /// The bodies of one operation's calls since the last look.
     pub fn take_calls(&self, operation: &str) -> Vec<Value> {
         let calls = std::mem::take(&mut self.wire.lock().unwrap().calls);
-        calls.into_iter().filter(|(name, _)| name == operation).map(|(_, body)| body).collect()
+        calls
+            .into_iter()
+            .filter(|(name, _)| name == operation)
+            .map(|(_, body)| body)
+            .collect()
     }
 }
 
 pub fn all_time(window: Window) -> UsageQuery {
-    UsageQuery { window, from: Some(Time::default()), to: Some(Time::END), ..UsageQuery::default() }
+    UsageQuery {
+        window,
+        from: Some(Time::default()),
+        to: Some(Time::END),
+        ..UsageQuery::default()
+    }
 }
 
 pub fn event(records: &[EventRecord]) -> Event {

@@ -8,26 +8,38 @@ use crate::{path_to, stated::levels, stated_limits};
 
 /// Each slip's path and message.
 pub(super) fn slips(document: &Document) -> Vec<(String, String)> {
-    let (mut mentioned, mut limited, mut on_every_resource) = (HashSet::new(), HashSet::new(), false);
+    let (mut mentioned, mut limited, mut on_every_resource) =
+        (HashSet::new(), HashSet::new(), false);
     for stated in stated_limits(document) {
         if let Some(resource) = stated.resource {
             mentioned.insert((resource, stated.name));
             limited.extend(stated.limit.map(|_| resource));
         } else {
-            on_every_resource |= stated.limit.is_some() && (stated.plan.is_some() || stated.entity.is_some());
+            on_every_resource |=
+                stated.limit.is_some() && (stated.plan.is_some() || stated.entity.is_some());
         }
     }
     let top = &document.policy.scope.rules.limits;
-    let top: Vec<_> = top.iter().filter(|(_, limit)| limit.is_some()).map(|(name, _)| name).collect();
+    let top: Vec<_> = top
+        .iter()
+        .filter(|(_, limit)| limit.is_some())
+        .map(|(name, _)| name)
+        .collect();
     let mut found = vec![];
     for level in levels(&document.policy, &document.entities) {
         let replaced_here = |name: &Name| {
-            (level.plan.is_some() || level.entity.is_some()) && level.scope.rules.limits.contains_key(name)
+            (level.plan.is_some() || level.entity.is_some())
+                && level.scope.rules.limits.contains_key(name)
         };
         let targets = level.rules.counts_toward.iter().flatten().enumerate();
         for (index, target) in targets.filter(|(_, target)| level.resource != Some(target)) {
-            let inherited = top.iter().filter(|name| !mentioned.contains(&(target, **name)) && !replaced_here(name));
-            let inherited = inherited.map(|name| &name[..]).collect::<Vec<_>>().join(", ");
+            let inherited = top
+                .iter()
+                .filter(|name| !mentioned.contains(&(target, **name)) && !replaced_here(name));
+            let inherited = inherited
+                .map(|name| &name[..])
+                .collect::<Vec<_>>()
+                .join(", ");
             let message = if !inherited.is_empty() {
                 format!(
                     "{target:?} inherits {inherited} from the top level, so all that counts toward it shares one \
@@ -38,7 +50,10 @@ pub(super) fn slips(document: &Document) -> Vec<(String, String)> {
             } else {
                 continue;
             };
-            found.push((format!("{}[{index}]", path_to(&level.path(), "counts_toward")), message));
+            found.push((
+                format!("{}[{index}]", path_to(&level.path(), "counts_toward")),
+                message,
+            ));
         }
     }
     found

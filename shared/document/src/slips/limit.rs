@@ -7,20 +7,36 @@ const MINUTES_A_DAY: u16 = 24 * 60;
 /// Each slip's path from the limit on, such as `.tz`, and its message.
 pub(super) fn slips(limit: &Limit, now: Time) -> Vec<(String, String)> {
     let mut found = vec![];
-    let mut note = |key: &str, message: Option<String>| found.extend(message.map(|message| (key.to_owned(), message)));
+    let mut note = |key: &str, message: Option<String>| {
+        found.extend(message.map(|message| (key.to_owned(), message)))
+    };
     note(".tz", idle_zone(limit));
-    note(if limit.capacity.is_some() { ".capacity" } else { ".rate" }, no_capacity(limit));
+    note(
+        if limit.capacity.is_some() {
+            ".capacity"
+        } else {
+            ".rate"
+        },
+        no_capacity(limit),
+    );
     note(".rate", no_refill(limit));
     for (index, cron) in limit.reset.iter().flat_map(Reset::crons).enumerate() {
         let listed = matches!(limit.reset, Some(Reset::Crons(_)));
-        let key = if listed { format!(".reset[{index}]") } else { ".reset".into() };
+        let key = if listed {
+            format!(".reset[{index}]")
+        } else {
+            ".reset".into()
+        };
         note(&key, every_minute(cron));
         note(&key, day_or_weekday(cron));
         note(&key, skips_months(cron).filter(|_| !listed));
     }
     for (index, window) in limit.schedule.iter().enumerate() {
         let key = format!(".schedule[{index}]");
-        note(&key, never_in_force(limit, index, now).or_else(|| changes_nothing(limit, index)));
+        note(
+            &key,
+            never_in_force(limit, index, now).or_else(|| changes_nothing(limit, index)),
+        );
         note(&format!("{key}.cron"), one_minute(&window.cron));
         note(&format!("{key}.cron"), day_or_weekday(&window.cron));
         note(&format!("{key}.scale"), rounds_to_zero(limit, window));
@@ -38,46 +54,78 @@ fn idle_zone(limit: &Limit) -> Option<String> {
 }
 
 fn no_capacity(limit: &Limit) -> Option<String> {
-    let opens = limit.schedule.iter().any(|window| window.capacity > Some(0));
-    let effect = if limit.soft { "exceeds it" } else { "is refused" };
-    (limit.capacity() == 0 && !opens)
-        .then(|| format!("the capacity is 0, so any use of {} {effect}: null removes a limit", limit.unit()))
+    let opens = limit
+        .schedule
+        .iter()
+        .any(|window| window.capacity > Some(0));
+    let effect = if limit.soft {
+        "exceeds it"
+    } else {
+        "is refused"
+    };
+    (limit.capacity() == 0 && !opens).then(|| {
+        format!(
+            "the capacity is 0, so any use of {} {effect}: null removes a limit",
+            limit.unit()
+        )
+    })
 }
 
 fn no_refill(limit: &Limit) -> Option<String> {
-    let mut rates = limit.schedule.iter().filter_map(|window| window.rate).chain([limit.rate?]);
+    let mut rates = limit
+        .schedule
+        .iter()
+        .filter_map(|window| window.rate)
+        .chain([limit.rate?]);
     (limit.capacity() > 0 && rates.all(|rate| rate.amount.thousandths() == 0))
         .then(|| "the rate is 0, so the limit never refills".into())
 }
 
 /// `None` for a name such as `@daily`.
 fn fields(cron: &Cron) -> Option<[String; 5]> {
-    cron.to_string().split_whitespace().map(String::from).collect::<Vec<_>>().try_into().ok()
+    cron.to_string()
+        .split_whitespace()
+        .map(String::from)
+        .collect::<Vec<_>>()
+        .try_into()
+        .ok()
 }
 
 fn every_minute(cron: &Cron) -> Option<String> {
-    let whole_hour = (0..24).any(|hour| (0..60).all(|minute| cron.matches_minute(hour * 60 + minute)));
+    let whole_hour =
+        (0..24).any(|hour| (0..60).all(|minute| cron.matches_minute(hour * 60 + minute)));
     // Five stars can only mean every minute.
     (whole_hour && fields(cron)? != ["*"; 5]).then(|| {
-        format!("{:?} resets the quota every minute that it matches: name one minute, such as 0", cron.to_string())
+        format!(
+            "{:?} resets the quota every minute that it matches: name one minute, such as 0",
+            cron.to_string()
+        )
     })
 }
 
 fn day_or_weekday(cron: &Cron) -> Option<String> {
     let [_, _, day, _, weekday] = fields(cron)?;
     (!day.starts_with('*') && !weekday.starts_with('*')).then(|| {
-        format!("{:?} matches on day {day} and also on every {weekday}, not only when both hold", cron.to_string())
+        format!(
+            "{:?} matches on day {day} and also on every {weekday}, not only when both hold",
+            cron.to_string()
+        )
     })
 }
 
 fn skips_months(cron: &Cron) -> Option<String> {
     let [_, _, day, month, weekday] = fields(cron)?;
-    (matches!(day.parse(), Ok(29..=31u8)) && month == "*" && weekday == "*")
-        .then(|| format!("{:?} skips months with no day {day}: write L for the last day", cron.to_string()))
+    (matches!(day.parse(), Ok(29..=31u8)) && month == "*" && weekday == "*").then(|| {
+        format!(
+            "{:?} skips months with no day {day}: write L for the last day",
+            cron.to_string()
+        )
+    })
 }
 
 fn one_minute(cron: &Cron) -> Option<String> {
-    let goes_on = |minute| cron.matches_minute(minute) && cron.matches_minute((minute + 1) % MINUTES_A_DAY);
+    let goes_on =
+        |minute| cron.matches_minute(minute) && cron.matches_minute((minute + 1) % MINUTES_A_DAY);
     (!(0..MINUTES_A_DAY).any(goes_on)).then(|| {
         format!(
             "{:?} lasts one minute at a time: a window is in force only in the minutes that it matches, \
@@ -91,7 +139,10 @@ fn never_in_force(limit: &Limit, index: usize, now: Time) -> Option<String> {
     if limit.next_window(index, now).is_some() {
         return None;
     }
-    let alone = Limit::try_from(LimitSpec { schedule: vec![limit.schedule[index].clone()], ..LimitSpec::clone(limit) });
+    let alone = Limit::try_from(LimitSpec {
+        schedule: vec![limit.schedule[index].clone()],
+        ..LimitSpec::clone(limit)
+    });
     let cause = match alone.ok()?.next_window(0, now) {
         Some(_) => "earlier windows match all of its minutes, and the first match wins",
         None => "the clocks in its zone skip all of its minutes",
@@ -104,13 +155,20 @@ fn changes_nothing(limit: &Limit, index: usize) -> Option<String> {
     let window = &limit.schedule[index];
     let same = window.scale.is_none_or(|scale| scale.whole() == Some(1))
         && window.rate.or(limit.rate) == limit.rate
-        && window.capacity.is_none_or(|capacity| capacity == limit.capacity());
-    (same && index + 1 == limit.schedule.len()).then(|| "this window changes nothing: it has the usual terms".into())
+        && window
+            .capacity
+            .is_none_or(|capacity| capacity == limit.capacity());
+    (same && index + 1 == limit.schedule.len())
+        .then(|| "this window changes nothing: it has the usual terms".into())
 }
 
 fn rounds_to_zero(limit: &Limit, window: &Window) -> Option<String> {
     let (scale, capacity) = (window.scale?, limit.capacity());
     (1..1000)
         .contains(&capacity.saturating_mul(scale.thousandths()))
-        .then(|| format!("scale {scale} rounds the capacity of {capacity} down to 0, which closes the limit"))
+        .then(|| {
+            format!(
+                "scale {scale} rounds the capacity of {capacity} down to 0, which closes the limit"
+            )
+        })
 }

@@ -51,13 +51,30 @@ fn parse(text: &str) -> Result<Box<Parsed>, String> {
     let fields: Vec<_> = expanded.split_whitespace().collect();
     let [minute, hour, day, _, weekday] = fields[..] else {
         let count = fields.len();
-        let hint = if count > 5 { format!(": leave out any seconds; {FROM_AWS}") } else { String::new() };
-        return Err(format!("it needs five fields (minute, hour, day, month and weekday), not {count}{hint}"));
+        let hint = if count > 5 {
+            format!(": leave out any seconds; {FROM_AWS}")
+        } else {
+            String::new()
+        };
+        return Err(format!(
+            "it needs five fields (minute, hour, day, month and weekday), not {count}{hint}"
+        ));
     };
-    let fields: Vec<_> = FIELDS.iter().zip(fields).map(|(field, text)| field.read(text)).collect::<Result<_, _>>()?;
-    let parser = CronParser::builder().dom_and_dow(day.starts_with('*') || weekday.starts_with('*')).build();
-    let fields = parser.parse(&fields.join(" ")).map_err(|error| error.to_string())?;
-    Ok(Box::new(Parsed { fields, fixed_time: !minute.starts_with('*') && !hour.starts_with('*') }))
+    let fields: Vec<_> = FIELDS
+        .iter()
+        .zip(fields)
+        .map(|(field, text)| field.read(text))
+        .collect::<Result<_, _>>()?;
+    let parser = CronParser::builder()
+        .dom_and_dow(day.starts_with('*') || weekday.starts_with('*'))
+        .build();
+    let fields = parser
+        .parse(&fields.join(" "))
+        .map_err(|error| error.to_string())?;
+    Ok(Box::new(Parsed {
+        fields,
+        fixed_time: !minute.starts_with('*') && !hour.starts_with('*'),
+    }))
 }
 
 impl Parsed {
@@ -65,10 +82,18 @@ impl Parsed {
     fn search(&self, local: DateTime, direction: Direction, inclusive: bool) -> Option<DateTime> {
         // croner stops at the year 5000, but the calendar repeats every 400 years.
         let shift = (local.year() - 2000) / 400 * 400;
-        let from = date(local.year() - shift, local.month(), local.day()).at(local.hour(), local.minute(), 0, 0);
+        let from = date(local.year() - shift, local.month(), local.day()).at(
+            local.hour(),
+            local.minute(),
+            0,
+            0,
+        );
         let found = match direction {
             Direction::Forward => self.fields.find_next_occurrence(&from, inclusive).ok()?,
-            Direction::Backward => self.fields.find_previous_occurrence(&from, inclusive).ok()?,
+            Direction::Backward => self
+                .fields
+                .find_previous_occurrence(&from, inclusive)
+                .ok()?,
         };
         found.with().year(found.year() + shift).build().ok()
     }
@@ -90,14 +115,21 @@ impl Cron {
         let next = |local: DateTime, inclusive| parsed.search(local, Direction::Forward, inclusive);
         if parsed.fixed_time {
             // In a repeated hour's second pass, the times ahead on the wall clock have already fired.
-            let times = std::iter::successors(next(zone.local(at), false), |local| next(*local, false));
-            return times.map(|local| zone.reaches(local)).take_while(|time| *time < Time::END).find(|time| *time > at);
+            let times =
+                std::iter::successors(next(zone.local(at), false), |local| next(*local, false));
+            return times
+                .map(|local| zone.reaches(local))
+                .take_while(|time| *time < Time::END)
+                .find(|time| *time > at);
         }
         let mut from = at + 1;
         while from - at < HORIZON && from < Time::END {
             let (offset, steady) = zone.steady(from);
             let local = offset.to_datetime(from.timestamp());
-            let found = instant(next(local, local.second() == 0 && local.millisecond() == 0)?, offset);
+            let found = instant(
+                next(local, local.second() == 0 && local.millisecond() == 0)?,
+                offset,
+            );
             if found < steady.end {
                 return Some(found);
             }
@@ -111,7 +143,11 @@ impl Cron {
         let parsed = self.parsed().ok()?;
         // `Time` would turn anything earlier into its own start.
         let earliest = zone.local(Time::default());
-        let last = |local| parsed.search(local, Direction::Backward, true).filter(|found| *found >= earliest);
+        let last = |local| {
+            parsed
+                .search(local, Direction::Backward, true)
+                .filter(|found| *found >= earliest)
+        };
         if parsed.fixed_time {
             // Before the clocks went back, they may have shown a later time than they do now.
             let latest = zone.local(at).max(zone.local(zone.steady(at).1.start - 1));
@@ -130,11 +166,15 @@ impl Cron {
     }
 
     pub(super) fn matches_date(&self, date: Date) -> bool {
-        let weekday = croner::Weekday::from_days_from_sunday(date.weekday().to_sunday_zero_offset() as u32);
+        let weekday =
+            croner::Weekday::from_days_from_sunday(date.weekday().to_sunday_zero_offset() as u32);
         let (year, month, day) = (date.year().into(), date.month() as u32, date.day() as u32);
         self.parsed().is_ok_and(|Parsed { fields, .. }| {
             matches!(fields.pattern.month_match(month), Ok(true))
-                && matches!(fields.pattern.day_match(year, month, day, weekday), Ok(true))
+                && matches!(
+                    fields.pattern.day_match(year, month, day, weekday),
+                    Ok(true)
+                )
         })
     }
 
@@ -152,11 +192,17 @@ impl FromStr for Cron {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let cron = Self::from(text.to_owned());
-        cron.parsed().map_err(|cause| Invalid::value(text, format_args!("is not a cron: {cause}")))?;
+        cron.parsed()
+            .map_err(|cause| Invalid::value(text, format_args!("is not a cron: {cause}")))?;
         // Every date falls on every weekday in 28 years.
-        let mut dates = date(2000, 1, 1).series(jiff::Span::new().days(1)).take(28 * 366);
+        let mut dates = date(2000, 1, 1)
+            .series(jiff::Span::new().days(1))
+            .take(28 * 366);
         if !dates.any(|date| cron.matches_date(date)) {
-            return Err(Invalid::value(text, "never fires: no date matches its day, month and weekday"));
+            return Err(Invalid::value(
+                text,
+                "never fires: no date matches its day, month and weekday",
+            ));
         }
         Ok(cron)
     }
@@ -166,12 +212,19 @@ impl FromStr for Cron {
 /// stored or digested. Any text that 0.1 accepts must stay as it is, or its limit's digest would change.
 impl From<String> for Cron {
     fn from(mut text: String) -> Self {
-        if let Some(weekdays) = text.split_whitespace().nth(4).filter(|_| text.split_whitespace().count() == 5) {
+        if let Some(weekdays) = text
+            .split_whitespace()
+            .nth(4)
+            .filter(|_| text.split_whitespace().count() == 5)
+        {
             let end = text.trim_end().len();
             let renumbered = with_sunday_as_seven(weekdays);
             text.replace_range(end - weekdays.len()..end, &renumbered);
         }
-        Self { text, parsed: OnceLock::new() }
+        Self {
+            text,
+            parsed: OnceLock::new(),
+        }
     }
 }
 

@@ -52,7 +52,8 @@ impl Reset {
                 .flatten()
                 .collect(),
         };
-        let (past, future): (Vec<Time>, Vec<Time>) = edges.into_iter().partition(|edge| *edge <= at);
+        let (past, future): (Vec<Time>, Vec<Time>) =
+            edges.into_iter().partition(|edge| *edge <= at);
         past.into_iter().max().unwrap_or_default()..future.into_iter().min().unwrap_or(Time::END)
     }
 }
@@ -62,8 +63,14 @@ impl Billing {
         let zone = self.tz.clone().unwrap_or_default();
         let this_month = zone.local(at).date().first_of_month();
         (-1..=2).filter_map(move |months| {
-            let month = this_month.checked_add(jiff::Span::new().months(months)).ok()?;
-            let day = month.with().day((self.day.clamp(1, 31) as i8).min(month.days_in_month())).build().ok()?;
+            let month = this_month
+                .checked_add(jiff::Span::new().months(months))
+                .ok()?;
+            let day = month
+                .with()
+                .day((self.day.clamp(1, 31) as i8).min(month.days_in_month()))
+                .build()
+                .ok()?;
             Some(zone.reaches(day.into()))
         })
     }

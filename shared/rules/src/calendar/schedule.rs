@@ -51,10 +51,16 @@ struct Effect {
 }
 
 impl Effect {
-    const NONE: Self = Self { gain: 0, ceiling: i128::MAX };
+    const NONE: Self = Self {
+        gain: 0,
+        ceiling: i128::MAX,
+    };
 
     fn of(level: Level, millis: i64) -> Self {
-        Self { gain: level.per_ms.saturating_mul(millis.into()), ceiling: level.full }
+        Self {
+            gain: level.per_ms.saturating_mul(millis.into()),
+            ceiling: level.full,
+        }
     }
 
     fn on(self, balance: i128) -> i128 {
@@ -62,7 +68,10 @@ impl Effect {
     }
 
     fn then(self, later: Self) -> Self {
-        Self { gain: self.gain.saturating_add(later.gain), ceiling: later.on(self.ceiling) }
+        Self {
+            gain: self.gain.saturating_add(later.gain),
+            ceiling: later.on(self.ceiling),
+        }
     }
 }
 
@@ -77,9 +86,14 @@ struct Piece {
 impl Piece {
     fn runs(&self) -> impl Iterator<Item = (Range<Time>, Level)> {
         let at = |minute: u16| {
-            Time::from_millis(self.midnight + i64::from(minute) * Time::MINUTE).clamp(self.range.start, self.range.end)
+            Time::from_millis(self.midnight + i64::from(minute) * Time::MINUTE)
+                .clamp(self.range.start, self.range.end)
         };
-        let runs = self.day.runs.iter().map(move |(minutes, level)| (at(minutes.start)..at(minutes.end), *level));
+        let runs = self
+            .day
+            .runs
+            .iter()
+            .map(move |(minutes, level)| (at(minutes.start)..at(minutes.end), *level));
         runs.filter(|(range, _)| !range.is_empty())
     }
 
@@ -87,25 +101,44 @@ impl Piece {
         if self.range.end - self.range.start == Time::DAY {
             return self.day.effect;
         }
-        self.runs().fold(Effect::NONE, |effect, (range, level)| effect.then(Effect::of(level, range.end - range.start)))
+        self.runs().fold(Effect::NONE, |effect, (range, level)| {
+            effect.then(Effect::of(level, range.end - range.start))
+        })
     }
 }
 
 impl Schedule {
     pub fn new(base: Level, windows: Vec<(Cron, Level)>, zone: Zone) -> Self {
-        Self { base, zone, windows, days: Arc::default() }
+        Self {
+            base,
+            zone,
+            windows,
+            days: Arc::default(),
+        }
     }
 
     fn levels(&self) -> impl Iterator<Item = Level> {
-        self.windows.iter().map(|(_, level)| *level).chain([self.base])
+        self.windows
+            .iter()
+            .map(|(_, level)| *level)
+            .chain([self.base])
     }
 
     fn day(&self, matching: u32) -> Day {
-        let mut day = Day { runs: vec![], levels: vec![], effect: Effect::NONE };
+        let mut day = Day {
+            runs: vec![],
+            levels: vec![],
+            effect: Effect::NONE,
+        };
         for minute in 0..24 * 60 {
-            let mut windows = self.windows.iter().enumerate().filter(|(index, _)| matching >> index & 1 == 1);
-            let level =
-                windows.find(|(_, (cron, _))| cron.matches_minute(minute)).map_or(self.base, |(_, (_, level))| *level);
+            let mut windows = self
+                .windows
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| matching >> index & 1 == 1);
+            let level = windows
+                .find(|(_, (cron, _))| cron.matches_minute(minute))
+                .map_or(self.base, |(_, (_, level))| *level);
             match day.runs.last_mut() {
                 Some((minutes, last)) if *last == level => minutes.end += 1,
                 _ => day.runs.push((minute..minute + 1, level)),
@@ -122,14 +155,29 @@ impl Schedule {
     fn piece(&self, at: Time, within: &Range<Time>) -> Piece {
         let (offset, steady) = self.zone.steady(at);
         let date = offset.to_datetime(at.timestamp()).date();
-        let matching =
-            self.windows.iter().enumerate().map(|(index, (cron, _))| u32::from(cron.matches_date(date)) << index).sum();
+        let matching = self
+            .windows
+            .iter()
+            .enumerate()
+            .map(|(index, (cron, _))| u32::from(cron.matches_date(date)) << index)
+            .sum();
         let mut days = self.days.lock().unwrap_or_else(PoisonError::into_inner);
-        let day = days.entry(matching).or_insert_with(|| Arc::new(self.day(matching))).clone();
-        let midnight = at.millis() - (at.millis() + i64::from(offset.seconds()) * Time::SECOND).rem_euclid(Time::DAY);
-        let (start, end) = (Time::from_millis(midnight), Time::from_millis(midnight + Time::DAY));
+        let day = days
+            .entry(matching)
+            .or_insert_with(|| Arc::new(self.day(matching)))
+            .clone();
+        let midnight = at.millis()
+            - (at.millis() + i64::from(offset.seconds()) * Time::SECOND).rem_euclid(Time::DAY);
+        let (start, end) = (
+            Time::from_millis(midnight),
+            Time::from_millis(midnight + Time::DAY),
+        );
         let range = start.max(steady.start).max(within.start)..end.min(steady.end).min(within.end);
-        Piece { day, midnight, range }
+        Piece {
+            day,
+            midnight,
+            range,
+        }
     }
 
     fn pieces(&self, range: Range<Time>) -> impl Iterator<Item = Piece> {
@@ -142,7 +190,11 @@ impl Schedule {
     }
 
     /// The first instant in `range` whose level is `wanted`.
-    pub fn find(&self, range: Range<Time>, wanted: impl Fn(Level) -> bool) -> Option<(Time, Level)> {
+    pub fn find(
+        &self,
+        range: Range<Time>,
+        wanted: impl Fn(Level) -> bool,
+    ) -> Option<(Time, Level)> {
         if range.is_empty() || !self.levels().any(&wanted) {
             return None;
         }
@@ -151,18 +203,26 @@ impl Schedule {
         }
         let pieces = self.pieces(range.start..range.end.min(range.start + HORIZON));
         let mut likely = pieces.filter(|piece| piece.day.levels.iter().copied().any(&wanted));
-        likely.find_map(|piece| piece.runs().find(|(_, level)| wanted(*level))).map(|(run, level)| (run.start, level))
+        likely
+            .find_map(|piece| piece.runs().find(|(_, level)| wanted(*level)))
+            .map(|(run, level)| (run.start, level))
     }
 
     pub fn level_at(&self, at: Time) -> Level {
-        self.find(at..at + 1, |_| true).map_or(self.base, |(_, level)| level)
+        self.find(at..at + 1, |_| true)
+            .map_or(self.base, |(_, level)| level)
     }
 
     /// When the level at `at` ends. One that lasts over a year is looked at again then.
     pub fn next_edge(&self, at: Time) -> Time {
         let (level, year) = (self.level_at(at), at + 366 * Time::DAY);
-        let unchanged = if self.windows.is_empty() { Time::END } else { year };
-        self.find(at..year, |other| other != level).map_or(unchanged, |(edge, _)| edge)
+        let unchanged = if self.windows.is_empty() {
+            Time::END
+        } else {
+            year
+        };
+        self.find(at..year, |other| other != level)
+            .map_or(unchanged, |(edge, _)| edge)
     }
 
     /// What a rate limit's balance has become after `range`.
@@ -201,7 +261,9 @@ impl Schedule {
             {
                 let mut balance = balance;
                 for (run, level) in piece.runs() {
-                    if let Some(wait) = within(level, balance).filter(|wait| *wait < run.end - run.start) {
+                    if let Some(wait) =
+                        within(level, balance).filter(|wait| *wait < run.end - run.start)
+                    {
                         return Some(run.start + wait);
                     }
                     balance = Effect::of(level, run.end - run.start).on(balance);

@@ -18,18 +18,24 @@ impl Zone {
     /// The first instant at which the wall clock has reached `local`: the earlier of two, or the end of a gap.
     pub(super) fn reaches(&self, local: DateTime) -> Time {
         match self.0.to_ambiguous_timestamp(local).offset() {
-            AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { before: offset, .. } => {
-                instant(local, offset)
-            }
+            AmbiguousOffset::Unambiguous { offset }
+            | AmbiguousOffset::Fold { before: offset, .. } => instant(local, offset),
             AmbiguousOffset::Gap { before, .. } => self.steady(instant(local, before)).1.start,
         }
     }
 
     /// The offset at an instant, and the stretch around it without a clock change.
     pub(super) fn steady(&self, at: Time) -> (Offset, Range<Time>) {
-        let start =
-            self.0.preceding((at + 1).timestamp()).next().map_or(Time::default(), |change| change.timestamp().into());
-        let end = self.0.following(at.timestamp()).next().map_or(Time::END, |change| change.timestamp().into());
+        let start = self
+            .0
+            .preceding((at + 1).timestamp())
+            .next()
+            .map_or(Time::default(), |change| change.timestamp().into());
+        let end = self
+            .0
+            .following(at.timestamp())
+            .next()
+            .map_or(Time::END, |change| change.timestamp().into());
         (self.0.to_offset(at.timestamp()), start..end)
     }
 }
@@ -49,8 +55,16 @@ impl FromStr for Zone {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         // Not the system's database, even where a feature turns it on: every instance must agree.
-        let zone = jiff::tz::TimeZoneDatabase::bundled().get(text).ok().filter(|zone| !zone.is_unknown());
-        zone.map(Self).ok_or_else(|| Invalid::value(text, "is not a time zone: use an IANA name such as Europe/Oslo"))
+        let zone = jiff::tz::TimeZoneDatabase::bundled()
+            .get(text)
+            .ok()
+            .filter(|zone| !zone.is_unknown());
+        zone.map(Self).ok_or_else(|| {
+            Invalid::value(
+                text,
+                "is not a time zone: use an IANA name such as Europe/Oslo",
+            )
+        })
     }
 }
 

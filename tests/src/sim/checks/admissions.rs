@@ -24,7 +24,9 @@ pub fn never_over_admits(bills: &[Bill], limits: &[Limit], first: i64, skew: i64
             taken.entry(charge.meter).or_default().push(change);
         }
     }
-    taken.values_mut().for_each(|taken| taken.sort_by_key(|&(_, to, amount)| (to, amount)));
+    taken
+        .values_mut()
+        .for_each(|taken| taken.sort_by_key(|&(_, to, amount)| (to, amount)));
     for ((entity, resource, unit), taken) in &taken {
         let starts: BTreeSet<_> = taken.iter().map(|(began, ..)| *began).collect();
         for (limit, &from) in limits
@@ -56,22 +58,41 @@ pub fn never_over_admits(bills: &[Bill], limits: &[Limit], first: i64, skew: i64
 pub async fn balances_mint_nothing(world: &World, limits: &[Limit], skew: i64) -> Checked {
     let now = world.table.now();
     for (n, limit) in limits.iter().enumerate() {
-        let Kind::Quota(reset) = limit.kind else { continue };
+        let Kind::Quota(reset) = limit.kind else {
+            continue;
+        };
         let period = reset.period_at(now);
         if now + skew >= period.end {
             continue;
         }
         let mut used = BTreeMap::<_, i64>::new();
-        for bill in world.bills.borrow().iter().filter(|bill| bill.basis != Basis::Unknown) {
-            for charge in bill.charges.iter().filter(|charge| charge.meter.2 == limit.unit) {
-                let counts = if charge.amount < 0 { bill.ended + skew } else { bill.began - skew } >= period.start;
+        for bill in world
+            .bills
+            .borrow()
+            .iter()
+            .filter(|bill| bill.basis != Basis::Unknown)
+        {
+            for charge in bill
+                .charges
+                .iter()
+                .filter(|charge| charge.meter.2 == limit.unit)
+            {
+                let counts = if charge.amount < 0 {
+                    bill.ended + skew
+                } else {
+                    bill.began - skew
+                } >= period.start;
                 *used.entry(charge.meter).or_default() += if counts { charge.amount } else { 0 };
             }
         }
         for ((entity, resource, _), used) in used {
             let standings = world.inspect(entity, resource).await.limits;
-            let standing = standings.iter().find(|standing| *standing.name == format!("l{n}"));
-            let remaining = standing.ok_or_else(|| format!("lost limit: {entity} has no {limit:?}"))?.remaining;
+            let standing = standings
+                .iter()
+                .find(|standing| *standing.name == format!("l{n}"));
+            let remaining = standing
+                .ok_or_else(|| format!("lost limit: {entity} has no {limit:?}"))?
+                .remaining;
             if remaining > limit.capacity as i64 - used {
                 return Err(format!(
                     "minted tokens: {entity} has used {used} of {limit:?} on {resource}, and has {remaining} left"

@@ -19,9 +19,17 @@ const SPENT_MS: i64 = 3 * Time::SECOND;
 /// Every answer comes in time, and a failure is one of the three that a fault can cause.
 pub fn fails_quickly_and_by_name(journal: &[Entry]) -> Checked {
     let deadline = Settings::default().deadline.as_millis() as i64;
-    let time_allowed = |entry: &Entry| if entry.succeeded() { deadline } else { deadline + RETURN_MS };
+    let time_allowed = |entry: &Entry| {
+        if entry.succeeded() {
+            deadline
+        } else {
+            deadline + RETURN_MS
+        }
+    };
     journal.iter().try_for_each(|entry| match &entry.outcome {
-        _ if entry.ended - entry.began > time_allowed(entry) => Err(format!("missed deadline: {entry:?}")),
+        _ if entry.ended - entry.began > time_allowed(entry) => {
+            Err(format!("missed deadline: {entry:?}"))
+        }
         Outcome::Failed(Error::Overloaded(_) | Error::Unavailable(_) | Error::InProgress) => Ok(()),
         Outcome::Failed(_) => Err(format!("wrong error: {entry:?}")),
         _ => Ok(()),
@@ -30,20 +38,34 @@ pub fn fails_quickly_and_by_name(journal: &[Entry]) -> Checked {
 
 /// An admission is degraded only if the table failed its instance, and not if that knew the bucket to be spent.
 pub fn degrades_only_in_an_outage(journal: &[Entry]) -> Checked {
-    for entry in journal.iter().filter(|entry| matches!(entry.outcome, Outcome::Degraded)) {
+    for entry in journal
+        .iter()
+        .filter(|entry| matches!(entry.outcome, Outcome::Degraded))
+    {
         if entry.trouble != Trouble::Down {
-            return Err(format!("false outage: the table answered every call of {entry:?}"));
+            return Err(format!(
+                "false outage: the table answered every call of {entry:?}"
+            ));
         }
-        let Some(refusal) = journal.iter().rfind(|earlier| shows_it_spent(earlier, entry)) else { continue };
+        let Some(refusal) = journal
+            .iter()
+            .rfind(|earlier| shows_it_spent(earlier, entry))
+        else {
+            continue;
+        };
         // Another request that was at work may have returned tokens since.
         let returned = |other: &Entry| {
-            other.began <= refusal.ended && other.ended >= refusal.began && !std::ptr::eq(other, refusal)
+            other.began <= refusal.ended
+                && other.ended >= refusal.began
+                && !std::ptr::eq(other, refusal)
                 || other.ended >= refusal.began
                     && other.began <= entry.ended
                     && matches!(other.outcome, Outcome::Amended { .. })
         };
         if !journal.iter().any(returned) {
-            return Err(format!("degraded though spent: {entry:?} came just after {refusal:?}"));
+            return Err(format!(
+                "degraded though spent: {entry:?} came just after {refusal:?}"
+            ));
         }
     }
     Ok(())

@@ -13,20 +13,38 @@ use crate::sim::world::World;
 /// Usage is, hour by hour, what the table saw charged. In sum it is what callers were billed, and at most the unknown besides.
 pub async fn usage_is_exact(world: &World, since: i64) -> Checked {
     while !world.feed.deliver(&world.fleet).await {}
-    let (from, now) = (Some(Time::from_millis(since - Time::HOUR)), world.operator.now());
-    let (mut query, mut reported) = (UsageQuery { window: Window::Hour, from, ..UsageQuery::default() }, Ledger::new());
+    let (from, now) = (
+        Some(Time::from_millis(since - Time::HOUR)),
+        world.operator.now(),
+    );
+    let (mut query, mut reported) = (
+        UsageQuery {
+            window: Window::Hour,
+            from,
+            ..UsageQuery::default()
+        },
+        Ledger::new(),
+    );
     let mut totals = BTreeMap::<_, i128>::new();
     loop {
-        let page = usage(world.operator.store(), &Namespace::default(), &query, now).await.expect("usage can be read");
+        let page = usage(world.operator.store(), &Namespace::default(), &query, now)
+            .await
+            .expect("usage can be read");
         for row in page.items {
             for (column, amounts) in [("consumed", &row.consumed), ("direct", &row.direct)] {
                 for (unit, amount) in amounts {
-                    *totals.entry(format!("{column} {unit} of {} on {}", row.entity, row.resource)).or_default() +=
-                        amount;
+                    *totals
+                        .entry(format!(
+                            "{column} {unit} of {} on {}",
+                            row.entity, row.resource
+                        ))
+                        .or_default() += amount;
                 }
             }
             for (unit, amount) in row.consumed {
-                *reported.entry((row.entity.to_string(), unit.to_string(), row.start.millis())).or_default() += amount;
+                *reported
+                    .entry((row.entity.to_string(), unit.to_string(), row.start.millis()))
+                    .or_default() += amount;
             }
         }
         query.cursor = page.next;
@@ -37,27 +55,43 @@ pub async fn usage_is_exact(world: &World, since: i64) -> Checked {
     let mut charged = world.table.lock().ledger.clone();
     charged.retain(|_, amount| *amount != 0);
     if reported != charged {
-        return Err(format!("wrong usage: {reported:?} is reported, and {charged:?} was charged"));
+        return Err(format!(
+            "wrong usage: {reported:?} is reported, and {charged:?} was charged"
+        ));
     }
     matches_the_bills(&totals, &world.bills.borrow())
 }
 
 /// Bucket by bucket, so it holds for the sum of `direct` over the namespace too.
 fn matches_the_bills(totals: &BTreeMap<String, i128>, bills: &[Bill]) -> Checked {
-    let mut bounds: BTreeMap<_, (i128, i128)> = totals.keys().map(|name| (name.clone(), (0, 0))).collect();
+    let mut bounds: BTreeMap<_, (i128, i128)> =
+        totals.keys().map(|name| (name.clone(), (0, 0))).collect();
     for bill in bills {
         for charge in &bill.charges {
             let ((entity, resource, unit), amount) = (charge.meter, i128::from(charge.amount));
-            for column in ["consumed"].into_iter().chain(charge.direct.then_some("direct")) {
-                let (least, most) = bounds.entry(format!("{column} {unit} of {entity} on {resource}")).or_default();
-                *least += if bill.basis == Basis::Unknown { 0 } else { amount };
+            for column in ["consumed"]
+                .into_iter()
+                .chain(charge.direct.then_some("direct"))
+            {
+                let (least, most) = bounds
+                    .entry(format!("{column} {unit} of {entity} on {resource}"))
+                    .or_default();
+                *least += if bill.basis == Basis::Unknown {
+                    0
+                } else {
+                    amount
+                };
                 *most += amount;
             }
         }
     }
     bounds.into_iter().try_for_each(|(name, (least, most))| {
         let total = totals.get(&name).copied().unwrap_or(0);
-        let wrong = || format!("wrong charge: {name} is {total}, and the answers allow {least} to {most}");
-        (least..=most).contains(&total).then_some(()).ok_or_else(wrong)
+        let wrong =
+            || format!("wrong charge: {name} is {total}, and the answers allow {least} to {most}");
+        (least..=most)
+            .contains(&total)
+            .then_some(())
+            .ok_or_else(wrong)
     })
 }

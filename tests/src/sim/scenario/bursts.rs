@@ -20,7 +20,13 @@ pub(super) async fn tell(story: &mut Story, team: bool) -> Checked {
     let on_unavailable = story.pick(&["block", "block", "allow"]);
     let any_policy = |story: &mut Story| {
         let shards = story.shards();
-        policy(&format!("on_unavailable: {on_unavailable}, {}", rules(&story.limits, shards)), &entities)
+        policy(
+            &format!(
+                "on_unavailable: {on_unavailable}, {}",
+                rules(&story.limits, shards)
+            ),
+            &entities,
+        )
     };
     let first_policy = any_policy(story);
     let faults = Faults::all(&mut story.rng);
@@ -32,7 +38,10 @@ pub(super) async fn tell(story: &mut Story, team: bool) -> Checked {
             0 => wait(story.rng.i64(0..3 * Time::SECOND)).await,
             1 => wait(story.rng.i64(0..5 * Time::MINUTE)).await,
             // Just short of the turn of a minute, where windows change and quotas reset.
-            2 | 3 => wait(Time::MINUTE - story.world.table.now() % Time::MINUTE - story.rng.i64(0..200)).await,
+            2 | 3 => {
+                wait(Time::MINUTE - story.world.table.now() % Time::MINUTE - story.rng.i64(0..200))
+                    .await
+            }
             4 => {
                 // A bucket with a quota is kept for 35 days.
                 let days = story.pick(&[2, 3, 37]);
@@ -58,15 +67,29 @@ pub(super) fn limits(rng: &mut Rng) -> Vec<Limit> {
     let limit = |rng: &mut Rng, unit, capacity: u64| {
         let per_minute = capacity * rng.u64(2..12) + rng.u64(..7);
         let kind = match rng.u8(..6) {
-            0 | 1 => Kind::Rate { per_minute, scale: None },
-            2 => Kind::Rate { per_minute, scale: rng.choice([0.0, 0.5, 2.0]) },
+            0 | 1 => Kind::Rate {
+                per_minute,
+                scale: None,
+            },
+            2 => Kind::Rate {
+                per_minute,
+                scale: rng.choice([0.0, 0.5, 2.0]),
+            },
             3 | 4 => Kind::Quota(Reset::Minutes([1, 2, 10][rng.usize(..3)])),
-            _ => Kind::Session { seconds: [5, 40, 300][rng.usize(..3)] },
+            _ => Kind::Session {
+                seconds: [5, 40, 300][rng.usize(..3)],
+            },
         };
-        Limit { unit, capacity, kind }
+        Limit {
+            unit,
+            capacity,
+            kind,
+        }
     };
     let capacity = [20, 150, 400, 1000][rng.usize(..4)];
-    let mut limits: Vec<_> = (0..rng.u64(1..=2)).map(|n| limit(rng, "tokens", capacity + n * 37)).collect();
+    let mut limits: Vec<_> = (0..rng.u64(1..=2))
+        .map(|n| limit(rng, "tokens", capacity + n * 37))
+        .collect();
     if rng.u8(..3) == 0 {
         let capacity = [6, 200][rng.usize(..2)];
         limits.push(limit(rng, "requests", capacity));
@@ -86,9 +109,23 @@ fn team_job(rng: &mut Rng, tokens: u64) -> Job {
         1 => Ending::Release,
         _ => Ending::Settle(rng.u64(..=2 * tokens)),
     };
-    let ask = Ask { entity: pair[rng.usize(..2)], also: (rng.u8(..4) == 0).then_some(pair[1]), tokens };
-    let longest = if rng.u8(..20) == 0 { 2 * Time::MINUTE } else { 300 };
-    Job { ask, opening, work_ms: rng.i64(0..longest), ending, doubled: rng.u8(..5) == 0 }
+    let ask = Ask {
+        entity: pair[rng.usize(..2)],
+        also: (rng.u8(..4) == 0).then_some(pair[1]),
+        tokens,
+    };
+    let longest = if rng.u8(..20) == 0 {
+        2 * Time::MINUTE
+    } else {
+        300
+    };
+    Job {
+        ask,
+        opening,
+        work_ms: rng.i64(0..longest),
+        ending,
+        doubled: rng.u8(..5) == 0,
+    }
 }
 
 /// Small requests make a bucket grow, and large ones drain it and must be gathered.
@@ -100,16 +137,31 @@ pub(super) async fn burst(story: &mut Story, team: bool) -> Checked {
     let large = story.rng.f64() * 0.3;
     let job = |rng: &mut Rng| {
         let entity = ENTITIES[usize::from(rng.u8(..10) == 0)];
-        let tokens = if rng.f64() < large { rng.u64(1..=capacity / 2) } else { rng.u64(1..=usual) };
-        if team { team_job(rng, tokens) } else { Ask::new(entity, tokens).into() }
+        let tokens = if rng.f64() < large {
+            rng.u64(1..=capacity / 2)
+        } else {
+            rng.u64(1..=usual)
+        };
+        if team {
+            team_job(rng, tokens)
+        } else {
+            Ask::new(entity, tokens).into()
+        }
     };
-    story.world.offer(&mut story.rng, count, per_second, job).await?;
+    story
+        .world
+        .offer(&mut story.rng, count, per_second, job)
+        .await?;
     story.check_balances().await
 }
 
 async fn probe(story: &mut Story, team: bool) -> Checked {
     let capacity = story.limits[0].capacity;
-    let [first, second] = if team { [TEAM[0], ENTITIES[1]] } else { ENTITIES };
+    let [first, second] = if team {
+        [TEAM[0], ENTITIES[1]]
+    } else {
+        ENTITIES
+    };
     for entity in [first, first, second] {
         probes::answers_hold(&story.world, Ask::new(entity, story.rng.u64(1..=capacity))).await?;
     }

@@ -17,9 +17,16 @@ const CAPACITY: u64 = 1 << 30;
 pub(super) async fn tell(story: &mut Story) -> Checked {
     story.limits = vec![Limit::quota(CAPACITY, Reset::Monthly)];
     let stream_stopped = story.rng.bool();
-    let faults = Faults { late_commit_ms: 800, late_publish_ms: 2000, stream_stopped, ..Faults::default() };
+    let faults = Faults {
+        late_commit_ms: 800,
+        late_publish_ms: 2000,
+        stream_stopped,
+        ..Faults::default()
+    };
     let processes = story.pick(&[1, 1, 2]);
-    story.open(&policy(&rules(&story.limits, 2), ""), faults, processes).await;
+    story
+        .open(&policy(&rules(&story.limits, 2), ""), faults, processes)
+        .await;
     let mut left = CAPACITY;
     for _ in 0..12 {
         // More than one of the two shards holds, so it takes a regroup.
@@ -40,9 +47,19 @@ async fn round(story: &mut Story, large: u64) -> Checked {
     for _ in 0..3 {
         story.world.acquire(ask(1)).await;
     }
-    let mut record = |tokens| Job { opening: Opening::Record(story.rng.u64(..)), ..ask(tokens).into() };
+    let mut record = |tokens| Job {
+        opening: Opening::Record(story.rng.u64(..)),
+        ..ask(tokens).into()
+    };
     let acquire = Job::from(ask(50));
-    let jobs = [(0, record(1)), (25, record(1)), (50, acquire), (55, acquire), (60, acquire), (65, record(large))];
+    let jobs = [
+        (0, record(1)),
+        (25, record(1)),
+        (50, acquire),
+        (55, acquire),
+        (60, acquire),
+        (65, record(large)),
+    ];
     let start = async |(delay, job)| {
         wait(delay).await;
         Box::pin(story.world.work(job)).await

@@ -25,9 +25,14 @@ pub(super) async fn tell(story: &mut Story) -> Checked {
 
     // The other entity is idle, so its bucket keeps the old terms.
     let job = |rng: &mut Rng| Ask::new(ENTITIES[0], rng.u64(1..=capacity / 2)).into();
-    let lengthen = story.world.change(Change::Apply(policy(&rules(&story.limits, shards), "")));
+    let lengthen = story
+        .world
+        .change(Change::Apply(policy(&rules(&story.limits, shards), "")));
     let per_second = [1, 20][story.rng.usize(..2)];
-    futures_util::try_join!(lengthen, story.world.offer(&mut story.rng, 12, per_second, job))?;
+    futures_util::try_join!(
+        lengthen,
+        story.world.offer(&mut story.rng, 12, per_second, job)
+    )?;
     for _ in 0..2 {
         let days = story.rng.i64(1..13);
         story.idle_for_days(days).await;

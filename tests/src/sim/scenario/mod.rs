@@ -32,7 +32,20 @@ pub enum Plot {
 impl Plot {
     pub fn of(seed: u64) -> Self {
         use Plot::*;
-        let turns = [Lone, Team, Plans, LongerQuota, Races, SlowTable, Throttled, LateReplies, Lone, Team, Lone, Lone];
+        let turns = [
+            Lone,
+            Team,
+            Plans,
+            LongerQuota,
+            Races,
+            SlowTable,
+            Throttled,
+            LateReplies,
+            Lone,
+            Team,
+            Lone,
+            Lone,
+        ];
         turns[seed as usize % turns.len()]
     }
 
@@ -69,12 +82,21 @@ impl fmt::Display for Failure {
         let Self { seed, cause } = self;
         let plot = Plot::of(*seed);
         let command = "cargo test --release --workspace --test simulation -- --ignored --nocapture many_seeds";
-        write!(f, "seed {seed} ({plot:?}): {cause}\nReproduce it, with a trace: WEIR_SIM_SEED={seed} {command}")
+        write!(
+            f,
+            "seed {seed} ({plot:?}): {cause}\nReproduce it, with a trace: WEIR_SIM_SEED={seed} {command}"
+        )
     }
 }
 
 pub fn run_seed(seed: u64, sabotage: Option<Sabotage>) -> Run {
-    let panicked = |_| Run { failure: Some(Failure { seed, cause: "a panic".into() }), ..Run::default() };
+    let panicked = |_| Run {
+        failure: Some(Failure {
+            seed,
+            cause: "a panic".into(),
+        }),
+        ..Run::default()
+    };
     catch_unwind(|| simulate(seed, run(seed, sabotage))).unwrap_or_else(panicked)
 }
 
@@ -90,5 +112,9 @@ async fn run(seed: u64, sabotage: Option<Sabotage>) -> Run {
     };
     let failure = told.err().map(|cause| Failure { seed, cause });
     let mut table = world.table.lock();
-    Run { tally: table.tally.clone(), trace: table.trace.take().unwrap_or_default(), failure }
+    Run {
+        tally: table.tally.clone(),
+        trace: table.trace.take().unwrap_or_default(),
+        failure,
+    }
 }

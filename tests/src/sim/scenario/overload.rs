@@ -15,17 +15,24 @@ async fn open(story: &mut Story, capacity: u64, faults: Faults, processes: usize
     story.limits = vec![Limit::quota(capacity, Reset::Monthly)];
     let shards = story.shards();
     let top = format!("on_unavailable: allow, {}", rules(&story.limits, shards));
-    story.open(&policy(&top, &family(&[])), faults, processes).await;
+    story
+        .open(&policy(&top, &family(&[])), faults, processes)
+        .await;
 }
 
 /// Callers queue, and cascades take many calls. Then the table does fail, just after it has shown a bucket to be spent.
 pub(super) async fn slow_table(story: &mut Story) -> Checked {
-    let faults = Faults { leg_ms: story.pick(&[20, 45, 120, 200]), ..Faults::default() };
+    let faults = Faults {
+        leg_ms: story.pick(&[20, 45, 120, 200]),
+        ..Faults::default()
+    };
     let processes = story.pick(&[1, 1, 2]);
     open(story, 1000, faults, processes).await;
     for callers in [&ENTITIES[..1], &TEAM[2..]] {
         let largest = story.pick(&[30, 300]);
-        let job = |rng: &mut Rng| Ask::new(callers[rng.usize(..callers.len())], rng.u64(1..=largest)).into();
+        let job = |rng: &mut Rng| {
+            Ask::new(callers[rng.usize(..callers.len())], rng.u64(1..=largest)).into()
+        };
         story.world.offer(&mut story.rng, 25, 500, job).await?;
     }
 
@@ -36,7 +43,16 @@ pub(super) async fn slow_table(story: &mut Story) -> Checked {
         story.world.acquire(most).await;
         wait(10).await;
     }
-    let outages = [Faults { lose_reply: 1.0, ..faults }, Faults { leg_ms: 10_000, ..faults }];
+    let outages = [
+        Faults {
+            lose_reply: 1.0,
+            ..faults
+        },
+        Faults {
+            leg_ms: 10_000,
+            ..faults
+        },
+    ];
     story.world.table.lock().faults = story.pick(&outages);
     for ask in [most, Ask::new(ENTITIES[1], 1)] {
         story.world.acquire(ask).await;
@@ -59,6 +75,9 @@ pub(super) async fn throttled(story: &mut Story) -> Checked {
     open(story, capacity, faults, processes).await;
     let job = |rng: &mut Rng| Ask::new(TEAM[rng.usize(2..4)], rng.u64(1..=20)).into();
     let per_second = story.pick(&[30, 100]);
-    story.world.offer(&mut story.rng, 30, per_second, job).await?;
+    story
+        .world
+        .offer(&mut story.rng, 30, per_second, job)
+        .await?;
     story.close().await
 }

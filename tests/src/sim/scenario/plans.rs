@@ -31,29 +31,47 @@ impl Plans {
     }
 
     fn policy(&self) -> String {
-        let plans: Vec<_> = self.plans.iter().map(|(n, rules)| format!("p{n}: {{ {rules} }}")).collect();
-        let entities: Vec<_> =
-            ENTITIES.iter().zip(self.chosen).map(|(id, n)| format!("{id}: {{ plan: p{n} }}")).collect();
-        policy(&format!("{}, plans: {{ {} }}", self.top, plans.join(", ")), &entities.join(", "))
+        let plans: Vec<_> = self
+            .plans
+            .iter()
+            .map(|(n, rules)| format!("p{n}: {{ {rules} }}"))
+            .collect();
+        let entities: Vec<_> = ENTITIES
+            .iter()
+            .zip(self.chosen)
+            .map(|(id, n)| format!("{id}: {{ plan: p{n} }}"))
+            .collect();
+        policy(
+            &format!("{}, plans: {{ {} }}", self.top, plans.join(", ")),
+            &entities.join(", "),
+        )
     }
 
     fn next_changes(&mut self, story: &mut Story) -> Vec<Change> {
         match story.rng.u8(..4) {
             0 | 1 => {
-                let numbers = self.plans.iter_mut().map(|(number, _)| number).chain(&mut self.chosen);
+                let numbers = self
+                    .plans
+                    .iter_mut()
+                    .map(|(number, _)| number)
+                    .chain(&mut self.chosen);
                 numbers.for_each(|number| *number += 100);
                 vec![Change::Apply(self.policy())]
             }
             2 => {
                 self.chosen[0] = self.add(story);
-                self.plans.retain(|(number, _)| self.chosen.contains(number));
+                self.plans
+                    .retain(|(number, _)| self.chosen.contains(number));
                 vec![Change::Apply(self.policy())]
             }
             _ => {
                 let added = self.add(story);
                 let apply = Change::Apply(self.policy());
                 self.chosen[0] = added;
-                vec![apply, Change::set(ENTITIES[0], "plan", &format!("p{added}"))]
+                vec![
+                    apply,
+                    Change::set(ENTITIES[0], "plan", &format!("p{added}")),
+                ]
             }
         }
     }
@@ -63,13 +81,19 @@ pub(super) async fn tell(story: &mut Story) -> Checked {
     story.limits = limits(&mut story.rng);
     // An entity that seems to have no plan is left with a generous limit, or with none.
     let top = story.pick(&["limits: { wide: { rate: 100000/min } }", "limits: {}"]);
-    let mut plans = Plans { top, plans: vec![], chosen: [0, 0] };
+    let mut plans = Plans {
+        top,
+        plans: vec![],
+        chosen: [0, 0],
+    };
     plans.add(story);
     let faults = Faults::all(&mut story.rng).with_rare_crashes();
     let processes = story.pick(&[0, 1, 2, 3]);
     story.open(&plans.policy(), faults, processes).await;
 
-    let changes: Vec<_> = (0..2).map(|_| (story.rng.i64(1000..12_000), plans.next_changes(story))).collect();
+    let changes: Vec<_> = (0..2)
+        .map(|_| (story.rng.i64(1000..12_000), plans.next_changes(story)))
+        .collect();
     let world = &story.world;
     let admin = async {
         for (pause, changes) in changes {
@@ -82,7 +106,13 @@ pub(super) async fn tell(story: &mut Story) -> Checked {
     };
     let capacity = story.limits[0].capacity;
     // Traffic is thin, so that an instance reads the policy and each record at different times.
-    let job = |rng: &mut Rng| Ask::new(ENTITIES[usize::from(rng.u8(..3) == 0)], rng.u64(1..=capacity / 2)).into();
+    let job = |rng: &mut Rng| {
+        Ask::new(
+            ENTITIES[usize::from(rng.u8(..3) == 0)],
+            rng.u64(1..=capacity / 2),
+        )
+        .into()
+    };
     futures_util::try_join!(admin, world.offer(&mut story.rng, 60, 2, job))?;
     story.close().await?;
     relations_hold(&story.world).await

@@ -21,17 +21,29 @@ pub(super) async fn tell(story: &mut Story) -> Checked {
     let top = rules(&story.limits, 1);
     let kin = KIN.map(|id| format!("{id}: {{}}")).join(", ");
     let faults = Faults::all(&mut story.rng).with_rare_crashes();
-    story.open(&policy(&format!("{top}, plans: {{ spare: {{}} }}"), &kin), faults, 0).await;
+    story
+        .open(
+            &policy(&format!("{top}, plans: {{ spare: {{}} }}"), &kin),
+            faults,
+            0,
+        )
+        .await;
     for _ in 0..3 {
         let changes = rivals(&mut story.rng, &policy(&top, ""));
         let spread = story.pick(&[0, 10, 60]);
         let world = &story.world;
-        let racers: Vec<_> = changes.iter().map(|change| (story.rng.i64(0..=spread), change)).collect();
+        let racers: Vec<_> = changes
+            .iter()
+            .map(|change| (story.rng.i64(0..=spread), change))
+            .collect();
         let race = try_join_all(racers.into_iter().map(async |(delay, change)| {
             wait(delay).await;
             world.propose(change).await
         }));
-        futures_util::try_join!(race, world.offer(&mut story.rng, 5, 50, |_| Ask::new(ENTITIES[0], 1).into()))?;
+        futures_util::try_join!(
+            race,
+            world.offer(&mut story.rng, 5, 50, |_| Ask::new(ENTITIES[0], 1).into())
+        )?;
         wait(DRAIN).await;
         relations_hold(world).await?;
     }
@@ -49,6 +61,9 @@ fn rivals(rng: &mut Rng, without_the_plan: &str) -> Vec<Change> {
         1 => vec![adopt(a, b), adopt(b, c), adopt(c, a)],
         2 => kin.windows(2).map(|pair| adopt(pair[0], pair[1])).collect(),
         3 => vec![adopt(a, b), Change::Delete(b)],
-        _ => vec![Change::set(a, "plan", "spare"), Change::Apply(without_the_plan.into())],
+        _ => vec![
+            Change::set(a, "plan", "spare"),
+            Change::Apply(without_the_plan.into()),
+        ],
     }
 }

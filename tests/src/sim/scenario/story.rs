@@ -27,17 +27,29 @@ impl Story {
         let mut rng = Rng::with_seed(seed);
         let start = START.parse::<Time>().unwrap().millis() + rng.i64(0..Time::MINUTE);
         let world = World::start(&mut rng, start).await;
-        Self { world, rng, limits: vec![], faults: Faults::default(), start }
+        Self {
+            world,
+            rng,
+            limits: vec![],
+            faults: Faults::default(),
+            start,
+        }
     }
 
     /// Applies the first policy and starts the faults. With no `processes`, Lambda serves the requests.
     pub async fn open(&mut self, policy: &str, faults: Faults, processes: usize) {
         self.world.apply(policy).await;
         self.world.fleet.run_processes(processes);
-        self.faults = if processes > 0 { faults.with_rare_crashes() } else { faults };
+        self.faults = if processes > 0 {
+            faults.with_rare_crashes()
+        } else {
+            faults
+        };
         let mut table = self.world.table.lock();
         table.faults = self.faults;
-        table.note(self.start, || format!("{processes} processes, {:?}", self.faults));
+        table.note(self.start, || {
+            format!("{processes} processes, {:?}", self.faults)
+        });
     }
 
     pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -68,8 +80,16 @@ impl Story {
     /// Stops the faults, and waits until every instance has the rules in force.
     pub async fn calm(&self) {
         // A stream that had stopped stays so: no answer may depend on the aggregator.
-        let Faults { stream_stopped, partitions, .. } = self.faults;
-        self.world.table.lock().faults = Faults { stream_stopped, partitions, ..Faults::default() };
+        let Faults {
+            stream_stopped,
+            partitions,
+            ..
+        } = self.faults;
+        self.world.table.lock().faults = Faults {
+            stream_stopped,
+            partitions,
+            ..Faults::default()
+        };
         wait(12 * Time::SECOND).await;
     }
 
@@ -77,8 +97,19 @@ impl Story {
     pub async fn close(&self) -> Checked {
         self.calm().await;
         let world = &self.world;
-        let first = world.journal.borrow().iter().map(|entry| entry.began).min().unwrap_or(0);
-        checks::never_over_admits(&world.bills.borrow(), &self.limits, first, self.faults.skew_ms)?;
+        let first = world
+            .journal
+            .borrow()
+            .iter()
+            .map(|entry| entry.began)
+            .min()
+            .unwrap_or(0);
+        checks::never_over_admits(
+            &world.bills.borrow(),
+            &self.limits,
+            first,
+            self.faults.skew_ms,
+        )?;
         checks::fails_quickly_and_by_name(&world.journal.borrow())?;
         checks::degrades_only_in_an_outage(&world.journal.borrow())?;
         self.check_balances().await?;

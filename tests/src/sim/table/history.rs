@@ -16,7 +16,9 @@ pub(super) struct History(BTreeMap<Key, VecDeque<(i64, Value)>>);
 impl History {
     /// Starts an item's history with what it has always been, unless it has one.
     pub fn begin(&mut self, key: &Key, item: impl FnOnce() -> Value) {
-        self.0.entry(key.clone()).or_insert_with(|| [(i64::MIN, item())].into());
+        self.0
+            .entry(key.clone())
+            .or_insert_with(|| [(i64::MIN, item())].into());
     }
 
     pub fn push(&mut self, key: &Key, image: Value, now: i64) {
@@ -28,10 +30,16 @@ impl History {
     }
 
     pub fn at(&self, key: &Key, then: i64) -> Option<&Value> {
-        self.0.get(key)?.iter().rfind(|(at, _)| *at <= then).map(|(_, image)| image)
+        self.0
+            .get(key)?
+            .iter()
+            .rfind(|(at, _)| *at <= then)
+            .map(|(_, image)| image)
     }
 
     pub fn latest(&self) -> impl Iterator<Item = (&Key, &Value)> {
-        self.0.iter().filter_map(|(key, images)| Some((key, &images.back()?.1)))
+        self.0
+            .iter()
+            .filter_map(|(key, images)| Some((key, &images.back()?.1)))
     }
 }

@@ -47,23 +47,35 @@ pub(in crate::sim) struct Line {
 impl Line {
     /// Says whether its reply will overtake that of an earlier call.
     pub(super) fn carry(&self, trip: Trip) -> bool {
-        self.left_unanswered.fetch_or(trip.answered - trip.sent >= UNANSWERED_MS, Relaxed);
+        self.left_unanswered
+            .fetch_or(trip.answered - trip.sent >= UNANSWERED_MS, Relaxed);
         let mut trips = self.trips.lock().unwrap();
         trips.retain(|earlier| earlier.answered > trip.sent - MEMORY_MS);
         trips.push(trip);
-        trips.iter().any(|earlier| earlier.sent < trip.sent && earlier.answered > trip.answered)
+        trips
+            .iter()
+            .any(|earlier| earlier.sent < trip.sent && earlier.answered > trip.answered)
     }
 
     /// The worst among the calls that have been out since `began`. Requests share calls, so it does not ask whose.
     pub fn trouble_since(&self, began: i64) -> Trouble {
-        let patience = if self.left_unanswered.load(Relaxed) { IMPATIENT_MS } else { UNANSWERED_MS };
+        let patience = if self.left_unanswered.load(Relaxed) {
+            IMPATIENT_MS
+        } else {
+            UNANSWERED_MS
+        };
         let trouble = |trip: &Trip| match trip.answered - trip.sent {
             took if trip.failed || took >= patience => Trouble::Down,
             took if took > USUAL_MS => Trouble::Slow,
             _ => Trouble::None,
         };
         let trips = self.trips.lock().unwrap();
-        trips.iter().filter(|trip| trip.answered >= began).map(trouble).max().unwrap_or(Trouble::None)
+        trips
+            .iter()
+            .filter(|trip| trip.answered >= began)
+            .map(trouble)
+            .max()
+            .unwrap_or(Trouble::None)
     }
 
     pub(super) fn crash(&self) {

@@ -75,8 +75,18 @@ impl Table {
     pub async fn new(seed: u64, epoch: i64) -> Self {
         let engine = Engine::memory();
         engine.store().await.expect("the table is created");
-        let inner = Arc::new(Mutex::new(Inner { rng: Rng::with_seed(seed), ..Inner::default() }));
-        Self { engine, changed: Arc::default(), runaway: Arc::default(), began: Instant::now(), epoch, inner }
+        let inner = Arc::new(Mutex::new(Inner {
+            rng: Rng::with_seed(seed),
+            ..Inner::default()
+        }));
+        Self {
+            engine,
+            changed: Arc::default(),
+            runaway: Arc::default(),
+            began: Instant::now(),
+            epoch,
+            inner,
+        }
     }
 
     /// The true time, in milliseconds.

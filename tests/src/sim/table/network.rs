@@ -25,7 +25,11 @@ struct Fate {
 
 impl Inner {
     fn leg(&mut self) -> i64 {
-        let longest = if self.strikes("stalls", |faults| faults.stall) { 1500 } else { self.faults.leg_ms };
+        let longest = if self.strikes("stalls", |faults| faults.stall) {
+            1500
+        } else {
+            self.faults.leg_ms
+        };
         self.rng.i64(1..=longest)
     }
 
@@ -50,7 +54,8 @@ impl Inner {
 /// Whether a request gives a bucket's root new terms.
 fn publishes(request: &Value) -> bool {
     let names = request["ExpressionAttributeNames"].as_object();
-    names.is_some_and(|names| names.values().any(|name| name == "terms")) && place(&target(request)).shard.is_none()
+    names.is_some_and(|names| names.values().any(|name| name == "terms"))
+        && place(&target(request)).shard.is_none()
 }
 
 impl Table {
@@ -66,7 +71,12 @@ impl Table {
         self.call_on(Arc::default(), operation, body).await
     }
 
-    async fn call_on(self, line: Arc<Line>, operation: String, body: Vec<u8>) -> Result<Reply, ConnectorError> {
+    async fn call_on(
+        self,
+        line: Arc<Line>,
+        operation: String,
+        body: Vec<u8>,
+    ) -> Result<Reply, ConnectorError> {
         let crashes = self.lock().strikes("crashes", |faults| faults.crash);
         let sent = !line.has_crashed() && (!crashes || self.lock().rng.bool());
         let journey = sent.then(|| {
@@ -91,28 +101,50 @@ impl Table {
             self.runaway.notify_one();
         }
         let fate = inner.fate(operation, request);
-        let held = if operation == "TransactWriteItems" { inner.faults.hold_ms } else { 0 };
+        let held = if operation == "TransactWriteItems" {
+            inner.faults.hold_ms
+        } else {
+            0
+        };
         let sent = self.now();
         let failed = fate.lost || fate.rejected && fate.as_500;
-        let overtakes = line.carry(Trip { sent, answered: sent + fate.there + held + fate.back, failed });
+        let overtakes = line.carry(Trip {
+            sent,
+            answered: sent + fate.there + held + fate.back,
+            failed,
+        });
         inner.tally.add("overtaking replies", overtakes.into());
         fate
     }
 
-    async fn travel(self, operation: String, request: Value, fate: Fate) -> Result<Reply, ConnectorError> {
+    async fn travel(
+        self,
+        operation: String,
+        request: Value,
+        fate: Fate,
+    ) -> Result<Reply, ConnectorError> {
         wait(fate.there).await;
         let reply = match &*operation {
             _ if fate.rejected && fate.as_500 => error(500, "InternalServerError", json!({})),
             _ if fate.rejected => throttled("TableWriteMaxOnDemandThroughputExceeded"),
             "UpdateItem" | "PutItem" | "DeleteItem" => self.write(&operation, request),
             "TransactWriteItems" => self.transact(request).await,
-            "GetItem" | "BatchGetItem" | "TransactGetItems" | "Query" => self.read(&operation, &request),
+            "GetItem" | "BatchGetItem" | "TransactGetItems" | "Query" => {
+                self.read(&operation, &request)
+            }
             _ => panic!("the simulation has no model of {operation}"),
         };
         self.lock().note(self.now(), || {
             let lost = if fate.lost { ", lost" } else { "" };
-            let kind = reply.1.split_once("v20120810#").and_then(|(_, rest)| rest.split('"').next()).unwrap_or("");
-            format!("{operation} {} {kind} ({} ms there, {} back{lost})", reply.0, fate.there, fate.back)
+            let kind = reply
+                .1
+                .split_once("v20120810#")
+                .and_then(|(_, rest)| rest.split('"').next())
+                .unwrap_or("");
+            format!(
+                "{operation} {} {kind} ({} ms there, {} back{lost})",
+                reply.0, fate.there, fate.back
+            )
         });
         wait(fate.back).await;
         match fate {

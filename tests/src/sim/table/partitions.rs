@@ -21,12 +21,17 @@ impl Inner {
         let partitions: Vec<_> = keys.iter().map(|key| self.partition_of(key)).collect();
         let mut full = BTreeMap::new();
         for &partition in &partitions {
-            full.entry(partition).or_insert_with(|| self.is_full(partition, now));
+            full.entry(partition)
+                .or_insert_with(|| self.is_full(partition, now));
         }
         for partition in partitions.iter().filter(|partition| !full[partition]) {
-            self.partitions.spare.entry(*partition).and_modify(|(spare, _)| *spare -= cost);
+            self.partitions
+                .spare
+                .entry(*partition)
+                .and_modify(|(spare, _)| *spare -= cost);
         }
-        self.tally.add("throttles", full.values().any(|full| *full).into());
+        self.tally
+            .add("throttles", full.values().any(|full| *full).into());
         partitions.iter().map(|partition| full[partition]).collect()
     }
 
@@ -42,7 +47,11 @@ impl Inner {
 
     fn is_full(&mut self, partition: u64, now: i64) -> bool {
         let cap = self.faults.partition_cap;
-        let (spare, then) = self.partitions.spare.entry(partition).or_insert((cap / 10.0, now));
+        let (spare, then) = self
+            .partitions
+            .spare
+            .entry(partition)
+            .or_insert((cap / 10.0, now));
         *spare = (*spare + (now - *then) as f64 * cap / 1000.0).min(cap / 10.0);
         *then = now;
         *spare < 1.0

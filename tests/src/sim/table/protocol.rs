@@ -15,7 +15,9 @@ pub(super) fn parse(body: &str) -> Value {
 }
 
 pub(super) fn number(attribute: &Value) -> i128 {
-    attribute["N"].as_str().map_or(0, |digits| digits.parse().expect("Weir stores whole numbers"))
+    attribute["N"].as_str().map_or(0, |digits| {
+        digits.parse().expect("Weir stores whole numbers")
+    })
 }
 
 pub(super) fn key_of(item: &Value) -> Key {
@@ -24,8 +26,12 @@ pub(super) fn key_of(item: &Value) -> Key {
 }
 
 pub(super) fn place((pk, sk): &Key) -> Place {
-    let keys = [("pk", pk), ("sk", sk)].map(|(name, text)| (name.to_owned(), AttributeValue::S(text.clone())));
-    Place::of(&keys.into()).ok().flatten().expect("a bucket's key")
+    let keys = [("pk", pk), ("sk", sk)]
+        .map(|(name, text)| (name.to_owned(), AttributeValue::S(text.clone())));
+    Place::of(&keys.into())
+        .ok()
+        .flatten()
+        .expect("a bucket's key")
 }
 
 pub(super) fn target(write: &Value) -> Key {
@@ -43,7 +49,11 @@ pub(super) fn error(status: u16, kind: &str, mut body: Value) -> Reply {
 }
 
 pub(super) fn throttled(reason: &str) -> Reply {
-    error(400, "ThrottlingException", json!({"throttlingReasons": [{"reason": reason, "resource": TABLE}]}))
+    error(
+        400,
+        "ThrottlingException",
+        json!({"throttlingReasons": [{"reason": reason, "resource": TABLE}]}),
+    )
 }
 
 /// An action's part in a cancelled transaction. Unlike an exception, it does not say what is being throttled.

@@ -16,7 +16,9 @@ impl Inner {
     fn age(&mut self, key: &Key, item: Value, now: i64) -> Value {
         let then = now - self.rng.i64(0..=STALE_MS);
         match self.history.at(key, then).cloned() {
-            Some(old) if old != item && self.strikes("stale reads", |faults| faults.stale_read) => old,
+            Some(old) if old != item && self.strikes("stale reads", |faults| faults.stale_read) => {
+                old
+            }
             _ => item,
         }
     }
@@ -24,7 +26,9 @@ impl Inner {
     /// Whether an item came to its place in the index too lately to be found there.
     fn is_unindexed(&mut self, item: &Value, now: i64) -> bool {
         let then = now - self.rng.i64(0..=KEPT_MS);
-        self.history.at(&key_of(item), then).is_some_and(|old| old[INDEX] != item[INDEX])
+        self.history
+            .at(&key_of(item), then)
+            .is_some_and(|old| old[INDEX] != item[INDEX])
             && self.strikes("index lags", |faults| faults.stale_read)
     }
 }
@@ -32,7 +36,11 @@ impl Inner {
 impl Table {
     pub(super) fn read(&self, operation: &str, request: &Value) -> Reply {
         let (status, body) = self.run(operation, request);
-        let asked = if operation == "BatchGetItem" { &request["RequestItems"][TABLE] } else { request };
+        let asked = if operation == "BatchGetItem" {
+            &request["RequestItems"][TABLE]
+        } else {
+            request
+        };
         let mut inner = self.lock();
         if status != 200 || asked["ConsistentRead"] == true || inner.faults.stale_read == 0.0 {
             return (status, body);
@@ -45,9 +53,16 @@ impl Table {
             items.retain(|item| !inner.is_unindexed(item, self.now()));
             reply["Count"] = items.len().into();
         } else if let Some(keys) = asked["Keys"].as_array() {
-            let found = reply["Responses"][TABLE].as_array().cloned().unwrap_or_default();
+            let found = reply["Responses"][TABLE]
+                .as_array()
+                .cloned()
+                .unwrap_or_default();
             let aged = keys.iter().map(key_of).map(|key| {
-                let item = found.iter().find(|item| key_of(item) == key).cloned().unwrap_or_default();
+                let item = found
+                    .iter()
+                    .find(|item| key_of(item) == key)
+                    .cloned()
+                    .unwrap_or_default();
                 inner.age(&key, item, self.now())
             });
             reply["Responses"][TABLE] = aged.filter(|item| !item.is_null()).collect();

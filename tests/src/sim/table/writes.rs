@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 use weir_rules::Time;
 
-use super::protocol::{Key, Reply, address, error, number, parse, place, target, throttled, throttled_action};
+use super::protocol::{
+    Key, Reply, address, error, number, parse, place, target, throttled, throttled_action,
+};
 use super::{Inner, Table};
 use crate::sim::world::wait;
 
@@ -16,7 +18,10 @@ impl Inner {
 
     /// Books what a bucket's new image adds to its counters.
     fn book(&mut self, key: &Key, new: &Value) {
-        let old = self.history.at(key, i64::MAX).expect("its history has begun");
+        let old = self
+            .history
+            .at(key, i64::MAX)
+            .expect("its history has begun");
         let place = place(key);
         let at = number(&new["updated_at"]) as i64;
         for (name, value) in new.as_object().into_iter().flatten() {
@@ -25,13 +30,20 @@ impl Inner {
                 Some(("total_returned", unit)) => (unit, -1),
                 _ => continue,
             };
-            let cell = (place.bucket.entity.to_string(), unit.into(), at - at % Time::HOUR);
+            let cell = (
+                place.bucket.entity.to_string(),
+                unit.into(),
+                at - at % Time::HOUR,
+            );
             *self.ledger.entry(cell).or_default() += sign * (number(value) - number(&old[name]));
         }
         if !old["closing"].is_null() && new["closing"].is_null() && place.shard.is_none() {
             let terms = parse(new["terms"]["S"].as_str().unwrap_or("{}"));
             self.tally.add("regroups", 1);
-            self.tally.add("regroups above the pinned count", terms["r"].is_number().into());
+            self.tally.add(
+                "regroups above the pinned count",
+                terms["r"].is_number().into(),
+            );
         }
     }
 }
@@ -48,12 +60,15 @@ impl Table {
             if inner.conflicts(&key) {
                 return error(400, "TransactionConflictException", json!({}));
             }
-            inner.sabotage.inspect(|sabotage| sabotage.strip(&mut request));
+            inner
+                .sabotage
+                .inspect(|sabotage| sabotage.strip(&mut request));
         }
         self.begin_history(&key);
         let (status, body) = self.run(operation, &request);
         if status == 200 {
-            let returned = (request["ReturnValues"] == "ALL_NEW").then(|| parse(&body)["Attributes"].take());
+            let returned =
+                (request["ReturnValues"] == "ALL_NEW").then(|| parse(&body)["Attributes"].take());
             self.record(&key, returned.unwrap_or_else(|| self.item(&key)));
         } else {
             self.lock().tally.add("failed conditions", 1);
@@ -63,7 +78,10 @@ impl Table {
 
     pub(super) async fn transact(&self, mut request: Value) -> Reply {
         let actions = request["TransactItems"].as_array().into_iter().flatten();
-        let keys: Vec<_> = actions.filter_map(|action| action.as_object()?.values().next()).map(target).collect();
+        let keys: Vec<_> = actions
+            .filter_map(|action| action.as_object()?.values().next())
+            .map(target)
+            .collect();
         {
             let mut inner = self.lock();
             inner.tally.add("writes", keys.len() as u64);
@@ -75,10 +93,17 @@ impl Table {
             };
             let reasons: Vec<_> = keys.iter().zip(throttles).map(reason).collect();
             if reasons.iter().any(|reason| reason["Code"] != "None") {
-                return error(400, "TransactionCanceledException", json!({ "CancellationReasons": reasons }));
+                return error(
+                    400,
+                    "TransactionCanceledException",
+                    json!({ "CancellationReasons": reasons }),
+                );
             }
             inner.held.extend(keys.iter().cloned());
-            let actions = request["TransactItems"].as_array_mut().into_iter().flatten();
+            let actions = request["TransactItems"]
+                .as_array_mut()
+                .into_iter()
+                .flatten();
             for update in actions.filter_map(|action| action.get_mut("Update")) {
                 inner.sabotage.inspect(|sabotage| sabotage.strip(update));
             }
@@ -107,7 +132,10 @@ impl Table {
     fn record(&self, key: &Key, new: Value) {
         let mut inner = self.lock();
         // Signing keys do not come from the seed, and markers hold what they signed.
-        if ["bucket#", "usage#", "entity#"].iter().any(|kind| key.0.starts_with(kind)) {
+        if ["bucket#", "usage#", "entity#"]
+            .iter()
+            .any(|kind| key.0.starts_with(kind))
+        {
             inner.note(self.now(), || format!("{} {} = {new}", key.0, key.1));
         }
         if key.1 == "bucket" {
@@ -120,10 +148,16 @@ impl Table {
     /// Deletes about half of the items whose TTL has passed, since DynamoDB gets to each in its own time.
     pub(in crate::sim) fn expire_some(&self) {
         let expired: Vec<_> = {
-            let Inner { history, rng, held, .. } = &mut *self.lock();
-            let due = |item: &Value| (1..i128::from(self.now() / 1000)).contains(&number(&item["ttl"]));
+            let Inner {
+                history, rng, held, ..
+            } = &mut *self.lock();
+            let due =
+                |item: &Value| (1..i128::from(self.now() / 1000)).contains(&number(&item["ttl"]));
             let items = history.latest().filter(|(key, _)| !held.contains(*key));
-            items.filter(|(_, item)| due(item) && rng.bool()).map(|(key, _)| key.clone()).collect()
+            items
+                .filter(|(_, item)| due(item) && rng.bool())
+                .map(|(key, _)| key.clone())
+                .collect()
         };
         for key in expired {
             assert_eq!(self.run("DeleteItem", &address(&key)).0, 200);

@@ -1,15 +1,25 @@
 use super::*;
 
 fn level(window: Option<usize>, full: i128, per_ms: i128) -> Level {
-    Level { window, capacity: 1, full, per_ms }
+    Level {
+        window,
+        capacity: 1,
+        full,
+        per_ms,
+    }
 }
 
 /// Each window is a cron, a size and a speed.
 fn schedule(zone: &str, full: i128, windows: &[(&str, i128, i128)]) -> Schedule {
     let windows = windows.iter().enumerate();
-    let windows =
-        windows.map(|(index, (cron, full, speed))| (cron.parse().unwrap(), level(Some(index), *full, *speed)));
-    Schedule::new(level(None, full, 1), windows.collect(), zone.parse().unwrap())
+    let windows = windows.map(|(index, (cron, full, speed))| {
+        (cron.parse().unwrap(), level(Some(index), *full, *speed))
+    });
+    Schedule::new(
+        level(None, full, 1),
+        windows.collect(),
+        zone.parse().unwrap(),
+    )
 }
 
 fn time(text: &str) -> Time {
@@ -18,7 +28,11 @@ fn time(text: &str) -> Time {
 
 #[test]
 fn a_walk_by_days_agrees_with_a_walk_by_minutes() {
-    let windows = [("15-44 0-2,23 * * *", 1 << 40, 7), ("* 12 * * SAT", 5_000_000, 0), ("*/2 1,9 * * *", 1 << 40, 3)];
+    let windows = [
+        ("15-44 0-2,23 * * *", 1 << 40, 7),
+        ("* 12 * * SAT", 5_000_000, 0),
+        ("*/2 1,9 * * *", 1 << 40, 3),
+    ];
     for (zone, middle) in [
         ("America/New_York", time("2025-03-09T07:00:00Z")),
         ("America/New_York", time("2025-11-02T06:00:00Z")),
@@ -43,16 +57,26 @@ fn a_walk_by_days_agrees_with_a_walk_by_minutes() {
                 .find(|(cron, _)| cron.matches_date(local.date()) && cron.matches_minute(minute));
             let level = window.map_or(schedule.base, |(_, level)| *level);
             assert_eq!(schedule.level_at(at), level, "{zone} {at}");
-            assert_eq!(schedule.level_at(at + (Time::MINUTE - 1)), level, "{zone} {at}");
+            assert_eq!(
+                schedule.level_at(at + (Time::MINUTE - 1)),
+                level,
+                "{zone} {at}"
+            );
             balance = balance.min(level.full);
             if local.minute() % 20 == 10 {
                 assert_eq!(schedule.refill(debt, start..at), balance, "{zone} {at}");
                 if balance > most {
-                    assert_eq!(schedule.refilled_at(debt, start, balance), Some(at), "{zone} {at}");
+                    assert_eq!(
+                        schedule.refilled_at(debt, start, balance),
+                        Some(at),
+                        "{zone} {at}"
+                    );
                 }
             }
             most = most.max(balance);
-            balance = level.full.min(balance + level.per_ms * i128::from(Time::MINUTE));
+            balance = level
+                .full
+                .min(balance + level.per_ms * i128::from(Time::MINUTE));
         }
     }
 }
@@ -62,7 +86,10 @@ fn a_wait_is_found_beyond_months_of_short_windows() {
     // Closed every other minute until December, and it takes two minutes to fill.
     let schedule = schedule("Europe/Berlin", 120_000, &[("*/2 * * 1-11 *", 0, 0)]);
     let from = time("2027-01-01T00:00:00Z");
-    assert_eq!(schedule.refilled_at(0, from, 120_000), Some(time("2027-11-30T23:01:00Z")));
+    assert_eq!(
+        schedule.refilled_at(0, from, 120_000),
+        Some(time("2027-11-30T23:01:00Z"))
+    );
 }
 
 #[test]
