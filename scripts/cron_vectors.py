@@ -1,4 +1,4 @@
-"""Write shared/rules/tests/cron_vectors.txt: what cronsim says about many crons.
+"""Write shared/rules/tests/calendar/cron_vectors.txt: what cronsim says about many crons.
 
 Each line is a kind and its values, separated by "|":
 
@@ -20,7 +20,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-OUTPUT = Path(__file__).parent.parent / "shared/rules/tests/cron_vectors.txt"
+OUTPUT = Path(__file__).parent.parent / "shared/rules/tests/calendar/cron_vectors.txt"
 HOUR = 3600
 DAY = 24 * HOUR
 ZONES = ["America/New_York", "Europe/Berlin", "America/Santiago", "Australia/Lord_Howe"]

@@ -222,8 +222,8 @@ fn a_shared_budget_with_no_limits_or_with_inherited_ones_draws_a_warning() {
 #[test]
 fn the_manuals_examples_have_no_mistakes_or_slips() {
     let examples: Vec<_> = concat!(
-        include_str!("../../../docs/policy.md"),
-        include_str!("../../../README.md")
+        include_str!("../../../../docs/policy.md"),
+        include_str!("../../../../README.md")
     )
     .split("```yaml\n")
     .skip(1)

@@ -8,8 +8,8 @@ use weir_aggregation::{Aggregator, Delivery, Report, UsageQuery, Window, repair}
 use weir_limiter::Clock;
 use weir_rules::{Amounts, Name, Namespace, Request, Time};
 
-use crate::history::History;
-use crate::rig::{Fault, Rig, START, all_time, event, parse};
+use super::history::History;
+use super::rig::{Fault, Rig, START, all_time, event, parse};
 
 fn delivery(records: Value) -> Delivery {
     serde_json::from_str(&json!({"Records": records}).to_string()).unwrap()
@@ -84,7 +84,7 @@ async fn the_sample_events_give_the_documented_page_and_metrics() {
         rig.aggregator
             .process(serde_json::from_str::<Delivery>(text).unwrap())
     };
-    let charges = include_str!("../../../events/stream-charges.json");
+    let charges = include_str!("../../../../events/stream-charges.json");
     let first = lines(&sample(charges).await);
     let figures =
         ["Records", "SkippedRecords", "Requests", "StreamLag"].map(|name| first[0][name].clone());
@@ -99,7 +99,10 @@ async fn the_sample_events_give_the_documented_page_and_metrics() {
         json!({"_aws": aws, "Stack": "prod", "Resource": "chat", "Unit": "tokens", "Consumed": 730})
     );
 
-    for nothing_new in [charges, include_str!("../../../events/stream-expiry.json")] {
+    for nothing_new in [
+        charges,
+        include_str!("../../../../events/stream-expiry.json"),
+    ] {
         let lines = lines(&sample(nothing_new).await);
         assert_eq!(
             (
@@ -316,7 +319,7 @@ async fn a_ttl_deletion_amid_a_batch_changes_no_usage() {
     history.charge("key-1/chat", parse(START), 2);
     history.images.clear();
     history.charge("key-1/chat", parse::<Time>(START) + 3 * Time::DAY, 1);
-    let expiry: Value = parse(include_str!("../../../events/stream-expiry.json"));
+    let expiry: Value = parse(include_str!("../../../../events/stream-expiry.json"));
     let records = json!([history.records[0], expiry["Records"][0], history.records[1]]);
     let report = rig.aggregator.process(delivery(records)).await;
     assert_eq!((failures(&report), logged(&report)), (vec![], json!([])));

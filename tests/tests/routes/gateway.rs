@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use weir_http::{GatewayEvent, Grant, Route, problem};
 use weir_tests::{Reply, Weir};
 
-const ACQUIRE: &str = include_str!("../../events/gateway-acquire.json");
-const ME_ACQUIRE: &str = include_str!("../../events/gateway-me-acquire.json");
-const PUT_POLICY: &str = include_str!("../../events/gateway-put-policy.json");
-const USAGE: &str = include_str!("../../events/gateway-usage.json");
+const ACQUIRE: &str = include_str!("../../../events/gateway-acquire.json");
+const ME_ACQUIRE: &str = include_str!("../../../events/gateway-me-acquire.json");
+const PUT_POLICY: &str = include_str!("../../../events/gateway-put-policy.json");
+const USAGE: &str = include_str!("../../../events/gateway-usage.json");
 
 async fn invoke(weir: &Weir, event: &str) -> Reply {
     let event: GatewayEvent = serde_json::from_str(event).unwrap();
@@ -166,7 +166,7 @@ async fn odd_headers_queries_and_bodies_get_an_answer() {
 #[test]
 fn the_template_has_each_route_on_its_function_and_behind_iam() {
     // A route's properties end where the next resource's type begins.
-    let template = include_str!("../../template.yaml");
+    let template = include_str!("../../../template.yaml");
     let resources = template
         .split(" Type: AWS::")
         .filter(|text| text.starts_with("ApiGatewayV2::Route\n"));

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use weir_aggregation::{UsageQuery, UsageRow};
 use weir_rules::{Id, Name, Time};
 
-use crate::rig::parse;
+use super::rig::parse;
 
 /// Made-up writes to bucket items, as stream records and as a plain ledger. A sequence number is a position.
 #[derive(Default)]

@@ -1,13 +1,11 @@
 //! The JSON Schema for policy files agrees with the reader.
 
-mod checker;
-
-use checker::{check, follow, keys, listed};
+use crate::checker::{check, follow, keys, listed};
 use granit_parser::{Event, Parser, ScalarStyle};
 use serde_json::{Value, json};
 
 fn schema() -> Value {
-    serde_json::from_str(include_str!("../../shared/http/policy.schema.json")).unwrap()
+    serde_json::from_str(include_str!("../../../shared/http/policy.schema.json")).unwrap()
 }
 
 /// YAML as an editor sees it, with a type for each plain scalar.
@@ -49,7 +47,7 @@ fn compare_keys(root: &Value, node: &Value, wrap: &dyn Fn(Value) -> Value) -> us
             "{document}"
         );
         records += 1;
-        for (key, field) in checker::entries(&node["properties"]) {
+        for (key, field) in crate::checker::entries(&node["properties"]) {
             assert!(
                 [field, follow(root, field)]
                     .iter()
@@ -63,7 +61,7 @@ fn compare_keys(root: &Value, node: &Value, wrap: &dyn Fn(Value) -> Value) -> us
     } else if let Some(item) = node.get("items") {
         records += compare_keys(root, item, &|value| wrap(json!([value])));
     } else {
-        records += checker::items(&node["anyOf"])
+        records += crate::checker::items(&node["anyOf"])
             .map(|option| compare_keys(root, option, wrap))
             .sum::<usize>();
     }
@@ -82,14 +80,14 @@ fn each_level_has_the_readers_keys_and_describes_them() {
 
 #[test]
 fn the_policies_in_the_docs_and_the_example_pass() {
-    let blocks = include_str!("../../docs/policy.md")
+    let blocks = include_str!("../../../docs/policy.md")
         .split("```yaml\n")
         .skip(1);
     let mut policies: Vec<_> = blocks
         .map(|block| block.split("```").next().unwrap())
         .collect();
     assert!(policies.len() >= 5);
-    policies.push(include_str!("../../examples/llm-gateway/policy.yaml"));
+    policies.push(include_str!("../../../examples/llm-gateway/policy.yaml"));
     policies.push("{mode: null, entities: {a: null}, limits: {q: {rate: null, reset: ['@daily'], capacity: 1}}}");
     let schema = schema();
     for policy in policies {

@@ -1,13 +1,11 @@
 //! The table that `weir dev` creates is the one that the template deploys.
 
 #[allow(dead_code, reason = "other tests use the rest")]
-mod template;
-
 use serde_json::{Value, json};
 use weir_local::{Engine, FOLLOWED_SORT_KEY, TABLE};
 
 fn resources() -> Value {
-    template::template()["Resources"].take()
+    crate::template::template()["Resources"].take()
 }
 
 #[tokio::test]
@@ -66,7 +64,7 @@ fn the_local_stream_has_the_templates_filter() {
 
 #[test]
 fn warm_throughput_is_off_unless_it_is_asked_for_and_never_below_a_new_tables() {
-    let template = template::template();
+    let template = crate::template::template();
     let parameter = &template["Parameters"]["WarmWriteUnits"];
     assert_eq!(parameter["Default"], "");
     assert_eq!(

@@ -9,7 +9,7 @@ use weir_limiter::{Clock, Error, Limiter, Settings};
 use weir_local::{Engine, ManualClock, store_with};
 use weir_rules::{Namespace, Time};
 
-use crate::history::History;
+use super::history::History;
 
 pub const START: &str = "2027-03-01T10:00:00Z";
 

@@ -1,5 +1,4 @@
 //! The periods of a quota that resets on the billing day.
-#![cfg(test)]
 
 use weir_rules::{Billing, Limit, LimitSpec, Reset, Time};
 

@@ -1,8 +1,6 @@
 //! What a refusal costs, and how exact it is.
 
-mod fleet;
-
-use fleet::{asking, bucket_writes, shards, take, take_on, tuned};
+use crate::fleet::{asking, bucket_writes, shards, take, take_on, tuned};
 use weir_tests::Fault;
 
 fn ten_a_minute(shards: u8) -> String {

@@ -7,8 +7,8 @@ use weir_rules::{BucketId, Namespace, Request, Standing, Time};
 use weir_store::{Place, Read};
 use weir_tests::Weir;
 
-use crate::model::{Answer, Figures, Policy};
-use crate::terms::{CYCLE, Kind, Terms, UNITS};
+use super::model::{Answer, Figures, Policy};
+use super::terms::{CYCLE, Kind, Terms, UNITS};
 
 pub struct Run {
     pub seed: u64,

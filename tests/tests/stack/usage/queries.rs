@@ -5,8 +5,8 @@ use weir_aggregation::{UsageQuery, Window, usage};
 use weir_limiter::{Clock, Error};
 use weir_rules::Time;
 
-use crate::history::History;
-use crate::rig::{Rig, START, all_time, parse};
+use super::history::History;
+use super::rig::{Rig, START, all_time, parse};
 
 const WINDOWS: [Window; 3] = [Window::Hour, Window::Day, Window::Month];
 

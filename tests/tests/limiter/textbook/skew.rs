@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::Answer;
-use crate::run::Run;
-use crate::terms::{Kind, MINUTE, PARTS, Terms, next_minute, next_reset};
+use super::model::Answer;
+use super::run::Run;
+use super::terms::{Kind, MINUTE, PARTS, Terms, next_minute, next_reset};
 
 /// The most that a clock is off, either way.
 const SKEW: i64 = 3000;

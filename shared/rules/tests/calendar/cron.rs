@@ -1,5 +1,4 @@
 //! Cron against cronsim's answers, which `scripts/cron_vectors.py` records.
-#![cfg(test)]
 
 use weir_rules::{Cron, Time, Zone};
 

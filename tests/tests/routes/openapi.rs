@@ -1,10 +1,8 @@
 //! The OpenAPI file says what the routes really take and answer.
 
-mod checker;
-
 use std::collections::{BTreeSet, HashSet};
 
-use checker::{check, entries, follow, items, keys, listed};
+use crate::checker::{check, entries, follow, items, keys, listed};
 use serde_json::{Value, json};
 use weir_http::Route;
 use weir_tests::{Fault, Reply, Weir};

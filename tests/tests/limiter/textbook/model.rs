@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::terms::{CYCLE, Kind, PARTS, Terms, next_minute, next_reset};
+use super::terms::{CYCLE, Kind, PARTS, Terms, next_minute, next_reset};
 
 pub type Policy = BTreeMap<String, Terms>;
 

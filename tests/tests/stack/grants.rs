@@ -1,11 +1,9 @@
 //! The template's grants and roles allow what they should, and no more.
 
-mod template;
-
 use std::collections::BTreeSet;
 
+use crate::template::{resources, template, texts};
 use serde_json::{Value, json};
-use template::{resources, template, texts};
 use weir_http::{Grant, Route};
 use weir_tests::{Fault, StoreCall, Weir};
 

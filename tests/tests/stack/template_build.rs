@@ -1,8 +1,6 @@
 //! `sam build` makes binaries of the template's architecture, whatever the host's is.
 
 #[allow(dead_code, reason = "other tests use the rest")]
-mod template;
-
 use serde_json::{Value, json};
 
 /// As `cargo metadata` gives it, which is where Cargo Lambda reads its settings.
@@ -44,8 +42,8 @@ fn every_function_is_built_for_the_architecture_that_the_template_names() {
         "a package overrides the settings"
     );
 
-    let globals = template::template()["Globals"]["Function"].take();
-    let functions = template::resources("AWS::Serverless::Function");
+    let globals = crate::template::template()["Globals"]["Function"].take();
+    let functions = crate::template::resources("AWS::Serverless::Function");
     assert!(!functions.is_empty());
     for function in functions {
         let property = |name: &str| function.get(name).unwrap_or(&globals[name]);

@@ -1,12 +1,10 @@
 //! What the dashboard and the alarms name is really printed, and a flood does not flood the log.
 
-mod template;
-
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
+use crate::template::{resources, texts};
 use serde_json::{Value, json};
-use template::{resources, texts};
 use weir_http::Telemetry;
 use weir_tests::{Fault, Setup, Weir};
 

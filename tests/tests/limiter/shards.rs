@@ -1,11 +1,9 @@
 //! Sharded buckets: charging, gathering, regrouping, growing and shrinking.
 
-mod fleet;
-
 use std::collections::BTreeMap;
 use std::pin::{Pin, pin};
 
-use fleet::{asking, bucket_writes, shards, take, take_on, tuned, writes_bucket};
+use crate::fleet::{asking, bucket_writes, shards, take, take_on, tuned, writes_bucket};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use weir_tests::{Fault, Reply, StoreCall, Weir};

@@ -1,0 +1,4 @@
+//! Crons and billing days.
+
+mod billing;
+mod cron;

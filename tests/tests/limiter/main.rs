@@ -1,0 +1,17 @@
+//! Decisions: what the limiter admits, charges and returns.
+
+mod calendar;
+mod cascade;
+mod changes;
+mod coalescing;
+mod dynamodb;
+mod fleet;
+mod idempotency;
+mod leases;
+mod outages;
+mod overload;
+mod refusals;
+mod shards;
+mod stored_format;
+mod textbook;
+mod widest_call;

@@ -1,0 +1,14 @@
+//! The HTTP API: its bodies, errors and documents, and the administering routes.
+
+mod admin;
+mod bad_input;
+mod checker;
+mod gateway;
+mod http;
+mod messages;
+mod openapi;
+mod policy;
+mod policy_relations;
+mod races;
+mod schema;
+mod size_limits;

@@ -1,0 +1,9 @@
+//! The deployed stack: its template, and the usage and metrics that come from the stream.
+
+mod dashboard;
+mod dev_stream;
+mod grants;
+mod template;
+mod template_build;
+mod template_table;
+mod usage;
