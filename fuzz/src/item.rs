@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use weir_rules::{Amounts, BucketId, Guess, Id, Limits, Name, Outlook, State, Time, regroup, roll};
-use weir_store::{Item, Meter, Place, Stored};
+use weir_store::{BucketItem, BucketItemId, Counters, Item};
 
 static LIMITS: LazyLock<Limits> = LazyLock::new(|| {
     let text = "limits: {a: {rate: 60/min}, b: {capacity: 100, reset: '@daily'}, c: {capacity: 9, reset_after: 5h}}";
@@ -25,8 +25,8 @@ pub fn item(bytes: &[u8]) -> Option<()> {
     let item: Item = attributes
         .map(|(name, value)| (name.into(), AttributeValue::S(value.into())))
         .collect();
-    let _ = (Place::of(&item), Meter::decode(&item));
-    let mut stored = Stored::decode(&item).ok()?;
+    let _ = (BucketItemId::of(&item), Counters::decode(&item));
+    let mut stored = BucketItem::decode(&item).ok()?;
     // Once as terms of other limits, and once as terms of these.
     for fingerprint in [!LIMITS.fingerprint(), LIMITS.fingerprint()] {
         Arc::make_mut(&mut stored.state.terms).fingerprint = fingerprint;
@@ -38,12 +38,12 @@ pub fn item(bytes: &[u8]) -> Option<()> {
 }
 
 fn reckon(
-    Stored {
+    BucketItem {
         state,
         writes,
         closing,
         ..
-    }: &Stored,
+    }: &BucketItem,
     now: Time,
 ) {
     let id = Id::default_resource();

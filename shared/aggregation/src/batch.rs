@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use aws_lambda_events::dynamodb::EventRecord;
 use weir_rules::Time;
-use weir_store::{Item, Place, StoreError};
+use weir_store::{BucketItemId, Item, StoreError};
 
 use crate::Delivery;
 
@@ -26,9 +26,9 @@ pub(crate) struct Write {
 #[derive(Default)]
 pub(crate) struct Batch {
     /// Each item's writes, oldest first.
-    pub places: BTreeMap<Place, Vec<Write>>,
+    pub places: BTreeMap<BucketItemId, Vec<Write>>,
     /// The last images of items whose TTL ran out.
-    pub expired: Vec<(Place, Item)>,
+    pub expired: Vec<(BucketItemId, Item)>,
     pub unreadable: Vec<(Origin, StoreError)>,
     pub records: usize,
     /// When the oldest record entered the stream.
@@ -71,7 +71,7 @@ impl Batch {
             .into_iter()
             .chain(millis.map(Time::from_millis))
             .min();
-        let Some(place) = Place::of(&record.change.keys.into())? else {
+        let Some(place) = BucketItemId::of(&record.change.keys.into())? else {
             return Ok(());
         };
         if record.event_name == "REMOVE" {

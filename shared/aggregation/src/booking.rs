@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures_util::{StreamExt, stream};
 use tokio::time::Instant;
 use weir_rules::Time;
-use weir_store::{Delta, Meter, Place, Store, StoreError};
+use weir_store::{BucketItemId, Counters, Delta, Store, StoreError};
 
 use crate::aggregator::before;
 use crate::batch::{Batch, Origin, Write};
@@ -24,7 +24,7 @@ pub(crate) struct Outcome {
 
 /// What a batch adds to one snapshot.
 struct Booking {
-    place: Place,
+    place: BucketItemId,
     origins: Vec<Origin>,
     deltas: Vec<Delta>,
 }
@@ -97,7 +97,7 @@ fn is_hopeless(error: &StoreError) -> bool {
 
 /// One item's deltas, a booking for each day.
 fn bookings(
-    place: &Place,
+    place: &BucketItemId,
     writes: &[Write],
     skipped: &mut Vec<(Origin, StoreError)>,
 ) -> Vec<Booking> {
@@ -144,6 +144,6 @@ fn bookings(
 }
 
 fn delta(write: &Write) -> Result<Delta, StoreError> {
-    let old = write.old.as_ref().map(Meter::decode).transpose()?;
-    Delta::between(old.as_ref(), &Meter::decode(&write.new)?)
+    let old = write.old.as_ref().map(Counters::decode).transpose()?;
+    Delta::between(old.as_ref(), &Counters::decode(&write.new)?)
 }

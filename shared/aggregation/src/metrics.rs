@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use weir_limiter::Limiter;
 use weir_rules::{BucketId, Name, Policy, Time};
-use weir_store::{Delta, Stored};
+use weir_store::{BucketItem, Delta};
 
 use crate::aggregator::before;
 use crate::batch::Batch;
@@ -97,7 +97,13 @@ impl Counted {
             .filter(|(place, _)| self.writes.contains_key(&place.bucket));
         counted
             .filter_map(|(_, writes)| {
-                Some(Stored::decode(&writes.last()?.new).ok()?.state.terms.shards)
+                Some(
+                    BucketItem::decode(&writes.last()?.new)
+                        .ok()?
+                        .state
+                        .terms
+                        .shards,
+                )
             })
             .max()
     }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, stream};
 use tokio::time::Instant;
-use weir_limiter::{Error, Limiter, Sighting};
+use weir_limiter::{Error, Limiter, Observation};
 use weir_rules::{Amounts, BucketId, Name};
-use weir_store::{Item, Meter, Place, Stored};
+use weir_store::{BucketItem, BucketItemId, Counters, Item};
 
 use crate::aggregator::before;
 use crate::batch::Write;
@@ -20,11 +20,11 @@ const SAMPLE: u64 = 50;
 /// Gives what failed. That never fails the batch, since the next request does the same work.
 pub(crate) async fn tend(
     limiter: &Limiter,
-    places: &BTreeMap<Place, Vec<Write>>,
-    expired: &[(Place, Item)],
+    places: &BTreeMap<BucketItemId, Vec<Write>>,
+    expired: &[(BucketItemId, Item)],
     deadline: Instant,
 ) -> Vec<Error> {
-    let mut buckets = BTreeMap::<BucketId, Vec<Sighting>>::new();
+    let mut buckets = BTreeMap::<BucketId, Vec<Observation>>::new();
     for sighting in places
         .iter()
         .filter_map(|(place, writes)| sighting(place, writes))
@@ -35,8 +35,8 @@ pub(crate) async fn tend(
             .or_default()
             .push(sighting);
     }
-    let tend_one = |sightings: Vec<Sighting>| async move {
-        before(deadline, limiter.tend(&sightings)).await?.err()
+    let tend_one = |sightings: Vec<Observation>| async move {
+        before(deadline, limiter.maintain(&sightings)).await?.err()
     };
     let outcomes: Vec<_> = stream::iter(buckets.into_values())
         .map(tend_one)
@@ -48,14 +48,14 @@ pub(crate) async fn tend(
 
 /// Only an item that was charged is looked at. Otherwise a late stream would roll an idle bucket for ever, each
 /// roll's record prompting the next.
-fn sighting(place: &Place, writes: &[Write]) -> Option<Sighting> {
+fn sighting(place: &BucketItemId, writes: &[Write]) -> Option<Observation> {
     let last = &writes.last()?.new;
-    let (item, after) = (Stored::decode(last).ok()?, Meter::decode(last).ok()?);
+    let (item, after) = (BucketItem::decode(last).ok()?, Counters::decode(last).ok()?);
     let before = writes
         .first()?
         .old
         .as_ref()
-        .map(Meter::decode)
+        .map(Counters::decode)
         .transpose()
         .ok()?
         .unwrap_or_default();
@@ -66,9 +66,9 @@ fn sighting(place: &Place, writes: &[Write]) -> Option<Sighting> {
     // Earlier generations may have had fewer shards, and so a rate that says nothing of this one's.
     let generation = item.state.terms.generation;
     let earlier = writes.partition_point(|write| {
-        Stored::decode(&write.new).is_ok_and(|seen| seen.state.terms.generation < generation)
+        BucketItem::decode(&write.new).is_ok_and(|seen| seen.state.terms.generation < generation)
     });
-    let first = Stored::decode(&writes.get(earlier)?.new).ok()?;
+    let first = BucketItem::decode(&writes.get(earlier)?.new).ok()?;
     let (count, millis) = (
         item.writes.saturating_sub(first.writes),
         item.state.updated_at - first.state.updated_at,
@@ -79,7 +79,7 @@ fn sighting(place: &Place, writes: &[Write]) -> Option<Sighting> {
         0
     };
     let consumed =
-        |meter: &Meter, unit: &Name| meter.counts.get(unit).map_or(0, |count| count.consumed);
+        |meter: &Counters, unit: &Name| meter.counts.get(unit).map_or(0, |count| count.consumed);
     let each = |unit: &Name| {
         u64::try_from(consumed(&after, unit).saturating_sub(consumed(&before, unit)))
             .map_or(0, |all| all.div_ceil(writes.len() as u64))
@@ -89,7 +89,7 @@ fn sighting(place: &Place, writes: &[Write]) -> Option<Sighting> {
         .keys()
         .map(|unit| (unit.clone(), each(unit)))
         .collect();
-    Some(Sighting {
+    Some(Observation {
         place: place.clone(),
         item,
         rate,
@@ -98,11 +98,11 @@ fn sighting(place: &Place, writes: &[Write]) -> Option<Sighting> {
 }
 
 /// A shard that expired in a bucket that had grown. With no request to shrink it, its root would stay for good.
-fn abandoned((place, item): &(Place, Item)) -> Option<Sighting> {
-    let item = Stored::decode(item)
+fn abandoned((place, item): &(BucketItemId, Item)) -> Option<Observation> {
+    let item = BucketItem::decode(item)
         .ok()
         .filter(|item| item.state.terms.shards > item.state.terms.least)?;
-    Some(Sighting {
+    Some(Observation {
         place: place.clone(),
         item,
         rate: 0,

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 use serde_json::json;
-use weir_rules::{Decision, Id, Name, Source, Standing, Time};
+use weir_rules::{Decision, Id, LimitStatus, Name, Source, Time};
 
 use crate::rate_headers::{self, is_violated, retry_after_s};
 use crate::reply::{self, Outcome, Problem};
 
 pub(crate) struct Answer<'a> {
     decision: &'a Decision,
-    shown: Vec<&'a Standing>,
+    shown: Vec<&'a LimitStatus>,
 }
 
 #[derive(Serialize)]
@@ -99,7 +99,7 @@ impl<'a> Answer<'a> {
             .filter(|limit| is_violated(limit))
             .max_by_key(|limit| limit.retry_after_ms);
         let cause = match longest {
-            Some(Standing {
+            Some(LimitStatus {
                 name,
                 entity,
                 resource,
@@ -147,8 +147,8 @@ impl<'a> Answer<'a> {
     }
 }
 
-impl<'a> From<&'a Standing> for Row<'a> {
-    fn from(limit: &'a Standing) -> Self {
+impl<'a> From<&'a LimitStatus> for Row<'a> {
+    fn from(limit: &'a LimitStatus) -> Self {
         Self {
             entity: &limit.entity,
             resource: &limit.resource,
@@ -171,8 +171,8 @@ impl<'a> From<&'a Standing> for Row<'a> {
 mod tests {
     use super::*;
 
-    fn limit(entity: &str, name: &str, remaining: i64, retry_after_ms: u64) -> Standing {
-        Standing {
+    fn limit(entity: &str, name: &str, remaining: i64, retry_after_ms: u64) -> LimitStatus {
+        LimitStatus {
             entity: entity.parse().unwrap(),
             resource: Id::default_resource(),
             name: name.parse().unwrap(),
@@ -191,7 +191,7 @@ mod tests {
         }
     }
 
-    fn decide(limits: Vec<Standing>) -> Decision {
+    fn decide(limits: Vec<LimitStatus>) -> Decision {
         let retry_after_ms = limits
             .iter()
             .filter(|l| !l.soft)
@@ -212,7 +212,7 @@ mod tests {
 
     #[test]
     fn an_end_user_gets_the_true_wait_and_nothing_else_of_the_parent() {
-        let parent = Standing {
+        let parent = LimitStatus {
             capacity: 7777,
             ..limit("acme", "rpm", -4242, 9500)
         };
@@ -241,7 +241,7 @@ mod tests {
 
     #[test]
     fn a_soft_limit_is_neither_violated_nor_the_tightest() {
-        let soft = Standing {
+        let soft = LimitStatus {
             soft: true,
             ..limit("key", "trial", -9, 50_000)
         };
@@ -258,7 +258,7 @@ mod tests {
 
     #[test]
     fn the_largest_figures_and_the_most_names_still_make_small_valid_headers() {
-        let huge = |n| Standing {
+        let huge = |n| LimitStatus {
             capacity: u64::MAX,
             full_in_ms: u64::MAX,
             window_ms: u64::MAX,

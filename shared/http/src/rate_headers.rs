@@ -3,7 +3,7 @@
 use std::{cmp::Ordering, collections::HashSet};
 
 use http::{Response, header::RETRY_AFTER};
-use weir_rules::{Decision, Standing};
+use weir_rules::{Decision, LimitStatus};
 
 use crate::reply::WithHeader;
 
@@ -14,7 +14,7 @@ const MAX_INTEGER: u64 = 999_999_999_999_999;
 const MAX_NAMES: usize = 32;
 
 /// Whether this limit refuses the request.
-pub(crate) fn is_violated(limit: &Standing) -> bool {
+pub(crate) fn is_violated(limit: &LimitStatus) -> bool {
     limit.exceeded && !limit.soft
 }
 
@@ -27,7 +27,7 @@ pub(crate) fn retry_after_s(decision: &Decision) -> u64 {
 pub(crate) fn add(
     mut response: Response<String>,
     decision: &Decision,
-    shown: &[&Standing],
+    shown: &[&LimitStatus],
 ) -> Response<String> {
     if !decision.allowed {
         response = response.with(RETRY_AFTER, retry_after_s(decision));
@@ -38,7 +38,7 @@ pub(crate) fn add(
     let Some(tightest) = limits.first() else {
         return response;
     };
-    let reset_s = |limit: &Standing| match is_violated(limit) {
+    let reset_s = |limit: &LimitStatus| match is_violated(limit) {
         true => limit
             .retry_after_ms
             .div_ceil(1000)
@@ -64,15 +64,15 @@ pub(crate) fn add(
         .with("ratelimit", balances.collect::<Vec<_>>().join(", "))
 }
 
-fn left(limit: &Standing) -> u64 {
+fn left(limit: &LimitStatus) -> u64 {
     limit.remaining.try_into().unwrap_or(0)
 }
 
 /// Enforced before soft, and soft before bypassed; then the longest refusal; then room for the fewest more requests like this one,
 /// which compares limits in different units; then the slowest to fill.
-fn tighter_first(a: &Standing, b: &Standing) -> Ordering {
-    let wait = |limit: &Standing| is_violated(limit).then_some(limit.retry_after_ms);
-    let room = |of: &Standing, other: &Standing| {
+fn tighter_first(a: &LimitStatus, b: &LimitStatus) -> Ordering {
+    let wait = |limit: &LimitStatus| is_violated(limit).then_some(limit.retry_after_ms);
+    let room = |of: &LimitStatus, other: &LimitStatus| {
         i128::from(of.remaining) * i128::from(other.requested.max(1))
     };
     (a.bypassed, a.soft)

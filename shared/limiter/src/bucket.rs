@@ -3,7 +3,7 @@
 use weir_rules::{
     BucketId, Closing, Counts, Draws, Edit, Generation, Guess, Limits, Outlook, State, Time, roll,
 };
-use weir_store::{Action, Guard, Place, Read, StoreError, Stored, Write, Written};
+use weir_store::{Action, BucketItem, BucketItemId, Guard, Read, StoreError, Write, Written};
 
 use crate::view::{SharedView, View};
 use crate::{Error, call::Call, regroup::Needs};
@@ -91,15 +91,19 @@ impl<'a> Bucket<'a> {
             .holding(view.traffic.hold(self.call.now))
     }
 
-    pub fn place(&self, shard: Option<u8>) -> Place {
-        Place {
+    pub fn place(&self, shard: Option<u8>) -> BucketItemId {
+        BucketItemId {
             bucket: self.id.clone(),
             shard,
         }
     }
 
     /// Reads items into the view, and gives the first.
-    pub async fn read(&self, shards: &[Option<u8>], read: Read) -> Result<Option<Stored>, Error> {
+    pub async fn read(
+        &self,
+        shards: &[Option<u8>],
+        read: Read,
+    ) -> Result<Option<BucketItem>, Error> {
         let places: Vec<_> = shards.iter().map(|shard| self.place(*shard)).collect();
         let items = self
             .call
@@ -337,7 +341,7 @@ impl<'a> Bucket<'a> {
     }
 
     /// Takes note of the item that a write left, or that its condition failed on.
-    pub fn answered(&self, plan: &Plan, applied: bool, item: Option<Stored>) -> Sent {
+    pub fn answered(&self, plan: &Plan, applied: bool, item: Option<BucketItem>) -> Sent {
         let mut view = self.view.lock();
         if let Some(item) = item
             .as_ref()

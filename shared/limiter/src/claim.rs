@@ -1,7 +1,7 @@
 //! Claims on buckets, judged and charged all or nothing.
 
 use futures_util::future::{join_all, try_join_all};
-use weir_rules::{Amounts, Counts, Never, Outlook, Standing, State, Time};
+use weir_rules::{Amounts, Counts, LimitStatus, Never, Outlook, State, Time};
 use weir_store::Read;
 
 use crate::bucket::{Bucket, Plan, Sent};
@@ -28,7 +28,7 @@ pub(crate) struct Claim<'a> {
 pub(crate) struct Verdict {
     /// 0 if the claims fit.
     pub wait_ms: u64,
-    pub limits: Vec<Standing>,
+    pub limits: Vec<LimitStatus>,
 }
 
 impl<'a> Claim<'a> {
@@ -133,7 +133,7 @@ impl<'a> Claim<'a> {
             .await
     }
 
-    pub fn standings(&self, outlook: &Outlook, charged: bool) -> Vec<Standing> {
+    pub fn standings(&self, outlook: &Outlook, charged: bool) -> Vec<LimitStatus> {
         let (id, now) = (&self.bucket.id, self.bucket.call.now);
         if !self.bypassed {
             return outlook.standings(id, &self.amounts, charged, now);
@@ -142,7 +142,7 @@ impl<'a> Claim<'a> {
             .standings(id, &Amounts::new(), true, now)
             .into_iter();
         unasked
-            .map(|standing| Standing {
+            .map(|standing| LimitStatus {
                 exceeded: false,
                 bypassed: true,
                 ..standing
@@ -151,7 +151,7 @@ impl<'a> Claim<'a> {
     }
 
     /// The figures just after a charge. On a crowded bucket, one shard's stand as an estimate of the whole.
-    fn standings_after(&self, Taken { parts, after }: &Taken) -> Vec<Standing> {
+    fn standings_after(&self, Taken { parts, after }: &Taken) -> Vec<LimitStatus> {
         let bucket = &self.bucket;
         let crowded = || {
             bucket.call.limiter.settings().tuning

@@ -3,7 +3,7 @@
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, future::try_join3};
 use weir_rules::{
-    BucketId, Decision, Id, Invalid, Namespace, OnUnavailable, Policy, Request, Standing, Time,
+    BucketId, Decision, Id, Invalid, LimitStatus, Namespace, OnUnavailable, Policy, Request, Time,
 };
 use weir_store::Read;
 
@@ -216,7 +216,7 @@ impl Call<'_> {
             self.or_first_key(namespace, keys).await?,
             self.limiter.random_id(),
         );
-        let admit = |claims: &[Claim], limits: Vec<Standing>, counted: Vec<Part>| {
+        let admit = |claims: &[Claim], limits: Vec<LimitStatus>, counted: Vec<Part>| {
             let (expires_at, requests) = (
                 self.now + ttl,
                 requests
@@ -253,7 +253,7 @@ impl Call<'_> {
         policy_revision: u64,
         claims: &mut [Claim<'_>],
         once: Option<Once>,
-        admit: impl Fn(&[Claim], Vec<Standing>, Vec<Part>) -> Admission,
+        admit: impl Fn(&[Claim], Vec<LimitStatus>, Vec<Part>) -> Admission,
     ) -> Result<Decision, Error> {
         let mut once = match once {
             Some(once) => once,

@@ -1,4 +1,4 @@
-use weir_rules::{Id, Invalid, Name, Namespace, Standing, Time};
+use weir_rules::{Id, Invalid, LimitStatus, Name, Namespace, Time};
 use weir_store::StoreError;
 
 /// Why there is no decision. "Not yet" is a decision, never an error.
@@ -44,8 +44,8 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn never_fits(standing: &Standing) -> Self {
-        let Standing {
+    pub(crate) fn never_fits(standing: &LimitStatus) -> Self {
+        let LimitStatus {
             name,
             entity,
             resource,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures_util::future::BoxFuture;
 use serde::Serialize;
-use weir_rules::{Amounts, BucketId, Id, Name, Resolved, Standing, Time};
+use weir_rules::{Amounts, BucketId, Id, LimitStatus, Name, Resolved, Time};
 use weir_store::Read;
 
 use crate::{Error, Limiter, bucket::Bucket, call::Call};
@@ -18,7 +18,7 @@ pub struct Inspection {
     pub parent: Option<Id>,
     pub regrouping: bool,
     /// Where each limit stands, over all shards.
-    pub limits: Vec<Standing>,
+    pub limits: Vec<LimitStatus>,
     /// The items that are stored and take charges.
     pub states: Vec<ShardState>,
 }

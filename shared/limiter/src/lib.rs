@@ -45,7 +45,7 @@ pub use lease::fuzz_lease;
 pub use limiter::Limiter;
 pub use settings::Settings;
 pub use settle::Settled;
-pub use tend::Sighting;
+pub use tend::Observation;
 
 /// Everything behind a lock here is a cache or a hint, which a panic elsewhere cannot make unsafe to use.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use tokio::time::Instant;
 use weir_rules::{Closing, Edit, State, regroup, roll};
-use weir_store::{Action, Guard, Read, Stored};
+use weir_store::{Action, BucketItem, Guard, Read};
 
 use crate::{Error, bucket::Bucket, view::View};
 
@@ -82,7 +82,7 @@ impl Bucket<'_> {
         let can_roll = self.limits.shards() == 1 && view.shard_count() == 1 && !needs.rolled;
         view.root
             .as_ref()
-            .map_or(can_roll, |Stored { state, closing, .. }| {
+            .map_or(can_roll, |BucketItem { state, closing, .. }| {
                 let usable = state.is_current(&self.limits, self.now(view))
                     && !(needs.opening && state.has_closed_session());
                 closing.is_none() && (usable || can_roll && self.is_confirmed(view))
@@ -124,7 +124,7 @@ impl Bucket<'_> {
     }
 
     /// Gives whoever closed the root a moment to finish, then finishes for them.
-    async fn wait_out(&mut self, closed: &Stored) -> Result<(), Error> {
+    async fn wait_out(&mut self, closed: &BucketItem) -> Result<(), Error> {
         let abandoned = closed
             .closing
             .as_ref()
@@ -200,7 +200,7 @@ impl Bucket<'_> {
     }
 
     /// A shard's final state, or `None` if the regroup is already over.
-    async fn seal(&self, root: &State, shard: u8) -> Result<Option<Stored>, Error> {
+    async fn seal(&self, root: &State, shard: u8) -> Result<Option<BucketItem>, Error> {
         let generation = root.terms.generation;
         loop {
             let closing = Closing {

@@ -4,7 +4,7 @@
 use futures_util::future::{join_all, try_join_all};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use weir_rules::{Decision, Namespace, Outlook, Standing};
+use weir_rules::{Decision, LimitStatus, Namespace, Outlook};
 use weir_store::Marker;
 
 use crate::claim::{Claim, Verdict};
@@ -104,7 +104,7 @@ impl Call<'_> {
         &self,
         claims: &mut [Claim<'_>],
         once: &mut Once,
-        admit: impl Fn(&[Claim], Vec<Standing>, Vec<Part>) -> Admission,
+        admit: impl Fn(&[Claim], Vec<LimitStatus>, Vec<Part>) -> Admission,
     ) -> Result<Keyed, Error> {
         let mut setbacks: Vec<Setbacks> = claims.iter().map(|_| Setbacks::default()).collect();
         // Only a gather too wide for the transaction takes some of its parts beforehand.
@@ -204,7 +204,7 @@ impl Call<'_> {
 
 impl Claim<'_> {
     /// The figures as they will be once the transaction applies.
-    fn standings_if(&self, staged: &Staged) -> Vec<Standing> {
+    fn standings_if(&self, staged: &Staged) -> Vec<LimitStatus> {
         let bucket = &self.bucket;
         let view = bucket.view.lock();
         let planned = |shard| {

@@ -2,16 +2,16 @@
 
 use futures_util::future::BoxFuture;
 use weir_rules::{Amounts, Closing, Counts, Time, is_uneven};
-use weir_store::{Place, Read, Stored};
+use weir_store::{BucketItem, BucketItemId, Read};
 
 use crate::{Error, Limiter, bucket::Bucket, call::Call, pressure::HOT, regroup::Needs};
 
 /// What a batch of stream records showed of one bucket item.
 #[derive(Clone, Debug)]
-pub struct Sighting {
-    pub place: Place,
+pub struct Observation {
+    pub place: BucketItemId,
     /// The item as the batch left it, or as it was when it expired.
-    pub item: Stored,
+    pub item: BucketItem,
     /// Writes a second, or 0 if the batch held too few to tell.
     pub rate: u64,
     /// What the average write consumed.
@@ -21,17 +21,20 @@ pub struct Sighting {
 impl Limiter {
     /// Rolls, grows, shrinks or levels one bucket, as its sightings call for. They only prompt a look: what is done
     /// goes by the table, so old or repeated records change nothing.
-    pub fn tend<'a>(&'a self, sightings: &'a [Sighting]) -> BoxFuture<'a, Result<(), Error>> {
+    pub fn maintain<'a>(
+        &'a self,
+        sightings: &'a [Observation],
+    ) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
             let call = Call::new(self);
             let recent =
-                |seen: &&Sighting| call.now - seen.item.state.updated_at < 30 * Time::SECOND;
+                |seen: &&Observation| call.now - seen.item.state.updated_at < 30 * Time::SECOND;
             let hot = sightings
                 .iter()
                 .filter(recent)
                 .filter(|seen| seen.rate > HOT)
                 .max_by_key(|seen| seen.rate);
-            let due = |seen: &&Sighting| {
+            let due = |seen: &&Observation| {
                 seen.item.state.terms.until <= call.now
                     || seen.item.closing.is_some()
                     || seen.item.state.is_drained(call.now)

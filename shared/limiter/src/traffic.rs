@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use weir_rules::{Hold, Time};
-use weir_store::Stored;
+use weir_store::BucketItem;
 
 /// Above this many writes a second on one item, writers should expect each other.
 pub(crate) const BUSY: u64 = 20;
@@ -40,7 +40,7 @@ pub(crate) struct Traffic {
 }
 
 impl Traffic {
-    pub fn see(&mut self, shard: Option<u8>, item: &Stored, now: Time) {
+    pub fn see(&mut self, shard: Option<u8>, item: &BucketItem, now: Time) {
         let (version, then) = *self.samples.entry(shard).or_insert((item.version, now));
         let (writes, millis) = (item.version.saturating_sub(version), (now - then).abs());
         let measured = (writes.saturating_mul(1000) / millis.max(1) as u64, now);
@@ -71,7 +71,7 @@ impl Traffic {
 
     /// Writes a second on an item that was just read, by whichever measure is highest. Its generation's average needs
     /// no earlier sight of it, so it serves an instance that has only just started.
-    pub fn highest_rate(&self, item: &Stored, now: Time) -> u64 {
+    pub fn highest_rate(&self, item: &BucketItem, now: Time) -> u64 {
         let average = item.writes.saturating_mul(1000)
             / (now - item.state.terms.since).max(2 * SAMPLE) as u64;
         let (burst, at) = self.burst;

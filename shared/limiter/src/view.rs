@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use quick_cache::{Weighter, sync::Cache};
 use weir_rules::{BucketId, State, Time};
-use weir_store::Stored;
+use weir_store::BucketItem;
 
 use crate::{call::Call, coalesce::Queue, traffic::Traffic};
 
@@ -38,11 +38,11 @@ pub(crate) struct Seen {
 
 #[derive(Default)]
 pub(crate) struct View {
-    pub root: Option<Stored>,
+    pub root: Option<BucketItem>,
     /// `None` if the root never was seen, or a shard has shown that it has changed since.
     pub root_seen: Option<Seen>,
     /// The shards seen in the root's generation. One that is `None` was not open yet.
-    pub shards: BTreeMap<u8, (Option<Stored>, Seen)>,
+    pub shards: BTreeMap<u8, (Option<BucketItem>, Seen)>,
     /// When the whole bucket was last seen at once.
     pub surveyed: Option<Seen>,
     /// For each item, how many writes of ours it is guessed to have taken since it was seen.
@@ -107,7 +107,7 @@ impl View {
     }
 
     /// The root or a shard, if it was seen to exist in the root's generation.
-    pub fn item(&self, shard: Option<u8>) -> Option<&Stored> {
+    pub fn item(&self, shard: Option<u8>) -> Option<&BucketItem> {
         shard.map_or(self.root.as_ref(), |shard| {
             self.shards.get(&shard)?.0.as_ref()
         })
@@ -165,7 +165,7 @@ impl View {
         }
     }
 
-    pub fn see(&mut self, shard: Option<u8>, item: Option<Stored>, call: &Call) {
+    pub fn see(&mut self, shard: Option<u8>, item: Option<BucketItem>, call: &Call) {
         let (generation, count) = (self.generation(), self.shard_count());
         self.assumed.remove(&shard);
         let its_generation = item.as_ref().map(|item| item.state.terms.generation);

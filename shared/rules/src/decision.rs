@@ -46,12 +46,12 @@ pub struct Decision {
     pub lease_expires_at: Option<Time>,
     /// The answer to an earlier request with the same `Idempotency-Key`.
     pub replayed: bool,
-    pub limits: Vec<Standing>,
+    pub limits: Vec<LimitStatus>,
 }
 
 /// Where one limit stands, over all of its bucket's shards.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct LimitStatus {
     pub entity: Id,
     pub resource: Id,
     pub name: Name,

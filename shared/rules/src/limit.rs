@@ -10,6 +10,7 @@ use crate::policy::unset;
 use crate::{
     Billing, Cron, Decimal, Invalid, MAX_AMOUNT, Name, Period, Rate, Reset, Slot, Time, Zone,
 };
+use crate::{Kind, Quota, RateLimit};
 
 /// The most windows in one schedule, and crons in one reset.
 pub const MAX_CRONS: usize = 16;
@@ -56,6 +57,7 @@ pub struct Window {
 #[serde(try_from = "LimitSpec")]
 pub struct Limit {
     spec: LimitSpec,
+    kind: Kind,
     /// Ticks in one token, chosen so that a millisecond refills a whole number of them in every window.
     pub(crate) token: i128,
     pub(crate) levels: Schedule,
@@ -84,6 +86,16 @@ impl Size {
             tokens: tokens / common,
             millis: millis / common,
         }
+    }
+}
+
+fn kind_of(spec: &LimitSpec) -> Kind {
+    match (spec.rate, spec.reset_after) {
+        (Some(rate), _) => Kind::Rate(RateLimit { rate }),
+        (_, Some(period)) => Kind::Quota(Quota::Session(period)),
+        _ => Kind::Quota(Quota::Calendar(
+            spec.reset.clone().unwrap_or(Reset::Billing),
+        )),
     }
 }
 
@@ -199,6 +211,7 @@ impl TryFrom<LimitSpec> for Limit {
         );
         let digest = Sha256::digest(serde_json::to_vec(&spec).unwrap_or_default()).0;
         Ok(Self {
+            kind: kind_of(&spec),
             spec,
             token,
             levels,
@@ -230,12 +243,17 @@ impl Limit {
             per_ms: slot.per_ms,
         };
         Self {
+            kind: kind_of(&spec),
             spec,
             token: slot.token,
             levels: Schedule::new(base, vec![], Zone::default()),
             digest: Sha256::digest(serde_json::to_vec(slot).unwrap_or_default()).0,
             stored_period: calendar.and_then(|quota| Some((quota.ends?, quota.length.max(1)))),
         }
+    }
+
+    pub fn kind(&self) -> &Kind {
+        &self.kind
     }
 
     pub fn unit(&self) -> Name {

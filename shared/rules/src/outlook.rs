@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::charge::time_to_refill;
 use crate::shards::{mean, regroup};
-use crate::{Amounts, BucketId, Closing, Limits, MAX_SHARDS, Standing, State, Terms, Time};
+use crate::{Amounts, BucketId, Closing, LimitStatus, Limits, MAX_SHARDS, State, Terms, Time};
 
 /// A shard is worth having only if the limit can admit this many requests a second on it.
 const LEAST_SHARD_RATE: i128 = 25;
@@ -199,7 +199,7 @@ impl<'a> Outlook<'a> {
         amounts: &Amounts,
         charged: bool,
         clock: Time,
-    ) -> Vec<Standing> {
+    ) -> Vec<LimitStatus> {
         let terms = &self.terms;
         let standing = |index: usize| {
             let (slot, balance) = (&terms.slots[index], self.balance(index, self.now));
@@ -223,7 +223,7 @@ impl<'a> Outlook<'a> {
                     time_to_refill(slot.full(), slot.per_ms),
                 ),
             };
-            Standing {
+            LimitStatus {
                 entity: bucket.entity.clone(),
                 resource: bucket.resource.clone(),
                 name: slot.name.clone(),

@@ -18,12 +18,12 @@ pub(crate) const INDIRECT: &str = "indirect:";
 
 /// One item of a bucket: its root, or a shard. Each has a partition of its own.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
+pub struct BucketItemId {
     pub bucket: BucketId,
     pub shard: Option<u8>,
 }
 
-impl Place {
+impl BucketItemId {
     pub(crate) fn key(&self) -> Key {
         let BucketId {
             namespace,
@@ -71,7 +71,7 @@ impl Place {
 
 /// A bucket item as a limiter sees it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Stored {
+pub struct BucketItem {
     pub state: State,
     /// Rises by 1 with every write.
     pub version: u64,
@@ -83,7 +83,7 @@ pub struct Stored {
     pub closing: Option<Closing>,
 }
 
-impl Stored {
+impl BucketItem {
     pub fn decode(item: &Item) -> Result<Self, StoreError> {
         item.check_format()?;
         let mut terms: Terms = item.required_json("terms")?;
@@ -115,13 +115,13 @@ impl Stored {
 
 /// A bucket item as the aggregator sees it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Meter {
+pub struct Counters {
     pub version: u64,
     pub updated_at: Time,
     pub counts: Counts,
 }
 
-impl Meter {
+impl Counters {
     pub fn decode(item: &Item) -> Result<Self, StoreError> {
         item.check_format()?;
         let mut counts = Counts::new();
@@ -152,15 +152,18 @@ impl Store {
     /// Reads distinct items in one round trip.
     pub async fn buckets(
         &self,
-        places: &[Place],
+        places: &[BucketItemId],
         read: Read,
-    ) -> Result<Vec<Option<Stored>>, StoreError> {
+    ) -> Result<Vec<Option<BucketItem>>, StoreError> {
         let items = self
-            .get_all(&places.iter().map(Place::key).collect::<Vec<_>>(), read)
+            .get_all(
+                &places.iter().map(BucketItemId::key).collect::<Vec<_>>(),
+                read,
+            )
             .await?;
         items
             .iter()
-            .map(|item| item.as_ref().map(Stored::decode).transpose())
+            .map(|item| item.as_ref().map(BucketItem::decode).transpose())
             .collect()
     }
 
@@ -169,10 +172,10 @@ impl Store {
         &self,
         bucket: &BucketId,
         read: Read,
-    ) -> Result<(EntityItem, Option<Stored>), StoreError> {
+    ) -> Result<(EntityItem, Option<BucketItem>), StoreError> {
         let keys = [
             entity::key(&bucket.namespace, &bucket.entity),
-            Place {
+            BucketItemId {
                 bucket: bucket.clone(),
                 shard: None,
             }
@@ -181,7 +184,7 @@ impl Store {
         let items = self.get_all(&keys, read).await?;
         Ok((
             EntityItem::decode(items[0].as_ref())?,
-            items[1].as_ref().map(Stored::decode).transpose()?,
+            items[1].as_ref().map(BucketItem::decode).transpose()?,
         ))
     }
 }

@@ -23,7 +23,7 @@ mod write;
 
 pub use audit::{Audit, AuditEntry};
 pub use block::Blocks;
-pub use bucket::{Meter, Place, Stored};
+pub use bucket::{BucketItem, BucketItemId, Counters};
 pub use entity::{EntityItem, Premises};
 pub use error::StoreError;
 pub use gate::{Gate, Pending};

@@ -5,8 +5,8 @@ use weir_rules::{Namespace, Time};
 
 use crate::expression::Update;
 use crate::item::{Attributes, Item, Key, expiry, number, text};
-use crate::table::Verdict;
-use crate::{Audit, Read, Store, StoreError, Stored, Write};
+use crate::table::UpdateStatus;
+use crate::{Audit, BucketItem, Read, Store, StoreError, Write};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct MarkerId(Key);
@@ -69,7 +69,7 @@ pub enum Marked {
     /// Another transaction is writing the marker.
     Contended,
     /// Nothing was applied. For each write in order: the item that its condition failed on, what blocked it, or nothing.
-    Failed(Vec<Option<Result<Option<Stored>, StoreError>>>),
+    Failed(Vec<Option<Result<Option<BucketItem>, StoreError>>>),
 }
 
 impl Store {
@@ -105,9 +105,9 @@ impl Store {
             .chain([mark])
             .chain(audit.into_iter().flat_map(Audit::updates))
             .collect();
-        let mut verdicts = match self.transact_each(updates).await {
+        let mut statuses = match self.transact_each(updates).await {
             Ok(None) => return Ok(Marked::Applied),
-            Ok(Some(verdicts)) => verdicts,
+            Ok(Some(statuses)) => statuses,
             // Some partition is at its limit, and the error does not say whose.
             Err(StoreError::Throttled { hot_key: true }) if !writes.is_empty() => {
                 return Ok(Marked::Failed(vec![
@@ -119,36 +119,36 @@ impl Store {
             }
             Err(error) => return Err(error),
         };
-        for (position, verdict) in verdicts
-            .split_off(writes.len().min(verdicts.len()))
+        for (position, status) in statuses
+            .split_off(writes.len().min(statuses.len()))
             .into_iter()
             .enumerate()
         {
-            match verdict {
-                Verdict::Refused(Some(item)) if position == 0 => {
+            match status {
+                UpdateStatus::Refused(Some(item)) if position == 0 => {
                     return Ok(Marked::Already(Marker::decode(&item)?));
                 }
-                Verdict::Blocked(StoreError::Conflict) => return Ok(Marked::Contended),
-                Verdict::Blocked(error) => return Err(error),
-                Verdict::Refused(_) => {
+                UpdateStatus::Blocked(StoreError::Conflict) => return Ok(Marked::Contended),
+                UpdateStatus::Blocked(error) => return Err(error),
+                UpdateStatus::Refused(_) => {
                     return Err(StoreError::Corrupt(
                         "a transaction failed without saying on what".into(),
                     ));
                 }
-                Verdict::Fine => {}
+                UpdateStatus::Fine => {}
             }
         }
-        let failure = |verdict| match verdict {
-            Verdict::Fine => Ok(None),
-            Verdict::Refused(item) => Ok(Some(Ok(Option::as_ref(&item)
-                .map(Stored::decode)
+        let failure = |status| match status {
+            UpdateStatus::Fine => Ok(None),
+            UpdateStatus::Refused(item) => Ok(Some(Ok(Option::as_ref(&item)
+                .map(BucketItem::decode)
                 .transpose()?))),
-            Verdict::Blocked(StoreError::Throttled { .. }) => {
+            UpdateStatus::Blocked(StoreError::Throttled { .. }) => {
                 Ok(Some(Err(StoreError::ThrottledInTransaction)))
             }
-            Verdict::Blocked(error) => Ok(Some(Err(error))),
+            UpdateStatus::Blocked(error) => Ok(Some(Err(error))),
         };
-        verdicts
+        statuses
             .into_iter()
             .map(failure)
             .collect::<Result<_, _>>()

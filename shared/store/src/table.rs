@@ -56,7 +56,7 @@ pub enum Committed<T> {
 }
 
 /// One update's part in a transaction that did not apply.
-pub(crate) enum Verdict {
+pub(crate) enum UpdateStatus {
     Fine,
     Refused(Option<Item>),
     Blocked(StoreError),
@@ -180,15 +180,15 @@ impl Store {
         &self,
         updates: Vec<Update>,
     ) -> Result<Committed<Item>, StoreError> {
-        let Some(verdicts) = self.transact_each(updates).await? else {
+        let Some(statuses) = self.transact_each(updates).await? else {
             return Ok(Committed::Applied);
         };
         let (mut refused, mut blocked) = (vec![], None);
-        for (position, verdict) in verdicts.into_iter().enumerate() {
-            match verdict {
-                Verdict::Fine => {}
-                Verdict::Refused(item) => refused.push((position, item)),
-                Verdict::Blocked(error) => blocked = Some(error),
+        for (position, status) in statuses.into_iter().enumerate() {
+            match status {
+                UpdateStatus::Fine => {}
+                UpdateStatus::Refused(item) => refused.push((position, item)),
+                UpdateStatus::Blocked(error) => blocked = Some(error),
             }
         }
         blocked
@@ -200,7 +200,7 @@ impl Store {
     pub(crate) async fn transact_each(
         &self,
         updates: Vec<Update>,
-    ) -> Result<Option<Vec<Verdict>>, StoreError> {
+    ) -> Result<Option<Vec<UpdateStatus>>, StoreError> {
         let mut call = self.client.transact_write_items();
         for update in updates {
             if update.deletes {
@@ -232,21 +232,21 @@ impl Store {
         else {
             return Err(error.into());
         };
-        let verdict = |reason: &CancellationReason| match reason.code().unwrap_or("None") {
-            "None" => Some(Verdict::Fine),
-            "ConditionalCheckFailed" => Some(Verdict::Refused(reason.item.clone())),
+        let status = |reason: &CancellationReason| match reason.code().unwrap_or("None") {
+            "None" => Some(UpdateStatus::Fine),
+            "ConditionalCheckFailed" => Some(UpdateStatus::Refused(reason.item.clone())),
             code => StoreError::from_code(code, reason.message().unwrap_or_default())
-                .map(Verdict::Blocked),
+                .map(UpdateStatus::Blocked),
         };
-        let verdicts: Option<Vec<_>> = cancelled
+        let statuses: Option<Vec<_>> = cancelled
             .cancellation_reasons()
             .iter()
-            .map(verdict)
+            .map(status)
             .collect();
-        let explained = verdicts.filter(|verdicts| {
-            verdicts
+        let explained = statuses.filter(|statuses| {
+            statuses
                 .iter()
-                .any(|verdict| !matches!(verdict, Verdict::Fine))
+                .any(|status| !matches!(status, UpdateStatus::Fine))
         });
         explained.map(Some).ok_or_else(|| error.into())
     }

@@ -10,7 +10,7 @@ use weir_rules::{Name, Time};
 use crate::expression::Update;
 use crate::item::{Attributes, FORMAT, Item, Key, expiry, join, lane, number, text};
 use crate::usage_counted::Counted;
-use crate::{Meter, Place, Store, StoreError, Written, retrying};
+use crate::{BucketItemId, Counters, Store, StoreError, Written, retrying};
 
 /// How many index partitions a namespace's snapshots are spread over. Part of the stored format.
 pub(crate) const LANES: u32 = 8;
@@ -62,7 +62,7 @@ pub struct Delta {
 
 impl Delta {
     /// `old` is `None` when the write created the item.
-    pub fn between(old: Option<&Meter>, new: &Meter) -> Result<Self, StoreError> {
+    pub fn between(old: Option<&Counters>, new: &Counters) -> Result<Self, StoreError> {
         let difference = |new: i128, old: i128| {
             let plausible = new
                 .checked_sub(old)
@@ -117,7 +117,7 @@ impl Delta {
     }
 }
 
-fn odometer(meter: &Meter) -> Option<i128> {
+fn odometer(meter: &Counters) -> Option<i128> {
     meter.counts.values().try_fold(0i128, |sum, count| {
         sum.checked_add(count.consumed)?.checked_add(count.returned)
     })
@@ -137,7 +137,7 @@ impl Store {
     /// that expires starts again at version 1, but at least two days later, in another snapshot.
     pub async fn add_usage(
         &self,
-        place: &Place,
+        place: &BucketItemId,
         deltas: &[Delta],
         mut counted: impl FnMut(&Delta),
     ) -> Result<(), StoreError> {
@@ -188,7 +188,7 @@ fn one_write(deltas: &[&Delta]) -> (Hours, usize) {
     (hours, deltas.len())
 }
 
-fn addition(place: &Place, day: Time, hours: &Hours) -> Update {
+fn addition(place: &BucketItemId, day: Time, hours: &Hours) -> Update {
     let bucket = &place.bucket;
     let shard = place
         .shard

@@ -5,14 +5,14 @@ use weir_rules::{Closing, Counts, Generation, Move, State, Step, Time};
 use crate::bucket::{CONSUMED, INDIRECT, MARKS, RETURNED};
 use crate::expression::Update;
 use crate::item::{expiry, json, number};
-use crate::{Place, Store, StoreError, Stored, Written};
+use crate::{BucketItem, BucketItemId, Store, StoreError, Written};
 
 /// A seal holds its shard's only final state until the regroup is finished, and keeps a slow caller from opening it.
 const SEAL_LIFE: i64 = 400 * Time::DAY;
 
 #[derive(Clone, Debug)]
 pub struct Write {
-    pub place: Place,
+    pub place: BucketItemId,
     pub action: Action,
     /// What the write adds to the item's usage counters.
     pub counts: Counts,
@@ -55,7 +55,7 @@ pub enum Guard {
 }
 
 impl Guard {
-    pub fn unchanged(seen: Option<&Stored>) -> Self {
+    pub fn unchanged(seen: Option<&BucketItem>) -> Self {
         seen.map_or(Self::Missing, |seen| Self::Unchanged {
             generation: seen.state.terms.generation,
             version: seen.version,
@@ -171,11 +171,11 @@ impl Write {
 
 impl Store {
     /// Sends a write once.
-    pub async fn write(&self, write: &Write) -> Result<Written<Stored>, StoreError> {
+    pub async fn write(&self, write: &Write) -> Result<Written<BucketItem>, StoreError> {
         Ok(match self.update(write.update()).await? {
-            Written::Applied(item) => Written::Applied(Stored::decode(&item)?),
+            Written::Applied(item) => Written::Applied(BucketItem::decode(&item)?),
             Written::Refused(item) => {
-                Written::Refused(item.as_ref().map(Stored::decode).transpose()?)
+                Written::Refused(item.as_ref().map(BucketItem::decode).transpose()?)
             }
         })
     }

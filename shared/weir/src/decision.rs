@@ -55,7 +55,7 @@ impl Decision {
 
     /// Every limit of every bucket involved.
     pub fn limits(&self) -> Vec<Limit> {
-        let limit = |standing: &weir_rules::Standing| Limit {
+        let limit = |standing: &weir_rules::LimitStatus| Limit {
             entity: standing.entity.to_string(),
             resource: standing.resource.to_string(),
             name: standing.name.to_string(),

@@ -8,12 +8,12 @@ use aws_sdk_dynamodb::config::{Builder, Credentials, Region};
 use serde_json::{Map, Value, json};
 use weir_local::{Engine, store_with};
 use weir_rules::{BucketId, Closing, Namespace, Time};
-use weir_store::{Action, Paging, Place, Read, Store, StoreError, Write};
+use weir_store::{Action, BucketItemId, Paging, Read, Store, StoreError, Write};
 use weir_tests::{Setup, Weir};
 
-fn place(entity: &str) -> Place {
+fn place(entity: &str) -> BucketItemId {
     let (entity, resource) = (entity.parse().unwrap(), "default".parse().unwrap());
-    Place {
+    BucketItemId {
         bucket: BucketId {
             namespace: Namespace::default(),
             entity,

@@ -3,7 +3,7 @@
 use aws_sdk_dynamodb::types::AttributeValue;
 use serde_json::{Value, json};
 use weir_local::TABLE;
-use weir_store::Place;
+use weir_store::BucketItemId;
 
 pub(super) type Reply = (u16, String);
 
@@ -25,10 +25,10 @@ pub(super) fn key_of(item: &Value) -> Key {
     (part("pk"), part("sk"))
 }
 
-pub(super) fn place((pk, sk): &Key) -> Place {
+pub(super) fn place((pk, sk): &Key) -> BucketItemId {
     let keys = [("pk", pk), ("sk", sk)]
         .map(|(name, text)| (name.to_owned(), AttributeValue::S(text.clone())));
-    Place::of(&keys.into())
+    BucketItemId::of(&keys.into())
         .ok()
         .flatten()
         .expect("a bucket's key")

@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use serde_json::{Map, json};
 use weir_limiter::Error;
-use weir_rules::{BucketId, Namespace, Request, Standing, Time};
-use weir_store::{Place, Read};
+use weir_rules::{BucketId, LimitStatus, Namespace, Request, Time};
+use weir_store::{BucketItemId, Read};
 use weir_tests::Weir;
 
 use super::model::{Answer, Figures, Policy};
@@ -116,7 +116,7 @@ impl Run {
         } else {
             limiter.check(namespace, &request).await
         };
-        let figures = |limit: &Standing| Figures {
+        let figures = |limit: &LimitStatus| Figures {
             capacity: limit.capacity as i64,
             remaining: limit.remaining,
             exceeded: limit.exceeded,
@@ -160,7 +160,7 @@ impl Run {
 
     async fn version(&self) -> Option<u64> {
         let (entity, resource) = ("u".parse().unwrap(), "api".parse().unwrap());
-        let place = Place {
+        let place = BucketItemId {
             bucket: BucketId {
                 namespace: Namespace::default(),
                 entity,
