@@ -51,6 +51,8 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> Result<(), Failure> {
+    // Only the routes' failures: the aggregator's metrics would fill the terminal.
+    weir_logging::install("weir_http", std::io::stderr);
     let document = options.policy.as_deref().map(read_policy).transpose()?;
     let settings = Settings {
         tuning: options.manual_clock.is_none(),

@@ -18,11 +18,13 @@
 // The simulation awaits whole decisions, whose futures nest deeper than the default allows.
 #![recursion_limit = "256"]
 
+mod log;
 mod reply;
 pub mod sim;
 mod weir;
 mod wire;
 
+pub use log::logged;
 pub use reply::Reply;
 pub use weir::{Instance, POLICY_DELAY_MS, START, Setup, Weir};
 pub use wire::{Fault, StoreCall, Wire};

@@ -230,13 +230,8 @@ impl Weir {
             if event.records.is_empty() {
                 return lines;
             }
-            let report = self.aggregator.process(event).await;
-            lines.extend(
-                report
-                    .lines
-                    .iter()
-                    .map(|line| serde_json::from_str::<Value>(line).unwrap()),
-            );
+            let (report, printed) = crate::log::logged(self.aggregator.process(event)).await;
+            lines.extend(printed);
             if let Some(failure) = report.response.batch_item_failures.first() {
                 let sequence_number = failure
                     .item_identifier

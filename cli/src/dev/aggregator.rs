@@ -68,12 +68,11 @@ impl Feed {
                     stuck_at = lowest;
                     let Some(number) = &stuck_at else { continue };
                     stream.resend_from(number);
-                    let log: Vec<_> = report.lines.iter().map(ToString::to_string).collect();
-                    format!(
-                        "the aggregator keeps failing at record {number}: {}",
-                        log.join(" ")
-                    )
-                    .into()
+                    let cause = report
+                        .cause
+                        .map(|cause| cause.to_string())
+                        .unwrap_or_default();
+                    format!("the aggregator keeps failing at record {number}: {cause}").into()
                 }
             };
             attempts += 1;

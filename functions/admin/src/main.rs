@@ -8,6 +8,7 @@ use weir_store::Store;
 
 #[tokio::main]
 async fn main() -> Result<(), lambda_runtime::Error> {
+    weir_logging::install(weir_logging::ALL_CRATES, std::io::stderr);
     let limiter = Limiter::new(
         Store::from_env().await?,
         Arc::new(SystemClock),

@@ -14,6 +14,7 @@ const MARGIN: Duration = Duration::from_secs(1);
 
 #[tokio::main]
 async fn main() -> Result<(), Error> {
+    weir_logging::install(weir_logging::ALL_CRATES, std::io::stdout);
     let limiter = Limiter::new(
         Store::from_env().await?,
         Arc::new(SystemClock),
@@ -29,12 +30,8 @@ async fn main() -> Result<(), Error> {
             .deadline()
             .duration_since(SystemTime::now())
             .unwrap_or_default();
-        let report = aggregator
-            .process_until(event.payload, Instant::now() + left - MARGIN.min(left / 2))
-            .await;
-        for line in report.lines {
-            println!("{line}");
-        }
+        let deadline = Instant::now() + left - MARGIN.min(left / 2);
+        let report = aggregator.process_until(event.payload, deadline).await;
         Ok::<_, Error>(report.response)
     }))
     .await

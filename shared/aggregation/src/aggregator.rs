@@ -1,36 +1,31 @@
 //! One pass over a batch of stream records.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use aws_lambda_events::streams::{DynamoDbBatchItemFailure, DynamoDbEventResponse};
-use serde_json::{Value, json};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 use weir_limiter::Limiter;
 use weir_store::StoreError;
 
-use crate::Delivery;
-use crate::batch::{Batch, Origin};
-use crate::booking::{Outcome, book};
-use crate::metrics::Metrics;
-use crate::tending::tend;
+use crate::actions::metrics::BatchMetrics;
+use crate::actions::{consumers, maintenance, record_errors};
+use crate::deadline::DEFAULT_TIMEOUT;
+use crate::stream::{Batch, Delivery, RecordError};
+use crate::usage::add_to_snapshots;
 
-/// The most log lines of one kind for a batch, but for skipped records.
-const MAX_LOGGED: usize = 10;
-
-/// How long a batch may take when the caller sets no deadline.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(900);
-
+/// Reads the table's stream. Its metrics and log lines are `tracing` events.
 pub struct Aggregator {
     limiter: Arc<Limiter>,
     stack: String,
 }
 
+/// What is left to do after a batch.
 #[derive(Clone, Debug)]
 pub struct Report {
     /// The records to deliver again, oldest first.
     pub response: DynamoDbEventResponse,
-    /// Metrics and logs to print, each a line of JSON.
-    pub lines: Vec<String>,
+    /// Why the oldest of them failed.
+    pub cause: Option<StoreError>,
 }
 
 impl Aggregator {
@@ -41,77 +36,47 @@ impl Aggregator {
 
     /// Counts a batch's usage, once, however often and in whatever pieces its records are delivered.
     pub async fn process(&self, event: impl Into<Delivery>) -> Report {
-        self.process_until(event, Instant::now() + PATIENCE).await
+        self.process_until(event, Instant::now() + DEFAULT_TIMEOUT)
+            .await
     }
 
     /// As [`Aggregator::process`], and asks for whatever is unfinished at `deadline` to be delivered again.
     pub async fn process_until(&self, event: impl Into<Delivery>, deadline: Instant) -> Report {
         let delivery = event.into();
         let batch = Batch::from(&delivery);
-        let Outcome {
-            counted,
-            skipped,
-            failed,
-        } = book(self.limiter.store(), &batch, deadline).await;
+        let outcome = add_to_snapshots(self.limiter.store(), &batch, deadline).await;
 
-        let metrics = Metrics {
+        let metrics = BatchMetrics {
             stack: &self.stack,
             now: self.limiter.now(),
+            batch: &batch,
+            counted: &outcome.counted,
         };
-        let mut lines = vec![metrics.batch(batch.records, skipped.len(), batch.oldest, &counted)];
-        lines.extend(
-            metrics
-                .consumed(&counted, &batch, &self.limiter, deadline)
-                .await,
-        );
-        // Every one, and whole: Lambda keeps no copy of a skipped record, so its usage is repaired from this line.
-        lines.extend(skipped.iter().map(|problem| {
-            let mut line = log("record-skipped", problem, skipped.len());
-            line["record"] = delivery.record(problem.0.position);
-            line.to_string()
-        }));
-        lines.extend(
-            failed
-                .iter()
-                .take(MAX_LOGGED)
-                .map(|it| log("record-failed", it, failed.len()).to_string()),
-        );
-        let untended = tend(&self.limiter, &batch.places, &batch.expired, deadline).await;
-        lines.extend(untended.iter().take(MAX_LOGGED).map(|error| {
-            let cause = error.to_string();
-            json!({"level": "WARN", "event": "bucket-untended", "cause": cause, "in_batch": untended.len()}).to_string()
-        }));
-        Report {
-            response: redeliver(failed),
-            lines,
+        metrics.emit_totals(outcome.skipped.len());
+        metrics.emit_consumed(&self.limiter, deadline).await;
+        // Only a stack has the dashboard that these are for.
+        if !self.stack.is_empty() {
+            metrics.emit_shards();
+            consumers::log_heaviest(&outcome.counted);
         }
+        record_errors::log_skipped(&outcome.skipped, &delivery);
+        record_errors::log_failed(&outcome.failed);
+        maintenance::maintain_buckets(&self.limiter, &batch, deadline).await;
+
+        Report::redelivering(outcome.failed)
     }
 }
 
-/// Runs `work` until `deadline`, and does not start it after.
-pub(crate) async fn before<T>(deadline: Instant, work: impl Future<Output = T>) -> Option<T> {
-    if Instant::now() < deadline {
-        timeout_at(deadline, work).await.ok()
-    } else {
-        None
+impl Report {
+    /// Lambda sends everything again from the lowest of these on, so no later batch can pass a record that failed.
+    fn redelivering(failed: Vec<RecordError>) -> Self {
+        let cause = failed.first().map(|failure| failure.cause.clone());
+        let mut response = DynamoDbEventResponse::default();
+        for RecordError { origin, .. } in failed {
+            let mut failure = DynamoDbBatchItemFailure::default();
+            failure.item_identifier = origin.sequence_number;
+            response.batch_item_failures.push(failure);
+        }
+        Self { response, cause }
     }
-}
-
-fn log(event: &str, (origin, error): &(Origin, StoreError), in_batch: usize) -> Value {
-    let (number, cause) = (
-        &origin.sequence_number,
-        format!("{:.500}", error.to_string()),
-    );
-    json!({"level": "ERROR", "event": event, "sequence_number": number, "cause": cause, "in_batch": in_batch})
-}
-
-/// Lambda sends everything again from the lowest of these on, so no later batch can pass a record that failed.
-fn redeliver(failed: Vec<(Origin, StoreError)>) -> DynamoDbEventResponse {
-    let mut response = DynamoDbEventResponse::default();
-    for (origin, _) in failed {
-        let mut failure = DynamoDbBatchItemFailure::default();
-        failure.item_identifier = origin.sequence_number;
-        response.batch_item_failures.push(failure);
-    }
-    response
 }

@@ -1,21 +1,21 @@
 //! Turns Weir's table stream into usage and metrics, and answers questions about usage.
+//!
+//! The [`Aggregator`] takes each batch through three folders, in this order:
+//!
+//! - `stream` reads Lambda's records, and groups them by bucket item.
+//! - `usage` adds them to the stored snapshots. It also answers queries from those.
+//! - `actions` is all else that a batch prompts: metrics, log lines and the maintenance of buckets.
 
+mod actions;
 mod aggregator;
-mod batch;
-mod booking;
-mod cursor;
-mod delivery;
-mod metrics;
-mod query;
+mod deadline;
 mod repair;
-mod slice;
-mod tending;
-mod window;
+mod stream;
+mod usage;
 
 pub use aggregator::{Aggregator, Report};
-#[cfg(fuzzing)]
-pub use cursor::fuzz_cursor;
-pub use delivery::Delivery;
-pub use query::{UsagePage, UsageQuery, UsageRow, usage};
 pub use repair::{Repaired, repair};
-pub use window::Window;
+pub use stream::Delivery;
+#[cfg(fuzzing)]
+pub use usage::fuzz_cursor;
+pub use usage::{UsagePage, UsageQuery, UsageRow, Window, usage};

@@ -3,10 +3,9 @@
 use tokio::time::Instant;
 use weir_store::{Store, StoreError};
 
-use crate::Delivery;
-use crate::aggregator::PATIENCE;
-use crate::batch::Batch;
-use crate::booking::{Outcome, book};
+use crate::deadline::DEFAULT_TIMEOUT;
+use crate::stream::{Batch, Delivery};
+use crate::usage::add_to_snapshots;
 
 #[derive(Clone, Debug)]
 pub struct Repaired {
@@ -20,19 +19,16 @@ pub struct Repaired {
 /// Adds the usage that is missing, and no other. It leaves buckets alone, since the records are stale.
 pub async fn repair(store: &Store, delivery: &Delivery) -> Repaired {
     let batch = Batch::from(delivery);
-    let Outcome {
-        counted,
-        skipped,
-        failed,
-    } = book(store, &batch, Instant::now() + PATIENCE).await;
-    let problems = skipped
+    let outcome = add_to_snapshots(store, &batch, Instant::now() + DEFAULT_TIMEOUT).await;
+    let problems = outcome
+        .skipped
         .into_iter()
-        .chain(failed)
-        .map(|(origin, error)| (origin.position + 1, error))
+        .chain(outcome.failed)
+        .map(|error| (error.origin.position + 1, error.cause))
         .collect();
     Repaired {
         records: batch.records,
-        added: counted.writes(),
+        added: outcome.counted.records(),
         problems,
     }
 }

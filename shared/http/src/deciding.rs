@@ -26,7 +26,7 @@ impl Deciding {
         }
     }
 
-    /// Reports to `telemetry`. Without it nothing is counted, and each 500 is logged to standard error.
+    /// Reports to `telemetry`. Without it nothing is counted, and each 500 is logged.
     pub fn reporting_to(self, telemetry: Telemetry) -> Self {
         Self {
             telemetry: Some(Arc::new(telemetry)),

@@ -1,11 +1,11 @@
 //! JSON replies, and errors as RFC 9457 problems.
 
-use std::{fmt::Display, io::Write};
+use std::fmt::Display;
 
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, IntoHeaderName, RETRY_AFTER};
 use http::{HeaderValue, Response, StatusCode};
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use weir_limiter::Error;
 use weir_rules::Invalid;
 use weir_store::StoreError;
@@ -123,26 +123,41 @@ impl Problem {
     /// The reply to `call`. A 500 is also logged, as one line of JSON.
     pub fn answering(self, call: &Call) -> Response<String> {
         if self.status == 500 {
-            // Unlike `eprintln!`, this cannot panic on a closed pipe.
-            let _ = std::io::stderr().write_all(self.log_line(call).as_bytes());
+            self.failed_request(call).log();
         }
         self.into()
     }
 
-    fn log_line(&self, call: &Call) -> String {
-        format!("{}\n", self.log_entry(call))
+    pub fn failed_request(&self, call: &Call) -> FailedRequest {
+        FailedRequest {
+            cause: format!("{:.1000}", self.detail),
+            status: self.status,
+            route: call.route.key(),
+            namespace: call.namespace.clone(),
+            principal: call.caller.principal.clone(),
+        }
     }
+}
 
-    pub fn log_entry(&self, call: &Call) -> Value {
-        json!({
-            "level": "ERROR",
-            "event": "request-failed",
-            "cause": format!("{:.1000}", self.detail),
-            "status": self.status,
-            "route": call.route.key(),
-            "namespace": call.namespace,
-            "principal": call.caller.principal,
-        })
+/// What the log is told of a 500 or a 503.
+pub(crate) struct FailedRequest {
+    cause: String,
+    status: u16,
+    route: String,
+    namespace: String,
+    principal: Option<String>,
+}
+
+impl FailedRequest {
+    pub fn log(&self) {
+        tracing::error!(
+            event = "request-failed",
+            cause = self.cause,
+            status = self.status,
+            route = self.route,
+            namespace = self.namespace,
+            principal = self.principal,
+        );
     }
 }
 
@@ -227,7 +242,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_log_gets_the_true_cause_on_one_line() {
+    fn the_log_gets_the_true_cause() {
         let call = Call {
             route: Route::MeAcquire,
             namespace: "shop".into(),
@@ -236,12 +251,10 @@ mod tests {
             body: vec![],
             caller: Default::default(),
         };
-        let line = Problem::internal("no table\n\"weir\"")
+        let logged = Problem::internal("no table\n\"weir\"")
             .covered("sorry")
-            .log_line(&call);
-        assert_eq!(line.lines().count(), 1);
-        let logged: Value = serde_json::from_str(&line).unwrap();
-        assert_eq!(logged["cause"], "no table\n\"weir\"");
-        assert_eq!(logged["route"], "POST /v1/{namespace}/me/acquire");
+            .failed_request(&call);
+        assert_eq!(logged.cause, "no table\n\"weir\"");
+        assert_eq!(logged.route, "POST /v1/{namespace}/me/acquire");
     }
 }

@@ -1,4 +1,4 @@
-//! What the acquire function tells CloudWatch, gathered in memory so that a flood cannot flood the log.
+//! What the acquire function tells CloudWatch, counted in memory so that a flood cannot flood the log.
 //!
 //! An environment freezes once it has answered, so no timer can print: a request does. What arrives just after
 //! a report waits for a later request, and is lost if the environment ends first.
@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use serde_json::{Value, json};
 use weir_limiter::Error;
+use weir_logging::Metrics;
 use weir_rules::{BucketId, Decision, Time};
 
-use crate::{Call, reply::Problem};
+use crate::call::Call;
+use crate::reply::{FailedRequest, Problem};
 
 /// The least time between two reports.
 const INTERVAL_MS: i64 = 5000;
@@ -27,10 +28,9 @@ const CAUSES: usize = 5;
 /// Embedded Metric Format takes at most 100 values for a metric.
 const SAMPLES: usize = 100;
 
-/// One instance's counts, and the place where they are printed.
+/// One instance's counts. Its reports are `tracing` events.
 pub struct Telemetry {
     stack: String,
-    print: Box<dyn Fn(&str) + Send + Sync>,
     state: Mutex<State>,
 }
 
@@ -51,15 +51,14 @@ struct Tally {
     latencies: Latencies,
     ranking: Ranking,
     /// The first failure of each route and status.
-    causes: BTreeMap<(String, u16), Value>,
+    causes: BTreeMap<(String, u16), FailedRequest>,
 }
 
 impl Telemetry {
-    /// `stack` is the metrics' `Stack` dimension; if it is empty, they have none. `print` is given each line of JSON.
-    pub fn new(stack: String, print: impl Fn(&str) + Send + Sync + 'static) -> Self {
+    /// `stack` is the metrics' `Stack` dimension; if it is empty, they have none.
+    pub fn new(stack: String) -> Self {
         Self {
             stack,
-            print: Box::new(print),
             state: Mutex::default(),
         }
     }
@@ -105,54 +104,37 @@ impl Telemetry {
         state.reported_at = Some(now);
         let tally = std::mem::take(&mut state.tally);
         drop(state);
-        let metrics = tally.metrics(&self.stack, now);
-        for line in [metrics]
-            .into_iter()
-            .chain(tally.ranking.lines())
-            .chain(tally.causes.into_values())
-        {
-            (self.print)(&line.to_string());
-        }
+        tally.report(&self.stack, now);
     }
 }
 
 impl Tally {
     fn fail(&mut self, call: &Call, problem: &Problem) {
-        *(if problem.status() == 503 {
-            &mut self.unavailable
+        if problem.status() == 503 {
+            self.unavailable += 1;
         } else {
-            &mut self.errors
-        }) += 1;
+            self.errors += 1;
+        }
         if self.causes.len() < CAUSES {
             self.causes
                 .entry((call.route.key(), problem.status()))
-                .or_insert_with(|| problem.log_entry(call));
+                .or_insert_with(|| problem.failed_request(call));
         }
     }
 
-    fn metrics(&self, stack: &str, now: Time) -> Value {
-        let figures = [
-            ("Admitted", "Count", json!(self.admitted)),
-            ("Refused", "Count", json!(self.refused)),
-            ("Degraded", "Count", json!(self.degraded)),
-            ("Errors", "Count", json!(self.errors)),
-            ("Unavailable", "Count", json!(self.unavailable)),
-            ("Latency", "Milliseconds", json!(self.latencies.millis)),
-        ];
-        let metrics = Vec::from_iter(
-            figures
-                .iter()
-                .map(|(name, unit, _)| json!({"Name": name, "Unit": unit})),
-        );
-        let dimensions = Vec::from_iter((!stack.is_empty()).then_some("Stack"));
-        let mut line = json!({"Stack": stack, "_aws": {
-            "Timestamp": now.millis(),
-            "CloudWatchMetrics": [{"Namespace": "Weir", "Dimensions": [dimensions], "Metrics": metrics}],
-        }});
-        for (name, _, figure) in figures {
-            line[name] = figure;
+    fn report(self, stack: &str, now: Time) {
+        Metrics::new(stack, now.millis())
+            .count("Admitted", self.admitted)
+            .count("Refused", self.refused)
+            .count("Degraded", self.degraded)
+            .count("Errors", self.errors)
+            .count("Unavailable", self.unavailable)
+            .milliseconds("Latency", self.latencies.millis)
+            .emit();
+        self.ranking.log();
+        for failure in self.causes.values() {
+            failure.log();
         }
-        line
     }
 }
 
@@ -193,11 +175,17 @@ impl Ranking {
         }
     }
 
-    fn lines(self) -> impl Iterator<Item = Value> {
+    fn log(self) {
         let mut ranked = Vec::from_iter(self.0);
-        ranked.sort_by_key(|(_, count)| Reverse(*count));
-        ranked.into_iter().take(NAMED).map(|(BucketId { namespace, entity, resource }, count)| {
-            json!({"event": "refused", "namespace": namespace, "entity": entity, "resource": resource, "refusals": count})
-        })
+        ranked.sort_by_key(|(_, refusals)| Reverse(*refusals));
+        for (bucket, refusals) in ranked.into_iter().take(NAMED) {
+            tracing::info!(
+                event = "refused",
+                namespace = &*bucket.namespace,
+                entity = &*bucket.entity,
+                resource = &*bucket.resource,
+                refusals,
+            );
+        }
     }
 }

@@ -1,12 +1,12 @@
 //! What the dashboard and the alarms name is really printed, and a flood does not flood the log.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
 
 use crate::template::{resources, texts};
 use serde_json::{Value, json};
 use weir_http::Telemetry;
-use weir_tests::{Fault, Setup, Weir};
+use weir_tests::{Fault, Setup, Weir, logged};
 
 const POLICY: &str = "
 on_unavailable: allow
@@ -38,7 +38,7 @@ const SYNTAX: [&str; 12] = [
 /// One instance that reports as the acquire function does.
 struct Rig {
     weir: Weir,
-    printed: Arc<Mutex<Vec<Value>>>,
+    printed: RefCell<Vec<Value>>,
 }
 
 impl Rig {
@@ -49,31 +49,33 @@ impl Rig {
             ..Setup::default()
         })
         .await;
-        let printed = Arc::<Mutex<Vec<Value>>>::default();
-        let log = printed.clone();
-        let telemetry = Telemetry::new("test".into(), move |line| {
-            assert!(!line.contains('\n'));
-            log.lock()
-                .unwrap()
-                .push(serde_json::from_str(line).unwrap());
-        });
+        let telemetry = Telemetry::new("test".into());
         weir.instances[0].deciding = weir.instances[0].deciding.clone().reporting_to(telemetry);
-        Self { weir, printed }
+        Self {
+            weir,
+            printed: RefCell::default(),
+        }
     }
 
     async fn acquire(&self, entity: &str) -> u16 {
         let request = json!({"entity": entity, "resource": "chat", "consume": {"tokens": 7}});
-        self.weir.post("acquire", request).await.status
+        self.post(request).await
+    }
+
+    async fn post(&self, request: Value) -> u16 {
+        let (reply, lines) = logged(self.weir.post("acquire", request)).await;
+        self.printed.borrow_mut().extend(lines);
+        reply.status
     }
 
     fn take(&self) -> Vec<Value> {
-        std::mem::take(&mut self.printed.lock().unwrap())
+        self.printed.take()
     }
 
     /// Prompts a report with a call that is no decision, and gives all that was printed.
     async fn report(&self) -> Vec<Value> {
         self.weir.wait(INTERVAL_MS);
-        self.weir.post("acquire", json!({})).await.expect(400);
+        assert_eq!(self.post(json!({})).await, 400);
         self.take()
     }
 }
@@ -190,7 +192,8 @@ fn answers(line: &Value, query: &str) -> bool {
 fn missing(lines: &[Value]) -> Vec<String> {
     let body = resources("AWS::CloudWatch::Dashboard").remove(0)["DashboardBody"].take();
     let dashboard: Value = serde_json::from_str(body.as_str().unwrap()).unwrap();
-    let (mut named, mut missing) = (BTreeSet::new(), vec![]);
+    let mut named = BTreeSet::new();
+    let mut missing = vec![];
     for panel in dashboard["widgets"]
         .as_array()
         .unwrap()
@@ -229,6 +232,31 @@ fn missing(lines: &[Value]) -> Vec<String> {
 #[tokio::test(start_paused = true)]
 async fn every_metric_and_log_field_that_is_watched_is_printed() {
     assert_eq!(missing(&eventful_run().await), [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn log_events_have_the_released_fields_and_types() {
+    let lines = eventful_run().await;
+    let first = |event: &str| lines.iter().find(|line| line["event"] == event).unwrap();
+    assert_eq!(
+        *first("refused"),
+        json!({"event": "refused", "namespace": "default", "entity": "ada", "resource": "chat", "refusals": 1})
+    );
+    assert_eq!(
+        *first("consumed"),
+        json!({
+            "event": "consumed", "namespace": "default", "entity": "ada", "resource": "chat",
+            "unit": "requests", "amount": 2,
+        })
+    );
+    let failed = first("request-failed");
+    assert_eq!(
+        *failed,
+        json!({
+            "level": "ERROR", "event": "request-failed", "cause": failed["cause"].as_str().unwrap(), "status": 500,
+            "route": "POST /v1/{namespace}/acquire", "namespace": "default", "principal": null,
+        })
+    );
 }
 
 #[tokio::test(start_paused = true)]

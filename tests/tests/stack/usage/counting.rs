@@ -4,36 +4,16 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use weir_aggregation::{Aggregator, Delivery, Report, UsageQuery, Window, repair};
+use weir_aggregation::{Aggregator, Delivery, UsageQuery, Window, repair};
 use weir_limiter::Clock;
 use weir_rules::{Amounts, Name, Namespace, Request, Time};
+use weir_tests::logged;
 
 use super::history::History;
 use super::rig::{Fault, Rig, START, all_time, event, parse};
 
 fn delivery(records: Value) -> Delivery {
     serde_json::from_str(&json!({"Records": records}).to_string()).unwrap()
-}
-
-/// The records that a report's log lines hold.
-fn logged(report: &Report) -> Value {
-    lines(report)
-        .iter()
-        .filter_map(|line| line.get("record").cloned())
-        .collect()
-}
-
-fn failures(report: &Report) -> Vec<usize> {
-    report
-        .response
-        .batch_item_failures
-        .iter()
-        .map(|failure| parse(failure.item_identifier.as_ref().unwrap()))
-        .collect()
-}
-
-fn lines(report: &Report) -> Vec<Value> {
-    report.lines.iter().map(|line| parse(line)).collect()
 }
 
 #[tokio::test(start_paused = true)]
@@ -57,14 +37,8 @@ async fn admitted_requests_become_usage_in_their_own_hour() {
         );
     }
     for _ in 0..2 {
-        assert!(
-            failures(
-                &rig.aggregator
-                    .process(rig.engine.stream().next(100).await.unwrap())
-                    .await
-            )
-            .is_empty()
-        );
+        let event = rig.engine.stream().next(100).await.unwrap();
+        assert!(rig.process(event).await.failures.is_empty());
     }
     let rows = rig.rows(UsageQuery::default()).await;
     let hours: Vec<_> = rows
@@ -80,12 +54,9 @@ async fn admitted_requests_become_usage_in_their_own_hour() {
 #[tokio::test(start_paused = true)]
 async fn the_sample_events_give_the_documented_page_and_metrics() {
     let rig = Rig::new().await;
-    let sample = |text| {
-        rig.aggregator
-            .process(serde_json::from_str::<Delivery>(text).unwrap())
-    };
+    let sample = |text| rig.process(serde_json::from_str::<Delivery>(text).unwrap());
     let charges = include_str!("../../../../events/stream-charges.json");
-    let first = lines(&sample(charges).await);
+    let first = sample(charges).await.lines;
     let figures =
         ["Records", "SkippedRecords", "Requests", "StreamLag"].map(|name| first[0][name].clone());
     assert_eq!(figures, [2, 0, 2, 1000]);
@@ -103,7 +74,7 @@ async fn the_sample_events_give_the_documented_page_and_metrics() {
         charges,
         include_str!("../../../../events/stream-expiry.json"),
     ] {
-        let lines = lines(&sample(nothing_new).await);
+        let lines = sample(nothing_new).await.lines;
         assert_eq!(
             (
                 lines.len(),
@@ -128,7 +99,8 @@ async fn the_sample_events_give_the_documented_page_and_metrics() {
 async fn usage_is_exact_under_redelivery_and_failing_writes() {
     let mut failed_batches = 0;
     for seed in 0..4 {
-        let (rig, mut rng) = (Rig::new().await, Rng::with_seed(seed));
+        let rig = Rig::new().await;
+        let mut rng = Rng::with_seed(seed);
         let history = History::random(&mut rng, 120);
         let faults = [
             None,
@@ -146,7 +118,7 @@ async fn usage_is_exact_under_redelivery_and_failing_writes() {
         while next < history.records.len() {
             let from = next.saturating_sub(if rng.bool() { rng.usize(..10) } else { 0 });
             let to = history.records.len().min(from + rng.usize(1..25));
-            let failed = failures(&rig.deliver(&history.records[from..to]).await);
+            let failed = rig.deliver(&history.records[from..to]).await.failures;
             failed_batches += usize::from(!failed.is_empty());
             next = failed.into_iter().min().unwrap_or(to);
         }
@@ -157,7 +129,8 @@ async fn usage_is_exact_under_redelivery_and_failing_writes() {
 
 #[tokio::test(start_paused = true)]
 async fn a_redelivery_between_a_charge_and_its_refund_counts_neither() {
-    let (rig, mut history) = (Rig::new().await, History::default());
+    let rig = Rig::new().await;
+    let mut history = History::default();
     history.charge("u/chat", parse(START), 5);
     history.charge("u/chat", parse(START), -5);
     rig.deliver(&history.records).await;
@@ -167,7 +140,8 @@ async fn a_redelivery_between_a_charge_and_its_refund_counts_neither() {
 
 #[tokio::test(start_paused = true)]
 async fn a_batch_costs_one_write_for_each_item_and_day_that_counted_something() {
-    let (rig, mut history) = (Rig::new().await, History::default());
+    let rig = Rig::new().await;
+    let mut history = History::default();
     for hour in 0..20 {
         history.charge("busy/chat", parse::<Time>(START) + hour * Time::HOUR, 1);
         history.charge("idle/chat", parse(START), 0);
@@ -187,13 +161,14 @@ async fn a_batch_costs_one_write_for_each_item_and_day_that_counted_something() 
 
 #[tokio::test(start_paused = true)]
 async fn a_wide_day_is_split_into_writes_that_fit_and_stops_at_the_first_failure() {
-    let (rig, mut history) = (Rig::new().await, History::default());
+    let rig = Rig::new().await;
+    let mut history = History::default();
     for cell in 0..24 * 15 {
         let at = parse::<Time>("2027-03-01T00:00:00Z") + cell % 24 * Time::HOUR;
         history.write("u/chat", at, &format!("unit{}", cell / 24), 1, false);
     }
     rig.wire.lock().unwrap().faults = vec![Some(Fault::Deny), None];
-    assert_eq!(failures(&rig.deliver(&history.records).await), [0]);
+    assert_eq!(rig.deliver(&history.records).await.failures, [0]);
     let writes = rig.take_calls("UpdateItem");
     assert_eq!(writes.len(), 2);
     assert!(
@@ -201,30 +176,28 @@ async fn a_wide_day_is_split_into_writes_that_fit_and_stops_at_the_first_failure
             .iter()
             .all(|write| write["UpdateExpression"].as_str().unwrap().len() <= 4096)
     );
-    assert!(failures(&rig.deliver(&history.records).await).is_empty());
+    assert!(rig.deliver(&history.records).await.failures.is_empty());
     rig.assert_matches(&history, all_time(Window::Hour)).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn work_unfinished_at_the_deadline_is_reported() {
-    let (rig, mut history) = (Rig::new().await, History::default());
+    let rig = Rig::new().await;
+    let mut history = History::default();
     history.charge("a/chat", parse(START), 1);
     history.charge("b/chat", parse(START), 1);
     rig.wire.lock().unwrap().faults = vec![Some(Fault::Hang), None];
-    let deadline = tokio::time::Instant::now() + Duration::from_secs(1);
     let report = rig
-        .aggregator
-        .process_until(event(&history.records), deadline)
+        .process_within(event(&history.records), Duration::from_secs(1))
         .await;
-    assert_eq!(
-        (failures(&report), &lines(&report)[0]["Requests"]),
-        (vec![1], &json!(1))
-    );
+    assert_eq!(report.failures, [1]);
+    assert_eq!(report.lines[0]["Requests"], json!(1));
 }
 
 #[tokio::test(start_paused = true)]
 async fn unreadable_records_are_skipped_and_the_rest_counted() {
-    let (rig, mut history) = (Rig::new().await, History::default());
+    let rig = Rig::new().await;
+    let mut history = History::default();
     for entity in ["good", "newer", "no-old-image", "other-kind", "bad-key"] {
         history.charge(&format!("{entity}/chat"), parse(START), 1);
     }
@@ -236,15 +209,21 @@ async fn unreadable_records_are_skipped_and_the_rest_counted() {
     let report = rig
         .deliver(&serde_json::from_value::<Vec<_>>(records).unwrap())
         .await;
+    assert!(report.failures.is_empty());
+    assert_eq!(report.lines[0]["SkippedRecords"], json!(3));
+    let skipped = report
+        .lines
+        .iter()
+        .find(|line| line["event"] == "record-skipped")
+        .unwrap();
+    let cause = skipped["cause"].as_str().unwrap();
+    assert!(cause.contains("format 2"), "{cause}");
     assert_eq!(
-        (failures(&report), &lines(&report)[0]["SkippedRecords"]),
-        (vec![], &json!(3))
-    );
-    assert!(
-        report
-            .lines
-            .iter()
-            .any(|line| line.contains("record-skipped") && line.contains("format 2"))
+        *skipped,
+        json!({
+            "level": "ERROR", "event": "record-skipped", "sequence_number": "1", "cause": cause, "in_batch": 3,
+            "record": skipped["record"].as_object().unwrap(),
+        })
     );
     history.ledger.truncate(1);
     rig.assert_matches(&history, all_time(Window::Hour)).await;
@@ -252,36 +231,39 @@ async fn unreadable_records_are_skipped_and_the_rest_counted() {
 
 #[tokio::test(start_paused = true)]
 async fn records_that_are_no_stream_records_leave_the_others_counted() {
-    let (rig, mut history) = (Rig::new().await, History::default());
+    let rig = Rig::new().await;
+    let mut history = History::default();
     history.charge("a/chat", parse(START), 1);
     history.charge("a/chat", parse(START), 2);
-    let [first, last] = [0, 1].map(|at| json!(history.records[at]));
-    let (mut typeless, mut timeless) = (first.clone(), first.clone());
+    let first = json!(history.records[0]);
+    let last = json!(history.records[1]);
+    let mut typeless = first.clone();
+    let mut timeless = first.clone();
     typeless["dynamodb"]["NewImage"]["version"] = json!({"Z": 1});
     timeless["dynamodb"]["ApproximateCreationDateTime"] = json!(1e300);
     let bad = [json!(null), json!({"dynamodb": 7}), typeless, timeless];
     let report = rig
-        .aggregator
         .process(delivery([&[first][..], &bad, &[last]].concat().into()))
         .await;
-    assert_eq!((failures(&report), logged(&report)), (vec![], json!(bad)));
+    assert!(report.failures.is_empty());
+    assert_eq!(report.logged_records(), json!(bad));
     rig.assert_matches(&history, all_time(Window::Hour)).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn every_record_of_a_newer_format_is_logged_whole_and_repairs_later() {
-    let (rig, mut history) = (Rig::new().await, History::default());
+    let rig = Rig::new().await;
+    let mut history = History::default();
     (1..=14).for_each(|requests| history.charge("u/chat", parse(START), requests));
     let mut records = json!(history.records);
     (1..13).for_each(|at| records[at]["dynamodb"]["NewImage"]["format"]["N"] = json!("2"));
-    let report = rig.aggregator.process(delivery(records)).await;
-    assert_eq!(
-        (failures(&report), &lines(&report)[0]["Requests"]),
-        (vec![], &json!(15))
-    );
+    let report = rig.process(delivery(records)).await;
+    assert!(report.failures.is_empty());
+    assert_eq!(report.lines[0]["Requests"], json!(15));
     // Stands in for a release that reads them.
     let readable = parse(
-        &logged(&report)
+        &report
+            .logged_records()
             .to_string()
             .replace(r#""format":{"N":"2"}"#, r#""format":{"N":"1"}"#),
     );
@@ -294,18 +276,17 @@ async fn every_record_of_a_newer_format_is_logged_whole_and_repairs_later() {
 
 #[tokio::test(start_paused = true)]
 async fn a_write_that_dynamodb_finds_invalid_is_logged_and_holds_nothing_up() {
-    let (rig, mut history) = (Rig::new().await, History::default());
+    let rig = Rig::new().await;
+    let mut history = History::default();
     ["a/chat", "b/chat", "a/chat"]
         .into_iter()
         .for_each(|item| history.charge(item, parse(START), 1));
     rig.wire.lock().unwrap().faults = vec![Some(Fault::Invalid)];
     let report = rig.deliver(&history.records).await;
+    assert!(report.failures.is_empty());
+    assert_eq!(report.lines[0]["SkippedRecords"], json!(2));
     assert_eq!(
-        (failures(&report), &lines(&report)[0]["SkippedRecords"]),
-        (vec![], &json!(2))
-    );
-    assert_eq!(
-        repair(rig.limiter.store(), &delivery(logged(&report)))
+        repair(rig.limiter.store(), &delivery(report.logged_records()))
             .await
             .added,
         2
@@ -315,42 +296,52 @@ async fn a_write_that_dynamodb_finds_invalid_is_logged_and_holds_nothing_up() {
 
 #[tokio::test(start_paused = true)]
 async fn a_ttl_deletion_amid_a_batch_changes_no_usage() {
-    let (rig, mut history) = (Rig::new().await, History::default());
+    let rig = Rig::new().await;
+    let mut history = History::default();
     history.charge("key-1/chat", parse(START), 2);
     history.images.clear();
     history.charge("key-1/chat", parse::<Time>(START) + 3 * Time::DAY, 1);
     let expiry: Value = parse(include_str!("../../../../events/stream-expiry.json"));
     let records = json!([history.records[0], expiry["Records"][0], history.records[1]]);
-    let report = rig.aggregator.process(delivery(records)).await;
-    assert_eq!((failures(&report), logged(&report)), (vec![], json!([])));
+    let report = rig.process(delivery(records)).await;
+    assert!(report.failures.is_empty());
+    assert_eq!(report.logged_records(), json!([]));
     rig.assert_matches(&history, all_time(Window::Hour)).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_6_mb_batch_that_times_out_halfway_is_counted_once() {
-    let (rig, mut history) = (Rig::new().await, History::default());
+    let rig = Rig::new().await;
+    let mut history = History::default();
     (0..10_000).for_each(|at| history.charge(&format!("e{}/chat", at / 250), parse(START), 1));
     let text = serde_json::to_string(&event(&history.records)).unwrap();
     assert!(text.len() > 6 << 20, "{}", text.len());
     rig.wire.lock().unwrap().faults = [[Some(Fault::Hang); 20], [None; 20]].concat();
-    let deadline = tokio::time::Instant::now() + Duration::from_secs(1);
     let report = rig
-        .aggregator
-        .process_until(serde_json::from_str::<Delivery>(&text).unwrap(), deadline)
+        .process_within(
+            serde_json::from_str::<Delivery>(&text).unwrap(),
+            Duration::from_secs(1),
+        )
         .await;
     assert_eq!(
-        (failures(&report)[0], &lines(&report)[0]["Requests"]),
+        (report.failures[0], &report.lines[0]["Requests"]),
         (5000, &json!(5000))
     );
-    assert!(failures(&rig.deliver(&history.records[4900..]).await).is_empty());
+    assert!(
+        rig.deliver(&history.records[4900..])
+            .await
+            .failures
+            .is_empty()
+    );
     rig.assert_matches(&history, all_time(Window::Hour)).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn late_replays_add_exactly_what_is_missing_in_any_order() {
     for seed in 0..3 {
-        let (rig, mut rng, mut history) =
-            (Rig::new().await, Rng::with_seed(seed), History::default());
+        let rig = Rig::new().await;
+        let mut rng = Rng::with_seed(seed);
+        let mut history = History::default();
         for step in 0..120 {
             let at = parse::<Time>("2027-03-01T22:00:00Z") + (step + rng.i64(0..90)) * Time::MINUTE;
             history.write(
@@ -394,7 +385,8 @@ async fn late_replays_add_exactly_what_is_missing_in_any_order() {
 
 #[tokio::test(start_paused = true)]
 async fn batches_in_order_cost_no_refused_write_and_no_read_of_a_bucket() {
-    let (rig, mut history) = (Rig::new().await, History::default());
+    let rig = Rig::new().await;
+    let mut history = History::default();
     [1, 0, 0, 2, -1, 0, 3]
         .into_iter()
         .for_each(|requests| history.charge("u/chat", parse(START), requests));
@@ -414,16 +406,16 @@ async fn batches_in_order_cost_no_refused_write_and_no_read_of_a_bucket() {
 
 #[tokio::test(start_paused = true)]
 async fn names_that_callers_choose_never_become_dimensions() {
-    let (rig, mut history) = (Rig::new().await, History::default());
+    let rig = Rig::new().await;
+    let mut history = History::default();
     for number in 0..20 {
         history.charge(&format!("u/made-up-{number}"), parse(START), 1);
     }
     let unnamed = Aggregator::new(rig.limiter.clone(), String::new());
-    let report = tokio::spawn(async move { unnamed.process(event(&history.records)).await })
-        .await
-        .unwrap();
-    let [_, line] = &lines(&report)[..] else {
-        panic!("{:?}", report.lines)
+    let work = logged(async move { unnamed.process(event(&history.records)).await });
+    let (_, lines) = tokio::spawn(work).await.unwrap();
+    let [_, line] = &lines[..] else {
+        panic!("{lines:?}")
     };
     assert_eq!(
         (&line["Resource"], &line["Consumed"]),

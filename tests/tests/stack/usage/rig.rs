@@ -1,13 +1,16 @@
 //! An aggregator on the embedded engine, whose calls can be counted and whose writes can fail.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use aws_lambda_events::dynamodb::{Event, EventRecord};
 use serde_json::{Value, json};
-use weir_aggregation::{Aggregator, Report, UsagePage, UsageQuery, UsageRow, Window, usage};
+use tokio::time::Instant;
+use weir_aggregation::{Aggregator, Delivery, UsagePage, UsageQuery, UsageRow, Window, usage};
 use weir_limiter::{Clock, Error, Limiter, Settings};
 use weir_local::{Engine, ManualClock, store_with};
 use weir_rules::{Namespace, Time};
+use weir_tests::logged;
 
 use super::history::History;
 
@@ -33,6 +36,23 @@ pub struct Wire {
     pub faults: Vec<Option<Fault>>,
 }
 
+/// What the aggregator made of a batch.
+pub struct Processed {
+    /// The sequence numbers to deliver again.
+    pub failures: Vec<usize>,
+    pub lines: Vec<Value>,
+}
+
+impl Processed {
+    /// The records that the log lines hold.
+    pub fn logged_records(&self) -> Value {
+        self.lines
+            .iter()
+            .filter_map(|line| line.get("record").cloned())
+            .collect()
+    }
+}
+
 pub struct Rig {
     pub engine: Engine,
     pub wire: Arc<Mutex<Wire>>,
@@ -43,9 +63,11 @@ pub struct Rig {
 
 impl Rig {
     pub async fn new() -> Self {
-        let (engine, wire) = (Engine::memory(), Arc::new(Mutex::new(Wire::default())));
+        let engine = Engine::memory();
+        let wire = Arc::new(Mutex::new(Wire::default()));
         engine.store().await.unwrap();
-        let (table, tap) = (engine.clone(), wire.clone());
+        let table = engine.clone();
+        let tap = wire.clone();
         let store = store_with(move |operation, body| {
             let mut wire = tap.lock().unwrap();
             let fault = if operation == "UpdateItem" {
@@ -88,8 +110,25 @@ impl Rig {
         }
     }
 
-    pub async fn deliver(&self, records: &[EventRecord]) -> Report {
-        self.aggregator.process(event(records)).await
+    pub async fn deliver(&self, records: &[EventRecord]) -> Processed {
+        self.process(event(records)).await
+    }
+
+    pub async fn process(&self, delivery: impl Into<Delivery>) -> Processed {
+        self.process_within(delivery, Duration::from_secs(900))
+            .await
+    }
+
+    pub async fn process_within(&self, delivery: impl Into<Delivery>, time: Duration) -> Processed {
+        let deadline = Instant::now() + time;
+        let (report, lines) = logged(self.aggregator.process_until(delivery, deadline)).await;
+        let failures = report
+            .response
+            .batch_item_failures
+            .iter()
+            .map(|failure| parse(failure.item_identifier.as_ref().unwrap()))
+            .collect();
+        Processed { failures, lines }
     }
 
     pub async fn page(&self, query: &UsageQuery) -> Result<UsagePage, Error> {

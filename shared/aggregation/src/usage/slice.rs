@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 use weir_rules::{Id, Name, Time};
 use weir_store::{Seek, Series, Snapshot, Store, StoreError, UsageList, Used};
 
-use crate::Window;
+use super::window::Window;
 
 /// About how many of one day's snapshots a slice holds.
 const WIDTH: usize = 256;
@@ -42,11 +42,11 @@ impl Source<'_> {
                 .map(|list| self.find(list, from, to, first)),
         )
         .await?;
-        // A series is whole only if it comes before every place where a listing was cut short.
+        // A series is whole only if it comes before every point where a listing was cut short.
         let rest = found.iter().filter_map(|(_, rest)| rest.clone()).min();
         let snapshots = found.into_iter().flat_map(|(snapshots, _)| snapshots);
         let snapshots: Vec<_> = snapshots
-            .filter(|it| rest.as_ref().is_none_or(|rest| it.series < *rest))
+            .filter(|snapshot| rest.as_ref().is_none_or(|rest| snapshot.series < *rest))
             .collect();
 
         let mut rows = BTreeMap::<_, BTreeMap<Name, Used>>::new();
@@ -94,7 +94,9 @@ impl Source<'_> {
                 .is_none_or(|resource| snapshot.series.resource == *resource)
                 && first.is_none_or(|first| snapshot.series >= *first)
         };
-        let (mut found, mut cuts, mut day) = (vec![], vec![], Window::Day.start(from));
+        let mut found = vec![];
+        let mut cuts = vec![];
+        let mut day = Window::Day.start(from);
         while day < to {
             let listed = self
                 .store

@@ -7,7 +7,10 @@ use weir_limiter::Error;
 use weir_rules::{Id, Invalid, Name, Namespace, Time};
 use weir_store::{Series, Store, UsageList, Used};
 
-use crate::{Window, cursor::Cursor, slice::Source};
+use super::cursor::Cursor;
+use super::query::UsageQuery;
+use super::slice::Source;
+use super::window::Window;
 
 /// The most rows in a page, and the default.
 const MAX_ROWS: usize = 1000;
@@ -18,22 +21,6 @@ const MAX_BYTES: usize = 2 << 20;
 /// A page ends early once it has taken this many slices, or read this many snapshots.
 const MAX_SLICES: usize = 64;
 const MAX_SNAPSHOTS: usize = 4000;
-
-/// Rows are always whole windows: a `from` or `to` inside a window widens the range to take in all of it.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct UsageQuery {
-    pub entity: Option<Id>,
-    pub resource: Option<Id>,
-    pub window: Window,
-    /// By default 31 days before `to`, or before now.
-    pub from: Option<Time>,
-    /// Exclusive. By default the end of the current window.
-    pub to: Option<Time>,
-    /// The most rows to give. A page never has more than 1,000.
-    pub limit: Option<usize>,
-    /// The last page's `next`. All other fields but `limit` must be as they were.
-    pub cursor: Option<String>,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct UsagePage {
@@ -81,7 +68,7 @@ impl UsageRow {
 /// One page of a namespace's usage.
 pub async fn usage(
     store: &Store,
-    ns: &Namespace,
+    namespace: &Namespace,
     query: &UsageQuery,
     now: Time,
 ) -> Result<UsagePage, Error> {
@@ -96,15 +83,16 @@ pub async fn usage(
     } else {
         window
     };
-    let lists = UsageList::covering(ns, query.entity.as_ref());
+    let lists = UsageList::covering(namespace, query.entity.as_ref());
     let source = Source {
         store,
         lists,
         resource: query.resource.as_ref(),
         window,
     };
-    let mut cursor = Cursor::of(ns, query, now)?;
-    let (mut items, mut snapshots) = (vec![], 0);
+    let mut cursor = Cursor::of(namespace, query, now)?;
+    let mut items = vec![];
+    let mut snapshots = 0;
     let mut bytes = 0;
 
     for _ in 0..MAX_SLICES {
@@ -128,8 +116,9 @@ pub async fn usage(
                 bytes += serde_json::to_vec(&row).map_or(0, |json| json.len());
                 items.push(row);
             } else {
-                (cursor.start, cursor.series, cursor.following) =
-                    (start, Some(series), window.end(start));
+                cursor.start = start;
+                cursor.series = Some(series);
+                cursor.following = window.end(start);
                 return Ok(UsagePage {
                     items,
                     next: cursor.encode(),

@@ -1,4 +1,4 @@
-//! A batch of stream records, sorted by the bucket item that each one changed.
+//! A batch of stream records, grouped by the bucket item that each one changed.
 
 use std::collections::BTreeMap;
 
@@ -6,13 +6,20 @@ use aws_lambda_events::dynamodb::EventRecord;
 use weir_rules::Time;
 use weir_store::{BucketItemId, Item, StoreError};
 
-use crate::Delivery;
+use super::delivery::Delivery;
 
 /// Which record something came from. It sorts in the order of the stream.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Origin {
     pub position: usize,
     pub sequence_number: Option<String>,
+}
+
+/// Why a record was not counted.
+#[derive(Clone)]
+pub(crate) struct RecordError {
+    pub origin: Origin,
+    pub cause: StoreError,
 }
 
 /// One write to a bucket item.
@@ -26,10 +33,11 @@ pub(crate) struct Write {
 #[derive(Default)]
 pub(crate) struct Batch {
     /// Each item's writes, oldest first.
-    pub places: BTreeMap<BucketItemId, Vec<Write>>,
+    pub writes: BTreeMap<BucketItemId, Vec<Write>>,
     /// The last images of items whose TTL ran out.
     pub expired: Vec<(BucketItemId, Item)>,
-    pub unreadable: Vec<(Origin, StoreError)>,
+    pub unreadable: Vec<RecordError>,
+    /// How many records there are, of any kind.
     pub records: usize,
     /// When the oldest record entered the stream.
     pub oldest: Option<Time>,
@@ -47,8 +55,8 @@ impl From<&Delivery> for Batch {
                 position,
                 sequence_number,
             };
-            if let Err(error) = record.and_then(|record| batch.add(origin.clone(), record)) {
-                batch.unreadable.push((origin, error));
+            if let Err(cause) = record.and_then(|record| batch.add(origin.clone(), record)) {
+                batch.unreadable.push(RecordError { origin, cause });
             }
             batch.records += 1;
         }
@@ -58,29 +66,22 @@ impl From<&Delivery> for Batch {
 
 impl Batch {
     fn add(&mut self, origin: Origin, record: EventRecord) -> Result<(), StoreError> {
+        let created = record.change.approximate_creation_date_time;
         // A missing timestamp is read as 1970.
-        let millis = Some(
-            record
-                .change
-                .approximate_creation_date_time
-                .timestamp_millis(),
-        )
-        .filter(|&millis| millis > 0);
-        self.oldest = self
-            .oldest
-            .into_iter()
-            .chain(millis.map(Time::from_millis))
-            .min();
-        let Some(place) = BucketItemId::of(&record.change.keys.into())? else {
+        if created.timestamp_millis() > 0 {
+            let created = Time::from_millis(created.timestamp_millis());
+            self.oldest = Some(self.oldest.map_or(created, |oldest| oldest.min(created)));
+        }
+        let Some(id) = BucketItemId::of(&record.change.keys.into())? else {
             return Ok(());
         };
         if record.event_name == "REMOVE" {
-            self.expired.push((place, record.change.old_image.into()));
+            self.expired.push((id, record.change.old_image.into()));
             return Ok(());
         }
         // Going by the event's name keeps a MODIFY that lacks its old image from counting the item's whole life.
         let old = (record.event_name != "INSERT").then(|| record.change.old_image.into());
-        self.places.entry(place).or_default().push(Write {
+        self.writes.entry(id).or_default().push(Write {
             origin,
             old,
             new: record.change.new_image.into(),

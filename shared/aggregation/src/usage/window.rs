@@ -1,10 +1,12 @@
+//! Hours, days and months.
+
 use std::{fmt, str::FromStr};
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use weir_rules::{Invalid, Time};
 
-/// The stretch of UTC time that one row of usage covers.
+/// The span of UTC time that one row of usage covers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Window {

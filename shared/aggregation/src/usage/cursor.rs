@@ -5,20 +5,33 @@ use serde::{Deserialize, Serialize};
 use weir_rules::{Id, Invalid, Namespace, Time};
 use weir_store::Series;
 
-use crate::{UsageQuery, Window};
+use super::query::UsageQuery;
+use super::window::Window;
 
 const DEFAULT_RANGE: i64 = 31 * Time::DAY;
 
 /// What was asked. A cursor's copy is only compared with the request, so a forged one reaches nothing new.
+///
+/// It is a tuple because cursors that callers hold have it as a JSON list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Asked(
     Namespace,
+    /// The entity.
     Option<Id>,
+    /// The resource.
     Option<Id>,
     Window,
+    /// From.
     Option<Time>,
+    /// To.
     Option<Time>,
 );
+
+impl Asked {
+    fn window(&self) -> Window {
+        self.3
+    }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Cursor {
@@ -56,7 +69,8 @@ impl Cursor {
             return Err(Invalid(format!("from ({from}) is after to ({to})")));
         }
         let from = from.unwrap_or(to.unwrap_or(now) - DEFAULT_RANGE);
-        let (start, to) = (window.start(from), to.unwrap_or(now + 1));
+        let to = to.unwrap_or(now + 1);
+        let start = window.start(from);
         let end = if from == to {
             start
         } else {
@@ -72,7 +86,7 @@ impl Cursor {
     }
 
     fn decode(text: &str, asked: &Asked) -> Result<Self, Invalid> {
-        let window = asked.3;
+        let window = asked.window();
         let cursor = URL_SAFE_NO_PAD
             .decode(text)
             .ok()
@@ -97,7 +111,9 @@ impl Cursor {
 
     /// Goes to the first series of the window at `start`.
     pub fn open(&mut self, start: Time) {
-        (self.start, self.series, self.following) = (start, None, self.end);
+        self.start = start;
+        self.series = None;
+        self.following = self.end;
     }
 
     pub fn is_done(&self) -> bool {
@@ -131,7 +147,7 @@ pub fn fuzz_cursor(bytes: &[u8]) -> Option<()> {
     elsewhere.0 = if &*asked.0 == "a" { "b" } else { "a" }.parse().unwrap();
     assert!(Cursor::decode(&text, &elsewhere).is_err());
     let next = cursor.encode()?;
-    assert!(asked.3.end(cursor.start) > cursor.start);
+    assert!(asked.window().end(cursor.start) > cursor.start);
     assert_eq!(Cursor::decode(&next, &asked).unwrap().encode(), Some(next));
     Some(())
 }

@@ -1,0 +1,6 @@
+//! What a batch prompts once its usage is stored. None of it fails the batch.
+
+pub(crate) mod consumers;
+pub(crate) mod maintenance;
+pub(crate) mod metrics;
+pub(crate) mod record_errors;
