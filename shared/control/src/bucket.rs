@@ -4,41 +4,51 @@ use serde_json::json;
 use weir_limiter::Settled;
 use weir_rules::{BucketId, Edit, Name};
 
-use crate::{Control, Error};
+use crate::audit::audit_entry;
+use crate::context::Context;
+use crate::error::Error;
 
-impl Control {
-    /// Fills the named limits, or all, and forgives their debt. Usage, shards and the parent are untouched.
-    pub async fn reset(&self, bucket: &BucketId, limits: Option<Vec<Name>>) -> Result<(), Error> {
-        let audit = self.audit(
-            &bucket.namespace,
-            "reset",
-            Some(&bucket.entity),
-            json!({"resource": bucket.resource, "limits": limits}),
-        );
-        self.limiter
-            .edit(bucket, Edit::Reset { limits }, None, audit)
-            .await?;
-        Ok(())
-    }
+pub(crate) async fn reset(
+    context: &Context,
+    bucket: &BucketId,
+    limits: Option<Vec<Name>>,
+) -> Result<(), Error> {
+    let audit = audit_entry(
+        context,
+        &bucket.namespace,
+        "reset",
+        Some(&bucket.entity),
+        json!({"resource": bucket.resource, "limits": limits}),
+    );
+    context
+        .limiter
+        .edit(bucket, Edit::Reset { limits }, None, audit)
+        .await?;
+    Ok(())
+}
 
-    /// A quota gains `amount` until its next reset, and a rate limit gains it up to its capacity.
-    pub async fn top_up(
-        &self,
-        bucket: &BucketId,
-        limit: Name,
-        amount: u64,
-        idempotency_key: Option<&[u8]>,
-    ) -> Result<Settled, Error> {
-        let details = json!({"resource": bucket.resource, "limit": limit, "amount": amount});
-        let audit = self.audit(&bucket.namespace, "top-up", Some(&bucket.entity), details);
-        Ok(self
-            .limiter
-            .edit(
-                bucket,
-                Edit::TopUp { limit, amount },
-                idempotency_key,
-                audit,
-            )
-            .await?)
-    }
+pub(crate) async fn top_up(
+    context: &Context,
+    bucket: &BucketId,
+    limit: Name,
+    amount: u64,
+    idempotency_key: Option<&[u8]>,
+) -> Result<Settled, Error> {
+    let details = json!({"resource": bucket.resource, "limit": limit, "amount": amount});
+    let audit = audit_entry(
+        context,
+        &bucket.namespace,
+        "top-up",
+        Some(&bucket.entity),
+        details,
+    );
+    Ok(context
+        .limiter
+        .edit(
+            bucket,
+            Edit::TopUp { limit, amount },
+            idempotency_key,
+            audit,
+        )
+        .await?)
 }

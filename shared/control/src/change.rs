@@ -58,7 +58,7 @@ impl Shape {
 }
 
 /// Values are compared as text, since a tree of a large policy takes fifty times the memory.
-pub(crate) fn text(value: &impl Serialize) -> Box<RawValue> {
+pub(crate) fn to_json(value: &impl Serialize) -> Box<RawValue> {
     // Weir's own types have text keys only, so they always serialise.
     to_raw_value(value).unwrap_or_default()
 }
@@ -89,7 +89,8 @@ impl Changes {
         if from.map(RawValue::get) == to.map(RawValue::get) {
             return;
         }
-        let [old, new] = [from, to].map(|value| fields(value.filter(|_| shape != Shape::Value)));
+        let old = fields(from, shape);
+        let new = fields(to, shape);
         let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
         if keys.is_empty() {
             return self.push(Change {
@@ -119,8 +120,10 @@ impl Changes {
     }
 }
 
-fn fields(object: Option<&RawValue>) -> BTreeMap<String, &RawValue> {
+/// An object's members, unless its shape says to compare it whole.
+fn fields(object: Option<&RawValue>, shape: Shape) -> BTreeMap<String, &RawValue> {
     object
+        .filter(|_| shape != Shape::Value)
         .and_then(|object| serde_json::from_str(object.get()).ok())
         .unwrap_or_default()
 }

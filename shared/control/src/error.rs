@@ -1,3 +1,5 @@
+//! Why a change was not made.
+
 use weir_document::Mistakes;
 use weir_rules::{Id, Invalid};
 use weir_store::StoreError;

@@ -8,10 +8,10 @@ use weir_document::{MAX_MISTAKES, Mistakes, check_entities, path_to};
 use weir_rules::{Document, Entity, Id, MAX_CHAIN, Namespace};
 use weir_store::{EntityItem, StoreError, retrying};
 
-use crate::change::text;
-use crate::{Changes, Control};
+use crate::change::{Changes, to_json};
+use crate::context::Context;
 
-pub(crate) struct Survey<'a> {
+pub(crate) struct EntityDiff<'a> {
     pub document: &'a Document,
     prune: bool,
     /// The entities to write or remove, each with the record that it has now.
@@ -21,45 +21,45 @@ pub(crate) struct Survey<'a> {
 }
 
 struct Outdated {
-    text: Box<RawValue>,
+    json: Box<RawValue>,
     parent: Option<Id>,
 }
 
-impl Control {
-    pub(crate) async fn survey<'a>(
-        &self,
+impl<'a> EntityDiff<'a> {
+    /// `prune` also removes the entities that an earlier document declared and this one omits.
+    pub async fn read(
+        context: &Context,
         namespace: &Namespace,
         document: &'a Document,
         prune: bool,
-    ) -> Result<Survey<'a>, StoreError> {
+    ) -> Result<Self, StoreError> {
         let writes = document
             .entities
             .keys()
             .map(|id| (id.clone(), None))
             .collect();
-        let mut survey = Survey {
+        let mut diff = Self {
             document,
             prune,
             writes,
             kept: BTreeMap::new(),
         };
-        self.store
-            .visit_entities(namespace, |id, item| survey.see(id, item))
+        context
+            .store
+            .visit_entities(namespace, |id, item| diff.compare(id, item))
             .await?;
         // Edits go on meanwhile, so the reading can have met a new child and missed its new parent.
         for _ in 1..MAX_CHAIN {
-            for id in survey.orphans_and_parents() {
-                let item = retrying(|| self.store.entity(namespace, &id)).await?;
-                survey.kept.remove(&id);
-                survey.see(id, item);
+            for id in diff.orphans_and_parents() {
+                let item = retrying(|| context.store.entity(namespace, &id)).await?;
+                diff.kept.remove(&id);
+                diff.compare(id, item);
             }
         }
-        Ok(survey)
+        Ok(diff)
     }
-}
 
-impl Survey<'_> {
-    fn see(&mut self, id: Id, item: EntityItem) {
+    fn compare(&mut self, id: Id, item: EntityItem) {
         let Some(record) = item.record else { return };
         let declared = self.document.entities.get(&id);
         if item.declared && declared == Some(&record) {
@@ -68,7 +68,7 @@ impl Survey<'_> {
             self.writes.insert(
                 id,
                 Some(Outdated {
-                    text: text(&record),
+                    json: to_json(&record),
                     parent: record.parent,
                 }),
             );
@@ -111,7 +111,8 @@ impl Survey<'_> {
         self.writes.get(id)?.as_ref()?.parent.as_ref()
     }
 
-    pub fn is_settled(&self) -> bool {
+    /// Whether the stored entities already are as the document says.
+    pub fn is_empty(&self) -> bool {
         self.writes.is_empty()
     }
 
@@ -125,13 +126,13 @@ impl Survey<'_> {
 
     pub fn changes(&self, old_policy: &RawValue) -> Changes {
         let mut changes = Changes::default();
-        changes.add("", Some(old_policy), Some(&text(&self.document.policy)));
+        changes.add("", Some(old_policy), Some(&to_json(&self.document.policy)));
         for (id, outdated) in &self.writes {
-            let from = outdated.as_ref().map(|outdated| &*outdated.text);
+            let from = outdated.as_ref().map(|outdated| &*outdated.json);
             changes.add(
                 &path_to("entities", id),
                 from,
-                self.document.entities.get(id).map(text).as_deref(),
+                self.document.entities.get(id).map(to_json).as_deref(),
             );
         }
         changes
@@ -139,22 +140,18 @@ impl Survey<'_> {
 
     /// The entities to write, in groups that follow each other. Parents are written before their children and
     /// removed after them, so an apply that stops leaves no cycle and no orphan.
-    pub fn waves(&self) -> Vec<Vec<&Id>> {
-        let mut waves = vec![vec![]; 2 * MAX_CHAIN];
+    pub fn stages(&self) -> Vec<Vec<&Id>> {
+        let mut stages = vec![vec![]; 2 * MAX_CHAIN];
         for id in self.writes.keys() {
-            let wave = if self.document.entities.contains_key(id) {
-                successors(Some(id), |id| self.after(id)?.parent.as_ref())
-                    .take(MAX_CHAIN)
-                    .count()
-                    - 1
+            let stage = if self.document.entities.contains_key(id) {
+                let new_chain = successors(Some(id), |id| self.after(id)?.parent.as_ref());
+                new_chain.take(MAX_CHAIN).count() - 1
             } else {
-                2 * MAX_CHAIN
-                    - successors(Some(id), |id| self.old_parent(id))
-                        .take(MAX_CHAIN)
-                        .count()
+                let old_chain = successors(Some(id), |id| self.old_parent(id));
+                2 * MAX_CHAIN - old_chain.take(MAX_CHAIN).count()
             };
-            waves[wave].push(id);
+            stages[stage].push(id);
         }
-        waves
+        stages
     }
 }

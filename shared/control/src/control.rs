@@ -1,0 +1,122 @@
+//! Every entry point.
+
+use std::sync::Arc;
+
+use weir_limiter::{Limiter, Settled};
+use weir_rules::{Block, BucketId, Document, Entity, Id, Name, Namespace};
+use weir_store::{Page, Paging, Store};
+
+use crate::change::Changes;
+use crate::context::Context;
+use crate::entity::{self, EntityEdit};
+use crate::error::Error;
+use crate::policy::{self, Applied, Apply};
+use crate::{block, bucket, signing_keys};
+
+/// Administers the namespaces in one table.
+#[derive(Clone)]
+pub struct Control {
+    context: Context,
+}
+
+impl Control {
+    /// The limiter lends its clock and settings, and sees each change at once.
+    pub fn new(store: Store, limiter: Arc<Limiter>) -> Self {
+        let context = Context {
+            store,
+            limiter,
+            principal: "local".into(),
+        };
+        Self { context }
+    }
+
+    /// The same, with its changes audited as this caller's.
+    pub fn acting_as(&self, principal: &str) -> Self {
+        let mut control = self.clone();
+        control.context.principal = principal.into();
+        control
+    }
+
+    /// The document of a revision, by default the one in force. Revision 0 is the deployment's default.
+    pub async fn policy(
+        &self,
+        namespace: &Namespace,
+        revision: Option<u64>,
+    ) -> Result<Option<(u64, Document)>, Error> {
+        Ok(policy::read_document(&self.context, namespace, revision).await?)
+    }
+
+    /// Makes a document the namespace's policy. If this fails midway, the same call again finishes the job.
+    pub async fn apply(
+        &self,
+        namespace: &Namespace,
+        document: Document,
+        options: Apply,
+    ) -> Result<Applied, Error> {
+        policy::apply(&self.context, namespace, &document, options).await
+    }
+
+    pub async fn entity(&self, namespace: &Namespace, id: &Id) -> Result<Entity, Error> {
+        entity::get(&self.context, namespace, id).await
+    }
+
+    /// The records of a namespace, or those of one parent's children, in order of id.
+    pub async fn entities(
+        &self,
+        namespace: &Namespace,
+        parent: Option<&Id>,
+        paging: Paging<'_>,
+    ) -> Result<Page<(Id, Entity)>, Error> {
+        entity::list(&self.context, namespace, parent, paging).await
+    }
+
+    /// Replaces, patches or deletes one record.
+    pub async fn edit_entity(
+        &self,
+        namespace: &Namespace,
+        id: &Id,
+        edit: EntityEdit<'_>,
+    ) -> Result<Changes, Error> {
+        entity::edit_entity(&self.context, namespace, id, edit).await
+    }
+
+    /// Replaces any block on the same entity and resource.
+    pub async fn block(&self, namespace: &Namespace, block: &Block) -> Result<(), Error> {
+        block::add(&self.context, namespace, block).await
+    }
+
+    /// Lifts the block on exactly this entity and resource. False if there was none.
+    pub async fn unblock(&self, namespace: &Namespace, block: &Block) -> Result<bool, Error> {
+        block::lift(&self.context, namespace, block).await
+    }
+
+    /// The blocks in force.
+    pub async fn blocks(
+        &self,
+        namespace: &Namespace,
+        paging: Paging<'_>,
+    ) -> Result<Page<Block>, Error> {
+        block::list(&self.context, namespace, paging).await
+    }
+
+    /// Fills the named limits, or all, and forgives their debt. Usage, shards and the parent are untouched.
+    pub async fn reset(&self, bucket: &BucketId, limits: Option<Vec<Name>>) -> Result<(), Error> {
+        bucket::reset(&self.context, bucket, limits).await
+    }
+
+    /// A quota gains `amount` until its next reset, and a rate limit gains it up to its capacity.
+    pub async fn top_up(
+        &self,
+        bucket: &BucketId,
+        limit: Name,
+        amount: u64,
+        idempotency_key: Option<&[u8]>,
+    ) -> Result<Settled, Error> {
+        bucket::top_up(&self.context, bucket, limit, amount, idempotency_key).await
+    }
+
+    /// Signs with a new key from now on, and gives its number. Open leases stay valid unless `revoke` is set.
+    pub async fn rotate_key(&self, namespace: &Namespace, revoke: bool) -> Result<u32, Error> {
+        signing_keys::rotate(&self.context, namespace, revoke).await
+    }
+}

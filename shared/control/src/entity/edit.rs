@@ -1,0 +1,90 @@
+//! Changing one entity record.
+
+use serde_json::json;
+use weir_document::read_entity;
+use weir_rules::{Id, Namespace};
+use weir_store::{Premises, retrying};
+
+use super::family::Family;
+use super::patch::patched;
+use crate::audit::audit_entry;
+use crate::change::{Changes, to_json};
+use crate::context::Context;
+use crate::error::Error;
+use crate::policy::finish_apply;
+use crate::retry::{MAX_ATTEMPTS, back_off, contended};
+
+/// The most that an audit entry's changes take. An item holds at most 400 KB.
+const AUDITED_BYTES: usize = 350_000;
+
+pub enum EntityEdit<'a> {
+    /// A whole record, in YAML or JSON.
+    Put(&'a [u8]),
+    /// A JSON merge patch.
+    Patch(&'a [u8]),
+    Delete,
+}
+
+pub(crate) async fn edit_entity(
+    context: &Context,
+    namespace: &Namespace,
+    id: &Id,
+    edit: EntityEdit<'_>,
+) -> Result<Changes, Error> {
+    for attempt in 0..MAX_ATTEMPTS {
+        back_off(attempt).await;
+        // The gate is read first, so any apply that starts after the other reads fails this edit's write.
+        let gate = context.store.gate(namespace).await?;
+        let seen = retrying(|| context.store.entity(namespace, id)).await?;
+        let (action, record) = match edit {
+            EntityEdit::Put(text) => ("put-entity", Some(read_entity(text)?)),
+            EntityEdit::Patch(patch) => {
+                ("patch-entity", Some(patched(seen.record.as_ref(), patch)?))
+            }
+            EntityEdit::Delete => ("delete-entity", None),
+        };
+        let record = record.as_ref();
+        let family = Family::read(context, namespace, id, &seen, record).await?;
+
+        let mut cancels_apply = false;
+        if let Some(pending) = &gate.pending {
+            let document =
+                retrying(|| context.store.read_document(namespace, &pending.document)).await?;
+            cancels_apply = family.bears_on(&document, pending.prune);
+            if cancels_apply && pending.published.is_some() {
+                finish_apply(context, namespace, &gate, &document).await?;
+                continue;
+            }
+        }
+        let same_descendants = family.check(context, namespace).await?;
+        if record == seen.record.as_ref() {
+            return Ok(Changes::default());
+        }
+
+        let mut changes = Changes::default();
+        changes.add(
+            "",
+            seen.record.as_ref().map(to_json).as_deref(),
+            record.map(to_json).as_deref(),
+        );
+        let details =
+            json!({"change_count": changes.count, "changes": changes.within(AUDITED_BYTES)});
+        let audit = audit_entry(context, namespace, action, Some(id), details);
+        let premises = Premises {
+            gate: &gate,
+            cancels_apply,
+            seen: &seen,
+            ancestors: &family.ancestors,
+            same_descendants,
+        };
+        if context
+            .store
+            .set_entity(namespace, id, record, premises, &audit)
+            .await?
+        {
+            context.limiter.forget(namespace);
+            return Ok(changes);
+        }
+    }
+    Err(contended())
+}

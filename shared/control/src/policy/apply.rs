@@ -1,0 +1,163 @@
+//! Applying a policy document.
+//!
+//! An apply announces its document on the gate, checks it against the stored entities, moves the head, writes the
+//! entities and ends. Edits check themselves against an announced document, so the check still holds for the writes.
+//! Once the head has moved, whoever needs the apply to be over finishes it.
+
+use serde::Serialize;
+use serde_json::json;
+use weir_rules::{Document, Namespace, Policy};
+use weir_store::{Audit, Publication, StoreError, retrying};
+
+use super::entity_diff::EntityDiff;
+use super::finish::{finish_apply, write_entities};
+use super::revisions::{current_revision, policy_json};
+use crate::audit::audit_entry;
+use crate::change::Changes;
+use crate::context::Context;
+use crate::error::Error;
+use crate::retry::{MAX_ATTEMPTS, back_off, contended};
+
+/// How many changed paths an audit entry lists. The revisions themselves have the rest.
+const AUDITED_PATHS: usize = 20;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Apply {
+    /// Only list the changes.
+    pub dry_run: bool,
+    /// Remove the entities that an earlier document declared and this one omits.
+    pub prune: bool,
+    /// Apply only while the policy is at this revision. It is 0 before the first.
+    pub if_revision: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Applied {
+    /// The revision that holds the document. After a dry run, the one still in force.
+    pub revision: u64,
+    #[serde(flatten)]
+    pub changes: Changes,
+}
+
+pub(crate) async fn apply(
+    context: &Context,
+    namespace: &Namespace,
+    document: &Document,
+    options: Apply,
+) -> Result<Applied, Error> {
+    for attempt in 0..MAX_ATTEMPTS {
+        back_off(attempt).await;
+        if let Some(applied) = try_apply(context, namespace, document, options).await? {
+            return Ok(applied);
+        }
+    }
+    Err(contended())
+}
+
+/// None if another change came first.
+async fn try_apply(
+    context: &Context,
+    namespace: &Namespace,
+    document: &Document,
+    options: Apply,
+) -> Result<Option<Applied>, Error> {
+    let gate = context.store.gate(namespace).await?;
+    let current = current_revision(context, namespace).await?;
+    if options
+        .if_revision
+        .is_some_and(|expected| expected != current)
+    {
+        return Err(Error::RevisionMismatch { current });
+    }
+    let in_force = retrying(|| context.store.revision(namespace, current)).await?;
+    let unchanged = in_force.clone().filter(|blob| blob.holds(document));
+    let unfinished = gate
+        .pending
+        .as_ref()
+        .filter(|pending| pending.published.is_some() && !options.dry_run);
+    if let Some(other) = unfinished
+        && (unchanged.as_ref() != Some(&other.document) || other.prune != options.prune)
+    {
+        let document = retrying(|| context.store.read_document(namespace, &other.document)).await?;
+        finish_apply(context, namespace, &gate, &document).await?;
+        return Ok(None);
+    }
+
+    // A document that is refused, or that changes nothing, is never announced.
+    let diff = EntityDiff::read(context, namespace, document, options.prune).await?;
+    diff.check()?;
+    if options.dry_run || unfinished.is_some() || (unchanged.is_some() && diff.is_empty()) {
+        let changes = diff.changes(&policy_json(context, namespace, in_force.as_ref()).await?);
+        if unfinished.is_some() {
+            if changes.count > 0 {
+                context
+                    .store
+                    .record_audit(&audit_apply(context, namespace, current, &changes))
+                    .await?;
+            }
+            write_entities(context, namespace, &gate, &diff).await?;
+        }
+        return Ok(Some(Applied {
+            revision: current,
+            changes,
+        }));
+    }
+    drop(diff);
+
+    let (revision, blob) = match unchanged {
+        Some(blob) => (current, blob),
+        None => (
+            current + 1,
+            context.store.write_document(namespace, document).await?,
+        ),
+    };
+    let Some(gate) = context
+        .store
+        .announce(namespace, &gate, blob, options.prune)
+        .await?
+    else {
+        return Ok(None);
+    };
+    let diff = EntityDiff::read(context, namespace, document, options.prune).await?;
+    if let Err(mistakes) = diff.check() {
+        context.store.end_apply(namespace, &gate).await?;
+        return Err(mistakes.into());
+    }
+    let old = policy_json(context, namespace, in_force.as_ref()).await?;
+    let changes = diff.changes(&old);
+    let replaced = (!diff.is_empty())
+        .then(|| serde_json::from_str::<Policy>(old.get()))
+        .transpose();
+    let replaced =
+        replaced.map_err(|cause| StoreError::Corrupt(format!("revision {current}: {cause}")))?;
+    let publication = Publication {
+        document,
+        replaced: replaced.as_ref().filter(|old| **old != document.policy),
+    };
+    let audit = audit_apply(context, namespace, revision, &changes);
+    let Some(gate) = context
+        .store
+        .publish(namespace, &gate, current, revision, publication, &audit)
+        .await?
+    else {
+        return Ok(None);
+    };
+    write_entities(context, namespace, &gate, &diff).await?;
+    Ok(Some(Applied { revision, changes }))
+}
+
+fn audit_apply(
+    context: &Context,
+    namespace: &Namespace,
+    revision: u64,
+    changes: &Changes,
+) -> Audit {
+    let paths: Vec<_> = changes
+        .listed
+        .iter()
+        .take(AUDITED_PATHS)
+        .map(|change| &change.path)
+        .collect();
+    let details = json!({"revision": revision, "change_count": changes.count, "paths": paths});
+    audit_entry(context, namespace, "apply-policy", None, details)
+}

@@ -1,0 +1,66 @@
+//! The second half of an apply: writing the entities of a document that is already in force.
+
+use futures_util::{TryStreamExt, stream::FuturesUnordered};
+use weir_rules::{Document, Namespace};
+use weir_store::{Gate, StoreError};
+
+use super::entity_diff::EntityDiff;
+use super::revisions::current_revision;
+use crate::context::Context;
+use crate::error::Error;
+
+const CONCURRENT_WRITES: usize = 32;
+
+/// Writes what the gate's published apply has left. Its own caller may be gone, or still at work.
+pub(crate) async fn finish_apply(
+    context: &Context,
+    namespace: &Namespace,
+    gate: &Gate,
+    document: &Document,
+) -> Result<(), Error> {
+    let prune = gate.pending.as_ref().is_some_and(|pending| pending.prune);
+    let diff = EntityDiff::read(context, namespace, document, prune).await?;
+    write_entities(context, namespace, gate, &diff).await
+}
+
+/// Makes the diff's writes for the gate's published apply, and ends it.
+pub(super) async fn write_entities(
+    context: &Context,
+    namespace: &Namespace,
+    gate: &Gate,
+    diff: &EntityDiff<'_>,
+) -> Result<(), Error> {
+    let written = write_and_end(context, namespace, gate, diff).await;
+    // Even a failure can leave some of them written.
+    context.limiter.forget(namespace);
+    Ok(written?)
+}
+
+async fn write_and_end(
+    context: &Context,
+    namespace: &Namespace,
+    gate: &Gate,
+    diff: &EntityDiff<'_>,
+) -> Result<(), StoreError> {
+    let store = &context.store;
+    // A diff that was read past the apply's end would take later changes for work left to do.
+    // And version 0.1 moves the head without the gate.
+    let is_current = store.gate(namespace).await? == *gate
+        && Some(current_revision(context, namespace).await?) == gate.published();
+    if is_current {
+        for stage in diff.stages() {
+            let mut writes = FuturesUnordered::new();
+            for id in stage {
+                if writes.len() == CONCURRENT_WRITES {
+                    writes.try_next().await?;
+                }
+                let record = diff.document.entities.get(id);
+                writes.push(store.declare_entity(namespace, id, diff.old_parent(id), record, gate));
+            }
+            while writes.try_next().await?.is_some() {}
+        }
+        let revision = gate.published().unwrap_or_default();
+        store.mark_applied(namespace, revision).await?;
+    }
+    store.end_apply(namespace, gate).await
+}

@@ -1,0 +1,11 @@
+//! A namespace's policy: applying a document, and reading it back.
+
+mod apply;
+mod entity_diff;
+mod finish;
+mod revisions;
+
+pub(crate) use apply::apply;
+pub use apply::{Applied, Apply};
+pub(crate) use finish::finish_apply;
+pub(crate) use revisions::{policy_in_force, read_document};

@@ -1,0 +1,69 @@
+//! Reading the stored revisions of a policy.
+
+use serde_json::value::RawValue;
+use weir_rules::{Document, Namespace, Policy};
+use weir_store::{Blob, Read, StoreError, retrying};
+
+use crate::change::to_json;
+use crate::context::Context;
+
+/// A revision's number and its document. By default it is the one in force.
+pub(crate) async fn read_document(
+    context: &Context,
+    namespace: &Namespace,
+    revision: Option<u64>,
+) -> Result<Option<(u64, Document)>, StoreError> {
+    let revision = match revision {
+        Some(revision) => revision,
+        None => current_revision(context, namespace).await?,
+    };
+    let document = if revision > 0 {
+        retrying(|| context.store.document(namespace, revision)).await?
+    } else {
+        let default = context.limiter.settings().policy_before_any(namespace);
+        default.map(|policy| Document {
+            policy,
+            ..Document::default()
+        })
+    };
+    Ok(document.map(|document| (revision, document)))
+}
+
+/// The policy of a stored document or, with none, the one before any.
+pub(super) async fn policy_json(
+    context: &Context,
+    namespace: &Namespace,
+    document: Option<&Blob>,
+) -> Result<Box<RawValue>, StoreError> {
+    match document {
+        Some(blob) => retrying(|| context.store.read_policy_of(namespace, blob)).await,
+        None => Ok(to_json(
+            &context
+                .limiter
+                .settings()
+                .policy_before_any(namespace)
+                .unwrap_or_default(),
+        )),
+    }
+}
+
+pub(super) async fn current_revision(
+    context: &Context,
+    namespace: &Namespace,
+) -> Result<u64, StoreError> {
+    Ok(retrying(|| context.store.head(namespace, Read::Consistent))
+        .await?
+        .revision)
+}
+
+/// The policy in force, without its entities.
+pub(crate) async fn policy_in_force(
+    context: &Context,
+    namespace: &Namespace,
+) -> Result<Policy, StoreError> {
+    let head = retrying(|| context.store.head(namespace, Read::Consistent)).await?;
+    let stored = retrying(|| context.store.policy(namespace, &head)).await?;
+    Ok(stored
+        .or_else(|| context.limiter.settings().policy_before_any(namespace))
+        .unwrap_or_default())
+}
