@@ -8,8 +8,9 @@ use weir_rules::{
     Scope, Window, Zone,
 };
 
+use crate::crons::Crons;
+use crate::encoding::MAX_BYTES;
 use crate::walk::{At, Fields};
-use crate::{MAX_BYTES, crons::Crons};
 
 const MAX_ENTITY_BYTES: usize = 32 << 10;
 
@@ -92,16 +93,17 @@ fn rules(fields: &mut Fields, owner: Owner, crons: &Crons) -> Rules {
 
 fn limit(at: At, crons: &Crons) -> Option<Arc<Limit>> {
     let spec = |fields: &mut Fields| {
-        let (tz, on_rate_limit) = (fields.get("tz").and_then(At::parse), fields.has("rate"));
+        let tz = fields.get("tz").and_then(At::parse);
+        let on_rate_limit = fields.has("rate");
         LimitSpec {
             unit: fields.get("unit").and_then(At::parse),
             rate: fields
                 .get("rate")
-                .map(doubting_thousands)
+                .map(warn_of_thousands)
                 .and_then(At::parse),
             capacity: fields
                 .get("capacity")
-                .map(doubting_thousands)
+                .map(warn_of_thousands)
                 .and_then(At::amount),
             reset: fields
                 .get("reset")
@@ -117,7 +119,7 @@ fn limit(at: At, crons: &Crons) -> Option<Arc<Limit>> {
             soft: fields.get("soft").and_then(At::boolean).unwrap_or(false),
         }
     };
-    let spec = at.flawless(|| at.record(spec))?;
+    let spec = at.if_valid(|| at.record(spec))?;
     Limit::try_from(spec)
         .map(Arc::new)
         .map_err(|cause| at.refuse(cause))
@@ -140,7 +142,7 @@ fn cron(at: At, zone: Option<&Zone>, crons: &Crons) -> Option<Cron> {
 }
 
 /// Much of the world writes ten thousand as `10.000`, which here is ten.
-fn doubting_thousands(at: At) -> At {
+fn warn_of_thousands(at: At) -> At {
     let amount = at
         .text()
         .and_then(|text| text.split('/').next())
@@ -150,7 +152,7 @@ fn doubting_thousands(at: At) -> At {
         .strip_suffix(".000")
         .filter(|whole| whole.len() <= 3 && !whole.starts_with('0'))
     {
-        at.doubt(format_args!(
+        at.warn(format_args!(
             "{amount} is read as {whole}: write {whole}000 if the point marks thousands"
         ));
     }
@@ -163,11 +165,11 @@ fn window(at: At, on_rate_limit: bool, crons: &Crons) -> Option<Window> {
         let scale = fields.get("scale").and_then(At::parse);
         let rate = fields
             .get("rate")
-            .map(doubting_thousands)
+            .map(warn_of_thousands)
             .and_then(At::parse);
         let capacity = fields
             .get("capacity")
-            .map(doubting_thousands)
+            .map(warn_of_thousands)
             .and_then(At::amount);
         Some(Window {
             cron: cron?,
@@ -176,12 +178,12 @@ fn window(at: At, on_rate_limit: bool, crons: &Crons) -> Option<Window> {
             capacity,
         })
     };
-    let window = at.flawless(|| at.record(read))??;
-    window
-        .check(on_rate_limit)
-        .map_err(|cause| at.refuse(cause))
-        .ok()
-        .map(|()| window)
+    let window = at.if_valid(|| at.record(read))??;
+    if let Err(cause) = window.check(on_rate_limit) {
+        at.refuse(cause);
+        return None;
+    }
+    Some(window)
 }
 
 fn billing(at: At) -> Billing {

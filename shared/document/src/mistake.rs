@@ -1,25 +1,30 @@
 //! What is wrong with a document, and where.
 
-use std::cell::{Cell, RefCell};
-use std::{collections::HashMap, fmt, ops::Deref};
+use std::{fmt, ops::Deref};
 
 use serde::Serialize;
 
 /// Reading stops reporting after this many.
 pub const MAX_MISTAKES: usize = 100;
 
-/// Longer than the path of any key that a policy can have. A patch is checked at any depth, where paths get longer.
-const MAX_PATH_BYTES: usize = 2500;
-
-/// Counted from 1, in characters. The default stands for no place in the text.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Place {
+/// Counted from 1, in characters. The default stands for no position in the text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position {
     pub line: usize,
     pub column: usize,
 }
 
-impl Place {
+impl Position {
     pub const START: Self = Self { line: 1, column: 1 };
+
+    /// The position that follows this text.
+    pub fn after(text: &str) -> Self {
+        let last_line = text.rsplit('\n').next().unwrap_or_default();
+        Self {
+            line: text.matches('\n').count() + 1,
+            column: last_line.chars().count() + 1,
+        }
+    }
 
     /// A mistake in the text itself, which has no path yet.
     pub fn mistake(self, message: impl fmt::Display) -> Mistake {
@@ -56,14 +61,15 @@ impl fmt::Display for Mistake {
 
 /// From 1 to 100 mistakes, in the order of the text. Displayed one a line.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Mistakes(Vec<Mistake>);
+pub struct Mistakes(pub(crate) Vec<Mistake>);
 
 impl Mistakes {
     /// For text that its author never saw, such as a record with a patch applied.
     pub fn without_lines(mut self) -> Self {
-        self.0
-            .iter_mut()
-            .for_each(|mistake| (mistake.line, mistake.column) = (0, 0));
+        for mistake in &mut self.0 {
+            mistake.line = 0;
+            mistake.column = 0;
+        }
         self
     }
 }
@@ -99,106 +105,3 @@ impl fmt::Display for Mistakes {
 }
 
 impl std::error::Error for Mistakes {}
-
-/// Collects mistakes while reading goes on.
-#[derive(Default)]
-pub(crate) struct Report {
-    mistakes: RefCell<Vec<Mistake>>,
-    count: Cell<usize>,
-    /// Spellings that are valid but may be misread, by path. They become warnings.
-    doubts: RefCell<Vec<(String, String)>>,
-    /// Where each record stands, for checks that come after the walk and know only paths.
-    places: RefCell<HashMap<String, Place>>,
-    placing: Placing,
-}
-
-/// Whose places are remembered. They take more memory than the document, so no reading keeps more than it needs.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Placing {
-    #[default]
-    Nothing,
-    /// For mistakes that concern several levels.
-    Records,
-    /// For warnings.
-    EveryKey,
-}
-
-impl Report {
-    pub fn placing(placing: Placing) -> Self {
-        Self {
-            placing,
-            ..Self::default()
-        }
-    }
-
-    pub fn add(&self, place: Place, path: &str, message: impl fmt::Display) {
-        self.count.set(self.count() + 1);
-        if self.is_full() {
-            return;
-        }
-        let new = Mistake {
-            path: path[..path.floor_char_boundary(MAX_PATH_BYTES)].into(),
-            ..place.mistake(message)
-        };
-        // A mistake under an anchor is met again at every alias.
-        let same = |old: &Mistake| {
-            (old.line, old.column, &old.message) == (new.line, new.column, &new.message)
-        };
-        let mut mistakes = self.mistakes.borrow_mut();
-        if new.line == 0 || !mistakes.iter().any(same) {
-            mistakes.push(new);
-        }
-    }
-
-    pub fn remember(&self, path: &str, place: Place) {
-        if self.placing != Placing::Nothing {
-            self.places.borrow_mut().insert(path.into(), place);
-        }
-    }
-
-    pub fn remember_key(&self, path: &str, place: Place) {
-        if self.placing == Placing::EveryKey {
-            self.remember(path, place);
-        }
-    }
-
-    pub fn doubt(&self, path: &str, message: impl fmt::Display) {
-        if self.placing == Placing::EveryKey {
-            self.doubts
-                .borrow_mut()
-                .push((path.into(), message.to_string()));
-        }
-    }
-
-    pub fn take_doubts(&self) -> Vec<(String, String)> {
-        self.doubts.take()
-    }
-
-    pub fn place_of(&self, path: &str) -> Place {
-        self.places.borrow().get(path).copied().unwrap_or_default()
-    }
-
-    /// Adds a mistake at the place remembered for a path.
-    pub fn add_at(&self, path: &str, message: impl fmt::Display) {
-        self.add(self.place_of(path), path, message);
-    }
-
-    /// How many mistakes were met, kept or not.
-    pub fn count(&self) -> usize {
-        self.count.get()
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.mistakes.borrow().len() >= MAX_MISTAKES
-    }
-
-    pub fn finish<T>(&self, value: T) -> Result<T, Mistakes> {
-        let mut mistakes = self.mistakes.take();
-        mistakes.sort_by_key(|mistake| (mistake.line, mistake.column));
-        if mistakes.is_empty() {
-            Ok(value)
-        } else {
-            Err(Mistakes(mistakes))
-        }
-    }
-}

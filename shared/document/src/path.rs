@@ -1,3 +1,5 @@
+//! The paths by which mistakes and changes name a key.
+
 /// The path of `key` inside `parent`: `limits.rpm`, or `entities["a.b"]` where a bare key could mislead.
 pub fn path_to(parent: &str, key: &str) -> String {
     let bare = !key.is_empty()

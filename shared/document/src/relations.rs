@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use weir_rules::{Document, Entity, Id, MAX_CHAIN, Policy};
 
+use crate::diagnostics::Diagnostics;
+use crate::path::path_to;
 use crate::stated::levels;
-use crate::{mistake::Report, path_to};
 
 const MAX_COUNTS_TOWARD: usize = 15;
 
@@ -17,7 +18,12 @@ pub(crate) enum Absent {
     Missing,
 }
 
-pub(crate) fn check(policy: &Policy, entities: &[(&Id, &Entity)], absent: Absent, report: &Report) {
+pub(crate) fn check(
+    policy: &Policy,
+    entities: &[(&Id, &Entity)],
+    absent: Absent,
+    diagnostics: &Diagnostics,
+) {
     let prefixed = policy
         .prefixes
         .iter()
@@ -29,7 +35,7 @@ pub(crate) fn check(policy: &Policy, entities: &[(&Id, &Entity)], absent: Absent
         .chain(named)
         .filter(|(_, plan)| !policy.plans.contains_key(*plan))
     {
-        report.add_at(
+        diagnostics.add_at(
             &path,
             format_args!("{plan:?} is not a plan: {}", plans_in(policy)),
         );
@@ -40,30 +46,30 @@ pub(crate) fn check(policy: &Policy, entities: &[(&Id, &Entity)], absent: Absent
             let count = targets.len();
             let message =
                 format!("this names {count} resources, and the most is {MAX_COUNTS_TOWARD}");
-            report.add_at(
+            diagnostics.add_at(
                 &path_to(&level.path(), "counts_toward"),
                 format_args!("{message}: {extra:?} is over that"),
             );
         }
     }
-    let positions: HashMap<_, _> = entities
+    let indexes: HashMap<_, _> = entities
         .iter()
         .enumerate()
-        .map(|(position, (id, _))| (*id, position))
+        .map(|(index, (id, _))| (*id, index))
         .collect();
     let parent_of = |(id, entity): &(&Id, &Entity)| {
         let parent = entity.parent.as_ref()?;
-        let position = positions.get(parent).copied();
-        if let Some(problem) = absent.problem().filter(|_| position.is_none()) {
-            report.add_at(&key_of(id, "parent"), format_args!("{parent:?} {problem}"));
+        let index = indexes.get(parent).copied();
+        if let Some(problem) = absent.problem().filter(|_| index.is_none()) {
+            diagnostics.add_at(&key_of(id, "parent"), format_args!("{parent:?} {problem}"));
         }
-        position
+        index
     };
-    Family {
+    Hierarchy {
         entities,
         parents: entities.iter().map(parent_of).collect(),
     }
-    .check(report);
+    .check(diagnostics);
 }
 
 /// An entity's record, then those of its ancestors, as far as the document has them.
@@ -108,15 +114,15 @@ fn plans_in(policy: &Policy) -> String {
     }
 }
 
-/// Entities and their parents, by position.
-struct Family<'a> {
+/// Entities and their parents, by index.
+struct Hierarchy<'a> {
     entities: &'a [(&'a Id, &'a Entity)],
     parents: Vec<Option<usize>>,
 }
 
-impl Family<'_> {
+impl Hierarchy<'_> {
     /// Climbs past each entity once. A cycle is reported at its first member, and a long chain where it gets too long.
-    fn check(&self, report: &Report) {
+    fn check(&self, diagnostics: &Diagnostics) {
         let mut climbed = vec![false; self.parents.len()];
         // The length of each entity's chain, unless it leads to a cycle.
         let mut lengths = vec![None; self.parents.len()];
@@ -127,7 +133,7 @@ impl Family<'_> {
                 .collect();
             let above = trail.last().and_then(|&top| self.parents[top]);
             if let Some(&first) = trail.iter().skip_while(|&&at| Some(at) != above).min() {
-                self.refuse(first, "makes a cycle of parents", report);
+                self.refuse(first, "makes a cycle of parents", diagnostics);
             }
             let mut length = above.map_or(Some(0), |above| lengths[above]);
             for &at in trail.iter().rev() {
@@ -137,7 +143,7 @@ impl Family<'_> {
                     self.refuse(
                         at,
                         &format!("makes a chain of more than {MAX_CHAIN} entities"),
-                        report,
+                        diagnostics,
                     );
                 }
             }
@@ -148,7 +154,7 @@ impl Family<'_> {
         std::iter::successors(Some(start), |&at| self.parents[at])
     }
 
-    fn refuse(&self, child: usize, problem: &str, report: &Report) {
+    fn refuse(&self, child: usize, problem: &str, diagnostics: &Diagnostics) {
         let mut chain = vec![];
         for at in self.upwards(child) {
             if chain.len() > MAX_CHAIN {
@@ -161,7 +167,7 @@ impl Family<'_> {
             }
         }
         let path = key_of(self.entities[child].0, "parent");
-        report.add_at(
+        diagnostics.add_at(
             &path,
             format_args!("{} {problem}: {}", chain[1], chain.join(" -> ")),
         );

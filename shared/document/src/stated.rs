@@ -2,7 +2,7 @@
 
 use weir_rules::{Document, Entity, Id, Limit, Name, Policy, Rules, Scope};
 
-use crate::path_to;
+use crate::path::path_to;
 
 /// A limit, and the level that states it. That is in a plan, in an entity or in neither.
 #[derive(Clone)]

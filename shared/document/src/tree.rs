@@ -1,4 +1,4 @@
-//! YAML, and so JSON, as a tree that knows its places. Scalars stay text: only the walker knows what `007` or `no` is.
+//! YAML, and so JSON, as a tree that knows its positions. Scalars stay text: only the walker knows what `007` or `no` is.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -6,7 +6,8 @@ use std::rc::Rc;
 use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
 use weir_rules::Invalid;
 
-use crate::{MAX_BYTES, Mistake, mistake::Place};
+use crate::encoding::MAX_BYTES;
+use crate::mistake::{Mistake, Position};
 
 const MAX_DEPTH: usize = 32;
 const MAX_NODES: usize = 1_000_000;
@@ -14,7 +15,7 @@ const MAX_NODES: usize = 1_000_000;
 /// Cheap to clone, so an alias shares what it names.
 #[derive(Clone)]
 pub(crate) struct Node {
-    pub place: Place,
+    pub position: Position,
     pub value: Value,
 }
 
@@ -65,7 +66,7 @@ impl Size {
 
 /// A list or map whose end is still to come.
 struct Open {
-    place: Place,
+    position: Position,
     anchor: usize,
     children: Vec<Node>,
     size: Size,
@@ -85,35 +86,35 @@ pub(crate) fn parse(text: &str) -> Result<Node, Mistake> {
     let mut builder = Builder::default();
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| {
-            let place = place(error.marker());
+            let position = position_of(error.marker());
             // The parser looks ahead, so it can meet its own, deeper limit first.
             if error.info().contains("recursion limit") {
-                return too_deep(place);
+                return too_deep(position);
             }
             let hint = if text.contains('\u{a0}') {
                 " (the file has no-break spaces: replace them with plain ones)"
             } else {
                 ""
             };
-            place.mistake(format_args!(
+            position.mistake(format_args!(
                 "this is not YAML or JSON: {}{hint}",
                 printable(&error.info())
             ))
         })?;
-        builder.take(event, place(&span.start))?;
+        builder.add(event, position_of(&span.start))?;
     }
     let root = builder.root.filter(|root| !root.is_null());
     root.ok_or_else(|| {
-        Place::START.mistake("the file is empty: write {} if it is meant to say nothing")
+        Position::START.mistake("the file is empty: write {} if it is meant to say nothing")
     })
 }
 
-fn too_deep(place: Place) -> Mistake {
-    place.mistake(format_args!("this is nested more than {MAX_DEPTH} deep"))
+fn too_deep(position: Position) -> Mistake {
+    position.mistake(format_args!("this is nested more than {MAX_DEPTH} deep"))
 }
 
-fn place(marker: &Marker) -> Place {
-    Place {
+fn position_of(marker: &Marker) -> Position {
+    Position {
         line: marker.line(),
         column: marker.col() + 1,
     }
@@ -135,12 +136,12 @@ fn printable(message: &str) -> String {
 }
 
 impl Builder {
-    fn take(&mut self, event: Event, place: Place) -> Result<(), Mistake> {
-        let is_string = tagged_as_string(event.tag(), place)?;
+    fn add(&mut self, event: Event, position: Position) -> Result<(), Mistake> {
+        let is_string = tagged_as_string(event.tag(), position)?;
         match event {
             Event::DocumentStart { .. } if self.root.is_some() => {
                 return Err(
-                    place.mistake("a second YAML document starts here: a file holds only one")
+                    position.mistake("a second YAML document starts here: a file holds only one")
                 );
             }
             Event::Scalar {
@@ -154,18 +155,19 @@ impl Builder {
                     bytes: value.len(),
                     depth: 0,
                 };
-                self.count(size, place)?;
+                self.count(size, position)?;
                 let value = Value::Scalar {
                     text: self.shared(&value),
                     plain: matches!(style, ScalarStyle::Plain { .. }) && !is_string,
                 };
-                self.attach(Node { place, value }, size, anchor_id);
+                self.attach(Node { position, value }, size, anchor_id);
             }
             Event::Alias { anchor_id, .. } => {
                 let named = self.anchors.get(&anchor_id).cloned();
-                let (node, size) = named
-                    .ok_or_else(|| place.mistake("this alias is inside the value that it names"))?;
-                self.count(size, place)?;
+                let (node, size) = named.ok_or_else(|| {
+                    position.mistake("this alias is inside the value that it names")
+                })?;
+                self.count(size, position)?;
                 self.attach(node, size, 0);
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
@@ -174,9 +176,9 @@ impl Builder {
                     bytes: 0,
                     depth: 1,
                 };
-                self.count(size, place)?;
+                self.count(size, position)?;
                 self.open.push(Open {
-                    place,
+                    position,
                     anchor: anchor_id,
                     children: vec![],
                     size,
@@ -195,16 +197,16 @@ impl Builder {
         shared
     }
 
-    fn count(&mut self, size: Size, place: Place) -> Result<(), Mistake> {
+    fn count(&mut self, size: Size, position: Position) -> Result<(), Mistake> {
         self.total.include(size);
         if self.open.len() + size.depth > MAX_DEPTH {
-            Err(too_deep(place))
+            Err(too_deep(position))
         } else if self.total.nodes > MAX_NODES {
-            Err(place.mistake(format_args!(
+            Err(position.mistake(format_args!(
                 "the file has more than {MAX_NODES} keys and values, aliases expanded"
             )))
         } else if self.total.bytes > MAX_BYTES {
-            Err(place.mistake("the file has more than 4 MiB of text, aliases expanded"))
+            Err(position.mistake("the file has more than 4 MiB of text, aliases expanded"))
         } else {
             Ok(())
         }
@@ -212,7 +214,7 @@ impl Builder {
 
     fn close(&mut self, kind: fn(Rc<[Node]>) -> Value) {
         if let Some(Open {
-            place,
+            position,
             anchor,
             children,
             size,
@@ -220,7 +222,7 @@ impl Builder {
         {
             self.attach(
                 Node {
-                    place,
+                    position,
                     value: kind(children.into()),
                 },
                 size,
@@ -245,14 +247,14 @@ impl Builder {
 }
 
 /// Refuses tags such as `!Ref` or `!!binary`: to ignore one would misread its value.
-fn tagged_as_string(tag: Option<&Tag>, place: Place) -> Result<bool, Mistake> {
+fn tagged_as_string(tag: Option<&Tag>, position: Position) -> Result<bool, Mistake> {
     let Some(tag) = tag else {
         return Ok(false);
     };
     match tag.core_suffix() {
         Some("str") => Ok(true),
         Some("int" | "float" | "bool" | "null" | "map" | "seq") => Ok(false),
-        _ => Err(place.mistake(Invalid::value(
+        _ => Err(position.mistake(Invalid::value(
             &tag.original(),
             "is a YAML tag that Weir does not know",
         ))),

@@ -5,8 +5,9 @@ use std::{fmt::Display, ops::RangeInclusive, str::FromStr};
 
 use weir_rules::{Decimal, Invalid};
 
-use crate::mistake::{Place, Report};
-use crate::path_to;
+use crate::diagnostics::Diagnostics;
+use crate::mistake::Position;
+use crate::path::path_to;
 use crate::tree::{Node, Value};
 
 /// A value, and the way to it.
@@ -15,23 +16,23 @@ pub(crate) struct At<'a> {
     node: &'a Node,
     path: String,
     /// Where its key stands, or the value itself if it has none.
-    key: Place,
-    report: &'a Report,
+    key: Position,
+    diagnostics: &'a Diagnostics,
 }
 
 struct Entry<'a> {
     key: &'a str,
-    place: Place,
+    position: Position,
     value: &'a Node,
 }
 
 impl<'a> At<'a> {
-    pub fn root(node: &'a Node, report: &'a Report) -> Self {
+    pub fn root(node: &'a Node, diagnostics: &'a Diagnostics) -> Self {
         Self {
             node,
             path: String::new(),
-            key: node.place,
-            report,
+            key: node.position,
+            diagnostics,
         }
     }
 
@@ -45,12 +46,12 @@ impl<'a> At<'a> {
 
     /// Reports a mistake in this value as a whole, at its key.
     pub fn refuse(&self, message: impl Display) {
-        self.report.add(self.key, &self.path, message);
+        self.diagnostics.add(self.key, &self.path, message);
     }
 
     /// Warns of a spelling that is valid, but may not mean what its author thinks.
-    pub fn doubt(&self, message: impl Display) {
-        self.report.doubt(&self.path, message);
+    pub fn warn(&self, message: impl Display) {
+        self.diagnostics.warn(&self.path, message);
     }
 
     pub fn text(&self) -> Option<&'a str> {
@@ -60,16 +61,16 @@ impl<'a> At<'a> {
         }
     }
 
-    /// Keeps this value's place for a check that comes after the walk.
+    /// Keeps this value's position for a check that comes after the walk.
     pub fn remembered(self) -> Self {
-        self.report.remember(&self.path, self.node.place);
+        self.diagnostics.remember(&self.path, self.node.position);
         self
     }
 
-    /// What `read` gives, unless it reports a mistake. It keeps one slip from being reported as two.
-    pub fn flawless<T>(&self, read: impl FnOnce() -> T) -> Option<T> {
-        let before = self.report.count();
-        Some(read()).filter(|_| self.report.count() == before)
+    /// What `read` gives, unless it reports a mistake. It keeps one mistake from being reported as two.
+    pub fn if_valid<T>(&self, read: impl FnOnce() -> T) -> Option<T> {
+        let before = self.diagnostics.count();
+        Some(read()).filter(|_| self.diagnostics.count() == before)
     }
 
     fn mismatch(&self, node: &Node, wanted: &str) {
@@ -79,8 +80,12 @@ impl<'a> At<'a> {
             Value::List(_) => format!("expected {wanted}, found a list"),
             Value::Map(_) => format!("expected {wanted}, found a map"),
         };
-        self.report.add(
-            if node.is_null() { self.key } else { node.place },
+        self.diagnostics.add(
+            if node.is_null() {
+                self.key
+            } else {
+                node.position
+            },
             &self.path,
             message,
         );
@@ -93,7 +98,7 @@ impl<'a> At<'a> {
     ) -> Option<T> {
         match &self.node.value {
             Value::Scalar { text, .. } if !self.is_null() => parse(text)
-                .map_err(|cause| self.report.add(self.node.place, &self.path, cause))
+                .map_err(|cause| self.diagnostics.add(self.node.position, &self.path, cause))
                 .ok(),
             _ => {
                 self.mismatch(self.node, wanted);
@@ -148,12 +153,13 @@ impl<'a> At<'a> {
             self.mismatch(self.node, "a list");
             return None;
         };
-        let at = |(index, node)| self.descend(node, format!("{}[{index}]", self.path), node.place);
+        let at =
+            |(index, node)| self.descend(node, format!("{}[{index}]", self.path), node.position);
         Some(
             items
                 .iter()
                 .enumerate()
-                .take_while(|_| !self.report.is_full())
+                .take_while(|_| !self.diagnostics.is_full())
                 .map(at)
                 .filter_map(read)
                 .collect(),
@@ -208,14 +214,14 @@ impl<'a> At<'a> {
         };
         self.entries()
             .iter()
-            .take_while(|_| !self.report.is_full())
+            .take_while(|_| !self.diagnostics.is_full())
             .filter_map(read_entry)
             .collect()
     }
 
     /// A map whose keys Weir defines: those that `read` asks for. Any other is a mistake.
     pub fn record<T>(&self, read: impl FnOnce(&mut Fields<'a>) -> T) -> T {
-        self.report.remember(&self.path, self.key);
+        self.diagnostics.remember(&self.path, self.key);
         let mut fields = Fields {
             at: self.clone(),
             entries: self.entries(),
@@ -227,7 +233,7 @@ impl<'a> At<'a> {
             .iter()
             .filter(|entry| !fields.known.contains(&entry.key))
         {
-            if self.report.is_full() {
+            if self.diagnostics.is_full() {
                 break;
             }
             let hint = match nearest(entry.key, &fields.known) {
@@ -243,16 +249,16 @@ impl<'a> At<'a> {
     }
 
     fn child(&self, entry: &Entry<'a>) -> Self {
-        self.descend(entry.value, path_to(&self.path, entry.key), entry.place)
+        self.descend(entry.value, path_to(&self.path, entry.key), entry.position)
     }
 
-    fn descend(&self, node: &'a Node, path: String, key: Place) -> Self {
-        self.report.remember_key(&path, key);
+    fn descend(&self, node: &'a Node, path: String, key: Position) -> Self {
+        self.diagnostics.remember_key(&path, key);
         Self {
             node,
             path,
             key,
-            report: self.report,
+            diagnostics: self.diagnostics,
         }
     }
 
@@ -260,7 +266,7 @@ impl<'a> At<'a> {
     fn entries(&self) -> Vec<Entry<'a>> {
         let mut entries = vec![];
         if !self.is_null() {
-            self.gather(self.node, &mut entries);
+            self.collect_entries(self.node, &mut entries);
         }
         // A map's own keys come first, so they win over merged ones.
         let mut seen = HashSet::new();
@@ -269,11 +275,12 @@ impl<'a> At<'a> {
     }
 
     /// A map's entries, then those of the maps that it merges with `<<`.
-    fn gather(&self, map: &'a Node, entries: &mut Vec<Entry<'a>>) {
+    fn collect_entries(&self, map: &'a Node, entries: &mut Vec<Entry<'a>>) {
         let Value::Map(children) = &map.value else {
             return self.mismatch(map, "a map of keys and values");
         };
-        let (mut lines, mut merged) = (HashMap::new(), &[][..]);
+        let mut lines = HashMap::new();
+        let mut merged: &[Node] = &[];
         for [key, value] in children.as_chunks().0 {
             let Value::Scalar { text, .. } = &key.value else {
                 self.mismatch(key, "text as a key");
@@ -281,11 +288,11 @@ impl<'a> At<'a> {
             };
             let entry = Entry {
                 key: text,
-                place: key.place,
+                position: key.position,
                 value,
             };
             self.check_pasted(key, &entry);
-            if let Some(line) = lines.insert(entry.key, key.place.line) {
+            if let Some(line) = lines.insert(entry.key, key.position.line) {
                 self.child(&entry).refuse(Invalid::value(
                     text,
                     format_args!("is a duplicate of the key on line {line}"),
@@ -299,7 +306,7 @@ impl<'a> At<'a> {
             }
         }
         for map in merged {
-            self.gather(map, entries);
+            self.collect_entries(map, entries);
         }
     }
 
@@ -311,7 +318,7 @@ impl<'a> At<'a> {
             self.child(entry).refuse(Invalid::value(text, problem));
         } else if text.starts_with(['“', '„', '‘']) {
             self.child(entry)
-                .doubt("the curly quotes are part of this key: use straight ones");
+                .warn("the curly quotes are part of this key: use straight ones");
         }
     }
 }
@@ -357,26 +364,12 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// The known key that is a slip or two away.
+/// The known key that is a typing error or two away.
 fn nearest<'a>(key: &str, known: &[&'a str]) -> Option<&'a str> {
     let key = key[..key.floor_char_boundary(64)].to_ascii_lowercase();
     let (distance, nearest) = known
         .iter()
-        .map(|known| (edit_distance(&key, known), *known))
+        .map(|known| (strsim::levenshtein(&key, known), *known))
         .min()?;
     (distance <= 2).then_some(nearest)
-}
-
-fn edit_distance(a: &str, b: &str) -> usize {
-    let mut row: Vec<usize> = (0..=b.len()).collect();
-    for (i, x) in a.bytes().enumerate() {
-        let mut diagonal = std::mem::replace(&mut row[0], i + 1);
-        for (j, y) in b.bytes().enumerate() {
-            let best = (diagonal + usize::from(x != y))
-                .min(row[j] + 1)
-                .min(row[j + 1] + 1);
-            diagonal = std::mem::replace(&mut row[j + 1], best);
-        }
-    }
-    row[b.len()]
 }

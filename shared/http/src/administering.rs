@@ -103,7 +103,7 @@ impl Administering {
             )
             .await;
         let applied = applied.map_err(|error| match error {
-            Error::InvalidPolicy(mistakes) => weir_document::place(&call.body, mistakes).into(),
+            Error::InvalidPolicy(mistakes) => weir_document::locate(&call.body, mistakes).into(),
             other => other,
         })?;
         let tag = etag(applied.revision);

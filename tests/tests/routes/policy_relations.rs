@@ -66,7 +66,7 @@ async fn a_refusal_is_placed_in_the_document_unless_it_concerns_a_stored_entity(
     let Err(Error::InvalidPolicy(mistakes)) = outcome else {
         panic!("{outcome:?}")
     };
-    let mistakes = weir_document::place(text, mistakes);
+    let mistakes = weir_document::locate(text, mistakes);
     let places: Vec<_> = mistakes
         .iter()
         .map(|mistake| (&*mistake.path, mistake.line, mistake.column))

@@ -70,7 +70,7 @@ fn json_with_tabs_and_surrogate_pairs_reads_the_same() {
 }
 
 #[test]
-fn byte_order_marks_crlf_and_utf16_read_the_same() {
+fn byte_order_marks_crlf_utf16_and_utf32_read_the_same() {
     for mark in ["", "\u{feff}"] {
         let text = format!("{mark}{}", CLEAN.replace('\n', "\r\n"));
         assert_eq!(as_json(&text), as_json(CLEAN));
@@ -80,16 +80,24 @@ fn byte_order_marks_crlf_and_utf16_read_the_same() {
                 as_json(CLEAN)
             );
         }
+        for order in [u32::to_le_bytes, u32::to_be_bytes] {
+            let bytes: Vec<_> = text.chars().map(u32::from).flat_map(order).collect();
+            assert_eq!(as_json(bytes), as_json(CLEAN));
+        }
     }
 }
 
 #[test]
-fn broken_text_is_refused_at_its_place() {
+fn broken_text_is_refused_with_its_cause() {
     refused(
         b"entities:\n  bl\xe5: {}",
-        "line 2, column 5: byte 0xe5 is not UTF-8",
+        "not valid Unicode text (invalid byte sequence for detected encoding): save it as UTF-8",
     );
-    refused(b"\xff\xfe{\0}\0\n", "half a UTF-16 character");
+    refused(
+        b"\xff\xfe{\0}\0\n",
+        "UTF-16 stream has an odd number of bytes",
+    );
+    refused(b"\xff\xfe#\0\x3d\xd8", "invalid Unicode codepoint U+D83D");
     refused("units: []\n\0limits: {}", "line 2, column 1: this is a NUL");
     refused("units: [a\nlimits: {", "this is not YAML or JSON");
     refused("limits: {a: {rate: !Ref Rate}}", "\"!Ref\" is a YAML tag");
@@ -126,7 +134,7 @@ fn own_keys_win_over_merged_ones_and_earlier_merges_over_later() {
 }
 
 #[test]
-fn every_mistake_is_reported_once_with_its_place_and_value() {
+fn every_mistake_is_reported_once_with_its_position_and_value() {
     let found = mistakes(
         "\
 resourcez: {}

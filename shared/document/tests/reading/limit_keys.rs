@@ -1,4 +1,4 @@
-//! Quotas, sessions, windows and zones: their keys, their mistakes and their likely slips.
+//! Quotas, sessions, windows and zones: their keys, their mistakes and their warnings.
 
 use serde_json::{Value, json};
 use weir_document::{Mistake, read, review};
@@ -13,7 +13,7 @@ fn with_limit(keys: &str) -> String {
     format!("limits:\n  a: {{ {keys} }}\n")
 }
 
-/// There is one finding, it has these words, and the text at its place starts with `at`.
+/// There is one finding, it has these words, and the text at its position starts with `at`.
 #[track_caller]
 fn only(found: &[Mistake], text: &str, at: &str, words: &str) {
     let [finding] = found else {
@@ -48,7 +48,7 @@ fn calendar_keys_come_back_as_written() {
 }
 
 #[test]
-fn each_mistake_in_a_limit_is_placed() {
+fn each_mistake_in_a_limit_is_located() {
     for (keys, at, words) in [
         ("rate: 1/s, reset: '@daily'", "a:", "exactly one of"),
         ("reset: '@daily'", "a:", "needs a capacity"),
@@ -127,7 +127,7 @@ fn sixteen_windows_or_crons_fit_and_seventeen_do_not() {
 }
 
 #[test]
-fn each_slip_in_a_limit_is_placed() {
+fn each_warning_in_a_limit_is_located() {
     for (keys, at, words) in [
         (
             "rate: 9/s, schedule: [{ cron: '0 9 * * *', scale: 2 }]",

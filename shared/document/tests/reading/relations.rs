@@ -7,7 +7,7 @@ use weir_rules::{Document, Time};
 /// The mistakes, or else the warnings.
 fn findings(text: &str) -> Vec<String> {
     let found = review(text.as_bytes(), Time::default())
-        .map_or_else(|mistakes| mistakes.to_vec(), |(_, slips)| slips);
+        .map_or_else(|mistakes| mistakes.to_vec(), |(_, warnings)| warnings);
     found.iter().map(ToString::to_string).collect()
 }
 
@@ -220,7 +220,7 @@ fn a_shared_budget_with_no_limits_or_with_inherited_ones_draws_a_warning() {
 }
 
 #[test]
-fn the_manuals_examples_have_no_mistakes_or_slips() {
+fn the_manuals_examples_have_no_mistakes_or_warnings() {
     let examples: Vec<_> = concat!(
         include_str!("../../../../docs/policy.md"),
         include_str!("../../../../README.md")

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use weir_rules::{Entity, Id, MAX_LIMITS, Name, Policy, Rules, Scope};
 
-use crate::{mistake::Report, path_to};
+use crate::diagnostics::Diagnostics;
+use crate::path::path_to;
 
 /// Comparisons of an entity's limits with a resource's. Only thousands of different names on both sides need more.
 const MAX_COMPARISONS: usize = 2_000_000;
@@ -13,10 +14,10 @@ const MAX_COMPARISONS: usize = 2_000_000;
 /// The limits in force.
 type Names<'a> = BTreeSet<&'a Name>;
 
-pub(crate) fn check(policy: &Policy, entities: &[(&Id, &Entity)], report: &Report) {
-    let before = report.count();
-    let top = Buckets::default().under(&policy.scope, "", report);
-    if report.count() > before {
+pub(crate) fn check(policy: &Policy, entities: &[(&Id, &Entity)], diagnostics: &Diagnostics) {
+    let before = diagnostics.count();
+    let top = Buckets::default().under(&policy.scope, "", diagnostics);
+    if diagnostics.count() > before {
         return;
     }
     // An entity that mentions no limit fits wherever its plan does.
@@ -41,25 +42,26 @@ pub(crate) fn check(policy: &Policy, entities: &[(&Id, &Entity)], report: &Repor
     let overfull = top.check(
         plans.chain(members.remove(&None).unwrap_or_default()),
         &mut comparisons,
-        report,
+        diagnostics,
     );
     for (name, scope) in &policy.plans {
         let path = path_to("plans", name);
-        if comparisons > MAX_COMPARISONS || report.is_full() {
+        if comparisons > MAX_COMPARISONS || diagnostics.is_full() {
             return;
         }
         if let Some(members) = members
             .remove(&Some(name))
             .filter(|_| !overfull.contains(&path))
         {
-            let (mut plan, level) = (top.under(scope, &path, report), Level::new(&scope.rules));
+            let mut plan = top.under(scope, &path, diagnostics);
+            let level = Overlay::new(&scope.rules);
             for (resource, names) in &top.named {
                 plan.named
                     .entry(resource)
                     .or_insert_with(|| level.over(names));
             }
             comparisons += top.named.len() * MAX_LIMITS;
-            plan.check(members, &mut comparisons, report);
+            plan.check(members, &mut comparisons, diagnostics);
         }
     }
 }
@@ -72,7 +74,7 @@ fn mentions_limits(scope: &Scope) -> bool {
         .any(|rules| !rules.limits.is_empty())
 }
 
-fn fits(names: &Names, resource: Option<&Id>, path: &str, report: &Report) -> bool {
+fn fits(names: &Names, resource: Option<&Id>, path: &str, diagnostics: &Diagnostics) -> bool {
     if names.len() > MAX_LIMITS {
         let on = resource
             .map(|resource| format!(" on {resource:?}"))
@@ -82,8 +84,9 @@ fn fits(names: &Names, resource: Option<&Id>, path: &str, report: &Report) -> bo
             .take(2 * MAX_LIMITS)
             .map(|name| &name[..])
             .collect();
-        let (count, shown) = (names.len(), shown.join(", "));
-        report.add_at(
+        let shown = shown.join(", ");
+        let count = names.len();
+        diagnostics.add_at(
             path,
             format_args!(
                 "{count} limits apply{on}, and a bucket holds at most {MAX_LIMITS}: {shown}"
@@ -94,12 +97,12 @@ fn fits(names: &Names, resource: Option<&Id>, path: &str, report: &Report) -> bo
 }
 
 /// One level's limits, ready to lay over wider ones.
-struct Level<'a> {
+struct Overlay<'a> {
     rules: &'a Rules,
     sets: Vec<&'a Name>,
 }
 
-impl<'a> Level<'a> {
+impl<'a> Overlay<'a> {
     fn new(rules: &'a Rules) -> Self {
         Self {
             rules,
@@ -139,33 +142,34 @@ impl<'a> Buckets<'a> {
         &self,
         scopes: impl IntoIterator<Item = (String, &'a Scope)>,
         comparisons: &mut usize,
-        report: &Report,
+        diagnostics: &Diagnostics,
     ) -> BTreeSet<String> {
-        let (mut search, mut overfull) = (Search::new(self), BTreeSet::new());
+        let mut search = Search::new(self);
+        let mut overfull = BTreeSet::new();
         for (path, scope) in scopes {
-            let before = report.count();
-            self.under(scope, &path, report);
-            if report.count() == before
-                && let Some(resource) = search.crowded_by(scope)
+            let before = diagnostics.count();
+            self.under(scope, &path, diagnostics);
+            if diagnostics.count() == before
+                && let Some(resource) = search.overfilled_by(scope)
             {
                 fits(
-                    &Level::new(&scope.rules).over(self.of(resource)),
+                    &Overlay::new(&scope.rules).over(self.of(resource)),
                     Some(resource),
                     &path,
-                    report,
+                    diagnostics,
                 );
             }
             *comparisons += std::mem::take(&mut search.comparisons);
             if *comparisons > MAX_COMPARISONS {
-                report.add_at(
+                diagnostics.add_at(
                     &path,
                     "plans, entities and resources combine too many different limit names to check",
                 );
             }
-            if *comparisons > MAX_COMPARISONS || report.is_full() {
+            if *comparisons > MAX_COMPARISONS || diagnostics.is_full() {
                 break;
             }
-            if report.count() > before {
+            if diagnostics.count() > before {
                 overfull.insert(path);
             }
         }
@@ -173,20 +177,20 @@ impl<'a> Buckets<'a> {
     }
 
     /// Lays a narrower scope over these, and checks the resources that it names. [`Search`] covers the rest.
-    fn under(&self, scope: &'a Scope, path: &str, report: &Report) -> Self {
-        let level = Level::new(&scope.rules);
+    fn under(&self, scope: &'a Scope, path: &str, diagnostics: &Diagnostics) -> Self {
+        let level = Overlay::new(&scope.rules);
         let mut buckets = Self {
             named: BTreeMap::new(),
             other: level.over(&self.other),
         };
-        if fits(&buckets.other, None, path, report) {
+        if fits(&buckets.other, None, path, diagnostics) {
             for (resource, rules) in &scope.resources {
-                let names = Level::new(rules).over(&level.over(self.of(resource)));
+                let names = Overlay::new(rules).over(&level.over(self.of(resource)));
                 fits(
                     &names,
                     Some(resource),
                     &path_to(&path_to(path, "resources"), resource),
-                    report,
+                    diagnostics,
                 );
                 buckets.named.insert(resource, names);
             }
@@ -222,7 +226,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn crowded_by(&mut self, scope: &'a Scope) -> Option<&'a Id> {
+    fn overfilled_by(&mut self, scope: &'a Scope) -> Option<&'a Id> {
         let sets = scope.rules.limits.values().flatten().count();
         let hidden = scope
             .rules

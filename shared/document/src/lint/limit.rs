@@ -1,54 +1,75 @@
-//! Likely slips inside one limit.
+//! Warnings about one limit.
 
-use weir_rules::{Cron, Limit, LimitSpec, Reset, Time, Window};
+use weir_rules::{Cron, Kind, Limit, LimitSpec, Quota, Rate, RateLimit, Reset, Time, Window};
 
 const MINUTES_A_DAY: u16 = 24 * 60;
 
-/// Each slip's path from the limit on, such as `.tz`, and its message.
-pub(super) fn slips(limit: &Limit, now: Time) -> Vec<(String, String)> {
-    let mut found = vec![];
-    let mut note = |key: &str, message: Option<String>| {
-        found.extend(message.map(|message| (key.to_owned(), message)))
+/// Each warning's path from the limit on, such as `.tz`, and its message.
+#[derive(Default)]
+struct Found(Vec<(String, String)>);
+
+impl Found {
+    fn add(&mut self, key: &str, message: Option<String>) {
+        self.0
+            .extend(message.map(|message| (key.to_owned(), message)));
+    }
+}
+
+/// Each warning's path from the limit on, and its message.
+pub(super) fn check(limit: &Limit, now: Time) -> Vec<(String, String)> {
+    let mut found = Found::default();
+    found.add(".tz", unused_zone(limit));
+    // A capacity that is not written is the rate's amount.
+    let capacity_key = if limit.capacity.is_some() {
+        ".capacity"
+    } else {
+        ".rate"
     };
-    note(".tz", idle_zone(limit));
-    note(
-        if limit.capacity.is_some() {
-            ".capacity"
-        } else {
-            ".rate"
-        },
-        no_capacity(limit),
-    );
-    note(".rate", no_refill(limit));
-    for (index, cron) in limit.reset.iter().flat_map(Reset::crons).enumerate() {
-        let listed = matches!(limit.reset, Some(Reset::Crons(_)));
-        let key = if listed {
+    found.add(capacity_key, no_capacity(limit));
+    match limit.kind() {
+        Kind::Rate(RateLimit { rate, .. }) => found.add(".rate", no_refill(limit, *rate)),
+        Kind::Quota(Quota::Calendar(reset)) => check_reset(reset, &mut found),
+        Kind::Quota(Quota::Session(_)) => {}
+    }
+    for (index, window) in limit.schedule.iter().enumerate() {
+        let key = format!(".schedule[{index}]");
+        found.add(
+            &key,
+            never_in_force(limit, index, now).or_else(|| changes_nothing(limit, index)),
+        );
+        found.add(&format!("{key}.cron"), one_minute(&window.cron));
+        found.add(&format!("{key}.cron"), day_or_weekday(&window.cron));
+        found.add(&format!("{key}.scale"), rounds_to_zero(limit, window));
+    }
+    found.0
+}
+
+fn check_reset(reset: &Reset, found: &mut Found) {
+    let is_list = matches!(reset, Reset::Crons(_));
+    for (index, cron) in reset.crons().iter().enumerate() {
+        let key = if is_list {
             format!(".reset[{index}]")
         } else {
             ".reset".into()
         };
-        note(&key, every_minute(cron));
-        note(&key, day_or_weekday(cron));
-        note(&key, skips_months(cron).filter(|_| !listed));
+        found.add(&key, every_minute(cron));
+        found.add(&key, day_or_weekday(cron));
+        // In a list, another cron may cover the months that this one skips.
+        if !is_list {
+            found.add(&key, skips_months(cron));
+        }
     }
-    for (index, window) in limit.schedule.iter().enumerate() {
-        let key = format!(".schedule[{index}]");
-        note(
-            &key,
-            never_in_force(limit, index, now).or_else(|| changes_nothing(limit, index)),
-        );
-        note(&format!("{key}.cron"), one_minute(&window.cron));
-        note(&format!("{key}.cron"), day_or_weekday(&window.cron));
-        note(&format!("{key}.scale"), rounds_to_zero(limit, window));
-    }
-    found
 }
 
-fn idle_zone(limit: &Limit) -> Option<String> {
-    let cause = match limit.reset {
-        Some(Reset::Billing) => "a billing quota resets in the zone of the entity's billing.tz",
-        Some(_) => return None,
-        None => "it applies only to a reset cron or a schedule",
+fn unused_zone(limit: &Limit) -> Option<String> {
+    let cause = match limit.kind() {
+        Kind::Quota(Quota::Calendar(Reset::Billing)) => {
+            "a billing quota resets in the zone of the entity's billing.tz"
+        }
+        Kind::Quota(Quota::Calendar(_)) => return None,
+        Kind::Rate(_) | Kind::Quota(Quota::Session(_)) => {
+            "it applies only to a reset cron or a schedule"
+        }
     };
     (limit.tz.is_some() && limit.schedule.is_empty()).then(|| format!("tz has no effect: {cause}"))
 }
@@ -71,12 +92,12 @@ fn no_capacity(limit: &Limit) -> Option<String> {
     })
 }
 
-fn no_refill(limit: &Limit) -> Option<String> {
+fn no_refill(limit: &Limit, usual_rate: Rate) -> Option<String> {
     let mut rates = limit
         .schedule
         .iter()
         .filter_map(|window| window.rate)
-        .chain([limit.rate?]);
+        .chain([usual_rate]);
     (limit.capacity() > 0 && rates.all(|rate| rate.amount.thousandths() == 0))
         .then(|| "the rate is 0, so the limit never refills".into())
 }
@@ -153,8 +174,12 @@ fn never_in_force(limit: &Limit, index: usize, now: Time) -> Option<String> {
 /// Only of the last window: an earlier one can be an exception to those after it.
 fn changes_nothing(limit: &Limit, index: usize) -> Option<String> {
     let window = &limit.schedule[index];
+    let same_rate = match limit.kind() {
+        Kind::Rate(usual) => window.rate.is_none_or(|rate| rate == usual.rate),
+        Kind::Quota(_) => true,
+    };
     let same = window.scale.is_none_or(|scale| scale.whole() == Some(1))
-        && window.rate.or(limit.rate) == limit.rate
+        && same_rate
         && window
             .capacity
             .is_none_or(|capacity| capacity == limit.capacity());
@@ -163,7 +188,8 @@ fn changes_nothing(limit: &Limit, index: usize) -> Option<String> {
 }
 
 fn rounds_to_zero(limit: &Limit, window: &Window) -> Option<String> {
-    let (scale, capacity) = (window.scale?, limit.capacity());
+    let scale = window.scale?;
+    let capacity = limit.capacity();
     (1..1000)
         .contains(&capacity.saturating_mul(scale.thousandths()))
         .then(|| {

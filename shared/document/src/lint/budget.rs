@@ -1,15 +1,17 @@
-//! Likely slips in the resources that `counts_toward` names.
+//! Warnings about the resources that `counts_toward` names.
 
 use std::collections::HashSet;
 
 use weir_rules::{Document, Name};
 
-use crate::{path_to, stated::levels, stated_limits};
+use crate::path::path_to;
+use crate::stated::{levels, stated_limits};
 
-/// Each slip's path and message.
-pub(super) fn slips(document: &Document) -> Vec<(String, String)> {
-    let (mut mentioned, mut limited, mut on_every_resource) =
-        (HashSet::new(), HashSet::new(), false);
+/// Each warning's path and message.
+pub(super) fn check(document: &Document) -> Vec<(String, String)> {
+    let mut mentioned = HashSet::new();
+    let mut limited = HashSet::new();
+    let mut on_every_resource = false;
     for stated in stated_limits(document) {
         if let Some(resource) = stated.resource {
             mentioned.insert((resource, stated.name));
