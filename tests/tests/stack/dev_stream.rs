@@ -57,10 +57,8 @@ async fn a_stream_goes_back_to_a_record_a_position_or_its_start() {
 
 #[tokio::test]
 async fn a_read_that_fails_halfway_skips_nothing() {
-    let (engine, pages) = (
-        engine_with_buckets(3).await,
-        std::sync::atomic::AtomicU32::new(0),
-    );
+    let engine = engine_with_buckets(3).await;
+    let pages = std::sync::atomic::AtomicU32::new(0);
     let mut stream = Endpoint::handled_by(move |operation, body| {
         let fails = operation == "GetRecords"
             && pages.fetch_add(1, std::sync::atomic::Ordering::SeqCst) == 1;

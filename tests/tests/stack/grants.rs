@@ -154,7 +154,8 @@ fn the_library_has_the_acquire_roles_rights() {
 
 #[tokio::test(start_paused = true)]
 async fn the_acquire_role_can_decide_but_cannot_write_policy_entities_blocks_or_audit() {
-    let (weir, role) = (Weir::new().await, acquire_role());
+    let weir = Weir::new().await;
+    let role = acquire_role();
     weir.policy("{limits: {rpm: {rate: 9/min}}, entities: {ada: {shards: 2}}}")
         .await;
     weir.post("block", json!({"entity": "eve"}))

@@ -10,7 +10,8 @@ use weir_rules::{Amounts, Name, Namespace, Request, Time};
 use weir_tests::logged;
 
 use super::history::History;
-use super::rig::{Fault, Rig, START, all_time, event, parse};
+use super::parse::parse;
+use super::rig::{Fault, Rig, START, all_time, event};
 
 fn delivery(records: Value) -> Delivery {
     serde_json::from_str(&json!({"Records": records}).to_string()).unwrap()

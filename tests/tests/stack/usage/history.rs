@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use weir_aggregation::{UsageQuery, UsageRow};
 use weir_rules::{Id, Name, Time};
 
-use super::rig::parse;
+use super::parse::parse;
 
 /// Made-up writes to bucket items, as stream records and as a plain ledger. A sequence number is a position.
 #[derive(Default)]
@@ -65,7 +65,8 @@ impl History {
 
     /// Writes over a few months, with refunds, shards, expiries, and clocks that disagree across midnight.
     pub fn random(rng: &mut Rng, writes: usize) -> Self {
-        let (mut history, mut now) = (Self::default(), parse::<Time>("2027-01-30T23:00:00Z"));
+        let mut history = Self::default();
+        let mut now = parse::<Time>("2027-01-30T23:00:00Z");
         for _ in 0..writes {
             if rng.u8(..25) == 0 {
                 now = now + rng.i64(3..20) * Time::DAY;
@@ -75,10 +76,8 @@ impl History {
             let [entity, resource, shard] =
                 [["a", "a b", "é"], ["chat", "chat-2", "~"], ["", "", "/1"]]
                     .map(|names| names[rng.usize(..3)]);
-            let (at, unit) = (
-                now + rng.i64(0..3 * Time::HOUR),
-                ["requests", "tokens"][rng.usize(..2)],
-            );
+            let at = now + rng.i64(0..3 * Time::HOUR);
+            let unit = ["requests", "tokens"][rng.usize(..2)];
             history.write(
                 &format!("{entity}/{resource}{shard}"),
                 at,
@@ -109,7 +108,8 @@ impl History {
                 && start < query.to.unwrap()
             {
                 let row = rows.entry((start, resource, entity)).or_insert_with(|| {
-                    let (entity, resource) = (entity.clone(), resource.clone());
+                    let entity = entity.clone();
+                    let resource = resource.clone();
                     UsageRow {
                         entity,
                         resource,

@@ -2,5 +2,6 @@
 
 mod counting;
 mod history;
+mod parse;
 mod queries;
 mod rig;

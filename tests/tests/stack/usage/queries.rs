@@ -6,13 +6,15 @@ use weir_limiter::{Clock, Error};
 use weir_rules::Time;
 
 use super::history::History;
-use super::rig::{Rig, START, all_time, parse};
+use super::parse::parse;
+use super::rig::{Rig, START, all_time};
 
 const WINDOWS: [Window; 3] = [Window::Hour, Window::Day, Window::Month];
 
 #[tokio::test(start_paused = true)]
 async fn small_pages_join_up_to_the_ledger_under_every_filter() {
-    let (rig, mut rng) = (Rig::new().await, Rng::with_seed(7));
+    let rig = Rig::new().await;
+    let mut rng = Rng::with_seed(7);
     let history = History::random(&mut rng, 100);
     rig.deliver(&history.records).await;
     for window in WINDOWS {
@@ -22,11 +24,9 @@ async fn small_pages_join_up_to_the_ledger_under_every_filter() {
             (None, Some("chat")),
             (Some("é"), Some("chat-2")),
         ] {
-            let (entity, resource, limit) = (
-                entity.map(parse),
-                resource.map(parse),
-                Some(rng.usize(1..6)),
-            );
+            let entity = entity.map(parse);
+            let resource = resource.map(parse);
+            let limit = Some(rng.usize(1..6));
             let query = UsageQuery {
                 entity,
                 resource,
@@ -34,10 +34,8 @@ async fn small_pages_join_up_to_the_ledger_under_every_filter() {
                 ..all_time(window)
             };
             rig.assert_matches(&history, query.clone()).await;
-            let (from, to) = (
-                history.ledger[rng.usize(..30)].0,
-                history.ledger[rng.usize(70..100)].0,
-            );
+            let from = history.ledger[rng.usize(..30)].0;
+            let to = history.ledger[rng.usize(70..100)].0;
             rig.assert_matches(
                 &history,
                 UsageQuery {
@@ -53,7 +51,9 @@ async fn small_pages_join_up_to_the_ledger_under_every_filter() {
 
 #[tokio::test(start_paused = true)]
 async fn days_wider_than_one_read_keep_their_order_and_their_shards_together() {
-    let (rig, mut history, mut rng) = (Rig::new().await, History::default(), Rng::with_seed(1));
+    let rig = Rig::new().await;
+    let mut history = History::default();
+    let mut rng = Rng::with_seed(1);
     for number in 0..400 {
         let at = parse::<Time>(START) + [0, 1, 1, 7, 7, 48][rng.usize(..6)] * Time::HOUR;
         history.charge(
@@ -68,7 +68,8 @@ async fn days_wider_than_one_read_keep_their_order_and_their_shards_together() {
     rig.deliver(&history.records).await;
     for window in WINDOWS {
         for (entity, resource) in [(None, None), (None, Some("chat")), (Some("e2"), None)] {
-            let (entity, resource) = (entity.map(parse), resource.map(parse));
+            let entity = entity.map(parse);
+            let resource = resource.map(parse);
             rig.assert_matches(
                 &history,
                 UsageQuery {
@@ -86,7 +87,8 @@ async fn days_wider_than_one_read_keep_their_order_and_their_shards_together() {
 
 #[tokio::test(start_paused = true)]
 async fn the_default_range_is_31_days_of_whole_windows_and_skips_empty_days() {
-    let (rig, mut history) = (Rig::new().await, History::default());
+    let rig = Rig::new().await;
+    let mut history = History::default();
     for (at, requests) in [
         ("01-01T00:00", 1),
         ("01-29T09:59", 2),
@@ -119,7 +121,8 @@ async fn the_default_range_is_31_days_of_whole_windows_and_skips_empty_days() {
 
 #[tokio::test(start_paused = true)]
 async fn a_cursor_keeps_its_range_and_serves_no_other_query() {
-    let (rig, mut history) = (Rig::new().await, History::default());
+    let rig = Rig::new().await;
+    let mut history = History::default();
     for hour in [-1, 0, 1] {
         history.charge("u/chat", parse::<Time>(START) + hour * Time::HOUR, 1);
     }

@@ -13,12 +13,9 @@ use weir_rules::{Namespace, Time};
 use weir_tests::logged;
 
 use super::history::History;
+use super::parse::parse;
 
 pub const START: &str = "2027-03-01T10:00:00Z";
-
-pub fn parse<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
-    text.parse().unwrap()
-}
 
 #[derive(Clone, Copy)]
 pub enum Fault {
