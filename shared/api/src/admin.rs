@@ -1,0 +1,25 @@
+//! The bodies, queries and replies of the routes that administer a namespace.
+
+mod audit;
+mod block;
+mod bucket;
+mod change;
+mod entity;
+mod policy;
+mod service;
+mod signing_key;
+mod usage;
+mod usage_window;
+
+pub use audit::{Action, AuditDetails, AuditEntry, AuditQuery};
+pub use block::{BlockBody, UnblockReply};
+pub use bucket::{
+    BucketQuery, BucketReply, BucketRules, ResetBody, ResetReply, ShardState, TopUpBody, TopUpReply,
+};
+pub use change::Change;
+pub use entity::{EditEntityReply, EntitiesQuery, EntityQuery, EntityRow};
+pub use policy::{GetPolicyQuery, PutPolicyQuery, PutPolicyReply};
+pub use service::HealthReply;
+pub use signing_key::{RotateKeyQuery, RotateKeyReply};
+pub use usage::{UsagePage, UsageQuery, UsageRow};
+pub use usage_window::UsageWindow;

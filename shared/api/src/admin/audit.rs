@@ -1,0 +1,100 @@
+//! `GET /audit`.
+
+use std::{fmt, str::FromStr};
+
+use serde::de::{IntoDeserializer, value};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use weir_rules::{Id, Name, Time};
+
+use super::Change;
+use crate::{Amount, is_default};
+
+/// A kind of change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    ApplyPolicy,
+    PutEntity,
+    PatchEntity,
+    DeleteEntity,
+    Block,
+    Unblock,
+    Reset,
+    TopUp,
+    RotateKey,
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FromStr for Action {
+    type Err = value::Error;
+
+    fn from_str(text: &str) -> Result<Self, value::Error> {
+        Self::deserialize(text.into_deserializer())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AuditQuery {
+    /// This entity's own trail, which has no policy applies.
+    #[serde(skip_serializing_if = "is_default")]
+    pub entity: Option<Id>,
+    /// Only entries with this `action`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub action: Option<Action>,
+    /// The most items on a page, which never has more than 1,000. By default 100.
+    #[serde(skip_serializing_if = "is_default")]
+    pub limit: Option<usize>,
+    /// The last page's `next`, with the same filters.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cursor: Option<String>,
+}
+
+/// Who changed what. Which details it has depends on its `action`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AuditEntry {
+    pub at: Time,
+    pub principal: String,
+    // An `Action` and its `AuditDetails`, but as they were stored: a later version may have written others.
+    pub action: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub entity: Option<Id>,
+    #[serde(flatten)]
+    pub details: Map<String, Value>,
+}
+
+// The details that this version writes in an entry.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct AuditDetails {
+    #[serde(skip_serializing_if = "is_default")]
+    pub resource: Option<Id>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub revision: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub change_count: Option<usize>,
+    /// The first paths that a policy apply changed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub paths: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Vec<Change>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub until: Option<Time>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub limits: Option<Vec<Name>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub limit: Option<Name>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub amount: Option<Amount>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub key: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub revoke: Option<bool>,
+}

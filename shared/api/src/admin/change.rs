@@ -1,0 +1,23 @@
+//! One difference between two policies or two entity records.
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+
+/// One limit or one key that changed. Null is a value: that of `rpm: null`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Change {
+    pub path: String,
+    /// Absent for an addition.
+    #[serde(default, deserialize_with = "present")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<Box<RawValue>>,
+    /// Absent for a removal.
+    #[serde(default, deserialize_with = "present")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<Box<RawValue>>,
+}
+
+/// `Option`'s own reader would take null for absent.
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Box<RawValue>>, D::Error> {
+    Deserialize::deserialize(deserializer).map(Some)
+}

@@ -1,0 +1,43 @@
+//! `/entity` and `/entities`. A record is an [`Entity`].
+
+use serde::{Deserialize, Serialize};
+use weir_rules::{Entity, Id};
+
+use super::Change;
+use crate::is_default;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EntityQuery {
+    pub id: Id,
+}
+
+/// What changed in a record.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EditEntityReply {
+    pub id: Id,
+    pub change_count: usize,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EntitiesQuery {
+    /// Only this entity's children. The list can lag a moment.
+    #[serde(skip_serializing_if = "is_default")]
+    pub parent: Option<Id>,
+    /// The most items on a page, which never has more than 1,000. By default 100.
+    #[serde(skip_serializing_if = "is_default")]
+    pub limit: Option<usize>,
+    /// The last page's `next`, with the same filters.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cursor: Option<String>,
+}
+
+/// A record, with its id.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EntityRow {
+    pub id: Id,
+    #[serde(flatten)]
+    pub record: Entity,
+}

@@ -1,0 +1,37 @@
+//! `/policy`. The policy itself is a [`Document`](weir_rules::Document).
+
+use serde::{Deserialize, Serialize};
+
+use super::Change;
+use crate::is_default;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetPolicyQuery {
+    /// By default the one in force.
+    #[serde(skip_serializing_if = "is_default")]
+    pub revision: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PutPolicyQuery {
+    /// Lists the changes and applies none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dry_run: bool,
+    /// Removes the entities that an earlier document declared and this one omits.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prune: bool,
+}
+
+/// What an apply changed, or would change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PutPolicyReply {
+    /// The revision that holds the document. After a dry run, the one still in force.
+    pub revision: u64,
+    pub dry_run: bool,
+    /// Counts every change, listed or not.
+    pub change_count: usize,
+    /// The first changes, as many as keep the reply within 4 MiB.
+    pub changes: Vec<Change>,
+}

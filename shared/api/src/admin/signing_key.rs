@@ -1,0 +1,19 @@
+//! `POST /rotate-key`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::is_default;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RotateKeyQuery {
+    /// Also voids open leases.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revoke: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RotateKeyReply {
+    /// The new key's number.
+    pub key: u32,
+}

@@ -1,0 +1,56 @@
+//! What `/settle` and `/release` take and give.
+
+use serde::{Deserialize, Serialize};
+use weir_rules::{Amounts, Invalid, MAX_REQUESTS};
+
+use crate::{UnitAmounts, amount, check_length, is_default};
+
+/// The true totals of a lease.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SettleBody {
+    /// As `/acquire` gave it.
+    pub lease: String,
+    /// The outer request's totals. Units left out stay as acquired.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub consumed: UnitAmounts,
+    /// The other requests' totals, by position.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub also: Vec<AlsoConsumed>,
+}
+
+/// The true totals of one request under `also`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AlsoConsumed {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub consumed: UnitAmounts,
+}
+
+/// The lease whose charge to give back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReleaseBody {
+    /// As `/acquire` gave it.
+    pub lease: String,
+}
+
+/// The charge is booked.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SettleReply {
+    /// Whether an earlier call booked it.
+    pub replayed: bool,
+}
+
+impl SettleBody {
+    /// The outer request's totals, then those under `also`, with their sizes checked.
+    pub fn totals(&self) -> Result<Vec<Amounts>, Invalid> {
+        check_length("also", self.also.len(), "items", MAX_REQUESTS - 1)?;
+        let mut totals = vec![amount::stated(&self.consumed, "consumed")?];
+        for (index, other) in self.also.iter().enumerate() {
+            let field = format!("also[{index}].consumed");
+            totals.push(amount::stated(&other.consumed, &field)?);
+        }
+        Ok(totals)
+    }
+}

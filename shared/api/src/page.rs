@@ -1,0 +1,25 @@
+//! Lists, a page at a time.
+
+use serde::{Deserialize, Serialize};
+
+use crate::is_default;
+
+/// One page of a list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// The next page's `cursor`. A short or empty page can have one.
+    pub next: Option<String>,
+}
+
+/// The query of a list that has no filter.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PageQuery {
+    /// The most items on a page, which never has more than 1,000. By default 100.
+    #[serde(skip_serializing_if = "is_default")]
+    pub limit: Option<usize>,
+    /// The last page's `next`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cursor: Option<String>,
+}
