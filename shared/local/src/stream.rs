@@ -26,10 +26,10 @@ pub struct Stream {
 
 /// How far each of the stream's shards has been read. The default is the start.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Position(BTreeMap<String, Cursor>);
+pub struct Position(BTreeMap<String, ShardCursor>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Cursor {
+enum ShardCursor {
     Start,
     At(String),
     After(String),
@@ -37,8 +37,8 @@ enum Cursor {
 }
 
 impl Position {
-    fn of(&self, shard: &str) -> &Cursor {
-        self.0.get(shard).unwrap_or(&Cursor::Start)
+    fn of(&self, shard: &str) -> &ShardCursor {
+        self.0.get(shard).unwrap_or(&ShardCursor::Start)
     }
 }
 
@@ -64,13 +64,14 @@ impl Stream {
             }
             for shard in self.readable_shards() {
                 let (records, cursor) = self.read(&shard, batch_size.max(1)).await?;
-                let ended = cursor == Cursor::End;
+                let ended = cursor == ShardCursor::End;
                 self.position.0.insert(shard.clone(), cursor);
                 if ended {
                     self.shards.clear();
                 }
                 if !records.is_empty() {
-                    (self.last_shard, event.records) = (Some(shard), records);
+                    self.last_shard = Some(shard);
+                    event.records = records;
                     return Ok(event);
                 }
                 if ended {
@@ -99,14 +100,14 @@ impl Stream {
         if let Some(shard) = self.last_shard.clone() {
             self.position
                 .0
-                .insert(shard, Cursor::At(sequence_number.into()));
+                .insert(shard, ShardCursor::At(sequence_number.into()));
         }
     }
 
     /// An item's changes stay in order only if a shard is read to its end before its children.
     fn readable_shards(&self) -> Vec<String> {
         let unfinished = |id: &str| {
-            *self.position.of(id) != Cursor::End
+            *self.position.of(id) != ShardCursor::End
                 && self.shards.iter().any(|shard| shard.shard_id() == Some(id))
         };
         let orphans = self
@@ -133,14 +134,16 @@ impl Stream {
                 .into_iter()
                 .flatten()
                 .max_by(|a, b| a.stream_label.cmp(&b.stream_label));
-            let missing = || StoreError::Rejected(format!("table {:?} has no stream", self.table));
+            let missing =
+                || StoreError::Rejected(format!("table {:?} has no stream", self.table).into());
             self.arn = Some(
                 latest
                     .and_then(|stream| stream.stream_arn)
                     .ok_or_else(missing)?,
             );
         }
-        let (mut shards, mut after) = (vec![], None);
+        let mut shards = vec![];
+        let mut after = None;
         loop {
             let call = self
                 .client
@@ -166,12 +169,12 @@ impl Stream {
         &self,
         shard: &str,
         batch_size: usize,
-    ) -> Result<(Vec<EventRecord>, Cursor), StoreError> {
+    ) -> Result<(Vec<EventRecord>, ShardCursor), StoreError> {
         let mut cursor = self.position.of(shard).clone();
         let (kind, sequence_number) = match cursor.clone() {
-            Cursor::Start | Cursor::End => (ShardIteratorType::TrimHorizon, None),
-            Cursor::At(number) => (ShardIteratorType::AtSequenceNumber, Some(number)),
-            Cursor::After(number) => (ShardIteratorType::AfterSequenceNumber, Some(number)),
+            ShardCursor::Start | ShardCursor::End => (ShardIteratorType::TrimHorizon, None),
+            ShardCursor::At(number) => (ShardIteratorType::AtSequenceNumber, Some(number)),
+            ShardCursor::After(number) => (ShardIteratorType::AfterSequenceNumber, Some(number)),
         };
         let call = self
             .client
@@ -203,7 +206,7 @@ impl Stream {
             else {
                 break;
             };
-            cursor = Cursor::After(last.into());
+            cursor = ShardCursor::After(last.into());
             batch.extend(
                 records
                     .into_iter()
@@ -215,7 +218,7 @@ impl Stream {
             if iterator.is_some() {
                 cursor
             } else {
-                Cursor::End
+                ShardCursor::End
             },
         ))
     }

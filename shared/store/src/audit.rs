@@ -8,8 +8,8 @@ use weir_rules::{Id, Namespace, Time};
 
 use crate::expression::Update;
 use crate::item::{Attributes, Key, json};
-use crate::page::Partition;
-use crate::table::outlasting_conflicts;
+use crate::retry::retrying_through_conflicts;
+use crate::table::Partition;
 use crate::{Committed, Page, Paging, Store, StoreError};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,7 +78,7 @@ impl Store {
     ) -> Result<bool, StoreError> {
         let all: Vec<_> = audit.updates().chain(updates).collect();
         Ok(
-            match outlasting_conflicts(|| self.transact(all.clone())).await? {
+            match retrying_through_conflicts(|| self.transact(all.clone())).await? {
                 Committed::Applied => true,
                 // The entry is there only if an attempt whose reply was lost has applied.
                 Committed::Refused(refused) => refused.iter().any(|(position, _)| *position == 0),

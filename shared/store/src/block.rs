@@ -4,29 +4,13 @@
 use weir_rules::{Block, Id, Namespace};
 
 use crate::expression::Update;
-use crate::item::{Attributes, Item, Key, expiry, join, json};
-use crate::page::Partition;
-use crate::{Audit, Head, Page, Paging, Read, Store, StoreError, entity};
+use crate::item::{Attributes, Key, expiry, join, json};
+use crate::table::Partition;
+use crate::{Audit, Blocks, Head, Page, Paging, Read, Store, StoreError, entity};
 
 /// The most that a reason takes as JSON on the item that holds it, where 100 blocks and a record must fit in 400 KB.
 /// Only control characters, which take 6 bytes each, make a reason longer.
 const HELD_REASON_BYTES: usize = 2002;
-
-/// The blocks on one item, and the stored text that a change to them is conditional on.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Blocks {
-    pub list: Vec<Block>,
-    stored: Option<String>,
-}
-
-impl Blocks {
-    pub(crate) fn decode(item: &Item) -> Result<Self, StoreError> {
-        Ok(Self {
-            list: item.json("blocks")?.unwrap_or_default(),
-            stored: item.optional("blocks")?,
-        })
-    }
-}
 
 /// A block as its holder keeps it. The copy for listing has the whole reason.
 fn abridged(block: &Block) -> Block {

@@ -1,7 +1,9 @@
 //! DynamoDB's failures, classified once, by what a caller can do about them.
 
 use aws_sdk_dynamodb::config::http::HttpResponse;
-use aws_sdk_dynamodb::error::{DisplayErrorContext, ProvideErrorMetadata, SdkError};
+use aws_sdk_dynamodb::error::{BuildError, DisplayErrorContext, ProvideErrorMetadata, SdkError};
+
+use crate::Cause;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum StoreError {
@@ -16,13 +18,13 @@ pub enum StoreError {
     Conflict,
     /// Not applied: the request was never sent.
     #[error("DynamoDB cannot be reached: {0}")]
-    Unreachable(String),
+    Unreachable(Cause),
     /// A 5xx, a timeout or a broken connection. A write may have applied, or may yet.
     #[error("DynamoDB failed: {0}")]
-    Unknown(String),
+    Unknown(Cause),
     /// Missing permissions, credentials or table, or a request that DynamoDB refuses. Retrying cannot help.
     #[error("DynamoDB refused the call: {0}")]
-    Rejected(String),
+    Rejected(Cause),
     /// An item that this release cannot read.
     #[error("a stored item is unreadable: {0}")]
     Corrupt(String),
@@ -57,47 +59,75 @@ impl StoreError {
     }
 }
 
-impl<E: ProvideErrorMetadata + std::error::Error + 'static> From<SdkError<E, HttpResponse>>
-    for StoreError
-{
-    fn from(error: SdkError<E, HttpResponse>) -> Self {
-        let whole = || causes(&error);
+/// The error's text, with the SDK's own error as the source if there was one.
+impl From<StoreError> for Cause {
+    fn from(error: StoreError) -> Self {
         match &error {
-            SdkError::ServiceError(service) => {
-                let (code, raw) = (error.code().unwrap_or_default(), service.raw());
-                // Three exception types carry throttling reasons, each in a field of its own: the body has them all.
-                let body = String::from_utf8_lossy(raw.body().bytes().unwrap_or_default());
-                Self::from_code(code, &body).unwrap_or_else(|| {
-                    let message = format!(
-                        "{} {code}: {}",
-                        raw.status(),
-                        error.message().unwrap_or("no message")
-                    );
-                    if raw.status().is_client_error() && !code.is_empty() {
-                        Self::Rejected(message)
-                    } else {
-                        Self::Unknown(message)
-                    }
-                })
-            }
-            SdkError::ConstructionFailure(_) => Self::Rejected(whole()),
-            SdkError::DispatchFailure(_) => {
-                // The SDK has no typed way to tell these from a connection that broke after sending.
-                let chain = DisplayErrorContext(&error).to_string();
-                if chain.contains("CredentialsNotLoaded")
-                    || chain.contains("ResolveEndpointError")
-                    || chain.contains("NoMatchingAuthScheme")
-                {
-                    Self::Rejected(whole())
-                } else if chain.contains("client error (Connect)") {
-                    Self::Unreachable(whole())
-                } else {
-                    Self::Unknown(whole())
-                }
-            }
-            _ => Self::Unknown(whole()),
+            StoreError::Unreachable(cause)
+            | StoreError::Unknown(cause)
+            | StoreError::Rejected(cause) => cause.reworded(error.to_string()),
+            _ => error.to_string().into(),
         }
     }
+}
+
+impl From<BuildError> for StoreError {
+    fn from(error: BuildError) -> Self {
+        Self::Rejected(Cause::new(error.to_string(), error))
+    }
+}
+
+impl<E> From<SdkError<E, HttpResponse>> for StoreError
+where
+    E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static,
+{
+    fn from(error: SdkError<E, HttpResponse>) -> Self {
+        let SdkError::ServiceError(service) = &error else {
+            return unanswered(error);
+        };
+        let code = error.code().unwrap_or_default();
+        let status = service.raw().status();
+        // Three exception types carry throttling reasons, each in a field of its own: the body has them all.
+        let body = String::from_utf8_lossy(service.raw().body().bytes().unwrap_or_default());
+        if let Some(overload) = Self::from_code(code, &body) {
+            return overload;
+        }
+        let message = format!(
+            "{status} {code}: {}",
+            error.message().unwrap_or("no message")
+        );
+        if status.is_client_error() && !code.is_empty() {
+            Self::Rejected(Cause::new(message, error))
+        } else {
+            Self::Unknown(Cause::new(message, error))
+        }
+    }
+}
+
+/// Classifies a call that got no reply from DynamoDB.
+fn unanswered<E>(error: SdkError<E, HttpResponse>) -> StoreError
+where
+    E: std::error::Error + Send + Sync + 'static,
+{
+    let variant = match &error {
+        SdkError::ConstructionFailure(_) => StoreError::Rejected,
+        SdkError::DispatchFailure(_) => {
+            // The SDK has no typed way to tell these from a connection that broke after sending.
+            let chain = DisplayErrorContext(&error).to_string();
+            if chain.contains("CredentialsNotLoaded")
+                || chain.contains("ResolveEndpointError")
+                || chain.contains("NoMatchingAuthScheme")
+            {
+                StoreError::Rejected
+            } else if chain.contains("client error (Connect)") {
+                StoreError::Unreachable
+            } else {
+                StoreError::Unknown
+            }
+        }
+        _ => StoreError::Unknown,
+    };
+    variant(Cause::new(causes(&error), error))
 }
 
 fn causes(error: &dyn std::error::Error) -> String {

@@ -22,11 +22,10 @@ pub(crate) struct Update {
 
 impl Update {
     pub fn new(key: Key) -> Self {
-        let (names, values) = Default::default();
         let mut update = Self {
             key,
-            names,
-            values,
+            names: HashMap::new(),
+            values: Item::new(),
             deletes: false,
             set: vec![],
             add: vec![],
@@ -105,7 +104,8 @@ impl Update {
     }
 
     pub fn require_absent_or(&mut self, name: &str, comparison: &str, value: AttributeValue) {
-        let (name, value) = (self.name(name), self.value(value));
+        let name = self.name(name);
+        let value = self.value(value);
         self.conditions.push(format!(
             "attribute_not_exists({name}) OR {name} {comparison} {value}"
         ));

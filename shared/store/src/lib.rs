@@ -1,38 +1,37 @@
 //! Weir's DynamoDB table: its keys, attributes and expressions.
+//!
+//! [`Store`] is only a connection, and `table` has its plain calls. Each kind of item has a module with its key, its
+//! attributes, and the methods of `Store` that read and write it. So a stored format is in one place, and a new kind
+//! of item is a new module.
 
 mod audit;
 mod block;
 mod bucket;
-mod children;
-mod connect;
+mod cause;
 mod entity;
 mod error;
 mod expression;
-mod gate;
+mod held_blocks;
 mod item;
-mod keys;
 mod marker;
-mod page;
 mod policy;
-mod schema;
+mod retry;
+mod signing_keys;
 mod table;
 mod usage;
-mod usage_counted;
-mod usage_list;
 mod write;
 
 pub use audit::{Audit, AuditEntry};
-pub use block::Blocks;
 pub use bucket::{BucketItem, BucketItemId, Counters};
+pub use cause::Cause;
 pub use entity::{EntityItem, Premises};
 pub use error::StoreError;
-pub use gate::{Gate, Pending};
+pub use held_blocks::Blocks;
 pub use item::{FORMAT, Item};
-pub use keys::{SigningKey, SigningKeys};
 pub use marker::{Marked, Marker, MarkerId, digest};
-pub use page::{Page, Paging};
-pub use policy::{Blob, Head, Publication};
-pub use table::{Committed, INDEX, Read, Store, Written, retrying};
-pub use usage::{Delta, Hours, Used};
-pub use usage_list::{Listed, Seek, Series, Snapshot, UsageList};
+pub use policy::{Blob, Gate, Head, Pending, Publication};
+pub use retry::retrying;
+pub use signing_keys::{SigningKey, SigningKeys};
+pub use table::{Committed, INDEX, Page, Paging, Read, Store, Written};
+pub use usage::{Delta, Hours, Listed, Seek, Series, Snapshot, UsageList, Used};
 pub use write::{Action, Guard, Write};

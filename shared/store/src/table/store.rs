@@ -1,4 +1,4 @@
-//! The calls that Weir makes to DynamoDB. Each is sent once: see [`retrying`] for what may be sent again.
+//! The calls that Weir makes to DynamoDB. Each is sent once: see [`retrying`](crate::retrying) for what may be sent again.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -10,21 +10,20 @@ use aws_sdk_dynamodb::types::{
     self, CancellationReason, KeysAndAttributes, ReturnValue, ReturnValuesOnConditionCheckFailure,
     TransactWriteItem,
 };
-use aws_sdk_dynamodb::{Client, config::Builder, error::BuildError};
+use aws_sdk_dynamodb::{Client, config::Builder};
 use futures_util::future::try_join_all;
 
+use super::traced;
 use crate::{
     StoreError,
     expression::Update,
     item::{Item, Key},
 };
 
-/// The table's one index. Its keys are `list` and `sk`, and it projects nothing else.
-pub const INDEX: &str = "list";
-
 /// No call waits longer than this. Decisions have a shorter deadline of their own.
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// A connection to the table. The module of each kind of item adds the methods that read and write it.
 #[derive(Clone, Debug)]
 pub struct Store {
     pub(crate) client: Client,
@@ -79,16 +78,6 @@ impl Store {
         }
     }
 
-    /// The table named by `WEIR_TABLE`, reached by the standard AWS variables. It [connects](Store::connect) at once.
-    pub async fn from_env() -> Result<Self, StoreError> {
-        let table = std::env::var("WEIR_TABLE")
-            .map_err(|_| StoreError::Rejected("WEIR_TABLE is not set".into()))?;
-        let config = aws_config::load_defaults(BehaviorVersion::latest()).await;
-        let store = Self::new(Builder::from(&config), &table);
-        store.connect().await;
-        Ok(store)
-    }
-
     /// Reads distinct keys, and gives their items in the same order.
     pub(crate) async fn get_all(
         &self,
@@ -108,17 +97,14 @@ impl Store {
             .client
             .get_item()
             .table_name(&*self.table)
-            .set_key(Some(key.attributes()));
-        Ok(call
-            .consistent_read(read == Read::Consistent)
-            .send()
-            .await?
-            .item)
+            .set_key(Some(key.attributes()))
+            .consistent_read(read == Read::Consistent);
+        Ok(traced("GetItem", call.send()).await?.item)
     }
 
     async fn get_batch(&self, keys: &[Key], read: Read) -> Result<Vec<Item>, StoreError> {
-        let (mut items, mut wanted) =
-            (vec![], keys.iter().map(Key::attributes).collect::<Vec<_>>());
+        let mut items = vec![];
+        let mut wanted = keys.iter().map(Key::attributes).collect::<Vec<_>>();
         // Unprocessed keys are not missing items.
         while !wanted.is_empty() {
             let asked = wanted.len();
@@ -126,12 +112,11 @@ impl Store {
                 .set_keys(Some(wanted))
                 .consistent_read(read == Read::Consistent)
                 .build()?;
-            let reply = self
+            let call = self
                 .client
                 .batch_get_item()
-                .request_items(&*self.table, batch)
-                .send()
-                .await?;
+                .request_items(&*self.table, batch);
+            let reply = traced("BatchGetItem", call.send()).await?;
             items.extend(
                 reply
                     .responses
@@ -164,7 +149,7 @@ impl Store {
             .set_expression_attribute_values(Some(update.values))
             .return_values(ReturnValue::AllNew)
             .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld);
-        match call.send().await {
+        match traced("UpdateItem", call.send()).await {
             Ok(reply) => Ok(Written::Applied(reply.attributes.unwrap_or_default())),
             Err(error) => match error.as_service_error() {
                 Some(UpdateItemError::ConditionalCheckFailedException(failed)) => {
@@ -183,7 +168,8 @@ impl Store {
         let Some(statuses) = self.transact_each(updates).await? else {
             return Ok(Committed::Applied);
         };
-        let (mut refused, mut blocked) = (vec![], None);
+        let mut refused = vec![];
+        let mut blocked = None;
         for (position, status) in statuses.into_iter().enumerate() {
             match status {
                 UpdateStatus::Fine => {}
@@ -224,7 +210,7 @@ impl Store {
             call =
                 call.transact_items(TransactWriteItem::builder().update(update.build()?).build());
         }
-        let Err(error) = call.send().await else {
+        let Err(error) = traced("TransactWriteItems", call.send()).await else {
             return Ok(None);
         };
         let Some(TransactWriteItemsError::TransactionCanceledException(cancelled)) =
@@ -250,43 +236,4 @@ impl Store {
         });
         explained.map(Some).ok_or_else(|| error.into())
     }
-}
-
-impl From<BuildError> for StoreError {
-    fn from(error: BuildError) -> Self {
-        Self::Rejected(error.to_string())
-    }
-}
-
-/// Repeats a read or an idempotent write through transient failures, for about half a second of pauses.
-pub async fn retrying<T, F: Future<Output = Result<T, StoreError>>>(
-    mut call: impl FnMut() -> F,
-) -> Result<T, StoreError> {
-    let mut pauses = [2, 5, 10, 20, 40, 80, 120, 200].into_iter();
-    loop {
-        match (call().await, pauses.next()) {
-            (Err(error), Some(pause)) if error.is_transient() => {
-                tokio::time::sleep(Duration::from_millis(fastrand::u64(
-                    pause / 2..=pause * 3 / 2,
-                )))
-                .await;
-            }
-            (result, _) => return result,
-        }
-    }
-}
-
-/// The same, for a write that many transactions may want an item of: it goes on through conflicts for about 3 s.
-pub(crate) async fn outlasting_conflicts<T, F: Future<Output = Result<T, StoreError>>>(
-    mut call: impl FnMut() -> F,
-) -> Result<T, StoreError> {
-    let mut result = retrying(&mut call).await;
-    for _ in 0..20 {
-        if !matches!(result, Err(StoreError::Conflict)) {
-            break;
-        }
-        tokio::time::sleep(Duration::from_millis(fastrand::u64(..250))).await;
-        result = call().await;
-    }
-    result
 }

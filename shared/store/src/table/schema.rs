@@ -9,19 +9,18 @@ use aws_sdk_dynamodb::types::{
     TimeToLiveSpecification, TimeToLiveStatus,
 };
 
-use crate::{INDEX, Store, StoreError};
+use super::traced;
+use crate::{Store, StoreError};
+
+/// The table's one index. Its keys are `list` and `sk`, and it projects nothing else.
+pub const INDEX: &str = "list";
 
 impl Store {
     /// Creates the table if it is missing, and waits until it is active.
     pub async fn create_table(&self) -> Result<(), StoreError> {
         for _ in 0..600 {
-            match self
-                .client
-                .describe_table()
-                .table_name(&*self.table)
-                .send()
-                .await
-            {
+            let call = self.client.describe_table().table_name(&*self.table);
+            match traced("DescribeTable", call.send()).await {
                 Ok(reply) => match reply.table.and_then(|table| table.table_status) {
                     Some(TableStatus::Active | TableStatus::Updating) => {
                         return self.enable_ttl().await;
@@ -34,10 +33,8 @@ impl Store {
                 Err(error) => return Err(error.into()),
             }
         }
-        Err(StoreError::Unknown(format!(
-            "table {:?} has not become active",
-            self.table
-        )))
+        let problem = format!("table {:?} has not become active", self.table);
+        Err(StoreError::Unknown(problem.into()))
     }
 
     async fn begin_creating(&self) -> Result<(), StoreError> {
@@ -66,7 +63,7 @@ impl Store {
                 .attribute_type(ScalarAttributeType::S);
             call = call.attribute_definitions(attribute.build()?);
         }
-        match call.send().await {
+        match traced("CreateTable", call.send()).await {
             // "In use" means that another process has just created it.
             Err(error) if error.code() != Some("ResourceInUseException") => Err(error.into()),
             _ => Ok(()),
@@ -81,14 +78,12 @@ impl Store {
             .attribute_name("ttl")
             .enabled(true)
             .build()?;
-        match self
+        let call = self
             .client
             .update_time_to_live()
             .table_name(&*self.table)
-            .time_to_live_specification(ttl)
-            .send()
-            .await
-        {
+            .time_to_live_specification(ttl);
+        match traced("UpdateTimeToLive", call.send()).await {
             // Enabling it twice is an error, and another process may have come first.
             Err(error) if !self.has_ttl().await? => Err(error.into()),
             _ => Ok(()),
@@ -96,12 +91,8 @@ impl Store {
     }
 
     async fn has_ttl(&self) -> Result<bool, StoreError> {
-        let reply = self
-            .client
-            .describe_time_to_live()
-            .table_name(&*self.table)
-            .send()
-            .await?;
+        let call = self.client.describe_time_to_live().table_name(&*self.table);
+        let reply = traced("DescribeTimeToLive", call.send()).await?;
         let status = reply
             .time_to_live_description
             .and_then(|ttl| ttl.time_to_live_status);

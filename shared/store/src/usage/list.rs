@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use weir_rules::{Id, Namespace, Time};
 
+use super::snapshot::{Hours, LANES, date, decode, list};
 use crate::item::{Item, Key, SEPARATOR, join, text};
-use crate::usage::{Hours, LANES, date, decode, list};
+use crate::table::traced;
 use crate::{INDEX, Read, Store, StoreError, retrying};
 
 /// Whose usage a snapshot holds. It sorts as the keys of one day do.
@@ -118,11 +119,13 @@ impl Store {
             .expression_attribute_values(":partition", text(&list.partition))
             .expression_attribute_values(":low", text(low))
             .expression_attribute_values(":high", text(date(through) + "~"));
-        let (mut snapshots, mut resume) = (vec![], None);
+        let mut snapshots = vec![];
+        let mut resume = None;
         loop {
             let limit = i32::try_from(count + snapshots.len() + 1).unwrap_or(i32::MAX);
             let page = query.clone().limit(limit).set_exclusive_start_key(resume);
-            let reply = retrying(|| async { Ok(page.clone().send().await?) }).await?;
+            let reply =
+                retrying(|| async { Ok(traced("Query", page.clone().send()).await?) }).await?;
             for item in reply.items() {
                 snapshots.push(Snapshot::of(item)?);
             }

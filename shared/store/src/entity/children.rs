@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 
 use weir_rules::{Id, Namespace};
 
-use crate::entity::{self, identified, weigh};
+use super::item::{identified, key, weigh};
 use crate::expression::Update;
 use crate::item::{Attributes, Key};
-use crate::page::Partition;
+use crate::table::Partition;
 use crate::{EntityItem, Page, Paging, Read, Store, StoreError, retrying};
 
 /// How many children are read at once. Each item can take 400 KB.
 const BATCH: usize = 100;
 
 /// The index partition that lists an entity's children.
-pub(crate) fn listing(namespace: &Namespace, parent: &Id) -> String {
+pub(super) fn listing(namespace: &Namespace, parent: &Id) -> String {
     Key::new("entity", &[namespace, parent], "").pk
 }
 
@@ -23,7 +23,7 @@ fn link(namespace: &Namespace, parent: &Id, child: &str) -> Key {
 }
 
 /// What must be written with a record whose parent changes.
-pub(crate) fn relink(
+pub(super) fn relink(
     namespace: &Namespace,
     child: &Id,
     from: Option<&Id>,
@@ -102,7 +102,7 @@ impl Store {
         let listed = self
             .page(partition, paging)
             .await?
-            .try_map(|item| Ok(entity::key(namespace, &item.required("sk")?)))?;
+            .try_map(|item| Ok(key(namespace, &item.required("sk")?)))?;
         let mut page = Page {
             items: vec![],
             next: listed.next,

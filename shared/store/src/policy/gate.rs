@@ -6,7 +6,7 @@ use weir_rules::Namespace;
 
 use crate::expression::Update;
 use crate::item::{Attributes, Item, Key, json, number};
-use crate::table::outlasting_conflicts;
+use crate::retry::retrying_through_conflicts;
 use crate::{Blob, Read, Store, StoreError, Written, retrying};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -97,7 +97,7 @@ impl Store {
                 published: None,
             }),
         );
-        match outlasting_conflicts(|| self.update(update.clone())).await? {
+        match retrying_through_conflicts(|| self.update(update.clone())).await? {
             Written::Applied(item) => Gate::decode(&item).map(Some),
             Written::Refused(_) => Ok(None),
         }
@@ -106,7 +106,7 @@ impl Store {
     /// Ends the apply that this gate names, unless another caller has.
     pub async fn end_apply(&self, namespace: &Namespace, seen: &Gate) -> Result<(), StoreError> {
         let update = seen.next_turn(namespace, None);
-        outlasting_conflicts(|| self.update(update.clone()))
+        retrying_through_conflicts(|| self.update(update.clone()))
             .await
             .map(drop)
     }

@@ -1,5 +1,6 @@
 //! One page of a partition, in order of sort key.
 
+use super::traced;
 use crate::item::{Attributes, Item, text};
 use crate::{INDEX, Store, StoreError, retrying};
 
@@ -93,7 +94,7 @@ impl Store {
             .key_condition_expression(format!("#partition = :partition{onward}"))
             .expression_attribute_names("#partition", index.unwrap_or("pk"))
             .set_expression_attribute_values(Some(values.collect()));
-        let reply = retrying(|| async { Ok(query.clone().send().await?) }).await?;
+        let reply = retrying(|| async { Ok(traced("Query", query.clone().send()).await?) }).await?;
         let mut items = reply.items.unwrap_or_default();
         let last = if items.len() > paging.limit {
             items.truncate(paging.limit);

@@ -1,48 +1,46 @@
 //! Which writes a snapshot has counted, so that each counts once in whatever order they arrive.
 //!
-//! A bucket item's *odometer* is the sum of its counters that only grow. Each write that counts something moves it
-//! over a stretch of its own, and other writes leave it alone. So stretches join up unless usage is missing.
+//! A bucket item's *running total* is the sum of its counters that only grow. Each write that counts something moves it
+//! over a range of its own, and other writes leave it alone. So ranges join up unless usage is missing.
 
 use crate::expression::Update;
 use crate::item::{Attributes, Item, json, number};
 use crate::{Delta, StoreError};
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Counted {
+pub(super) struct CountedWrites {
     /// The highest version counted.
     version: u64,
     /// In order, and never touching. Usually there is one.
-    stretches: Vec<(i128, i128)>,
+    ranges: Vec<(i128, i128)>,
 }
 
-impl Counted {
+impl CountedWrites {
     pub fn decode(item: &Item) -> Result<Self, StoreError> {
         item.check_format()?;
-        let (reach, length): (i128, i128) = (
-            item.required("reach")?,
-            item.optional("length")?.unwrap_or(0),
-        );
-        let mut stretches: Vec<_> = item.json("earlier")?.unwrap_or_default();
-        stretches.push((reach.saturating_sub(length), reach));
+        let reach: i128 = item.required("reach")?;
+        let length: i128 = item.optional("length")?.unwrap_or(0);
+        let mut ranges: Vec<_> = item.json("earlier")?.unwrap_or_default();
+        ranges.push((reach.saturating_sub(length), reach));
         Ok(Self {
             version: item.required("version")?,
-            stretches,
+            ranges,
         })
     }
 
     pub fn has(&self, delta: &Delta) -> bool {
-        // A write that only turns direct usage into indirect, or back, has no stretch to go by.
+        // A write that only turns direct usage into indirect, or back, has no range to go by.
         if delta.from == delta.to {
             return delta.version <= self.version;
         }
-        self.stretches
+        self.ranges
             .iter()
             .any(|&(from, to)| from < delta.to && delta.to <= to)
     }
 
     /// Counts `deltas`, if the snapshot is still as `self` has it.
     pub fn replace(&self, update: &mut Update, deltas: &[&Delta]) {
-        match self.stretches.split_last() {
+        match self.ranges.split_last() {
             None => update.require_absent("version"),
             Some(((from, to), earlier)) => {
                 update.require("version", "=", number(self.version));
@@ -54,17 +52,17 @@ impl Counted {
                 }
             }
         }
-        let mut stretches = self.stretches.clone();
-        stretches.extend(deltas.iter().map(|delta| (delta.from, delta.to)));
-        stretches.sort_unstable();
-        stretches.dedup_by(|next, kept| {
+        let mut ranges = self.ranges.clone();
+        ranges.extend(deltas.iter().map(|delta| (delta.from, delta.to)));
+        ranges.sort_unstable();
+        ranges.dedup_by(|next, kept| {
             let touches = next.0 <= kept.1;
             if touches {
                 kept.1 = kept.1.max(next.1);
             }
             touches
         });
-        let (from, to) = stretches.pop().unwrap_or_default();
+        let (from, to) = ranges.pop().unwrap_or_default();
         update.set(
             "version",
             number(
@@ -76,7 +74,7 @@ impl Counted {
         );
         update.set("reach", number(to));
         update.set("length", number(to.saturating_sub(from)));
-        update.set_or_remove("earlier", (!stretches.is_empty()).then(|| json(&stretches)));
+        update.set_or_remove("earlier", (!ranges.is_empty()).then(|| json(&ranges)));
     }
 
     /// Counts `deltas` without knowing the snapshot, if it is missing or ends where they start.

@@ -2,12 +2,24 @@
 
 use std::time::Duration;
 
-use crate::{Read, Store, item::Key};
+use aws_sdk_dynamodb::config::{BehaviorVersion, Builder};
+
+use crate::{Read, Store, StoreError, item::Key};
 
 /// Lambda gives a function's init 10 seconds.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 impl Store {
+    /// The table named by `WEIR_TABLE`, reached by the standard AWS variables. It [connects](Store::connect) at once.
+    pub async fn from_env() -> Result<Self, StoreError> {
+        let table = std::env::var("WEIR_TABLE")
+            .map_err(|_| StoreError::Rejected("WEIR_TABLE is not set".into()))?;
+        let config = aws_config::load_defaults(BehaviorVersion::latest()).await;
+        let store = Self::new(Builder::from(&config), &table);
+        store.connect().await;
+        Ok(store)
+    }
+
     /// Reads an item that never exists, for the TLS handshake's sake: after init, a small function has too little
     /// CPU to finish one well within a decision's deadline. A failure is left for the first real call to report.
     pub async fn connect(&self) {

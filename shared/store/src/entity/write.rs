@@ -1,0 +1,127 @@
+//! Writing an entity's record, for an apply or for an edit.
+
+use std::collections::BTreeMap;
+
+use weir_rules::{Entity, Id, Namespace};
+
+use super::children::{listing, relink};
+use super::key;
+use crate::expression::Update;
+use crate::item::{json, number, text};
+use crate::{Audit, EntityItem, Gate, Store, StoreError, retrying};
+
+/// What an edit was checked against. It is written only if all of that still holds.
+pub struct Premises<'a> {
+    pub gate: &'a Gate,
+    /// Whether the edit cancels the apply that the gate names, which then checks its document again.
+    pub cancels_apply: bool,
+    /// The entity itself, read before its descendants were.
+    pub seen: &'a EntityItem,
+    /// If the parent changes, its ancestors before and after. Each must still have a record, with the same parent.
+    pub ancestors: &'a BTreeMap<Id, EntityItem>,
+    /// Whether it must have gained no descendant.
+    pub same_descendants: bool,
+}
+
+fn with_record(namespace: &Namespace, id: &Id, record: Option<&Entity>) -> Update {
+    let mut update = Update::new(key(namespace, id));
+    update.set_or_remove("record", record.map(json));
+    let parent = record.and_then(|record| record.parent.as_ref());
+    update.set_or_remove(
+        "list",
+        parent.map(|parent| text(listing(namespace, parent))),
+    );
+    if record.is_none() {
+        update.remove("declared");
+    }
+    update
+}
+
+impl Store {
+    /// Stores the record that the gate's published apply declares, or removes it. It retries by itself.
+    ///
+    /// Each apply writes an entity once, so a late write cannot undo what has happened since the apply ended.
+    pub async fn declare_entity(
+        &self,
+        namespace: &Namespace,
+        id: &Id,
+        old_parent: Option<&Id>,
+        record: Option<&Entity>,
+        gate: &Gate,
+    ) -> Result<(), StoreError> {
+        let mut update = with_record(namespace, id, record);
+        // These outlive a removed record, or a slow older apply could bring it back. Version 0.1 knows only `revision`.
+        let revision = gate.published().unwrap_or_default();
+        update.require_absent_or("revision", "<=", number(revision));
+        update.set("revision", number(revision));
+        update.require_absent_or("turn", "<", number(gate.turn));
+        update.set("turn", number(gate.turn));
+        if record.is_some() {
+            update.set("declared", number(1));
+        }
+        let mut updates = relink(
+            namespace,
+            id,
+            old_parent,
+            record.and_then(|record| record.parent.as_ref()),
+        );
+        if updates.is_empty() {
+            return retrying(|| self.update(update.clone())).await.map(drop);
+        }
+        updates.push(update);
+        retrying(|| self.transact(updates.clone())).await.map(drop)
+    }
+
+    /// Stores or removes one record. False if a premise no longer holds. It retries by itself.
+    pub async fn set_entity(
+        &self,
+        namespace: &Namespace,
+        id: &Id,
+        record: Option<&Entity>,
+        premises: Premises<'_>,
+        audit: &Audit,
+    ) -> Result<bool, StoreError> {
+        self.expect_entities(namespace).await?;
+        let Premises {
+            gate,
+            cancels_apply,
+            seen,
+            ancestors,
+            same_descendants,
+        } = premises;
+        let mut own = with_record(namespace, id, record);
+        own.require_text("record", seen.stored.as_deref());
+        if let Some(revision) = gate.published() {
+            // The unfinished apply will not rewrite this record, so limiters need not wait for it.
+            own.set("revision", number(revision));
+        }
+        if same_descendants {
+            own.require_absent_or("moves_below", "=", number(seen.moves_below));
+        }
+        let gate = if cancels_apply {
+            gate.next_turn(namespace, None)
+        } else {
+            gate.same_turn(namespace)
+        };
+        let mut updates = vec![own, gate];
+        updates.extend(relink(
+            namespace,
+            id,
+            seen.parent(),
+            record.and_then(|record| record.parent.as_ref()),
+        ));
+        for (ancestor, item) in ancestors.iter().filter(|(_, item)| item.record.is_some()) {
+            let mut update = Update::new(key(namespace, ancestor));
+            update.require_present("record");
+            update.require_text(
+                "list",
+                item.parent()
+                    .map(|parent| listing(namespace, parent))
+                    .as_deref(),
+            );
+            update.add("moves_below", 1);
+            updates.push(update);
+        }
+        self.audited(updates, audit).await
+    }
+}

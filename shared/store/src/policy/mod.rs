@@ -1,0 +1,11 @@
+//! A namespace's policy: a small head that moves, and immutable text that it points at.
+
+mod blob;
+mod gate;
+mod head;
+mod revision;
+
+pub use blob::Blob;
+pub use gate::{Gate, Pending};
+pub use head::Head;
+pub use revision::Publication;
