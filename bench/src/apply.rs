@@ -9,7 +9,7 @@ use serde_json::json;
 use weir_http::{Administering, GatewayEvent};
 
 use crate::workloads::instance;
-use crate::{Failure, process::peak_megabytes};
+use crate::{error::BoxError, process::peak_megabytes};
 
 /// An apply that runs out of time is sent again, as the command does.
 const ATTEMPTS: usize = 50;
@@ -26,18 +26,18 @@ pub struct Options {
     then: String,
 }
 
-struct Table(Child);
+struct TableProcess(Child);
 
-impl Drop for Table {
+impl Drop for TableProcess {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();
     }
 }
 
-pub async fn run(options: Options) -> Result<(), Failure> {
+pub async fn run(options: Options) -> Result<(), BoxError> {
     let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-    let mut table = Table(
+    let mut table = TableProcess(
         Command::new(std::env::current_exe()?)
             .args(["table", &address.port().to_string()])
             .spawn()?,
@@ -82,7 +82,7 @@ async fn put(
     routes: &Administering,
     query: &str,
     document: &str,
-) -> Result<(usize, usize), Failure> {
+) -> Result<(usize, usize), BoxError> {
     let event = json!({
         "routeKey": "PUT /v1/{namespace}/policy",
         "pathParameters": {"namespace": "default"},

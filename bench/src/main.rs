@@ -1,6 +1,7 @@
 //! Weir's side of the benchmark, and the metered emulator that every limiter runs against. See docs/performance.md.
 
 mod apply;
+mod error;
 mod memory;
 mod process;
 mod table;
@@ -8,7 +9,7 @@ mod workloads;
 
 use clap::Parser;
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+use crate::error::BoxError;
 
 #[derive(Parser)]
 enum Command {
@@ -27,7 +28,7 @@ enum Command {
 
 // One thread, as in a Lambda environment.
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<(), Failure> {
+async fn main() -> Result<(), BoxError> {
     match Command::parse() {
         Command::Table { port } => table::serve(port).await,
         Command::Run(options) => workloads::run(options).await,

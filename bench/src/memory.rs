@@ -8,12 +8,13 @@ use weir_limiter::{Limiter, Settings, SystemClock};
 use weir_local::{Engine, store_with};
 use weir_rules::{Namespace, Request};
 
-use crate::{Failure, process::peak_megabytes, workloads::WITHIN};
+use crate::{error::BoxError, process::peak_megabytes, workloads::WITHIN};
 
 /// A table that kept a million buckets would be most of this process's memory. So the engine answers for the first
 /// entity, and every later new key gets those same replies.
-pub async fn run(entities: u64) -> Result<(), Failure> {
-    let (engine, namespace) = (Engine::memory(), Namespace::default());
+pub async fn run(entities: u64) -> Result<(), BoxError> {
+    let engine = Engine::memory();
+    let namespace = Namespace::default();
     let limiter = |store| {
         Arc::new(Limiter::new(
             store,

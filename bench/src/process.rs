@@ -1,9 +1,9 @@
 //! This process's own use of the machine, as Linux reports it.
 
-use crate::Failure;
+use crate::error::BoxError;
 
 /// Seconds on a CPU so far, over the threads that are still running.
-pub fn cpu_seconds() -> Result<f64, Failure> {
+pub fn cpu_seconds() -> Result<f64, BoxError> {
     let mut nanoseconds = 0.0;
     for thread in std::fs::read_dir("/proc/self/task")? {
         let stat = std::fs::read_to_string(thread?.path().join("schedstat"))?;
@@ -13,7 +13,7 @@ pub fn cpu_seconds() -> Result<f64, Failure> {
 }
 
 /// The most that was ever resident, in megabytes.
-pub fn peak_megabytes() -> Result<f64, Failure> {
+pub fn peak_megabytes() -> Result<f64, BoxError> {
     let status = std::fs::read_to_string("/proc/self/status")?;
     let line = status
         .lines()

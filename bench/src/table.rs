@@ -9,7 +9,7 @@ use http::{HeaderMap, StatusCode, header::CONTENT_TYPE};
 use serde_json::{Value, json};
 use weir_local::Engine;
 
-use crate::Failure;
+use crate::error::BoxError;
 
 /// Added to each call that reads or writes items.
 const LATENCY: Duration = Duration::from_millis(5);
@@ -30,7 +30,7 @@ const READS: [&str; 5] = [
 ];
 
 #[derive(Default)]
-struct Bill {
+struct CapacityBill {
     calls: u64,
     failed_conditions: u64,
     write_units: f64,
@@ -38,13 +38,13 @@ struct Bill {
 }
 
 #[derive(Clone)]
-struct Table {
+struct MeteredTable {
     engine: Engine,
-    bill: Arc<Mutex<Bill>>,
+    bill: Arc<Mutex<CapacityBill>>,
 }
 
-pub async fn serve(port: u16) -> Result<(), Failure> {
-    let table = Table {
+pub async fn serve(port: u16) -> Result<(), BoxError> {
+    let table = MeteredTable {
         engine: Engine::memory(),
         bill: Arc::default(),
     };
@@ -60,8 +60,8 @@ pub async fn serve(port: u16) -> Result<(), Failure> {
     .await?)
 }
 
-async fn take_bill(State(table): State<Table>) -> String {
-    let Bill {
+async fn take_bill(State(table): State<MeteredTable>) -> String {
+    let CapacityBill {
         calls,
         failed_conditions,
         write_units,
@@ -71,7 +71,7 @@ async fn take_bill(State(table): State<Table>) -> String {
 }
 
 async fn call(
-    State(table): State<Table>,
+    State(table): State<MeteredTable>,
     headers: HeaderMap,
     body: Bytes,
 ) -> (StatusCode, [(http::HeaderName, &'static str); 1], String) {
@@ -105,7 +105,7 @@ async fn call(
     )
 }
 
-impl Bill {
+impl CapacityBill {
     fn add(&mut self, operation: &str, request: &Value, reply: &Value) {
         let used = &reply["ConsumedCapacity"];
         let tables = used

@@ -14,7 +14,7 @@ use weir_local::{Endpoint, TABLE};
 use weir_rules::{Amounts, Namespace, Request};
 use weir_store::Store;
 
-use crate::Failure;
+use crate::error::BoxError;
 use crate::process::{cpu_seconds, peak_megabytes};
 
 /// No workload that runs under these limits reaches them.
@@ -68,18 +68,17 @@ pub fn instance(url: &str) -> Arc<Limiter> {
 }
 
 /// Whether it was admitted, and how many milliseconds that took.
-async fn acquire(limiter: &Limiter, key: usize) -> Result<(bool, f64), Failure> {
-    let (began, tokens) = (Instant::now(), Amounts::from([("tokens".parse()?, 100)]));
+async fn acquire(limiter: &Limiter, key: usize) -> Result<(bool, f64), BoxError> {
+    let began = Instant::now();
+    let tokens = Amounts::from([("tokens".parse()?, 100)]);
     let request = Request::new(format!("key-{key}").parse()?, "chat".parse()?, tokens);
     let decision = limiter.acquire(&Namespace::default(), &[request]).await?;
     Ok((decision.allowed, began.elapsed().as_secs_f64() * 1000.0))
 }
 
-fn take_bill(port: u16) -> Result<Value, Failure> {
-    let (mut socket, mut reply) = (
-        std::net::TcpStream::connect(("127.0.0.1", port))?,
-        String::new(),
-    );
+fn take_bill(port: u16) -> Result<Value, BoxError> {
+    let mut socket = std::net::TcpStream::connect(("127.0.0.1", port))?;
+    let mut reply = String::new();
     socket.write_all(b"POST /_meter HTTP/1.0\r\nContent-Length: 0\r\n\r\n")?;
     socket.read_to_string(&mut reply)?;
     Ok(serde_json::from_str(
@@ -116,12 +115,10 @@ fn keys(
     }
 }
 
-pub async fn run(options: Options) -> Result<(), Failure> {
-    let (url, workload, keys) = (
-        format!("http://127.0.0.1:{}", options.port),
-        options.workload,
-        keys(&options),
-    );
+pub async fn run(options: Options) -> Result<(), BoxError> {
+    let url = format!("http://127.0.0.1:{}", options.port);
+    let workload = options.workload;
+    let keys = keys(&options);
     let first = instance(&url);
     first.store().create_table().await?;
     let document = weir_document::read(
@@ -149,7 +146,8 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     }
 
     take_bill(options.port)?;
-    let (began, cpu_before) = (Instant::now(), cpu_seconds()?);
+    let began = Instant::now();
+    let cpu_before = cpu_seconds()?;
     let call = |(turn, caller): (usize, _)| {
         let own = keys.iter().skip(turn).step_by(callers.len());
         async move {
@@ -157,17 +155,15 @@ pub async fn run(options: Options) -> Result<(), Failure> {
             for key in own {
                 answers.push(acquire(caller, *key).await?);
             }
-            Ok::<_, Failure>(answers)
+            Ok::<_, BoxError>(answers)
         }
     };
     let answers = try_join_all(callers.iter().map(|caller| &**caller).enumerate().map(call))
         .await?
         .concat();
-    let (seconds, cpu, megabytes) = (
-        began.elapsed().as_secs_f64(),
-        cpu_seconds()? - cpu_before,
-        peak_megabytes()?,
-    );
+    let seconds = began.elapsed().as_secs_f64();
+    let cpu = cpu_seconds()? - cpu_before;
+    let megabytes = peak_megabytes()?;
     let bill = take_bill(options.port)?;
     if workload == Workload::Warm {
         aggregate(&url).await?;
@@ -186,11 +182,9 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     Ok(())
 }
 
-async fn aggregate(url: &str) -> Result<(), Failure> {
-    let (aggregator, mut stream) = (
-        Aggregator::new(instance(url), "bench".into()),
-        Endpoint::at(url).stream(),
-    );
+async fn aggregate(url: &str) -> Result<(), BoxError> {
+    let aggregator = Aggregator::new(instance(url), "bench".into());
+    let mut stream = Endpoint::at(url).stream();
     loop {
         let event = stream.next(BATCH).await?;
         if event.records.is_empty() {

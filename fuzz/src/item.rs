@@ -52,10 +52,8 @@ fn reckon(
         entity: id.clone(),
         resource: id,
     };
-    let (shards, amounts) = (
-        vec![state.clone(); 2],
-        Amounts::from([(Name::requests(), 3)]),
-    );
+    let shards = vec![state.clone(); 2];
+    let amounts = Amounts::from([(Name::requests(), 3)]);
     let rolled = roll(Some(state), &LIMITS, now);
     let regrouped = regroup(
         &shards,

@@ -16,7 +16,8 @@ pub fn policy(bytes: &[u8]) -> Option<()> {
     assert_eq!(weir_document::read(&json).unwrap(), document);
     assert_eq!(serde_json::from_slice::<Document>(&json).unwrap(), document);
 
-    let (policy, other) = (&document.policy, Id::default_resource());
+    let policy = &document.policy;
+    let other = Id::default_resource();
     for id in document
         .entities
         .keys()
@@ -56,7 +57,8 @@ pub fn cron(bytes: &[u8]) -> Option<()> {
     let cron: Cron = parts.next()?.parse().ok()?;
     let zone: Zone = parts.next()?.parse().ok()?;
     let at = Time::from_millis(parts.next()?.parse().ok()?);
-    let (last, next) = (cron.last_by(at, &zone), cron.next_after(at, &zone));
+    let last = cron.last_by(at, &zone);
+    let next = cron.next_after(at, &zone);
     assert!(last.is_none_or(|last| last <= at), "{last:?} is after {at}");
     if let Some(next) = next {
         assert!(next > at, "{next} is not after {at}");

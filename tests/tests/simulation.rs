@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use weir_local::TABLE;
 use weir_tests::sim::{
-    Faults, Load, Measured, Plot, Run, Sabotage, Table, Tally, run_seed, simulate,
+    Faults, Load, Measured, Plot, Sabotage, SeedRun, Table, Tally, call_table, run_seed, simulate,
 };
 
 fn variable(name: &str) -> Option<u64> {
@@ -18,8 +18,9 @@ fn variable(name: &str) -> Option<u64> {
 }
 
 /// Panics with every failure. Otherwise gives what happened in all the runs.
-fn all_hold(runs: impl IntoIterator<Item = Run>) -> Tally {
-    let (mut tally, mut failures) = (Tally::default(), vec![]);
+fn all_hold(runs: impl IntoIterator<Item = SeedRun>) -> Tally {
+    let mut tally = Tally::default();
+    let mut failures = vec![];
     for run in runs {
         run.tally
             .0
@@ -132,11 +133,10 @@ fn a_transaction_holds_its_items_against_other_writes() {
         let both = |a, b| json!({"TransactItems": [{"Put": put(a)}, {"Put": put(b)}]});
         let call = async |after: u64, operation: &str, request: Value| {
             tokio::time::sleep(Duration::from_millis(after)).await;
-            let (status, body) = table
-                .clone()
-                .call(operation.into(), request.to_string().into())
-                .await
-                .unwrap();
+            let (status, body) =
+                call_table(table.clone(), operation.into(), request.to_string().into())
+                    .await
+                    .unwrap();
             (status, serde_json::from_str::<Value>(&body).unwrap())
         };
         let (first, plain, second, later) = tokio::join!(
@@ -186,11 +186,9 @@ fn ratio(name: &str, part: u64, whole: u64) -> f64 {
 
 /// Half of a limit that holds `burst_seconds` of its rate. Gives the writes for each admission in the last second.
 fn within_the_limit(per_second: u64, burst_seconds: u64, seconds: u64) -> f64 {
-    let (limit_per_minute, capacity, from_second) = (
-        per_second * 120,
-        per_second * 2 * burst_seconds,
-        seconds - 1,
-    );
+    let limit_per_minute = per_second * 120;
+    let capacity = per_second * 2 * burst_seconds;
+    let from_second = seconds - 1;
     let load = Load {
         per_second,
         seconds,
@@ -204,10 +202,8 @@ fn within_the_limit(per_second: u64, burst_seconds: u64, seconds: u64) -> f64 {
         faults: warm_table(),
         ..load
     });
-    let (admitted, cost) = (
-        ratio("admitted", run.admitted, run.requests),
-        ratio("writes each", run.writes, run.admitted),
-    );
+    let admitted = ratio("admitted", run.admitted, run.requests);
+    let cost = ratio("writes each", run.writes, run.admitted);
     assert!(admitted >= 0.999);
     assert!(run.shards > 1 && run.one_shard_after.is_some());
     cost
@@ -215,7 +211,8 @@ fn within_the_limit(per_second: u64, burst_seconds: u64, seconds: u64) -> f64 {
 
 /// Three times a limit that holds one second's worth.
 fn over_the_limit(limit: u64, from_second: u64, seconds: u64) {
-    let (per_second, limit_per_minute) = (limit * 3, limit * 60);
+    let per_second = limit * 3;
+    let limit_per_minute = limit * 60;
     let load = Load {
         per_second,
         seconds,
@@ -228,10 +225,8 @@ fn over_the_limit(limit: u64, from_second: u64, seconds: u64) {
         faults: warm_table(),
         ..load
     });
-    let (admitted, cost) = (
-        ratio("of the ideal", run.admitted, run.ideal),
-        ratio("writes each", run.writes, run.admitted),
-    );
+    let admitted = ratio("of the ideal", run.admitted, run.ideal);
+    let cost = ratio("writes each", run.writes, run.admitted);
     assert!(admitted >= 0.97 && cost <= 1.5);
 }
 
@@ -387,7 +382,7 @@ fn many_seeds() {
     let share = || -> Vec<_> {
         let taken = std::iter::from_fn(|| queue.lock().unwrap().next());
         taken
-            .map(|seed| Run {
+            .map(|seed| SeedRun {
                 trace: vec![],
                 ..run_seed(*seed, None)
             })

@@ -77,10 +77,8 @@ where
     fn call(&mut self, request: http::Request<In>) -> Self::Future {
         // The service that was polled is the one that is ready, so it goes and its clone stays.
         let clone = self.inner.clone();
-        let (mut inner, layer) = (
-            std::mem::replace(&mut self.inner, clone),
-            self.layer.clone(),
-        );
+        let mut inner = std::mem::replace(&mut self.inner, clone);
+        let layer = self.layer.clone();
         Box::pin(async move {
             let (mut head, body) = request.into_parts();
             let Some(wanted) = (layer.describe)(&head) else {

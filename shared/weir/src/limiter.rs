@@ -50,7 +50,8 @@ impl Limiter {
 
     /// Charges the request if it fits. Once begun it runs to its end on the `tokio` runtime, even if it is dropped.
     pub async fn acquire(&self, request: &Request) -> Result<Decision, Error> {
-        let (requests, request) = (request.checked().map_err(Error::new)?, request.clone());
+        let requests = request.checked().map_err(Error::new)?;
+        let request = request.clone();
         let Self { inner, namespace } = self.clone();
         // A server drops the call of a client that hangs up, and other clients' requests may be sharing its write.
         let task = tokio::spawn(async move {
@@ -81,10 +82,8 @@ impl Limiter {
 
     /// Charges for work that is already done, whatever the balance.
     pub async fn record(&self, request: &Request) -> Result<(), Error> {
-        let (requests, key) = (
-            request.checked().map_err(Error::new)?,
-            request.options().idempotency_key,
-        );
+        let requests = request.checked().map_err(Error::new)?;
+        let key = request.options().idempotency_key;
         self.inner
             .record(&self.namespace, &requests, key)
             .await

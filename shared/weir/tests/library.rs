@@ -57,10 +57,8 @@ async fn a_lease_is_acquired_once_and_settled_to_its_true_totals() {
         .consume("tokens", 500)
         .also(Request::new("v", "chat"))
         .idempotency_key("k");
-    let (first, again) = (
-        limiter.acquire(&request).await.unwrap(),
-        limiter.acquire(&request).await.unwrap(),
-    );
+    let first = limiter.acquire(&request).await.unwrap();
+    let again = limiter.acquire(&request).await.unwrap();
     assert!(first.is_allowed() && !first.is_replayed() && again.is_replayed());
     limiter
         .settle_each(

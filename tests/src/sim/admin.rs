@@ -5,18 +5,19 @@ use weir_limiter::Error::{Overloaded, Unavailable};
 use weir_rules::Namespace;
 
 use super::caller::TRIES;
-use super::checks::Checked;
-use super::world::{World, document, wait};
+use super::checked::Checked;
+use super::time::wait;
+use super::world::{World, document};
 
 #[derive(Clone, Debug)]
-pub(super) enum Change {
+pub(super) enum AdminChange {
     Apply(String),
     /// An entity, and a JSON merge patch to it.
     Patch(&'static str, String),
     Delete(&'static str),
 }
 
-impl Change {
+impl AdminChange {
     pub fn set(entity: &'static str, key: &str, value: &str) -> Self {
         Self::Patch(entity, serde_json::json!({ key: value }).to_string())
     }
@@ -40,38 +41,37 @@ impl Change {
     }
 }
 
-impl World {
-    /// Makes a change that nothing stands in the way of.
-    pub async fn change(&self, change: Change) -> Checked {
-        let refusal = self.propose(&change).await?;
-        refusal.map_or(Ok(()), |refusal| {
-            Err(format!("wrong error: {change:?} got {refusal:?}"))
-        })
-    }
+/// Makes a change that nothing stands in the way of.
+pub async fn change(world: &World, change: AdminChange) -> Checked {
+    let refusal = propose(world, &change).await?;
+    refusal.map_or(Ok(()), |refusal| {
+        Err(format!("wrong error: {change:?} got {refusal:?}"))
+    })
+}
 
-    /// Gives the reason, if the change is refused.
-    pub async fn propose(&self, change: &Change) -> Result<Option<Error>, String> {
-        for failures in 0..TRIES {
-            let instance = self.fleet.instance();
-            let control = Control::new(instance.limiter.store().clone(), instance.limiter.clone());
-            let answer = instance.line.unless_it_crashes(change.send(control)).await;
-            self.table
-                .lock()
-                .note(self.table.now(), || format!("{change:?}: {answer:?}"));
-            let (name, refusal) = match answer {
-                None | Some(Err(Error::Limiter(Overloaded(_) | Unavailable(_)))) => {
-                    wait(50 << failures.min(6)).await;
-                    continue;
-                }
-                Some(Err(Error::Limiter(error))) => {
-                    return Err(format!("wrong error: {change:?} got {error:?}"));
-                }
-                Some(Err(refusal)) => ("refused changes", Some(refusal)),
-                Some(Ok(())) => ("changes", None),
-            };
-            self.table.lock().tally.add(name, 1);
-            return Ok(refusal);
-        }
-        Err(format!("no answer: {change:?} failed {TRIES} times"))
+/// Gives the reason, if the change is refused.
+pub async fn propose(world: &World, change: &AdminChange) -> Result<Option<Error>, String> {
+    for failures in 0..TRIES {
+        let instance = world.fleet.instance();
+        let control = Control::new(instance.limiter.store().clone(), instance.limiter.clone());
+        let answer = instance.line.unless_it_crashes(change.send(control)).await;
+        world
+            .table
+            .lock()
+            .note(world.table.now(), || format!("{change:?}: {answer:?}"));
+        let (name, refusal) = match answer {
+            None | Some(Err(Error::Limiter(Overloaded(_) | Unavailable(_)))) => {
+                wait(50 << failures.min(6)).await;
+                continue;
+            }
+            Some(Err(Error::Limiter(error))) => {
+                return Err(format!("wrong error: {change:?} got {error:?}"));
+            }
+            Some(Err(refusal)) => ("refused changes", Some(refusal)),
+            Some(Ok(())) => ("changes", None),
+        };
+        world.table.lock().tally.add(name, 1);
+        return Ok(refusal);
     }
+    Err(format!("no answer: {change:?} failed {TRIES} times"))
 }

@@ -9,7 +9,7 @@ use weir_local::{Position, Stream};
 
 use super::fleet::Fleet;
 use super::table::Line;
-use super::{Table, world::wait};
+use super::{Table, time::wait};
 
 /// Lambda polls a stream four times a second.
 const POLL_MS: u64 = 250;

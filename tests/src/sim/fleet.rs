@@ -9,7 +9,7 @@ use weir_limiter::{Clock, Limiter, Settings};
 use weir_rules::Time;
 use weir_store::Store;
 
-use super::table::{Line, Table};
+use super::table::{Line, Table, store_on};
 
 /// Lambda's default limit on an account's concurrency.
 const MAX_INSTANCES: usize = 1000;
@@ -75,7 +75,7 @@ impl Fleet {
         self.started.update(|started| started + 1);
         Instance {
             number: self.started.get(),
-            limiter: self.limiter(self.table.store(&line), skew),
+            limiter: self.limiter(store_on(&self.table, &line), skew),
             line,
         }
     }

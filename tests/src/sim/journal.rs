@@ -5,7 +5,7 @@ use std::fmt;
 use weir_limiter::{Error, Settled};
 use weir_rules::Decision;
 
-use super::ask::Ask;
+use super::ask::{Ask, Charge};
 use super::table::Trouble;
 
 /// Left out of traces, since the signing key does not come from the seed.
@@ -68,7 +68,7 @@ impl From<Result<Settled, Error>> for Outcome {
 
 /// One try at a call as its caller saw it, in true time.
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
+pub(super) struct Attempt {
     pub ask: Ask,
     /// `None` if no instance was free.
     pub instance: Option<usize>,
@@ -78,11 +78,29 @@ pub(super) struct Entry {
     pub outcome: Outcome,
 }
 
-impl Entry {
+impl Attempt {
     pub fn succeeded(&self) -> bool {
         matches!(
             self.outcome,
             Outcome::Admitted { .. } | Outcome::Amended { .. }
         )
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Basis {
+    Admitted,
+    /// Settled, released or recorded.
+    Amended,
+    /// The caller cannot tell whether it was charged.
+    Unknown,
+}
+
+/// What a caller's answers say that it was charged, at some time from its first try to its last answer.
+#[derive(Clone, Debug)]
+pub(super) struct Bill {
+    pub charges: Vec<Charge>,
+    pub basis: Basis,
+    pub began: i64,
+    pub ended: i64,
 }

@@ -4,10 +4,11 @@ use fastrand::Rng;
 use weir_rules::Time;
 
 use super::ask::{Ask, family};
-use super::caller::{Ending, Job, Opening};
-use super::journal::Entry;
+use super::caller::{self, Ending, Job, Opening};
+use super::journal::Attempt;
 use super::model::{Limit, policy, rules};
-use super::world::{World, simulate, wait};
+use super::time::{simulate, wait};
+use super::world::World;
 use super::{Faults, checks};
 
 const ASK: Ask = Ask::new("ada", 0);
@@ -115,14 +116,15 @@ impl Load {
             ..self.faults
         };
         for _ in 0..if self.empty { self.capacity } else { 0 } {
-            world.acquire(ASK).await;
+            caller::acquire(&world, ASK).await;
         }
         let from = world.table.now() + self.from_second as i64 * Time::SECOND;
         let each_second = async {
             let mut timeline = vec![];
             for _ in 0..self.seconds {
                 let tally = world.table.lock().tally.clone();
-                let (second, shards) = (timeline.len(), world.shards(busiest).await);
+                let second = timeline.len();
+                let shards = world.shards(busiest).await;
                 let counts = PROGRESS
                     .map(|what| format!("{} {what}", tally.of(what)))
                     .join(", ");
@@ -135,7 +137,8 @@ impl Load {
             }
             timeline
         };
-        let traffic = world.offer(
+        let traffic = caller::offer(
+            &world,
             &mut rng,
             self.per_second * self.seconds,
             self.per_second,
@@ -145,10 +148,8 @@ impl Load {
         answered?;
         let before = &timeline[self.from_second as usize];
 
-        let (tally, journal) = (
-            world.table.lock().tally.clone(),
-            world.journal.borrow().clone(),
-        );
+        let tally = world.table.lock().tally.clone();
+        let journal = world.journal.borrow().clone();
         let counted = || journal.iter().filter(|entry| entry.began >= from);
         let mut measured = Measured {
             requests: counted().count() as u64,
@@ -175,13 +176,16 @@ impl Load {
         Ok(measured)
     }
 
-    fn ideal(&self, journal: &[Entry], from: i64) -> u64 {
+    fn ideal(&self, journal: &[Attempt], from: i64) -> u64 {
         let mut arrivals: Vec<_> = journal.iter().map(|entry| entry.began).collect();
         arrivals.sort_unstable();
-        let (mut balance, mut last, mut admitted) = (self.capacity as f64, 0, 0);
+        let mut balance = self.capacity as f64;
+        let mut last = 0;
+        let mut admitted = 0;
         for at in arrivals {
             let refill = (at - last) as f64 * self.limit_per_minute as f64 / Time::MINUTE as f64;
-            (balance, last) = ((balance + refill).min(self.capacity as f64), at);
+            balance = (balance + refill).min(self.capacity as f64);
+            last = at;
             if balance >= 1.0 {
                 balance -= 1.0;
                 admitted += u64::from(at >= from);

@@ -5,6 +5,7 @@
 mod admin;
 mod ask;
 mod caller;
+mod checked;
 mod checks;
 mod faults;
 mod feed;
@@ -15,10 +16,11 @@ mod model;
 mod probes;
 mod scenario;
 mod table;
+mod time;
 mod world;
 
 pub use faults::{Faults, Sabotage, Tally};
 pub use load::{Load, Measured};
-pub use scenario::{Failure, Plot, Run, run_seed};
-pub use table::Table;
-pub use world::simulate;
+pub use scenario::{FailedSeed, Plot, SeedRun, run_seed};
+pub use table::{Table, call_table};
+pub use time::simulate;

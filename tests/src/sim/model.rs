@@ -110,7 +110,8 @@ impl Limit {
                 let scale = scale.unwrap_or(1.0);
                 let in_window =
                     |at: i64| at / (2 * MINUTE) * MINUTE + (at % (2 * MINUTE)).min(MINUTE);
-                let (length, scaled) = (to - from, in_window(to) - in_window(from));
+                let length = to - from;
+                let scaled = in_window(to) - in_window(from);
                 let burst = match scaled {
                     0 => 1.0,
                     _ if scaled == length => scale,

@@ -3,9 +3,11 @@
 use weir_rules::Time;
 
 use super::ask::Ask;
-use super::checks::Checked;
+use super::caller;
+use super::checked::Checked;
 use super::journal::Outcome;
-use super::world::{World, wait};
+use super::time::wait;
+use super::world::World;
 
 /// `check` and `acquire` agree, and a retry at the stated time passes.
 pub(super) async fn answers_hold(world: &World, ask: Ask) -> Checked {
@@ -13,7 +15,8 @@ pub(super) async fn answers_hold(world: &World, ask: Ask) -> Checked {
     if world.table.now() % Time::MINUTE > 59 * Time::SECOND {
         wait(Time::SECOND).await;
     }
-    let (checked, acquired) = (world.check(ask).await, world.acquire(ask).await);
+    let checked = world.check(ask).await;
+    let acquired = caller::acquire(world, ask).await;
     let retry_at = match (&checked, &acquired) {
         (Outcome::Admitted { .. }, Outcome::Admitted { .. }) => return Ok(()),
         (Outcome::Refused { retry_at }, Outcome::Admitted { .. })
@@ -29,7 +32,7 @@ pub(super) async fn answers_hold(world: &World, ask: Ask) -> Checked {
         }
     };
     wait(retry_at - world.table.now()).await;
-    match world.acquire(ask).await {
+    match caller::acquire(world, ask).await {
         Outcome::Admitted { .. } => Ok(()),
         other => Err(format!(
             "false Retry-After: {ask:?} was told {retry_at}, and then got {other:?}"
@@ -44,7 +47,7 @@ pub(super) async fn until_full(world: &World) {
 
 /// A request that fits is admitted.
 pub(super) async fn admits(world: &World, ask: Ask) -> Checked {
-    match world.acquire(ask).await {
+    match caller::acquire(world, ask).await {
         Outcome::Admitted { .. } => Ok(()),
         other => Err(format!("stuck bucket: {ask:?} fits, and got {other:?}")),
     }

@@ -1,38 +1,19 @@
-//! Everything in one run, and the verbs that a workload is made of.
+//! Everything in one run.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
 use fastrand::Rng;
-use tokio::task::{JoinSet, LocalSet};
 use weir_control::{Apply, Control};
 use weir_limiter::{Inspection, Limiter};
 use weir_rules::{BucketId, Document, Namespace};
 
 use super::ask::{Ask, RESOURCE};
-use super::caller::{Bill, Job};
-use super::checks::Checked;
 use super::fleet::Fleet;
-use super::journal::{Entry, Outcome};
+use super::journal::{Attempt, Bill, Outcome};
 use super::table::Trouble;
 use super::{Table, feed::Feed};
-
-/// Runs `work` on one thread, with time that passes only while everything waits.
-pub fn simulate<T>(seed: u64, work: impl Future<Output = T>) -> T {
-    fastrand::seed(seed);
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_time()
-        .start_paused(true)
-        .build()
-        .unwrap();
-    LocalSet::new().block_on(&runtime, Box::pin(work))
-}
-
-pub(super) async fn wait(millis: i64) {
-    tokio::time::sleep(Duration::from_millis(millis.max(0) as u64)).await;
-}
 
 pub(super) fn document(policy: &str) -> Document {
     weir_document::read(policy.as_bytes()).unwrap_or_else(|cause| panic!("{cause} in {policy}"))
@@ -44,7 +25,7 @@ pub(super) struct World {
     pub feed: Feed,
     /// Reaches the engine with no fault or delay, and is not counted.
     pub operator: Arc<Limiter>,
-    pub journal: RefCell<Vec<Entry>>,
+    pub journal: RefCell<Vec<Attempt>>,
     pub bills: RefCell<Vec<Bill>>,
 }
 
@@ -52,7 +33,8 @@ impl World {
     pub async fn start(rng: &mut Rng, epoch: i64) -> Rc<Self> {
         let table = Table::new(rng.u64(..), epoch).await;
         let fleet = Fleet::new(&table, rng.fork());
-        let (feed, operator) = (Feed::new(&table, rng.fork()), fleet.operator());
+        let feed = Feed::new(&table, rng.fork());
+        let operator = fleet.operator();
         let world = Rc::new(Self {
             table,
             fleet,
@@ -89,7 +71,7 @@ impl World {
         verb: &'static str,
         ask: Ask,
         call: &impl AsyncFn(&Limiter) -> Outcome,
-    ) -> Entry {
+    ) -> Attempt {
         let entry = self.serve(ask, call).await;
         let name = match entry.outcome {
             Outcome::Admitted { replayed: true, .. } | Outcome::Amended { replayed: true } => {
@@ -109,10 +91,10 @@ impl World {
         entry
     }
 
-    async fn serve(&self, ask: Ask, call: &impl AsyncFn(&Limiter) -> Outcome) -> Entry {
+    async fn serve(&self, ask: Ask, call: &impl AsyncFn(&Limiter) -> Outcome) -> Attempt {
         let began = self.table.now();
         let Some(instance) = self.fleet.take() else {
-            return Entry {
+            return Attempt {
                 ask,
                 instance: None,
                 trouble: Trouble::None,
@@ -127,7 +109,7 @@ impl World {
             .await
             .unwrap_or(Outcome::Lost);
         let trouble = instance.line.trouble_since(began);
-        Entry {
+        Attempt {
             ask,
             instance: Some(instance.number),
             trouble,
@@ -145,27 +127,6 @@ impl World {
                 .into()
         };
         self.serve(ask, &check).await.outcome
-    }
-
-    /// Starts `count` jobs at random instants, `per_second` on average, and waits for their ends.
-    pub async fn offer(
-        self: &Rc<Self>,
-        rng: &mut Rng,
-        count: u64,
-        per_second: u64,
-        job: impl Fn(&mut Rng) -> Job,
-    ) -> Checked {
-        let (mut calls, began, mut due) = (JoinSet::new(), self.table.now(), 0.0);
-        for _ in 0..count {
-            due -= (1.0 - rng.f64()).ln() * 1000.0 / per_second as f64;
-            let early = began + due as i64 - self.table.now();
-            if early > 0 {
-                wait(early).await;
-            }
-            let (world, job) = (self.clone(), job(rng));
-            calls.spawn_local(async move { world.work(job).await });
-        }
-        calls.join_all().await.into_iter().collect()
     }
 
     pub async fn shards(&self, entity: &str) -> u8 {

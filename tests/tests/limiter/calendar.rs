@@ -314,10 +314,8 @@ async fn four_limits_of_three_windows_each_fit_one_write_unit() {
         monthly-budget: {{ unit: cents, capacity: 5000000, reset: billing, {rest} }} }} }}"
     );
     let weir = start(START, &policy).await;
-    let (entity, consume) = (
-        "account:3f2b8c1e-7a54-4d09-b6e3-91c0d5a7f842",
-        json!({"tokens": 123_456, "cents": 789}),
-    );
+    let entity = "account:3f2b8c1e-7a54-4d09-b6e3-91c0d5a7f842";
+    let consume = json!({"tokens": 123_456, "cents": 789});
     for _ in 0..4 {
         weir.post(
             "acquire",

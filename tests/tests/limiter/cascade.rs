@@ -7,6 +7,8 @@ use weir_http::Deciding;
 use weir_limiter::Limiter;
 use weir_tests::{Reply, Setup, StoreCall, Weir};
 
+use crate::setups::alone;
+
 const FAMILY: &str = "
 entities:
   org: { limits: { rpd: { rate: 10/day } } }
@@ -53,15 +55,6 @@ fn columns(rows: &Value, fields: &[&str]) -> Value {
         .iter()
         .map(|row| Value::from_iter(fields.iter().map(|f| row[f].clone())))
         .collect()
-}
-
-async fn alone(policy: &str) -> Weir {
-    Weir::start(Setup {
-        policy: Some(policy.into()),
-        instances: 1,
-        ..Setup::default()
-    })
-    .await
 }
 
 #[tokio::test(start_paused = true)]
@@ -436,7 +429,8 @@ async fn direct_usage_sums_to_what_callers_were_charged() {
         ("resource=spend", 82, 0),
         ("window=day", 164, 32),
     ] {
-        let (mut sums, mut route) = ([0, 0], format!("usage?{filter}&limit=2"));
+        let mut sums = [0, 0];
+        let mut route = format!("usage?{filter}&limit=2");
         loop {
             let page = weir.get(&route).await.expect(200);
             for row in page["items"].as_array().unwrap() {

@@ -27,11 +27,9 @@ struct Process {
 impl Process {
     /// It has already served one request of `u`'s that spends nothing.
     async fn warm(policy: &str) -> Self {
-        let (weir, writes, throttled) = (
-            Weir::with_policy(policy).await,
-            Arc::<AtomicUsize>::default(),
-            Arc::<AtomicBool>::default(),
-        );
+        let weir = Weir::with_policy(policy).await;
+        let writes = Arc::<AtomicUsize>::default();
+        let throttled = Arc::<AtomicBool>::default();
         let silent_from = Arc::new(AtomicUsize::new(usize::MAX));
         let shared = (
             weir.engine.clone(),

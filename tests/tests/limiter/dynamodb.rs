@@ -12,7 +12,8 @@ use weir_store::{Action, BucketItemId, Paging, Read, Store, StoreError, Write};
 use weir_tests::{Setup, Weir};
 
 fn place(entity: &str) -> BucketItemId {
-    let (entity, resource) = (entity.parse().unwrap(), "default".parse().unwrap());
+    let entity = entity.parse().unwrap();
+    let resource = "default".parse().unwrap();
     BucketItemId {
         bucket: BucketId {
             namespace: Namespace::default(),
@@ -159,10 +160,8 @@ fn grudging(engine: &Engine, reads: usize) -> Store {
             .iter_mut()
             .next()
             .unwrap();
-        let (table, rest) = (
-            table.clone(),
-            batch["Keys"].as_array_mut().unwrap().split_off(reads),
-        );
+        let table = table.clone();
+        let rest = batch["Keys"].as_array_mut().unwrap().split_off(reads);
         let mut reply = match reads {
             0 => json!({}),
             _ => serde_json::from_str(&engine.call(&operation, request.to_string().as_bytes()).1)
@@ -206,7 +205,8 @@ async fn an_empty_page_is_not_the_end_of_a_list() {
     weir.post("block", json!({"entity": "eve"}))
         .await
         .expect(200);
-    let (engine, first) = (weir.engine.clone(), AtomicBool::new(true));
+    let engine = weir.engine.clone();
+    let first = AtomicBool::new(true);
     let store = store_with(move |operation: String, body: Vec<u8>| {
         let empty =
             json!({"Items": [], "LastEvaluatedKey": {"pk": {"S": "audit"}, "sk": {"S": "~"}}});
@@ -217,13 +217,11 @@ async fn an_empty_page_is_not_the_end_of_a_list() {
         };
         std::future::ready(Ok(reply))
     });
-    let (namespace, paging) = (
-        Namespace::default(),
-        Paging {
-            after: None,
-            limit: 10,
-        },
-    );
+    let namespace = Namespace::default();
+    let paging = Paging {
+        after: None,
+        limit: 10,
+    };
     let empty = store.audit_trail(&namespace, None, paging).await.unwrap();
     assert!(empty.items.is_empty() && empty.next.is_some());
     let rest = store
@@ -272,7 +270,8 @@ fn check_sizes(name: &str, value: &Value) {
 #[tokio::test(start_paused = true)]
 async fn the_largest_requests_fit_dynamodbs_limits() {
     const MOST: u64 = 1_000_000_000_000_000;
-    let (namespace, unit) = ("n".repeat(63), |n: usize| format!("u{n:063}"));
+    let namespace = "n".repeat(63);
+    let unit = |n: usize| format!("u{n:063}");
     let [child, parent, resource] = ["é", "ü", "ø"].map(|letter| letter.repeat(128));
     let rates = [
         format!("{MOST}/ms"),

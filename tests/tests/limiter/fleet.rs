@@ -30,11 +30,9 @@ pub async fn take(weir: &Weir, requests: u64) -> Reply {
 
 pub async fn take_on(weir: &Weir, instance: usize, requests: u64) -> Reply {
     let (route, namespace) = Route::find("POST", "/v1/default/acquire").unwrap();
-    let (query, headers, body) = (
-        Default::default(),
-        Default::default(),
-        asking(requests).to_string().into(),
-    );
+    let query = Default::default();
+    let headers = Default::default();
+    let body = asking(requests).to_string().into();
     let call = Call {
         route,
         namespace,

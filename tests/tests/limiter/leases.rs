@@ -169,7 +169,8 @@ async fn a_settlement_applies_once_through_any_fault() {
 async fn of_racing_settlements_one_applies() {
     for shards in [1, 4] {
         let weir = Weir::with_policy(&policy(RATE, shards)).await;
-        let (open, totals) = (lease(&weir, 40).await, [300, 5, 300, 5, 300, 5]);
+        let open = lease(&weir, 40).await;
+        let totals = [300, 5, 300, 5, 300, 5];
         let replies = join_all(totals.map(|total| settle(&weir, &open, total))).await;
         let winner = 100 - left(&weir).await;
         assert_eq!(
@@ -202,8 +203,9 @@ async fn racing_settlements_of_different_leases_all_apply() {
 async fn shards_answer_as_one_bucket_through_debts_and_refunds_of_any_size() {
     for (seed, limit) in [RATE, QUOTA, SESSION, RATE, QUOTA].into_iter().enumerate() {
         let weir = Weir::with_policy(&policy(limit, 4)).await;
-        let (mut random, mut balance, mut open) =
-            (fastrand::Rng::with_seed(seed as u64), 100, vec![]);
+        let mut random = fastrand::Rng::with_seed(seed as u64);
+        let mut balance = 100;
+        let mut open = vec![];
         for step in 0..30 {
             if open.is_empty() || random.bool() {
                 let amount = random.i64(0..40);
@@ -236,7 +238,8 @@ async fn shards_answer_as_one_bucket_through_debts_and_refunds_of_any_size() {
 async fn a_refund_to_one_shard_admits_nothing_while_the_bucket_is_in_debt() {
     for limit in [RATE, QUOTA] {
         let weir = Weir::with_policy(&policy(limit, 4)).await;
-        let (small, large) = (lease(&weir, 20).await, lease(&weir, 1).await);
+        let small = lease(&weir, 20).await;
+        let large = lease(&weir, 1).await;
         settle(&weir, &large, 130).await.expect(200);
         release(&weir, &small).await.expect(200);
         for _ in 0..9 {
@@ -265,11 +268,9 @@ async fn a_later_period_gets_no_refund_but_takes_an_extra_charge() {
         let weir = Weir::with_policy(&policy(limit, shards)).await;
         lease(&weir, 1).await;
         weir.wait(14 * HOUR - 1000);
-        let (early, late, under) = (
-            lease(&weir, 30).await,
-            lease(&weir, 30).await,
-            lease(&weir, 5).await,
-        );
+        let early = lease(&weir, 30).await;
+        let late = lease(&weir, 30).await;
+        let under = lease(&weir, 5).await;
         weir.wait(2000);
         release(&weir, &early).await.expect(200);
         lease(&weir, 40).await;
@@ -290,7 +291,8 @@ async fn past_its_time_the_estimate_stands_unless_it_was_settled() {
     ttl(604_801).await.expect_problem(400, "invalid-request");
     let week = ttl(604_800).await.expect(201);
     assert_eq!(week["lease_expires_at"], "2027-03-08T10:00:00.000Z");
-    let (timely, late) = (lease(&weir, 10).await, lease(&weir, 20).await);
+    let timely = lease(&weir, 10).await;
+    let late = lease(&weir, 20).await;
     weir.wait(HOUR);
     settle(&weir, &timely, 4).await.expect(200);
     weir.wait(1);
@@ -367,10 +369,12 @@ async fn rotating_keeps_open_leases_and_revoking_ends_them() {
         ..Setup::default()
     })
     .await;
-    let (kept, revoked) = (lease(&weir, 1).await, lease(&weir, 2).await);
+    let kept = lease(&weir, 1).await;
+    let revoked = lease(&weir, 2).await;
     weir.call("POST", "rotate-key", "").await.expect(200);
     // Each is settled by the other instance, one of which has not yet heard of the new key.
-    let (first, second) = (lease(&weir, 4).await, lease(&weir, 8).await);
+    let first = lease(&weir, 4).await;
+    let second = lease(&weir, 8).await;
     for open in [&second, &first, &kept] {
         release(&weir, open).await.expect(200);
     }

@@ -11,6 +11,7 @@ mod leases;
 mod outages;
 mod overload;
 mod refusals;
+mod setups;
 mod shards;
 mod stored_format;
 mod textbook;

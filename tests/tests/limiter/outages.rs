@@ -11,18 +11,11 @@ use weir_local::store_with;
 use weir_rules::{Decision, Namespace, Request};
 use weir_tests::{Fault, POLICY_DELAY_MS, Reply, Setup, Weir};
 
+use crate::setups::alone;
+
 const ALLOW: &str =
     "{on_unavailable: allow, limits: {r: {rate: 1000/day}}, resources: {default: {public: true}}}";
 const DEADLINE: Duration = Duration::from_secs(1);
-
-async fn alone(policy: &str) -> Weir {
-    Weir::start(Setup {
-        policy: Some(policy.into()),
-        instances: 1,
-        ..Setup::default()
-    })
-    .await
-}
 
 async fn take(weir: &Weir) -> Reply {
     weir.post("acquire", json!({"entity": "ada"})).await
@@ -183,18 +176,20 @@ async fn a_blocked_entity_stays_refused_through_an_outage() {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Link {
+struct Network {
     delay_ms: u64,
     /// Every write fails its condition, as if another writer always came first.
     outrun: bool,
 }
 
 /// A warm instance whose link to the table can be slowed.
-async fn behind_a_link(weir: &Weir) -> (Limiter, Arc<Mutex<Link>>) {
-    let (engine, link) = (weir.engine.clone(), Arc::new(Mutex::new(Link::default())));
+async fn behind_a_link(weir: &Weir) -> (Limiter, Arc<Mutex<Network>>) {
+    let engine = weir.engine.clone();
+    let link = Arc::new(Mutex::new(Network::default()));
     let shared = link.clone();
     let store = store_with(move |operation: String, body: Vec<u8>| {
-        let (engine, link) = (engine.clone(), *shared.lock().unwrap());
+        let engine = engine.clone();
+        let link = *shared.lock().unwrap();
         async move {
             sleep(Duration::from_millis(link.delay_ms)).await;
             if link.outrun && operation == "UpdateItem" {
@@ -248,7 +243,7 @@ async fn a_table_that_comes_back_slow_is_waited_for_again() {
 async fn contention_on_a_slow_table_never_admits() {
     let (limiter, link) = behind_a_link(&alone(ALLOW).await).await;
     for delay_ms in [5, 100, 220, 300] {
-        *link.lock().unwrap() = Link {
+        *link.lock().unwrap() = Network {
             delay_ms,
             outrun: true,
         };
@@ -262,10 +257,8 @@ async fn contention_on_a_slow_table_never_admits() {
 
 #[tokio::test(start_paused = true)]
 async fn lost_replies_never_charge_twice() {
-    let (weir, mut rng) = (
-        Weir::with_policy("limits: {r: {rate: 1000/day}}").await,
-        fastrand::Rng::with_seed(7),
-    );
+    let weir = Weir::with_policy("limits: {r: {rate: 1000/day}}").await;
+    let mut rng = fastrand::Rng::with_seed(7);
     weir.wire
         .fail_when(move |call| (call.is_write() && rng.f32() < 0.3).then_some(Fault::LostReply));
     let mut admitted = 0;

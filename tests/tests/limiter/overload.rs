@@ -22,7 +22,7 @@ thread_local! {
 
 /// What becomes of one call.
 #[derive(Default)]
-struct Trip {
+struct CallFate {
     there_ms: u64,
     back_ms: u64,
     /// An error to answer with, with nothing applied.
@@ -32,7 +32,7 @@ struct Trip {
 fn instance(
     weir: &Weir,
     tuning: bool,
-    trip: impl FnMut(&str, &str) -> Trip + Send + 'static,
+    trip: impl FnMut(&str, &str) -> CallFate + Send + 'static,
 ) -> Limiter {
     let engine = weir.engine.clone();
     let trip = Mutex::new(trip);
@@ -81,9 +81,9 @@ async fn a_queue_on_a_table_that_answers_is_overload() {
         "{on_unavailable: allow, shards: 64, limits: {r: {capacity: 6000, reset: '@daily'}}}",
     )
     .await;
-    let limiter = instance(&weir, false, |_, _| Trip {
+    let limiter = instance(&weir, false, |_, _| CallFate {
         there_ms: 10,
-        ..Trip::default()
+        ..CallFate::default()
     });
     acquire(&limiter, "u", 0).await.unwrap();
     let outcomes = join_all((0..120).map(|_| acquire(&limiter, "u", 100))).await;
@@ -116,9 +116,9 @@ async fn many_slow_answers_are_overload() {
     )
     .await
     .expect(201);
-    let limiter = instance(&weir, false, |_, _| Trip {
+    let limiter = instance(&weir, false, |_, _| CallFate {
         there_ms: 300,
-        ..Trip::default()
+        ..CallFate::default()
     });
     for outcome in join_all(["u", "v"].map(|entity| acquire(&limiter, entity, 1))).await {
         assert!(matches!(outcome, Err(Error::Overloaded(_))), "{outcome:?}");
@@ -193,7 +193,7 @@ async fn a_late_reply_does_not_rewrite_a_sealed_shard() {
         } else {
             (0, 0)
         };
-        Trip {
+        CallFate {
             there_ms,
             back_ms,
             instead: None,
@@ -217,9 +217,9 @@ async fn a_late_reply_does_not_rewrite_a_sealed_shard() {
         sleep(Duration::from_millis(200)).await;
         let unable_to_publish = instance(&weir, false, |_, body| {
             let denied = json!({"__type": "x#AccessDeniedException"});
-            Trip {
+            CallFate {
                 instead: body.contains(r#""terms""#).then_some(denied),
-                ..Trip::default()
+                ..CallFate::default()
             }
         });
         assert!(matches!(
@@ -260,7 +260,7 @@ async fn throttled_cascades_are_not_billed() {
                 free_at[n] = Instant::now() + Duration::from_millis(300);
             }
             let instead = throttled.then(|| json!({"__type": "x#ThrottlingException"}));
-            Trip {
+            CallFate {
                 there_ms: 2,
                 back_ms: 2,
                 instead,
@@ -297,9 +297,9 @@ async fn a_return_has_its_own_time() {
         let returning =
             body.contains("total_returned") && began.elapsed() < Duration::from_millis(1200);
         let throttled = operation == "UpdateItem" && (body.contains("u001forg") || returning);
-        Trip {
+        CallFate {
             instead: throttled.then(|| json!({"__type": "x#ThrottlingException"})),
-            ..Trip::default()
+            ..CallFate::default()
         }
     });
     assert!(matches!(
@@ -351,10 +351,10 @@ async fn a_cancelled_transaction_grows_a_busy_bucket_and_not_a_quiet_one() {
                 json!([{"Code": "ThrottlingError", "Message": message}, {"Code": "None"}]);
             let cancelled =
                 json!({"__type": "x#TransactionCanceledException", "CancellationReasons": reasons});
-            Trip {
+            CallFate {
                 instead: (operation == "TransactWriteItems" && transactions == 20)
                     .then_some(cancelled),
-                ..Trip::default()
+                ..CallFate::default()
             }
         });
         for key in 0..20u8 {

@@ -34,7 +34,8 @@ async fn lease(weir: &Weir, cents: u64) -> Value {
 #[ignore = "writes to the source tree"]
 async fn dump_this_format() {
     let weir = Weir::with_policy(POLICY).await;
-    let (open, settled) = (lease(&weir, 100).await, lease(&weir, 50).await);
+    let open = lease(&weir, 100).await;
+    let settled = lease(&weir, 50).await;
     // Too long to ride on the policy's head, and without the quota `old`.
     let resources: String = (0..200).map(|n| format!("  model-{n}: {{}}\n")).collect();
     weir.policy(
@@ -106,7 +107,9 @@ async fn a_table_of_format_1_opens_whole_and_carries_on() {
     let mut lines = dump
         .lines()
         .map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let (leases, weir, mut kinds) = (lines.next().unwrap(), Weir::new().await, BTreeSet::new());
+    let leases = lines.next().unwrap();
+    let weir = Weir::new().await;
+    let mut kinds = BTreeSet::new();
     for item in lines {
         kinds.insert(
             item["pk"]["S"]

@@ -1,7 +1,9 @@
 //! The size limits of a deciding call, all at once.
 
 use serde_json::{Map, Value, json};
-use weir_tests::{Setup, Weir};
+use weir_tests::Weir;
+
+use crate::setups::alone;
 
 const MOST: u64 = 1_000_000_000_000_000;
 
@@ -42,12 +44,7 @@ async fn deployment() -> Weir {
         "limits": Map::from_iter((0..8).map(limit)),
         "entities": Map::from_iter((0..4).map(entity)),
     });
-    Weir::start(Setup {
-        policy: Some(policy.to_string()),
-        instances: 1,
-        ..Setup::default()
-    })
-    .await
+    alone(&policy.to_string()).await
 }
 
 #[tokio::test(start_paused = true)]

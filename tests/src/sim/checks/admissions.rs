@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use weir_rules::Time;
 
-use super::Checked;
-use crate::sim::caller::{Basis, Bill};
+use crate::sim::checked::Checked;
+use crate::sim::journal::{Basis, Bill};
 use crate::sim::model::{Kind, Limit};
 use crate::sim::world::World;
 
@@ -42,7 +42,8 @@ pub fn never_over_admits(bills: &[Bill], limits: &[Limit], first: i64, skew: i64
                 }
                 let allowed = limit.allowance(first - skew, from - skew, to + skew);
                 if sum as f64 > allowed + 1e-6 {
-                    let (from, to) = (Time::from_millis(from), Time::from_millis(*to));
+                    let from = Time::from_millis(from);
+                    let to = Time::from_millis(*to);
                     return Err(format!(
                         "over-admission: {entity} got {sum} of {resource} from {from} to {to}, and {limit:?} allows {allowed}"
                     ));

@@ -3,8 +3,8 @@
 use weir_limiter::{Error, Settings};
 use weir_rules::Time;
 
-use super::Checked;
-use crate::sim::journal::{Entry, Outcome};
+use crate::sim::checked::Checked;
+use crate::sim::journal::{Attempt, Outcome};
 use crate::sim::table::Trouble;
 
 /// How long past the deadline a call that is not charged may go on returning what it took.
@@ -17,9 +17,9 @@ const JUST_NOW_MS: i64 = 500;
 const SPENT_MS: i64 = 3 * Time::SECOND;
 
 /// Every answer comes in time, and a failure is one of the three that a fault can cause.
-pub fn fails_quickly_and_by_name(journal: &[Entry]) -> Checked {
+pub fn fails_quickly_and_by_name(journal: &[Attempt]) -> Checked {
     let deadline = Settings::default().deadline.as_millis() as i64;
-    let time_allowed = |entry: &Entry| {
+    let time_allowed = |entry: &Attempt| {
         if entry.succeeded() {
             deadline
         } else {
@@ -37,7 +37,7 @@ pub fn fails_quickly_and_by_name(journal: &[Entry]) -> Checked {
 }
 
 /// An admission is degraded only if the table failed its instance, and not if that knew the bucket to be spent.
-pub fn degrades_only_in_an_outage(journal: &[Entry]) -> Checked {
+pub fn degrades_only_in_an_outage(journal: &[Attempt]) -> Checked {
     for entry in journal
         .iter()
         .filter(|entry| matches!(entry.outcome, Outcome::Degraded))
@@ -54,7 +54,7 @@ pub fn degrades_only_in_an_outage(journal: &[Entry]) -> Checked {
             continue;
         };
         // Another request that was at work may have returned tokens since.
-        let returned = |other: &Entry| {
+        let returned = |other: &Attempt| {
             other.began <= refusal.ended
                 && other.ended >= refusal.began
                 && !std::ptr::eq(other, refusal)
@@ -71,7 +71,7 @@ pub fn degrades_only_in_an_outage(journal: &[Entry]) -> Checked {
     Ok(())
 }
 
-fn shows_it_spent(earlier: &Entry, later: &Entry) -> bool {
+fn shows_it_spent(earlier: &Attempt, later: &Attempt) -> bool {
     matches!(earlier.outcome, Outcome::Refused { retry_at } if retry_at > later.ended + SPENT_MS)
         && earlier.instance == later.instance
         && (0..JUST_NOW_MS).contains(&(later.began - earlier.ended))

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use weir_rules::Namespace;
 use weir_store::Paging;
 
-use super::Checked;
+use crate::sim::checked::Checked;
 use crate::sim::world::World;
 
 /// The most entities in a chain of parents, the child included.

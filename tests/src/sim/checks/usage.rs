@@ -5,26 +5,22 @@ use std::collections::BTreeMap;
 use weir_aggregation::{UsageQuery, Window, usage};
 use weir_rules::{Namespace, Time};
 
-use super::Checked;
-use crate::sim::caller::{Basis, Bill};
+use crate::sim::checked::Checked;
+use crate::sim::journal::{Basis, Bill};
 use crate::sim::table::Ledger;
 use crate::sim::world::World;
 
 /// Usage is, hour by hour, what the table saw charged. In sum it is what callers were billed, and at most the unknown besides.
 pub async fn usage_is_exact(world: &World, since: i64) -> Checked {
     while !world.feed.deliver(&world.fleet).await {}
-    let (from, now) = (
-        Some(Time::from_millis(since - Time::HOUR)),
-        world.operator.now(),
-    );
-    let (mut query, mut reported) = (
-        UsageQuery {
-            window: Window::Hour,
-            from,
-            ..UsageQuery::default()
-        },
-        Ledger::new(),
-    );
+    let from = Some(Time::from_millis(since - Time::HOUR));
+    let now = world.operator.now();
+    let mut query = UsageQuery {
+        window: Window::Hour,
+        from,
+        ..UsageQuery::default()
+    };
+    let mut reported = Ledger::new();
     let mut totals = BTreeMap::<_, i128>::new();
     loop {
         let page = usage(world.operator.store(), &Namespace::default(), &query, now)
@@ -68,7 +64,8 @@ fn matches_the_bills(totals: &BTreeMap<String, i128>, bills: &[Bill]) -> Checked
         totals.keys().map(|name| (name.clone(), (0, 0))).collect();
     for bill in bills {
         for charge in &bill.charges {
-            let ((entity, resource, unit), amount) = (charge.meter, i128::from(charge.amount));
+            let (entity, resource, unit) = charge.meter;
+            let amount = i128::from(charge.amount);
             for column in ["consumed"]
                 .into_iter()
                 .chain(charge.direct.then_some("direct"))

@@ -5,10 +5,10 @@ use weir_rules::Time;
 
 use super::Story;
 use crate::sim::ask::{Ask, TEAM, family};
-use crate::sim::caller::{Ending, Job, Opening};
-use crate::sim::checks::Checked;
+use crate::sim::caller::{self, Ending, Job, Opening};
+use crate::sim::checked::Checked;
 use crate::sim::model::{Kind, Limit, Reset, policy, rules};
-use crate::sim::world::wait;
+use crate::sim::time::wait;
 use crate::sim::{Faults, probes};
 
 pub(super) const ENTITIES: [&str; 2] = ["ada", "bob"];
@@ -148,10 +148,7 @@ pub(super) async fn burst(story: &mut Story, team: bool) -> Checked {
             Ask::new(entity, tokens).into()
         }
     };
-    story
-        .world
-        .offer(&mut story.rng, count, per_second, job)
-        .await?;
+    caller::offer(&story.world, &mut story.rng, count, per_second, job).await?;
     story.check_balances().await
 }
 

@@ -7,10 +7,10 @@ use super::Story;
 use super::bursts::ENTITIES;
 use crate::sim::Faults;
 use crate::sim::ask::Ask;
-use crate::sim::caller::{Job, Opening};
-use crate::sim::checks::Checked;
+use crate::sim::caller::{self, Job, Opening};
+use crate::sim::checked::Checked;
 use crate::sim::model::{Limit, Reset, policy, rules};
-use crate::sim::world::wait;
+use crate::sim::time::wait;
 
 const CAPACITY: u64 = 1 << 30;
 
@@ -45,7 +45,7 @@ async fn round(story: &mut Story, large: u64) -> Checked {
     let ask = |tokens| Ask::new(ENTITIES[0], tokens);
     // These open the shards.
     for _ in 0..3 {
-        story.world.acquire(ask(1)).await;
+        caller::acquire(&story.world, ask(1)).await;
     }
     let mut record = |tokens| Job {
         opening: Opening::Record(story.rng.u64(..)),
@@ -62,13 +62,13 @@ async fn round(story: &mut Story, large: u64) -> Checked {
     ];
     let start = async |(delay, job)| {
         wait(delay).await;
-        Box::pin(story.world.work(job)).await
+        Box::pin(caller::work(&story.world, job)).await
     };
     let latecomer = async {
         wait(95).await;
         // Shards take charges until they are sealed, so only a read shows that the root is closed.
         story.world.check(ask(1)).await;
-        Box::pin(story.world.work(acquire)).await
+        Box::pin(caller::work(&story.world, acquire)).await
     };
     futures_util::try_join!(try_join_all(jobs.map(start)), latecomer).map(drop)
 }

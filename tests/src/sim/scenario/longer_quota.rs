@@ -6,11 +6,12 @@ use weir_rules::Time;
 use super::Story;
 use super::bursts::{ENTITIES, burst};
 use crate::sim::Faults;
-use crate::sim::admin::Change;
+use crate::sim::admin::{self, AdminChange};
 use crate::sim::ask::Ask;
-use crate::sim::checks::Checked;
+use crate::sim::caller;
+use crate::sim::checked::Checked;
 use crate::sim::model::{Limit, Reset, policy, rules};
-use crate::sim::world::wait;
+use crate::sim::time::wait;
 
 pub(super) async fn tell(story: &mut Story) -> Checked {
     wait(Time::HOUR).await;
@@ -25,13 +26,14 @@ pub(super) async fn tell(story: &mut Story) -> Checked {
 
     // The other entity is idle, so its bucket keeps the old terms.
     let job = |rng: &mut Rng| Ask::new(ENTITIES[0], rng.u64(1..=capacity / 2)).into();
-    let lengthen = story
-        .world
-        .change(Change::Apply(policy(&rules(&story.limits, shards), "")));
+    let lengthen = admin::change(
+        &story.world,
+        AdminChange::Apply(policy(&rules(&story.limits, shards), "")),
+    );
     let per_second = [1, 20][story.rng.usize(..2)];
     futures_util::try_join!(
         lengthen,
-        story.world.offer(&mut story.rng, 12, per_second, job)
+        caller::offer(&story.world, &mut story.rng, 12, per_second, job)
     )?;
     for _ in 0..2 {
         let days = story.rng.i64(1..13);

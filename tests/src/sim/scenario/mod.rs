@@ -11,8 +11,8 @@ mod story;
 use std::fmt;
 use std::panic::catch_unwind;
 
-use super::checks::Checked;
-use super::world::simulate;
+use super::checked::Checked;
+use super::time::simulate;
 use super::{Sabotage, Tally};
 use story::Story;
 
@@ -64,20 +64,20 @@ impl Plot {
 }
 
 #[derive(Debug, Default)]
-pub struct Run {
+pub struct SeedRun {
     pub tally: Tally,
     /// Every call, write and answer, in order.
     pub trace: Vec<String>,
-    pub failure: Option<Failure>,
+    pub failure: Option<FailedSeed>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Failure {
+pub struct FailedSeed {
     pub seed: u64,
     pub cause: String,
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for FailedSeed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { seed, cause } = self;
         let plot = Plot::of(*seed);
@@ -89,18 +89,18 @@ impl fmt::Display for Failure {
     }
 }
 
-pub fn run_seed(seed: u64, sabotage: Option<Sabotage>) -> Run {
-    let panicked = |_| Run {
-        failure: Some(Failure {
+pub fn run_seed(seed: u64, sabotage: Option<Sabotage>) -> SeedRun {
+    let panicked = |_| SeedRun {
+        failure: Some(FailedSeed {
             seed,
             cause: "a panic".into(),
         }),
-        ..Run::default()
+        ..SeedRun::default()
     };
     catch_unwind(|| simulate(seed, run(seed, sabotage))).unwrap_or_else(panicked)
 }
 
-async fn run(seed: u64, sabotage: Option<Sabotage>) -> Run {
+async fn run(seed: u64, sabotage: Option<Sabotage>) -> SeedRun {
     let mut story = Story::new(seed).await;
     let world = story.world.clone();
     world.table.lock().sabotage = sabotage;
@@ -110,9 +110,9 @@ async fn run(seed: u64, sabotage: Option<Sabotage>) -> Run {
         () = world.table.runaway.notified() => Err("runaway: the calls to the table do not end".into()),
         told = Plot::of(seed).tell(&mut story) => told,
     };
-    let failure = told.err().map(|cause| Failure { seed, cause });
+    let failure = told.err().map(|cause| FailedSeed { seed, cause });
     let mut table = world.table.lock();
-    Run {
+    SeedRun {
         tally: table.tally.clone(),
         trace: table.trace.take().unwrap_or_default(),
         failure,

@@ -7,9 +7,10 @@ use super::Story;
 use super::bursts::ENTITIES;
 use crate::sim::Faults;
 use crate::sim::ask::{Ask, TEAM, family};
-use crate::sim::checks::Checked;
+use crate::sim::caller;
+use crate::sim::checked::Checked;
 use crate::sim::model::{Limit, Reset, policy, rules};
-use crate::sim::world::wait;
+use crate::sim::time::wait;
 
 async fn open(story: &mut Story, capacity: u64, faults: Faults, processes: usize) {
     story.limits = vec![Limit::quota(capacity, Reset::Monthly)];
@@ -33,14 +34,14 @@ pub(super) async fn slow_table(story: &mut Story) -> Checked {
         let job = |rng: &mut Rng| {
             Ask::new(callers[rng.usize(..callers.len())], rng.u64(1..=largest)).into()
         };
-        story.world.offer(&mut story.rng, 25, 500, job).await?;
+        caller::offer(&story.world, &mut story.rng, 25, 500, job).await?;
     }
 
     let most = Ask::new(ENTITIES[1], 600);
     story.world.table.lock().faults = Faults::default();
     wait(Time::SECOND).await;
     for _ in 0..4 {
-        story.world.acquire(most).await;
+        caller::acquire(&story.world, most).await;
         wait(10).await;
     }
     let outages = [
@@ -55,7 +56,7 @@ pub(super) async fn slow_table(story: &mut Story) -> Checked {
     ];
     story.world.table.lock().faults = story.pick(&outages);
     for ask in [most, Ask::new(ENTITIES[1], 1)] {
-        story.world.acquire(ask).await;
+        caller::acquire(&story.world, ask).await;
     }
     // Until the last call has landed.
     wait(10 * Time::SECOND).await;
@@ -75,9 +76,6 @@ pub(super) async fn throttled(story: &mut Story) -> Checked {
     open(story, capacity, faults, processes).await;
     let job = |rng: &mut Rng| Ask::new(TEAM[rng.usize(2..4)], rng.u64(1..=20)).into();
     let per_second = story.pick(&[30, 100]);
-    story
-        .world
-        .offer(&mut story.rng, 30, per_second, job)
-        .await?;
+    caller::offer(&story.world, &mut story.rng, 30, per_second, job).await?;
     story.close().await
 }

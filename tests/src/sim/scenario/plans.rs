@@ -6,11 +6,13 @@ use fastrand::Rng;
 use super::Story;
 use super::bursts::{ENTITIES, limits};
 use crate::sim::Faults;
-use crate::sim::admin::Change;
+use crate::sim::admin::{self, AdminChange};
 use crate::sim::ask::Ask;
-use crate::sim::checks::{Checked, relations_hold};
+use crate::sim::caller;
+use crate::sim::checked::Checked;
+use crate::sim::checks::relations_hold;
 use crate::sim::model::{policy, rules};
-use crate::sim::world::wait;
+use crate::sim::time::wait;
 
 struct Plans {
     /// The rest of the policy's top.
@@ -47,7 +49,7 @@ impl Plans {
         )
     }
 
-    fn next_changes(&mut self, story: &mut Story) -> Vec<Change> {
+    fn next_changes(&mut self, story: &mut Story) -> Vec<AdminChange> {
         match story.rng.u8(..4) {
             0 | 1 => {
                 let numbers = self
@@ -56,21 +58,21 @@ impl Plans {
                     .map(|(number, _)| number)
                     .chain(&mut self.chosen);
                 numbers.for_each(|number| *number += 100);
-                vec![Change::Apply(self.policy())]
+                vec![AdminChange::Apply(self.policy())]
             }
             2 => {
                 self.chosen[0] = self.add(story);
                 self.plans
                     .retain(|(number, _)| self.chosen.contains(number));
-                vec![Change::Apply(self.policy())]
+                vec![AdminChange::Apply(self.policy())]
             }
             _ => {
                 let added = self.add(story);
-                let apply = Change::Apply(self.policy());
+                let apply = AdminChange::Apply(self.policy());
                 self.chosen[0] = added;
                 vec![
                     apply,
-                    Change::set(ENTITIES[0], "plan", &format!("p{added}")),
+                    AdminChange::set(ENTITIES[0], "plan", &format!("p{added}")),
                 ]
             }
         }
@@ -99,7 +101,7 @@ pub(super) async fn tell(story: &mut Story) -> Checked {
         for (pause, changes) in changes {
             wait(pause).await;
             for change in changes {
-                world.change(change).await?;
+                admin::change(world, change).await?;
             }
         }
         Ok(())
@@ -113,7 +115,7 @@ pub(super) async fn tell(story: &mut Story) -> Checked {
         )
         .into()
     };
-    futures_util::try_join!(admin, world.offer(&mut story.rng, 60, 2, job))?;
+    futures_util::try_join!(admin, caller::offer(world, &mut story.rng, 60, 2, job))?;
     story.close().await?;
     relations_hold(&story.world).await
 }

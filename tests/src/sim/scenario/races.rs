@@ -6,12 +6,13 @@ use futures_util::future::try_join_all;
 use super::Story;
 use super::bursts::{ENTITIES, limits};
 use crate::sim::Faults;
-use crate::sim::admin::Change;
+use crate::sim::admin::{self, AdminChange};
 use crate::sim::ask::Ask;
-use crate::sim::caller::DRAIN;
-use crate::sim::checks::{Checked, relations_hold};
+use crate::sim::caller::{self, DRAIN};
+use crate::sim::checked::Checked;
+use crate::sim::checks::relations_hold;
 use crate::sim::model::{policy, rules};
-use crate::sim::world::wait;
+use crate::sim::time::wait;
 
 /// They have records, and send no requests.
 const KIN: [&str; 5] = ["a", "b", "c", "d", "e"];
@@ -38,11 +39,12 @@ pub(super) async fn tell(story: &mut Story) -> Checked {
             .collect();
         let race = try_join_all(racers.into_iter().map(async |(delay, change)| {
             wait(delay).await;
-            world.propose(change).await
+            admin::propose(world, change).await
         }));
         futures_util::try_join!(
             race,
-            world.offer(&mut story.rng, 5, 50, |_| Ask::new(ENTITIES[0], 1).into())
+            caller::offer(world, &mut story.rng, 5, 50, |_| Ask::new(ENTITIES[0], 1)
+                .into())
         )?;
         wait(DRAIN).await;
         relations_hold(world).await?;
@@ -51,19 +53,19 @@ pub(super) async fn tell(story: &mut Story) -> Checked {
 }
 
 /// Changes that would break a relation if they all applied.
-fn rivals(rng: &mut Rng, without_the_plan: &str) -> Vec<Change> {
+fn rivals(rng: &mut Rng, without_the_plan: &str) -> Vec<AdminChange> {
     let mut kin = KIN;
     rng.shuffle(&mut kin);
     let [a, b, c, ..] = kin;
-    let adopt = |child, parent| Change::set(child, "parent", parent);
+    let adopt = |child, parent| AdminChange::set(child, "parent", parent);
     match rng.u8(..5) {
         0 => vec![adopt(a, b), adopt(b, a)],
         1 => vec![adopt(a, b), adopt(b, c), adopt(c, a)],
         2 => kin.windows(2).map(|pair| adopt(pair[0], pair[1])).collect(),
-        3 => vec![adopt(a, b), Change::Delete(b)],
+        3 => vec![adopt(a, b), AdminChange::Delete(b)],
         _ => vec![
-            Change::set(a, "plan", "spare"),
-            Change::Apply(without_the_plan.into()),
+            AdminChange::set(a, "plan", "spare"),
+            AdminChange::Apply(without_the_plan.into()),
         ],
     }
 }

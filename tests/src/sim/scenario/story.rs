@@ -6,9 +6,12 @@ use fastrand::Rng;
 use weir_rules::Time;
 
 use crate::sim::Faults;
-use crate::sim::checks::{self, Checked};
+use crate::sim::checked::Checked;
+use crate::sim::checks;
 use crate::sim::model::Limit;
-use crate::sim::world::{World, wait};
+use crate::sim::table::expire_some;
+use crate::sim::time::wait;
+use crate::sim::world::World;
 
 /// A minute before midnight, so that runs cross an hour and a day.
 const START: &str = "2027-03-01T23:59:00Z";
@@ -67,7 +70,7 @@ impl Story {
         let table = self.world.table.clone();
         tokio::task::spawn_local(async move {
             for pause in [5, 10, 40, 200] {
-                table.expire_some();
+                expire_some(&table);
                 wait(pause).await;
             }
         });

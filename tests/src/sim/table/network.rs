@@ -7,9 +7,11 @@ use weir_local::{ConnectorError, store_with};
 use weir_store::Store;
 
 use super::line::{Line, Trip};
-use super::protocol::{Reply, error, place, target, throttled};
-use super::{Inner, Table};
-use crate::sim::world::wait;
+use super::protocol::{RawReply, error, item_id, target, throttled};
+use super::reads::read;
+use super::state::{Table, TableState};
+use super::writes::{transact, write};
+use crate::sim::time::wait;
 
 const RUNAWAY: u64 = 30_000;
 
@@ -23,134 +25,134 @@ struct Fate {
     as_500: bool,
 }
 
-impl Inner {
-    fn leg(&mut self) -> i64 {
-        let longest = if self.strikes("stalls", |faults| faults.stall) {
-            1500
-        } else {
-            self.faults.leg_ms
-        };
-        self.rng.i64(1..=longest)
-    }
+fn leg(state: &mut TableState) -> i64 {
+    let longest = if state.strikes("stalls", |faults| faults.stall) {
+        1500
+    } else {
+        state.faults.leg_ms
+    };
+    state.rng.i64(1..=longest)
+}
 
-    fn fate(&mut self, operation: &str, request: &Value) -> Fate {
-        let mut fate = Fate {
-            there: self.leg(),
-            back: self.leg(),
-            rejected: self.strikes("rejections", |faults| faults.reject),
-            lost: self.strikes("lost replies", |faults| faults.lose_reply),
-            as_500: self.rng.bool(),
-        };
-        if operation == "TransactWriteItems" {
-            fate.back += self.rng.i64(0..=self.faults.late_commit_ms);
-        }
-        if publishes(request) && self.rng.bool() {
-            fate.there += self.rng.i64(0..=self.faults.late_publish_ms);
-        }
-        fate
+fn draw_fate(state: &mut TableState, operation: &str, request: &Value) -> Fate {
+    let mut fate = Fate {
+        there: leg(state),
+        back: leg(state),
+        rejected: state.strikes("rejections", |faults| faults.reject),
+        lost: state.strikes("lost replies", |faults| faults.lose_reply),
+        as_500: state.rng.bool(),
+    };
+    if operation == "TransactWriteItems" {
+        fate.back += state.rng.i64(0..=state.faults.late_commit_ms);
     }
+    if publishes(request) && state.rng.bool() {
+        fate.there += state.rng.i64(0..=state.faults.late_publish_ms);
+    }
+    fate
 }
 
 /// Whether a request gives a bucket's root new terms.
 fn publishes(request: &Value) -> bool {
     let names = request["ExpressionAttributeNames"].as_object();
     names.is_some_and(|names| names.values().any(|name| name == "terms"))
-        && place(&target(request)).shard.is_none()
+        && item_id(&target(request)).shard.is_none()
 }
 
-impl Table {
-    /// The table as the instance on `line` reaches it.
-    pub(in crate::sim) fn store(&self, line: &Arc<Line>) -> Store {
-        let table = self.clone();
-        let line = line.clone();
-        store_with(move |operation, body| table.clone().call_on(line.clone(), operation, body))
-    }
+/// The table as the instance on `line` reaches it.
+pub(in crate::sim) fn store_on(table: &Table, line: &Arc<Line>) -> Store {
+    let table = table.clone();
+    let line = line.clone();
+    store_with(move |operation, body| call_on(table.clone(), line.clone(), operation, body))
+}
 
-    /// One call of DynamoDB's JSON protocol, there and back.
-    pub async fn call(self, operation: String, body: Vec<u8>) -> Result<Reply, ConnectorError> {
-        self.call_on(Arc::default(), operation, body).await
-    }
+/// One call of DynamoDB's JSON protocol, there and back.
+pub async fn call_table(
+    table: Table,
+    operation: String,
+    body: Vec<u8>,
+) -> Result<RawReply, ConnectorError> {
+    call_on(table, Arc::default(), operation, body).await
+}
 
-    async fn call_on(
-        self,
-        line: Arc<Line>,
-        operation: String,
-        body: Vec<u8>,
-    ) -> Result<Reply, ConnectorError> {
-        let crashes = self.lock().strikes("crashes", |faults| faults.crash);
-        let sent = !line.has_crashed() && (!crashes || self.lock().rng.bool());
-        let journey = sent.then(|| {
-            let request = serde_json::from_slice(&body).unwrap();
-            let fate = self.depart(&line, &operation, &request);
-            // A task of its own, since a call that was sent goes on when its caller is gone.
-            tokio::spawn(self.travel(operation, request, fate))
-        });
-        match journey {
-            Some(journey) if !crashes => journey.await.unwrap(),
-            _ => {
-                line.crash();
-                std::future::pending().await
-            }
+async fn call_on(
+    table: Table,
+    line: Arc<Line>,
+    operation: String,
+    body: Vec<u8>,
+) -> Result<RawReply, ConnectorError> {
+    let crashes = table.lock().strikes("crashes", |faults| faults.crash);
+    let sent = !line.has_crashed() && (!crashes || table.lock().rng.bool());
+    let journey = sent.then(|| {
+        let request = serde_json::from_slice(&body).unwrap();
+        let fate = depart(&table, &line, &operation, &request);
+        // A task of its own, since a call that was sent goes on when its caller is gone.
+        tokio::spawn(travel(table, operation, request, fate))
+    });
+    match journey {
+        Some(journey) if !crashes => journey.await.unwrap(),
+        _ => {
+            line.crash();
+            std::future::pending().await
         }
     }
+}
 
-    fn depart(&self, line: &Line, operation: &str, request: &Value) -> Fate {
-        let mut inner = self.lock();
-        inner.tally.add("calls", 1);
-        if inner.tally.of("calls") == RUNAWAY {
-            self.runaway.notify_one();
-        }
-        let fate = inner.fate(operation, request);
-        let held = if operation == "TransactWriteItems" {
-            inner.faults.hold_ms
-        } else {
-            0
-        };
-        let sent = self.now();
-        let failed = fate.lost || fate.rejected && fate.as_500;
-        let overtakes = line.carry(Trip {
-            sent,
-            answered: sent + fate.there + held + fate.back,
-            failed,
-        });
-        inner.tally.add("overtaking replies", overtakes.into());
-        fate
+fn depart(table: &Table, line: &Line, operation: &str, request: &Value) -> Fate {
+    let mut state = table.lock();
+    state.tally.add("calls", 1);
+    if state.tally.of("calls") == RUNAWAY {
+        table.runaway.notify_one();
     }
+    let fate = draw_fate(&mut state, operation, request);
+    let held = if operation == "TransactWriteItems" {
+        state.faults.hold_ms
+    } else {
+        0
+    };
+    let sent = table.now();
+    let failed = fate.lost || fate.rejected && fate.as_500;
+    let overtakes = line.carry(Trip {
+        sent,
+        answered: sent + fate.there + held + fate.back,
+        failed,
+    });
+    state.tally.add("overtaking replies", overtakes.into());
+    fate
+}
 
-    async fn travel(
-        self,
-        operation: String,
-        request: Value,
-        fate: Fate,
-    ) -> Result<Reply, ConnectorError> {
-        wait(fate.there).await;
-        let reply = match &*operation {
-            _ if fate.rejected && fate.as_500 => error(500, "InternalServerError", json!({})),
-            _ if fate.rejected => throttled("TableWriteMaxOnDemandThroughputExceeded"),
-            "UpdateItem" | "PutItem" | "DeleteItem" => self.write(&operation, request),
-            "TransactWriteItems" => self.transact(request).await,
-            "GetItem" | "BatchGetItem" | "TransactGetItems" | "Query" => {
-                self.read(&operation, &request)
-            }
-            _ => panic!("the simulation has no model of {operation}"),
-        };
-        self.lock().note(self.now(), || {
-            let lost = if fate.lost { ", lost" } else { "" };
-            let kind = reply
-                .1
-                .split_once("v20120810#")
-                .and_then(|(_, rest)| rest.split('"').next())
-                .unwrap_or("");
-            format!(
-                "{operation} {} {kind} ({} ms there, {} back{lost})",
-                reply.0, fate.there, fate.back
-            )
-        });
-        wait(fate.back).await;
-        match fate {
-            Fate { lost: false, .. } => Ok(reply),
-            Fate { as_500: true, .. } => Ok(error(500, "InternalServerError", json!({}))),
-            _ => Err(ConnectorError::io("the connection broke".into())),
+async fn travel(
+    table: Table,
+    operation: String,
+    request: Value,
+    fate: Fate,
+) -> Result<RawReply, ConnectorError> {
+    wait(fate.there).await;
+    let reply = match &*operation {
+        _ if fate.rejected && fate.as_500 => error(500, "InternalServerError", json!({})),
+        _ if fate.rejected => throttled("TableWriteMaxOnDemandThroughputExceeded"),
+        "UpdateItem" | "PutItem" | "DeleteItem" => write(&table, &operation, request),
+        "TransactWriteItems" => transact(&table, request).await,
+        "GetItem" | "BatchGetItem" | "TransactGetItems" | "Query" => {
+            read(&table, &operation, &request)
         }
+        _ => panic!("the simulation has no model of {operation}"),
+    };
+    table.lock().note(table.now(), || {
+        let lost = if fate.lost { ", lost" } else { "" };
+        let kind = reply
+            .1
+            .split_once("v20120810#")
+            .and_then(|(_, rest)| rest.split('"').next())
+            .unwrap_or("");
+        format!(
+            "{operation} {} {kind} ({} ms there, {} back{lost})",
+            reply.0, fate.there, fate.back
+        )
+    });
+    wait(fate.back).await;
+    match fate {
+        Fate { lost: false, .. } => Ok(reply),
+        Fate { as_500: true, .. } => Ok(error(500, "InternalServerError", json!({}))),
+        _ => Err(ConnectorError::io("the connection broke".into())),
     }
 }

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use weir_local::TABLE;
 use weir_store::BucketItemId;
 
-pub(super) type Reply = (u16, String);
+pub(super) type RawReply = (u16, String);
 
 /// `pk` and `sk`.
-pub(super) type Key = (String, String);
+pub(super) type ItemKey = (String, String);
 
 pub(super) fn parse(body: &str) -> Value {
     serde_json::from_str(body).expect("the engine speaks JSON")
@@ -20,12 +20,12 @@ pub(super) fn number(attribute: &Value) -> i128 {
     })
 }
 
-pub(super) fn key_of(item: &Value) -> Key {
+pub(super) fn key_of(item: &Value) -> ItemKey {
     let part = |name: &str| item[name]["S"].as_str().unwrap_or_default().to_owned();
     (part("pk"), part("sk"))
 }
 
-pub(super) fn place((pk, sk): &Key) -> BucketItemId {
+pub(super) fn item_id((pk, sk): &ItemKey) -> BucketItemId {
     let keys = [("pk", pk), ("sk", sk)]
         .map(|(name, text)| (name.to_owned(), AttributeValue::S(text.clone())));
     BucketItemId::of(&keys.into())
@@ -34,21 +34,21 @@ pub(super) fn place((pk, sk): &Key) -> BucketItemId {
         .expect("a bucket's key")
 }
 
-pub(super) fn target(write: &Value) -> Key {
+pub(super) fn target(write: &Value) -> ItemKey {
     key_of(write.get("Key").unwrap_or(&write["Item"]))
 }
 
-pub(super) fn address((pk, sk): &Key) -> Value {
+pub(super) fn address((pk, sk): &ItemKey) -> Value {
     json!({"TableName": TABLE, "Key": {"pk": {"S": pk}, "sk": {"S": sk}}})
 }
 
-pub(super) fn error(status: u16, kind: &str, mut body: Value) -> Reply {
+pub(super) fn error(status: u16, kind: &str, mut body: Value) -> RawReply {
     body["__type"] = format!("com.amazonaws.dynamodb.v20120810#{kind}").into();
     body["message"] = "simulated".into();
     (status, body.to_string())
 }
 
-pub(super) fn throttled(reason: &str) -> Reply {
+pub(super) fn throttled(reason: &str) -> RawReply {
     error(
         400,
         "ThrottlingException",

@@ -4,165 +4,161 @@ use serde_json::{Value, json};
 use weir_rules::Time;
 
 use super::protocol::{
-    Key, Reply, address, error, number, parse, place, target, throttled, throttled_action,
+    ItemKey, RawReply, address, error, item_id, number, parse, target, throttled, throttled_action,
 };
-use super::{Inner, Table};
-use crate::sim::world::wait;
+use super::state::{Table, TableState};
+use crate::sim::time::wait;
 
-impl Inner {
-    fn conflicts(&mut self, key: &Key) -> bool {
-        let held = self.held.contains(key);
-        self.tally.add("conflicts", held.into());
-        held || self.strikes("conflicts", |faults| faults.conflict)
+fn conflicts(state: &mut TableState, key: &ItemKey) -> bool {
+    let held = state.held.contains(key);
+    state.tally.add("conflicts", held.into());
+    held || state.strikes("conflicts", |faults| faults.conflict)
+}
+
+/// Books what a bucket's new image adds to its counters.
+fn book(state: &mut TableState, key: &ItemKey, new: &Value) {
+    let old = state
+        .history
+        .at(key, i64::MAX)
+        .expect("its history has begun");
+    let id = item_id(key);
+    let at = number(&new["updated_at"]) as i64;
+    for (name, value) in new.as_object().into_iter().flatten() {
+        let (unit, sign) = match name.split_once(':') {
+            Some(("total_consumed", unit)) => (unit, 1),
+            Some(("total_returned", unit)) => (unit, -1),
+            _ => continue,
+        };
+        let cell = (
+            id.bucket.entity.to_string(),
+            unit.into(),
+            at - at % Time::HOUR,
+        );
+        *state.ledger.entry(cell).or_default() += sign * (number(value) - number(&old[name]));
     }
-
-    /// Books what a bucket's new image adds to its counters.
-    fn book(&mut self, key: &Key, new: &Value) {
-        let old = self
-            .history
-            .at(key, i64::MAX)
-            .expect("its history has begun");
-        let place = place(key);
-        let at = number(&new["updated_at"]) as i64;
-        for (name, value) in new.as_object().into_iter().flatten() {
-            let (unit, sign) = match name.split_once(':') {
-                Some(("total_consumed", unit)) => (unit, 1),
-                Some(("total_returned", unit)) => (unit, -1),
-                _ => continue,
-            };
-            let cell = (
-                place.bucket.entity.to_string(),
-                unit.into(),
-                at - at % Time::HOUR,
-            );
-            *self.ledger.entry(cell).or_default() += sign * (number(value) - number(&old[name]));
-        }
-        if !old["closing"].is_null() && new["closing"].is_null() && place.shard.is_none() {
-            let terms = parse(new["terms"]["S"].as_str().unwrap_or("{}"));
-            self.tally.add("regroups", 1);
-            self.tally.add(
-                "regroups above the pinned count",
-                terms["r"].is_number().into(),
-            );
-        }
+    if !old["closing"].is_null() && new["closing"].is_null() && id.shard.is_none() {
+        let terms = parse(new["terms"]["S"].as_str().unwrap_or("{}"));
+        state.tally.add("regroups", 1);
+        state.tally.add(
+            "regroups above the pinned count",
+            terms["r"].is_number().into(),
+        );
     }
 }
 
-impl Table {
-    pub(super) fn write(&self, operation: &str, mut request: Value) -> Reply {
-        let key = target(&request);
-        {
-            let mut inner = self.lock();
-            inner.tally.add("writes", 1);
-            if inner.throttle(std::slice::from_ref(&key), 1.0, self.now())[0] {
-                return throttled("TableWriteKeyRangeThroughputExceeded");
-            }
-            if inner.conflicts(&key) {
-                return error(400, "TransactionConflictException", json!({}));
-            }
-            inner
-                .sabotage
-                .inspect(|sabotage| sabotage.strip(&mut request));
+pub(super) fn write(table: &Table, operation: &str, mut request: Value) -> RawReply {
+    let key = target(&request);
+    {
+        let mut state = table.lock();
+        state.tally.add("writes", 1);
+        if state.throttle(std::slice::from_ref(&key), 1.0, table.now())[0] {
+            return throttled("TableWriteKeyRangeThroughputExceeded");
         }
-        self.begin_history(&key);
-        let (status, body) = self.run(operation, &request);
-        if status == 200 {
-            let returned =
-                (request["ReturnValues"] == "ALL_NEW").then(|| parse(&body)["Attributes"].take());
-            self.record(&key, returned.unwrap_or_else(|| self.item(&key)));
-        } else {
-            self.lock().tally.add("failed conditions", 1);
+        if conflicts(&mut state, &key) {
+            return error(400, "TransactionConflictException", json!({}));
         }
-        (status, body)
+        state
+            .sabotage
+            .inspect(|sabotage| sabotage.strip(&mut request));
     }
-
-    pub(super) async fn transact(&self, mut request: Value) -> Reply {
-        let actions = request["TransactItems"].as_array().into_iter().flatten();
-        let keys: Vec<_> = actions
-            .filter_map(|action| action.as_object()?.values().next())
-            .map(target)
-            .collect();
-        {
-            let mut inner = self.lock();
-            inner.tally.add("writes", keys.len() as u64);
-            let throttles = inner.throttle(&keys, 2.0, self.now());
-            let reason = |(key, throttled)| match () {
-                () if throttled => throttled_action(),
-                () if inner.conflicts(key) => json!({"Code": "TransactionConflict"}),
-                () => json!({"Code": "None"}),
-            };
-            let reasons: Vec<_> = keys.iter().zip(throttles).map(reason).collect();
-            if reasons.iter().any(|reason| reason["Code"] != "None") {
-                return error(
-                    400,
-                    "TransactionCanceledException",
-                    json!({ "CancellationReasons": reasons }),
-                );
-            }
-            inner.held.extend(keys.iter().cloned());
-            let actions = request["TransactItems"]
-                .as_array_mut()
-                .into_iter()
-                .flatten();
-            for update in actions.filter_map(|action| action.get_mut("Update")) {
-                inner.sabotage.inspect(|sabotage| sabotage.strip(update));
-            }
-        }
-        let hold_ms = self.lock().faults.hold_ms;
-        if hold_ms > 0 {
-            wait(hold_ms).await;
-        }
-        keys.iter().for_each(|key| self.begin_history(key));
-        let reply = self.run("TransactWriteItems", &request);
-        for key in &keys {
-            self.lock().held.remove(key);
-            if reply.0 == 200 {
-                self.record(key, self.item(key));
-            }
-        }
-        reply
+    begin_history(table, &key);
+    let (status, body) = table.run(operation, &request);
+    if status == 200 {
+        let returned =
+            (request["ReturnValues"] == "ALL_NEW").then(|| parse(&body)["Attributes"].take());
+        record(table, &key, returned.unwrap_or_else(|| table.item(&key)));
+    } else {
+        table.lock().tally.add("failed conditions", 1);
     }
+    (status, body)
+}
 
-    /// The operator may have written the item already.
-    fn begin_history(&self, key: &Key) {
-        self.lock().history.begin(key, || self.item(key));
-    }
-
-    /// Keeps an item's new image.
-    fn record(&self, key: &Key, new: Value) {
-        let mut inner = self.lock();
-        // Signing keys do not come from the seed, and markers hold what they signed.
-        if ["bucket#", "usage#", "entity#"]
-            .iter()
-            .any(|kind| key.0.starts_with(kind))
-        {
-            inner.note(self.now(), || format!("{} {} = {new}", key.0, key.1));
-        }
-        if key.1 == "bucket" {
-            inner.book(key, &new);
-            self.changed.notify_one();
-        }
-        inner.history.push(key, new, self.now());
-    }
-
-    /// Deletes about half of the items whose TTL has passed, since DynamoDB gets to each in its own time.
-    pub(in crate::sim) fn expire_some(&self) {
-        let expired: Vec<_> = {
-            let Inner {
-                history, rng, held, ..
-            } = &mut *self.lock();
-            let due =
-                |item: &Value| (1..i128::from(self.now() / 1000)).contains(&number(&item["ttl"]));
-            let items = history.latest().filter(|(key, _)| !held.contains(*key));
-            items
-                .filter(|(_, item)| due(item) && rng.bool())
-                .map(|(key, _)| key.clone())
-                .collect()
+pub(super) async fn transact(table: &Table, mut request: Value) -> RawReply {
+    let actions = request["TransactItems"].as_array().into_iter().flatten();
+    let keys: Vec<_> = actions
+        .filter_map(|action| action.as_object()?.values().next())
+        .map(target)
+        .collect();
+    {
+        let mut state = table.lock();
+        state.tally.add("writes", keys.len() as u64);
+        let throttles = state.throttle(&keys, 2.0, table.now());
+        let reason = |(key, throttled)| match () {
+            () if throttled => throttled_action(),
+            () if conflicts(&mut state, key) => json!({"Code": "TransactionConflict"}),
+            () => json!({"Code": "None"}),
         };
-        for key in expired {
-            assert_eq!(self.run("DeleteItem", &address(&key)).0, 200);
-            self.record(&key, Value::Null);
-            self.lock().tally.add("expiries", 1);
+        let reasons: Vec<_> = keys.iter().zip(throttles).map(reason).collect();
+        if reasons.iter().any(|reason| reason["Code"] != "None") {
+            return error(
+                400,
+                "TransactionCanceledException",
+                json!({ "CancellationReasons": reasons }),
+            );
         }
+        state.held.extend(keys.iter().cloned());
+        let actions = request["TransactItems"]
+            .as_array_mut()
+            .into_iter()
+            .flatten();
+        for update in actions.filter_map(|action| action.get_mut("Update")) {
+            state.sabotage.inspect(|sabotage| sabotage.strip(update));
+        }
+    }
+    let hold_ms = table.lock().faults.hold_ms;
+    if hold_ms > 0 {
+        wait(hold_ms).await;
+    }
+    keys.iter().for_each(|key| begin_history(table, key));
+    let reply = table.run("TransactWriteItems", &request);
+    for key in &keys {
+        table.lock().held.remove(key);
+        if reply.0 == 200 {
+            record(table, key, table.item(key));
+        }
+    }
+    reply
+}
+
+/// The operator may have written the item already.
+fn begin_history(table: &Table, key: &ItemKey) {
+    table.lock().history.begin(key, || table.item(key));
+}
+
+/// Keeps an item's new image.
+fn record(table: &Table, key: &ItemKey, new: Value) {
+    let mut state = table.lock();
+    // Signing keys do not come from the seed, and markers hold what they signed.
+    if ["bucket#", "usage#", "entity#"]
+        .iter()
+        .any(|kind| key.0.starts_with(kind))
+    {
+        state.note(table.now(), || format!("{} {} = {new}", key.0, key.1));
+    }
+    if key.1 == "bucket" {
+        book(&mut state, key, &new);
+        table.changed.notify_one();
+    }
+    state.history.push(key, new, table.now());
+}
+
+/// Deletes about half of the items whose TTL has passed, since DynamoDB gets to each in its own time.
+pub(in crate::sim) fn expire_some(table: &Table) {
+    let expired: Vec<_> = {
+        let TableState {
+            history, rng, held, ..
+        } = &mut *table.lock();
+        let due =
+            |item: &Value| (1..i128::from(table.now() / 1000)).contains(&number(&item["ttl"]));
+        let items = history.latest().filter(|(key, _)| !held.contains(*key));
+        items
+            .filter(|(_, item)| due(item) && rng.bool())
+            .map(|(key, _)| key.clone())
+            .collect()
+    };
+    for key in expired {
+        assert_eq!(table.run("DeleteItem", &address(&key)).0, 200);
+        record(table, &key, Value::Null);
+        table.lock().tally.add("expiries", 1);
     }
 }

@@ -5,18 +5,18 @@ mod run;
 mod skew;
 mod terms;
 
-use model::{Answer, Bucket};
-use run::Run;
+use model::{ModelAnswer, ModelBucket};
+use run::Comparison;
 use terms::{MINUTE, next_minute};
 
 /// Adds to `seen` how many calls were admitted, told to wait and refused for good, and the aggregator's rolls.
 async fn compare(seed: u64, seen: &mut [u32; 4]) {
-    let (mut run, mut bucket, mut again) = (Run::new(seed).await, Bucket::default(), None);
+    let mut run = Comparison::new(seed).await;
+    let mut bucket = ModelBucket::default();
+    let mut again = None;
     for step in 0..50 {
-        let (amounts, charge) = (
-            again.take().unwrap_or_else(|| run.amounts()),
-            run.rng.u8(..5) > 0,
-        );
+        let amounts = again.take().unwrap_or_else(|| run.amounts());
+        let charge = run.rng.u8(..5) > 0;
         let got = run.ask(amounts, charge).await;
         let want = bucket.ask(&run.policy, amounts, run.now, charge);
         assert_eq!(
@@ -39,18 +39,22 @@ async fn compare(seed: u64, seen: &mut [u32; 4]) {
         ];
         run.now += match want {
             // Come back with the same request exactly on time, or a millisecond early.
-            Answer::Wait(millis, _) if rng.bool() => {
+            ModelAnswer::Wait(millis, _) if rng.bool() => {
                 again = Some(amounts);
                 millis - rng.i64(0..=1)
             }
             _ => pauses[rng.usize(..pauses.len())],
         };
         seen[match want {
-            Answer::Yes(_) => 0,
-            Answer::Wait(..) => 1,
-            Answer::Never => 2,
+            ModelAnswer::Yes(_) => 0,
+            ModelAnswer::Wait(..) => 1,
+            ModelAnswer::Never => 2,
         }] += 1;
-        if run.rng.u8(..if want == Answer::Never { 3 } else { 10 }) == 0 {
+        if run
+            .rng
+            .u8(..if want == ModelAnswer::Never { 3 } else { 10 })
+            == 0
+        {
             run.change_policy().await;
         }
         if run.aggregate().await {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::terms::{CYCLE, Kind, PARTS, Terms, next_minute, next_reset};
+use super::terms::{CYCLE, Kind, ModelLimit, PARTS, next_minute, next_reset};
 
-pub type Policy = BTreeMap<String, Terms>;
+pub type ModelPolicy = BTreeMap<String, ModelLimit>;
 
 #[derive(Debug, PartialEq)]
-pub enum Answer {
+pub enum ModelAnswer {
     Yes(Vec<Figures>),
     Wait(i64, Vec<Figures>),
     Never,
@@ -34,7 +34,7 @@ struct Held {
 }
 
 impl Held {
-    fn full(terms: &Terms, at: i64) -> Self {
+    fn full(terms: &ModelLimit, at: i64) -> Self {
         let quota = !matches!(terms.kind, Kind::Rate(_));
         Self {
             at,
@@ -49,17 +49,19 @@ impl Held {
         }
     }
 
-    fn later(mut self, terms: &Terms, now: i64) -> Self {
+    fn later(mut self, terms: &ModelLimit, now: i64) -> Self {
         if !self.written {
             return Self::full(terms, now);
         }
         if !self.quota {
             self.parts = self.parts.min(terms.level_at(self.at).capacity);
             while self.at < now {
-                let (level, to) = (terms.level_at(self.at), next_minute(self.at).min(now));
+                let level = terms.level_at(self.at);
+                let to = next_minute(self.at).min(now);
                 let refilled =
                     (self.parts + level.per_ms * i128::from(to - self.at)).min(level.capacity);
-                (self.at, self.parts) = (to, refilled.min(terms.level_at(to).capacity));
+                self.parts = refilled.min(terms.level_at(to).capacity);
+                self.at = to;
             }
         }
         if self.resets_at(terms).is_some_and(|end| end <= now) {
@@ -69,7 +71,7 @@ impl Held {
         }
     }
 
-    fn resets_at(&self, terms: &Terms) -> Option<i64> {
+    fn resets_at(&self, terms: &ModelLimit) -> Option<i64> {
         match &terms.kind {
             Kind::Rate(_) => None,
             Kind::Reset(crons) => Some(next_reset(crons, self.at)),
@@ -77,7 +79,7 @@ impl Held {
         }
     }
 
-    fn balance(&self, terms: &Terms) -> i128 {
+    fn balance(&self, terms: &ModelLimit) -> i128 {
         self.parts
             + if self.quota {
                 terms.level_at(self.at).capacity
@@ -86,28 +88,28 @@ impl Held {
             }
     }
 
-    fn holds(&self, terms: &Terms, amounts: [u64; 2]) -> bool {
+    fn holds(&self, terms: &ModelLimit, amounts: [u64; 2]) -> bool {
         self.balance(terms) >= i128::from(amounts[terms.unit]) * PARTS
     }
 }
 
 /// Every limit as of its last write, and the policy at that write.
 #[derive(Default)]
-pub struct Bucket(
+pub struct ModelBucket(
     BTreeMap<String, Held>,
     Option<Vec<(String, serde_json::Value)>>,
 );
 
-fn text(policy: &Policy) -> Vec<(String, serde_json::Value)> {
+fn text(policy: &ModelPolicy) -> Vec<(String, serde_json::Value)> {
     policy
         .iter()
         .map(|(name, terms)| (name.clone(), terms.json()))
         .collect()
 }
 
-impl Bucket {
-    fn at<'a>(&self, policy: &'a Policy, now: i64) -> Vec<(&'a Terms, Held)> {
-        let limit = |(name, terms): (&String, &'a Terms)| {
+impl ModelBucket {
+    fn at<'a>(&self, policy: &'a ModelPolicy, now: i64) -> Vec<(&'a ModelLimit, Held)> {
+        let limit = |(name, terms): (&String, &'a ModelLimit)| {
             let held = self
                 .0
                 .get(name)
@@ -121,7 +123,7 @@ impl Bucket {
     }
 
     /// Of the limits that the policy lacks, only the quotas that have used something are remembered.
-    fn write(&mut self, policy: &Policy, limits: &[(&Terms, Held)]) {
+    fn write(&mut self, policy: &ModelPolicy, limits: &[(&ModelLimit, Held)]) {
         self.1 = Some(text(policy));
         self.0.retain(|_, held| held.quota && held.parts < 0);
         self.0.extend(
@@ -136,11 +138,17 @@ impl Bucket {
     }
 
     /// A write that charges nothing, as the aggregator's does.
-    pub fn touch(&mut self, policy: &Policy, now: i64) {
+    pub fn touch(&mut self, policy: &ModelPolicy, now: i64) {
         self.write(policy, &self.at(policy, now));
     }
 
-    pub fn ask(&mut self, policy: &Policy, amounts: [u64; 2], now: i64, charge: bool) -> Answer {
+    pub fn ask(
+        &mut self,
+        policy: &ModelPolicy,
+        amounts: [u64; 2],
+        now: i64,
+        charge: bool,
+    ) -> ModelAnswer {
         let mut limits = self.at(policy, now);
         let exceeded: Vec<_> = limits
             .iter()
@@ -163,7 +171,7 @@ impl Bucket {
             self.write(policy, &limits);
         }
         let Some(ready) = ready else {
-            return Answer::Never;
+            return ModelAnswer::Never;
         };
         if ready == now && charge {
             for (terms, held) in &mut limits {
@@ -182,15 +190,19 @@ impl Bucket {
                 resets_at: held.resets_at(terms),
             });
         if ready == now {
-            Answer::Yes(figures.collect())
+            ModelAnswer::Yes(figures.collect())
         } else {
-            Answer::Wait(ready - now, figures.collect())
+            ModelAnswer::Wait(ready - now, figures.collect())
         }
     }
 }
 
 /// Tries each minute in turn, until a whole cycle of the crons changes no balance.
-fn first_fit(mut limits: Vec<(&Terms, Held)>, amounts: [u64; 2], mut early: i64) -> Option<i64> {
+fn first_fit(
+    mut limits: Vec<(&ModelLimit, Held)>,
+    amounts: [u64; 2],
+    mut early: i64,
+) -> Option<i64> {
     let mut cycle_ago = None;
     loop {
         // Within a minute a balance only rises.

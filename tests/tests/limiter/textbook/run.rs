@@ -7,35 +7,37 @@ use weir_rules::{BucketId, LimitStatus, Namespace, Request, Time};
 use weir_store::{BucketItemId, Read};
 use weir_tests::Weir;
 
-use super::model::{Answer, Figures, Policy};
-use super::terms::{CYCLE, Kind, Terms, UNITS};
+use super::model::{Figures, ModelAnswer, ModelPolicy};
+use super::terms::{CYCLE, Kind, ModelLimit, UNITS};
 
-pub struct Run {
+pub struct Comparison {
     pub seed: u64,
     pub rng: Rng,
     pub weir: Weir,
-    pub policy: Policy,
+    pub policy: ModelPolicy,
     /// The true time.
     pub now: i64,
     /// How far ahead the clocks of the three instances and the aggregator are.
     pub skews: [i64; 4],
-    removed: Policy,
+    removed: ModelPolicy,
     charged: [u64; 2],
     refusals: Vec<i64>,
 }
 
-impl Run {
+impl Comparison {
     pub async fn new(seed: u64) -> Self {
-        let (mut rng, weir) = (Rng::with_seed(seed), Weir::new().await);
+        let mut rng = Rng::with_seed(seed);
+        let weir = Weir::new().await;
         let now = weir.now().millis() + rng.i64(0..CYCLE);
         let limit = |number| {
             let kind = Kind::random(rng.usize(..4), &mut rng);
             (
                 format!("l{number}"),
-                Terms::random(rng.usize(..2), kind, &mut rng),
+                ModelLimit::random(rng.usize(..2), kind, &mut rng),
             )
         };
-        let (policy, removed) = ((0..1 + seed % 4).map(limit).collect(), Policy::new());
+        let policy = (0..1 + seed % 4).map(limit).collect();
+        let removed = ModelPolicy::new();
         let mut run = Self {
             seed,
             rng,
@@ -82,7 +84,8 @@ impl Run {
                 Kind::Session(_) if name == "l0" => Kind::random(1, rng),
                 _ => old.kind.clone(),
             };
-            self.policy.insert(name, Terms::random(old.unit, kind, rng));
+            self.policy
+                .insert(name, ModelLimit::random(old.unit, kind, rng));
         }
         self.publish().await;
     }
@@ -92,7 +95,7 @@ impl Run {
     }
 
     /// Asks a random instance. It first lets a run of refusals cool, since a flood is answered from memory.
-    pub async fn ask(&mut self, amounts: [u64; 2], charge: bool) -> Answer {
+    pub async fn ask(&mut self, amounts: [u64; 2], charge: bool) -> ModelAnswer {
         self.now = self
             .now
             .max(self.refusals.iter().nth_back(5).map_or(0, |at| at + 1001));
@@ -107,10 +110,8 @@ impl Run {
             "api".parse().unwrap(),
             consume,
         )];
-        let (limiter, namespace) = (
-            &self.weir.instances[instance].limiter,
-            &Namespace::default(),
-        );
+        let limiter = &self.weir.instances[instance].limiter;
+        let namespace = &Namespace::default();
         let result = if charge {
             limiter.acquire(namespace, &request).await
         } else {
@@ -123,19 +124,19 @@ impl Run {
             resets_at: limit.resets_at.map(Time::millis),
         };
         let answer = match result {
-            Ok(yes) if yes.allowed => Answer::Yes(yes.limits.iter().map(figures).collect()),
-            Ok(no) => Answer::Wait(
+            Ok(yes) if yes.allowed => ModelAnswer::Yes(yes.limits.iter().map(figures).collect()),
+            Ok(no) => ModelAnswer::Wait(
                 no.retry_after_ms as i64,
                 no.limits.iter().map(figures).collect(),
             ),
-            Err(Error::ExceedsCapacity { .. }) => Answer::Never,
+            Err(Error::ExceedsCapacity { .. }) => ModelAnswer::Never,
             Err(other) => panic!("seed {}: {other}", self.seed),
         };
         match answer {
-            Answer::Yes(_) if charge => {
+            ModelAnswer::Yes(_) if charge => {
                 self.charged = [0, 1].map(|unit| self.charged[unit] + amounts[unit])
             }
-            Answer::Yes(_) => {}
+            ModelAnswer::Yes(_) => {}
             _ => self.refusals.push(self.now),
         }
         answer
@@ -159,7 +160,8 @@ impl Run {
     }
 
     async fn version(&self) -> Option<u64> {
-        let (entity, resource) = ("u".parse().unwrap(), "api".parse().unwrap());
+        let entity = "u".parse().unwrap();
+        let resource = "api".parse().unwrap();
         let place = BucketItemId {
             bucket: BucketId {
                 namespace: Namespace::default(),

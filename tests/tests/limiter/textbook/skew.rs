@@ -2,34 +2,36 @@
 
 use std::collections::BTreeMap;
 
-use super::model::Answer;
-use super::run::Run;
-use super::terms::{Kind, MINUTE, PARTS, Terms, next_minute, next_reset};
+use super::model::ModelAnswer;
+use super::run::Comparison;
+use super::terms::{Kind, MINUTE, ModelLimit, PARTS, next_minute, next_reset};
 
 /// The most that a clock is off, either way.
 const SKEW: i64 = 3000;
 
 /// What one admitted request took of one limit.
-struct Taken {
+struct Debit {
     at: i64,
     parts: i128,
     resets_at: Option<i64>,
 }
 
-fn largest_capacity(terms: &Terms, around: i64) -> i128 {
+fn largest_capacity(terms: &ModelLimit, around: i64) -> i128 {
     terms
         .level_at(around - SKEW)
         .capacity
         .max(terms.level_at(around + SKEW).capacity)
 }
 
-fn assert_no_more_than_refill(terms: &Terms, taken: &[Taken], context: &str) {
+fn assert_no_more_than_refill(terms: &ModelLimit, taken: &[Debit], context: &str) {
     for (index, first) in taken.iter().enumerate() {
-        let (mut left, mut at) = (largest_capacity(terms, first.at), first.at - SKEW);
+        let mut left = largest_capacity(terms, first.at);
+        let mut at = first.at - SKEW;
         for take in &taken[index..] {
             while at < take.at + SKEW {
                 let to = next_minute(at).min(take.at + SKEW);
-                (left, at) = (left + terms.level_at(at).per_ms * i128::from(to - at), to);
+                left += terms.level_at(at).per_ms * i128::from(to - at);
+                at = to;
             }
             left -= take.parts;
             assert!(
@@ -43,8 +45,9 @@ fn assert_no_more_than_refill(terms: &Terms, taken: &[Taken], context: &str) {
 }
 
 /// Gives the number of periods that were used.
-fn assert_each_period_is_spent_once(terms: &Terms, taken: &[Taken], context: &str) -> usize {
-    let (mut used, mut last) = (BTreeMap::<i64, i128>::new(), 0);
+fn assert_each_period_is_spent_once(terms: &ModelLimit, taken: &[Debit], context: &str) -> usize {
+    let mut used = BTreeMap::<i64, i128>::new();
+    let mut last = 0;
     for take in taken {
         let end = take.resets_at.unwrap();
         let possible = match &terms.kind {
@@ -63,7 +66,8 @@ fn assert_each_period_is_spent_once(terms: &Terms, taken: &[Taken], context: &st
         );
         assert!(end >= last, "turned back at {}: {context}", take.at);
         let used = used.entry(end).or_default();
-        (*used, last) = (*used + take.parts, end);
+        *used += take.parts;
+        last = end;
         assert!(
             *used <= largest_capacity(terms, take.at),
             "over-admitted at {}: {context}",
@@ -75,19 +79,21 @@ fn assert_each_period_is_spent_once(terms: &Terms, taken: &[Taken], context: &st
 
 #[tokio::test(start_paused = true)]
 async fn skewed_clocks_neither_reset_twice_nor_admit_more_than_the_skew_refills() {
-    let (mut periods, mut refilled) = (0, 0);
+    let mut periods = 0;
+    let mut refilled = 0;
     for seed in 1000..1012 {
-        let mut run = Run::new(seed).await;
+        let mut run = Comparison::new(seed).await;
         run.skews = [
             -SKEW,
             SKEW,
             run.rng.i64(-SKEW..SKEW),
             run.rng.i64(-SKEW..SKEW),
         ];
-        let (policy, mut admitted) = (run.policy.clone(), vec![]);
+        let policy = run.policy.clone();
+        let mut admitted = vec![];
         for _ in 0..70 {
             let amounts = run.amounts();
-            if let Answer::Yes(figures) = run.ask(amounts, true).await {
+            if let ModelAnswer::Yes(figures) = run.ask(amounts, true).await {
                 admitted.push((run.now, amounts, figures));
             }
             // Stay near the edges, where the clocks disagree about the period.
@@ -104,7 +110,7 @@ async fn skewed_clocks_neither_reset_twice_nor_admit_more_than_the_skew_refills(
             if run.rng.u8(..30) == 0 {
                 // A limit that comes and goes moves the others to new terms. It sorts last.
                 if run.policy.remove("visitor").is_none() {
-                    let terms = Terms::random(0, Kind::random(2, &mut run.rng), &mut run.rng);
+                    let terms = ModelLimit::random(0, Kind::random(2, &mut run.rng), &mut run.rng);
                     run.policy.insert("visitor".into(), terms);
                 }
                 run.publish().await;
@@ -112,15 +118,13 @@ async fn skewed_clocks_neither_reset_twice_nor_admit_more_than_the_skew_refills(
             run.aggregate().await;
         }
         for (index, terms) in policy.values().enumerate().filter(|(_, terms)| !terms.soft) {
-            let taken = admitted.iter().map(|(at, amounts, figures)| Taken {
+            let taken = admitted.iter().map(|(at, amounts, figures)| Debit {
                 at: *at,
                 parts: i128::from(amounts[terms.unit]) * PARTS,
                 resets_at: figures[index].resets_at,
             });
-            let (taken, context) = (
-                taken.collect::<Vec<_>>(),
-                format!("seed {seed}, {}", terms.json()),
-            );
+            let taken = taken.collect::<Vec<_>>();
+            let context = format!("seed {seed}, {}", terms.json());
             if let Kind::Rate(_) = terms.kind {
                 assert_no_more_than_refill(terms, &taken, &context);
                 refilled += taken.len();

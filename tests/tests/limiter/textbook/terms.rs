@@ -105,13 +105,13 @@ enum Window {
 
 /// The terms of one minute, in `PARTS`.
 #[derive(Clone, Copy)]
-pub struct Level {
+pub struct MinuteTerms {
     pub capacity: i128,
     pub per_ms: i128,
 }
 
 #[derive(Clone, Debug)]
-pub struct Terms {
+pub struct ModelLimit {
     /// A position in `UNITS`.
     pub unit: usize,
     pub kind: Kind,
@@ -120,13 +120,11 @@ pub struct Terms {
     windows: Vec<(Cron, Window)>,
 }
 
-impl Terms {
+impl ModelLimit {
     pub fn random(unit: usize, kind: Kind, rng: &mut Rng) -> Self {
         let window = |rng: &mut Rng| {
-            let (rate, capacity) = (
-                matches!(kind, Kind::Rate(_)).then(|| Rate::random(rng)),
-                Some(rng.i128(1..30)),
-            );
+            let rate = matches!(kind, Kind::Rate(_)).then(|| Rate::random(rng));
+            let capacity = Some(rng.i128(1..30));
             match rng.u8(..6) {
                 0 => Window::Scale(0),
                 1 | 2 => Window::Scale([250, 500, 2000, rng.i128(1..3000)][rng.usize(..4)]),
@@ -175,7 +173,7 @@ impl Terms {
         limit
     }
 
-    fn level(&self, window: Window) -> Level {
+    fn level(&self, window: Window) -> MinuteTerms {
         let base = if let Kind::Rate(rate) = self.kind {
             Some(rate)
         } else {
@@ -190,13 +188,13 @@ impl Terms {
         let per_ms = rate.map_or(0, |rate| {
             rate.thousandths * scale * PARTS / (rate.seconds * 1_000_000_000)
         });
-        Level {
+        MinuteTerms {
             capacity: capacity * scale / 1000 * PARTS,
             per_ms,
         }
     }
 
-    pub fn level_at(&self, at: i64) -> Level {
+    pub fn level_at(&self, at: i64) -> MinuteTerms {
         let window = self.windows.iter().find(|(cron, _)| cron.matches(at));
         self.level(window.map_or(Window::Scale(1000), |(_, window)| *window))
     }

@@ -1,0 +1,2 @@
+/// What broke, if anything did.
+pub(super) type Checked = Result<(), String>;
