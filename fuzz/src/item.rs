@@ -68,12 +68,12 @@ fn reckon(
         outlook.useful_shards(&amounts),
         outlook.ready_from(&amounts, now),
     );
-    outlook.standings(&bucket, &amounts, false, now);
+    outlook.statuses(&bucket, &amounts, false, now);
     let current = |state: &&State| state.is_current(&LIMITS, now);
     for state in [state, &rolled, &regrouped].into_iter().filter(current) {
         state.short_of(&amounts, now);
         state.steps(
-            &state.draws(&amounts),
+            &state.debits(&amounts),
             now,
             Guess {
                 shared_rate: 500,

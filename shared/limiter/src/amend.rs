@@ -96,7 +96,7 @@ impl<'a> Amendment<'a> {
                 .and(view.state(shard))
                 .map_or(0.0, |state| settlement.overflow(state, bucket.now(&view)));
             if overflow == 0.0 || !quiet && (overflow <= TOLERATED_OVERFLOW || size.is_none()) {
-                let draws = |state: &State| settlement.draws(state, state.terms.shards);
+                let draws = |state: &State| settlement.debits(state, state.terms.shards);
                 let plan = bucket.plan(&view, shard, false, &self.counts, draws);
                 if plan
                     .as_ref()
@@ -113,7 +113,11 @@ impl<'a> Amendment<'a> {
             })
             .await?;
         let edits = match &self.change {
-            Change::Settle(settlement) => settlement.edits(),
+            Change::Settle(settlement) => settlement
+                .corrections()
+                .into_iter()
+                .map(Edit::Correct)
+                .collect(),
             Change::Edit(edit) => vec![edit.clone()],
         };
         Ok(bucket.plan_edit(edits, &self.counts))

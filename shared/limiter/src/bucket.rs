@@ -1,7 +1,7 @@
 //! One bucket, as one call works on it: reading it, and planning and sending its writes.
 
 use weir_rules::{
-    BucketId, Closing, Counts, Draws, Edit, Generation, Guess, Limits, Outlook, State, Time, roll,
+    BucketId, Closing, Counts, Debits, Edit, Generation, Guess, Limits, Outlook, State, Time, roll,
 };
 use weir_store::{Action, BucketItem, BucketItemId, Guard, Read, StoreError, Write, Written};
 
@@ -28,7 +28,7 @@ pub(crate) struct Plan {
     pub write: Write,
     /// The state that `draws` are counted in.
     pub state: State,
-    pub draws: Draws,
+    pub draws: Debits,
     /// The item's version in the view.
     pub version: Option<u64>,
 }
@@ -36,7 +36,7 @@ pub(crate) struct Plan {
 impl Plan {
     /// The state that the write leaves, if the view was right.
     pub fn outcome(&self) -> State {
-        self.state.drawn(&self.draws, self.write.at)
+        self.state.debited(&self.draws, self.write.at)
     }
 }
 
@@ -88,7 +88,7 @@ impl<'a> Bucket<'a> {
         let view = self.view.lock();
         let closing = view.root.as_ref().and_then(|root| root.closing.as_ref());
         Outlook::new(&self.limits, view.states(), closing, self.call.now)
-            .holding(view.traffic.hold(self.call.now))
+            .backing_off(view.traffic.hold(self.call.now))
     }
 
     pub fn place(&self, shard: Option<u8>) -> BucketItemId {
@@ -195,7 +195,7 @@ impl<'a> Bucket<'a> {
         shard: Option<u8>,
         opening: bool,
         counts: &Counts,
-        draws: impl Fn(&State) -> Draws,
+        draws: impl Fn(&State) -> Debits,
     ) -> Option<Plan> {
         if !self.is_ready(
             view,
@@ -233,7 +233,7 @@ impl<'a> Bucket<'a> {
         let draws = draws(&state);
         let action = match guard {
             Some(guard) => Action::Replace {
-                state: state.drawn(&draws, now),
+                state: state.debited(&draws, now),
                 guard,
                 closing: None,
             },
@@ -298,7 +298,7 @@ impl<'a> Bucket<'a> {
         Some(Plan {
             write,
             state: root.state.clone(),
-            draws: Draws::default(),
+            draws: Debits::default(),
             version: Some(root.version),
         })
     }

@@ -136,11 +136,9 @@ impl<'a> Claim<'a> {
     pub fn standings(&self, outlook: &Outlook, charged: bool) -> Vec<LimitStatus> {
         let (id, now) = (&self.bucket.id, self.bucket.call.now);
         if !self.bypassed {
-            return outlook.standings(id, &self.amounts, charged, now);
+            return outlook.statuses(id, &self.amounts, charged, now);
         }
-        let unasked = outlook
-            .standings(id, &Amounts::new(), true, now)
-            .into_iter();
+        let unasked = outlook.statuses(id, &Amounts::new(), true, now).into_iter();
         unasked
             .map(|standing| LimitStatus {
                 exceeded: false,

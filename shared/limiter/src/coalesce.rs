@@ -163,7 +163,7 @@ fn share_out(taken: Taken, batch: &[Arc<Ticket>]) {
     let mut after = taken.after.clone();
     for ticket in batch.iter().rev() {
         let draws = if ticket.terms.0 {
-            counted.state.draws(&ticket.amounts)
+            counted.state.debits(&ticket.amounts)
         } else {
             Default::default()
         };

@@ -1,7 +1,7 @@
 //! Returning what a refused request took. A fault here costs only that request's own tokens.
 
 use futures_util::future::join_all;
-use weir_rules::{Counts, Draws};
+use weir_rules::{Counts, Debits};
 
 use crate::Error;
 use crate::bucket::{Bucket, Sent};
@@ -48,9 +48,9 @@ impl Bucket<'_> {
         let Some(state) = view.state(any).filter(|_| !overtaken.is_empty()) else {
             return vec![];
         };
-        let mut total = Draws::default();
+        let mut total = Debits::default();
         for part in overtaken {
-            let refund = state.refund(&part.state.terms, &part.draws);
+            let refund = state.reversal(&part.state.terms, &part.draws);
             total
                 .iter_mut()
                 .zip(refund)
@@ -82,7 +82,7 @@ impl Bucket<'_> {
             self.prepare(setbacks.needs(false)).await?;
             let shard = self.shard_or_any(part.shard);
             let plan = self.plan(&self.view.lock(), shard, false, counts, |state| {
-                state.refund(&part.state.terms, &part.draws)
+                state.reversal(&part.state.terms, &part.draws)
             });
             let Some(plan) = plan else { continue };
             if shard.is_some() && plan.state.terms.generation != part.state.terms.generation {

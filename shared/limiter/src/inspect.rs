@@ -49,7 +49,7 @@ impl Limiter {
                 }
                 let standings = bucket
                     .outlook()
-                    .standings(id, &Amounts::new(), false, call.now);
+                    .statuses(id, &Amounts::new(), false, call.now);
                 let view = bucket.view.lock();
                 let state = |shard: Option<u8>| {
                     let state = view.state(shard)?;

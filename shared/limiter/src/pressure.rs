@@ -1,6 +1,6 @@
 //! What a call does when a bucket pushes back: try again, back off, or grow it.
 
-use weir_rules::{Amounts, Closing, Hold, shards_for};
+use weir_rules::{Amounts, BackOff, Closing, shards_for};
 use weir_store::{Action, Read, StoreError};
 
 use crate::bucket::{Bucket, Plan, Sent};
@@ -186,7 +186,7 @@ impl Bucket<'_> {
                 .find_map(|state| state.short_of(amounts, now)),
         };
         let Some(short) = shortfall else { return false };
-        let hold = Hold {
+        let hold = BackOff {
             limit: short.limit,
             at_least: short.tokens,
             until: limiter.now(),

@@ -1,7 +1,7 @@
 //! Taking tokens from one bucket.
 
 use futures_util::future::join_all;
-use weir_rules::{Amounts, Counts, Draws, State, gather};
+use weir_rules::{Amounts, Counts, Debits, State, gather};
 
 use crate::bucket::{Bucket, Plan, Sent};
 use crate::{Error, pressure::Setbacks};
@@ -11,7 +11,7 @@ use crate::{Error, pressure::Setbacks};
 pub(crate) struct Part {
     pub shard: Option<u8>,
     pub state: State,
-    pub draws: Draws,
+    pub draws: Debits,
 }
 
 impl From<&Plan> for Part {
@@ -87,7 +87,7 @@ impl Bucket<'_> {
                 self.prepare_to_write(setbacks.needs(false), None).await?;
                 let shard = self.shard_or_any(None);
                 if let Some(last) = self.plan(&self.view.lock(), shard, false, counts, |_| {
-                    Draws::default()
+                    Debits::default()
                 }) {
                     return Ok(Some(Staged {
                         parts: vec![],
@@ -164,7 +164,7 @@ impl Bucket<'_> {
         };
         if let Some(shard) = shards.find(holds) {
             return Some(vec![
-                self.plan(&view, shard, true, counts, |state| state.draws(amounts))?,
+                self.plan(&view, shard, true, counts, |state| state.debits(amounts))?,
             ]);
         }
         let parts = self
@@ -172,7 +172,7 @@ impl Bucket<'_> {
             .saw(view.surveyed)
             .then(|| gather(&view.states(), amounts, now))??;
         let (last, uncounted) = (parts.len() - 1, Counts::new());
-        let plan = |(position, (shard, draws)): (usize, (usize, Draws))| {
+        let plan = |(position, (shard, draws)): (usize, (usize, Debits))| {
             self.plan(
                 &view,
                 Some(shard as u8),

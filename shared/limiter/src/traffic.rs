@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use weir_rules::{Hold, Time};
+use weir_rules::{BackOff, Time};
 use weir_store::BucketItem;
 
 /// Above this many writes a second on one item, writers should expect each other.
@@ -36,7 +36,7 @@ pub(crate) struct Traffic {
     refusals: Time,
     throttled_at: Option<Time>,
     back_off: f64,
-    hold: Option<Hold>,
+    hold: Option<BackOff>,
 }
 
 impl Traffic {
@@ -127,10 +127,10 @@ impl Traffic {
 
     /// Others took what the view promised. Holds requests like this one back, for twice as long as last time.
     /// `fill_time` is how long the limit takes to fill: a hold that long would spill refill.
-    pub fn back_off(&mut self, hold: Hold, fill_time: i64, jitter: f64) {
+    pub fn back_off(&mut self, hold: BackOff, fill_time: i64, jitter: f64) {
         self.back_off = (self.back_off * 2.0).clamp(*BACK_OFF.start(), *BACK_OFF.end());
         let millis = (self.back_off.min(fill_time as f64 / 2.0) * (0.5 + jitter / 2.0)).ceil();
-        self.hold = Some(Hold {
+        self.hold = Some(BackOff {
             until: hold.until + (millis as i64).max(1),
             ..hold
         });
@@ -140,7 +140,7 @@ impl Traffic {
         self.back_off *= 0.875;
     }
 
-    pub fn hold(&self, now: Time) -> Option<Hold> {
+    pub fn hold(&self, now: Time) -> Option<BackOff> {
         self.hold
             .filter(|hold| (1..=2 * Time::SECOND).contains(&(hold.until - now)))
     }

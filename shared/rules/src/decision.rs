@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Amounts, Id, Name, Time};
+use crate::value::{Amounts, Id, Name, Time};
 
 /// The most units that one request names.
 pub const MAX_UNITS: usize = 8;

@@ -1,43 +1,44 @@
 //! Weir's rules: policy, bucket arithmetic and decisions, with no I/O and no clock.
+//!
+//! Each module imports only from those above it:
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `value` | Ids, amounts, times and rates |
+//! | `calendar` | Crons, zones and windows |
+//! | `decision` | What a caller asks, and what it is told |
+//! | `spec` | A limit as it is written |
+//! | `kind` | Each kind of limit, and its arithmetic |
+//! | `terms` | Limits as a bucket stores them |
+//! | `limit` | A limit, checked |
+//! | `policy` | The policy, and the limits that it gives a bucket |
+//! | `bucket` | A bucket's state: charging, rolling, sharding and waiting |
 
-mod amounts;
-mod block;
+mod bucket;
 mod calendar;
-mod charge;
 mod decision;
-mod edit;
-mod invalid;
 mod kind;
 mod limit;
-mod names;
-mod outlook;
 mod policy;
-mod rate;
-mod resolve;
-mod roll;
-mod settlement;
-mod shards;
-mod state;
-mod time;
+mod spec;
+mod terms;
+mod value;
 
-pub use amounts::{Amounts, Count, Counts, MAX_AMOUNT};
-pub use block::Block;
-pub use calendar::{Billing, Cron, Reset, Zone};
-pub use charge::{Draw, Draws, Guess, Move, Shortfall, Step};
-pub use decision::{Decision, LimitStatus, MAX_REQUESTS, MAX_UNITS, Request, Source};
-pub use edit::Edit;
-pub use invalid::Invalid;
-pub use kind::{Kind, Quota, RateLimit};
-pub use limit::{Limit, LimitSpec, MAX_CRONS, Window};
-pub use names::{BucketId, Id, Name, Namespace};
-pub use outlook::{Hold, Never, Outlook};
-pub use policy::{
-    Document, Entity, MAX_CHAIN, MAX_LIMITS, Mode, OnUnavailable, Policy, Rules, Scope,
+pub use bucket::{
+    BackOff, Closing, Correction, Debits, Edit, Never, Outlook, Settlement, Shortfall, State,
+    gather, is_uneven, regroup, roll, shards_for,
 };
-pub use rate::{Decimal, Rate};
-pub use resolve::{Limits, NamedLimit, Resolved};
-pub use roll::roll;
-pub use settlement::{Correction, Settlement};
-pub use shards::{Closing, MAX_SHARDS, gather, is_uneven, regroup, shards_for};
-pub use state::{Generation, Slot, State, Terms};
-pub use time::{Period, Time};
+pub use calendar::{Billing, Cron, Reset, Zone};
+pub use decision::{Decision, LimitStatus, MAX_REQUESTS, MAX_UNITS, Request, Source};
+pub use kind::{Debit, Guess, Kind, Move, Quota, RateLimit, Step};
+pub use limit::Limit;
+pub use policy::{
+    Block, Document, Entity, Limits, MAX_CHAIN, Mode, NamedLimit, OnUnavailable, Policy, Resolved,
+    Rules, Scope,
+};
+pub use spec::{LimitSpec, MAX_CRONS, Window};
+pub use terms::{Generation, LimitTerms, MAX_LIMITS, MAX_SHARDS, Terms};
+pub use value::{
+    Amounts, BucketId, Count, Counts, Decimal, Id, Invalid, MAX_AMOUNT, Name, Namespace, Period,
+    Rate, Time,
+};

@@ -88,9 +88,9 @@ impl BucketItem {
         item.check_format()?;
         let mut terms: Terms = item.required_json("terms")?;
         // Limiters keep thousands of these.
-        terms.slots.shrink_to_fit();
+        terms.limits.shrink_to_fit();
         let mut marks = [0; MAX_LIMITS];
-        for (mark, name) in marks.iter_mut().zip(MARKS).take(terms.slots.len()) {
+        for (mark, name) in marks.iter_mut().zip(MARKS).take(terms.limits.len()) {
             *mark = item.required(name)?;
         }
         let state = State {

@@ -114,7 +114,7 @@ impl Write {
                 update.set("generation", number(state.terms.generation));
                 update.set("terms", json(&state.terms));
                 for (index, mark) in MARKS.into_iter().enumerate() {
-                    if index < state.terms.slots.len() {
+                    if index < state.terms.limits.len() {
                         update.set(mark, number(state.marks[index]));
                     } else {
                         update.remove(mark);

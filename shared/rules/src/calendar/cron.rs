@@ -8,8 +8,8 @@ use jiff::civil::{Date, DateTime, date};
 use serde::{Deserialize, Serialize};
 
 use super::fields::{FIELDS, with_sunday_as_seven};
-use super::{HORIZON, Zone, zone::instant};
-use crate::{Invalid, Time};
+use super::zone::{HORIZON, Zone, instant};
+use crate::value::{Invalid, Time};
 
 /// Read from the table, it is parsed only when a boundary needs it. [`FromStr`] checks it at once.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -168,7 +168,9 @@ impl Cron {
     pub(super) fn matches_date(&self, date: Date) -> bool {
         let weekday =
             croner::Weekday::from_days_from_sunday(date.weekday().to_sunday_zero_offset() as u32);
-        let (year, month, day) = (date.year().into(), date.month() as u32, date.day() as u32);
+        let year = date.year().into();
+        let month = date.month() as u32;
+        let day = date.day() as u32;
         self.parsed().is_ok_and(|Parsed { fields, .. }| {
             matches!(fields.pattern.month_match(month), Ok(true))
                 && matches!(

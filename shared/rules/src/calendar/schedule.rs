@@ -7,8 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Cron, HORIZON, Zone};
-use crate::{Time, charge::time_to_refill};
+use super::cron::Cron;
+use super::zone::{HORIZON, Zone};
+use crate::value::{Time, ticks::time_to_refill};
 
 /// How many single windows a search for a wait steps through before it gives up.
 const MAX_STEPS: usize = 100_000;
@@ -168,10 +169,8 @@ impl Schedule {
             .clone();
         let midnight = at.millis()
             - (at.millis() + i64::from(offset.seconds()) * Time::SECOND).rem_euclid(Time::DAY);
-        let (start, end) = (
-            Time::from_millis(midnight),
-            Time::from_millis(midnight + Time::DAY),
-        );
+        let start = Time::from_millis(midnight);
+        let end = Time::from_millis(midnight + Time::DAY);
         let range = start.max(steady.start).max(within.start)..end.min(steady.end).min(within.end);
         Piece {
             day,
@@ -215,7 +214,8 @@ impl Schedule {
 
     /// When the level at `at` ends. One that lasts over a year is looked at again then.
     pub fn next_edge(&self, at: Time) -> Time {
-        let (level, year) = (self.level_at(at), at + 366 * Time::DAY);
+        let level = self.level_at(at);
+        let year = at + 366 * Time::DAY;
         let unchanged = if self.windows.is_empty() {
             Time::END
         } else {
@@ -231,7 +231,8 @@ impl Schedule {
             return Effect::of(self.base, (range.end - range.start).max(0)).on(balance);
         }
         // Walks backwards, and stops as soon as even an empty bucket would have filled: earlier time cannot matter.
-        let (mut effect, mut end) = (Effect::of(self.level_at(range.end), 0), range.end);
+        let mut effect = Effect::of(self.level_at(range.end), 0);
+        let mut end = range.end;
         while end > range.start && effect.on(balance.min(0)) < effect.ceiling {
             let piece = self.piece(end - 1, &(range.start..end));
             effect = piece.effect().then(effect);
@@ -249,7 +250,9 @@ impl Schedule {
         if self.windows.is_empty() || self.levels().all(|level| level.full < need) {
             return within(self.base, balance).map(|wait| from + wait);
         }
-        let (start, mut gained, mut steps) = (balance, 0i128, 0);
+        let start = balance;
+        let mut gained = 0i128;
+        let mut steps = 0;
         // A day that failed fails again from the same balance, so it must not use up the steps.
         let mut tried = BTreeSet::new();
         for piece in self.pieces(from..from + HORIZON) {

@@ -5,7 +5,10 @@ use std::{fmt, ops::Range, str::FromStr};
 use jiff::civil::DateTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
-use crate::{Invalid, Time, names::serde_as_text};
+use crate::value::{Invalid, Time, serde_as_text};
+
+/// How far a search looks. Weekdays and leap years repeat within it.
+pub(super) const HORIZON: i64 = 41 * 366 * Time::DAY;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Zone(TimeZone);

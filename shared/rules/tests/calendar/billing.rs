@@ -25,7 +25,8 @@ fn billing(day: u8, zone: &str) -> Billing {
 /// Each edge starts a period that lasts until the next.
 fn assert_edges(billing: &Billing, edges: &[&str]) {
     for pair in edges.windows(2) {
-        let (start, end): (Time, Time) = (pair[0].parse().unwrap(), pair[1].parse().unwrap());
+        let start: Time = pair[0].parse().unwrap();
+        let end: Time = pair[1].parse().unwrap();
         for at in [
             start,
             start + 90 * Time::MINUTE,
@@ -99,7 +100,8 @@ fn a_midnight_next_to_a_repeated_hour_resets_once() {
 
 #[test]
 fn the_first_and_last_periods_stop_at_the_ends_of_time() {
-    let (billing, zero) = (billing(15, "UTC"), Time::default());
+    let billing = billing(15, "UTC");
+    let zero = Time::default();
     assert_eq!(
         quota().period_at(zero, &billing),
         Some(zero..zero + 14 * Time::DAY)

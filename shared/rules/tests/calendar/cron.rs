@@ -32,8 +32,11 @@ fn time(text: &str) -> Time {
 
 #[test]
 fn searches_agree_with_cronsim_in_both_directions() {
-    let (mut zone, mut base, mut starts) = (Zone::default(), Time::default(), Vec::new());
-    let (mut direct, mut derived) = (0, 0);
+    let mut zone = Zone::default();
+    let mut base = Time::default();
+    let mut starts = Vec::new();
+    let mut direct = 0;
+    let mut derived = 0;
     for line in lines() {
         match line[..] {
             ["zone", name, seconds, offsets] => {
@@ -96,10 +99,8 @@ fn what_cronsim_refuses_or_never_fires_is_refused() {
 
 #[test]
 fn a_repeated_time_does_not_fire_again_in_the_second_pass() {
-    let (cron, zone): (Cron, Zone) = (
-        "30 1 * * *".parse().unwrap(),
-        "America/New_York".parse().unwrap(),
-    );
+    let cron: Cron = "30 1 * * *".parse().unwrap();
+    let zone: Zone = "America/New_York".parse().unwrap();
     let at = time("2025-11-02T01:10:00-05:00");
     assert_eq!(
         cron.last_by(at, &zone),
@@ -131,11 +132,9 @@ fn shorthands_name_the_start_of_their_period() {
 
 #[test]
 fn searches_stop_at_the_ends_of_time() {
-    let (utc, berlin, zero): (Zone, Zone, Time) = (
-        Zone::default(),
-        "Europe/Berlin".parse().unwrap(),
-        Time::default(),
-    );
+    let utc: Zone = Zone::default();
+    let berlin: Zone = "Europe/Berlin".parse().unwrap();
+    let zero: Time = Time::default();
     for text in ["0 0 * * *", "*/60 0 * * *"] {
         let cron: Cron = text.parse().unwrap();
         assert_eq!(cron.last_by(zero, &utc), Some(zero), "{text}");

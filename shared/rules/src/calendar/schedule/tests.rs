@@ -46,8 +46,10 @@ fn a_walk_by_days_agrees_with_a_walk_by_minutes() {
         ("Europe/Berlin", Time::END - 2 * Time::DAY - Time::MINUTE),
     ] {
         let schedule = schedule(zone, 1 << 39, &windows);
-        let (start, debt) = (middle - 2 * Time::DAY, -1_000_000);
-        let (mut balance, mut most) = (debt, 0);
+        let start = middle - 2 * Time::DAY;
+        let debt = -1_000_000;
+        let mut balance = debt;
+        let mut most = 0;
         for at in (0..4 * 24 * 60).map(|minute| start + minute * Time::MINUTE) {
             let local = schedule.zone.local(at);
             let minute = local.hour() as u16 * 60 + local.minute() as u16;

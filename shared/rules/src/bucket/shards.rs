@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::policy::unset;
-use crate::{Amounts, Draw, Draws, Edit, Limits, State, Time, roll};
-
-pub const MAX_SHARDS: u8 = 128;
+use super::edit::Edit;
+use super::roll::roll;
+use super::state::{Debits, State};
+use crate::kind::Debit;
+use crate::policy::Limits;
+use crate::terms::{LimitTerms, MAX_SHARDS, Terms};
+use crate::value::{Amounts, Time, millis, unset};
 
 /// How long a bucket that grew by itself keeps its size before its traffic is looked at again.
 const REVIEW_AFTER: i64 = 3 * Time::MINUTE;
@@ -21,7 +24,7 @@ const QUIET_WRITES: u64 = 20;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Closing {
     /// When the regroup began.
-    #[serde(with = "crate::state::millis", default, skip_serializing_if = "unset")]
+    #[serde(with = "millis", default, skip_serializing_if = "unset")]
     pub at: Time,
     /// The number of shards to grow to.
     #[serde(default, skip_serializing_if = "unset")]
@@ -31,7 +34,7 @@ pub struct Closing {
 }
 
 /// One generation's shards as a single state, rounded against the caller.
-pub(crate) fn merge(first: &State, shards: &[State], limits: &Limits, now: Time) -> State {
+fn merge(first: &State, shards: &[State], limits: &Limits, now: Time) -> State {
     let last_write = shards
         .iter()
         .map(|shard| shard.updated_at)
@@ -47,8 +50,8 @@ pub(crate) fn merge(first: &State, shards: &[State], limits: &Limits, now: Time)
         updated_at: at,
         ..first.clone()
     };
-    for (index, slot) in first.terms.slots.iter().enumerate() {
-        merged.marks[index] = first.terms.issued(slot, at) - mean(shards, index, at);
+    for (index, _) in first.limits() {
+        merged.set_balance(index, mean(shards, index, at), at);
     }
     merged
 }
@@ -79,26 +82,36 @@ pub fn regroup(
         closing.at
     };
     let mut next = roll(Some(&merge(first, sealed, limits, now)), limits, now);
-    let (old, terms) = (&first.terms, Arc::make_mut(&mut next.terms));
-    let (mut shards, mut review) = if old.shards > old.least {
-        (old.shards, old.review)
+    resize(
+        Arc::make_mut(&mut next.terms),
+        &first.terms,
+        writes,
+        closing.grow_to,
+    );
+    for edit in &closing.edits {
+        edit.apply(&mut next);
+    }
+    next
+}
+
+/// Gives new terms the shards that traffic calls for, if that is more than the policy's.
+fn resize(terms: &mut Terms, old: &Terms, writes: u64, grow_to: u8) {
+    let has_grown = old.shards > old.least;
+    let mut shards = if has_grown { old.shards } else { 1 };
+    let mut review = terms.since + REVIEW_AFTER;
+    if grow_to > old.shards {
+        shards = grow_to.min(MAX_SHARDS);
+    } else if has_grown && terms.since < old.review {
+        review = old.review;
     } else {
-        (1, terms.since)
-    };
-    if closing.grow_to > old.shards {
-        (shards, review) = (closing.grow_to.min(MAX_SHARDS), terms.since + REVIEW_AFTER);
-    } else if terms.since >= review {
         let per_second = writes.saturating_mul(1000) / (terms.since - old.since).max(1000) as u64;
-        (shards, review) = (
-            shards.min(shards_for(per_second, QUIET_WRITES)),
-            terms.since + REVIEW_AFTER,
-        );
+        shards = shards.min(shards_for(per_second, QUIET_WRITES));
     }
     if shards > terms.least {
-        (terms.shards, terms.review, terms.until) = (shards, review, terms.until.min(review));
+        terms.shards = shards;
+        terms.review = review;
+        terms.until = terms.until.min(review);
     }
-    closing.edits.iter().for_each(|edit| edit.apply(&mut next));
-    next
 }
 
 /// The power of two that spreads `writes` to at most `each` a shard.
@@ -110,17 +123,17 @@ pub fn shards_for(writes: u64, each: u64) -> u8 {
 }
 
 /// Splits a request that no one shard can hold into parts, fullest shard first. `None` if they fall short together.
-pub fn gather(shards: &[State], amounts: &Amounts, now: Time) -> Option<Vec<(usize, Draws)>> {
-    let mut owed = shards.first()?.draws(amounts);
-    let part = |shard: &State, owed: &Draws| -> Draws {
+pub fn gather(shards: &[State], amounts: &Amounts, now: Time) -> Option<Vec<(usize, Debits)>> {
+    let mut owed = shards.first()?.debits(amounts);
+    let part = |shard: &State, owed: &Debits| -> Debits {
         std::array::from_fn(|index| match owed[index] {
-            Draw { ticks: 0, .. } => Draw::default(),
-            Draw {
+            Debit { ticks: 0, .. } => Debit::default(),
+            Debit {
                 ticks,
                 enforced: true,
             } => {
                 let ticks = ticks.min(shard.balance(index, now)).max(0);
-                Draw {
+                Debit {
                     ticks,
                     enforced: ticks > 0,
                 }
@@ -139,42 +152,29 @@ pub fn gather(shards: &[State], amounts: &Amounts, now: Time) -> Option<Vec<(usi
     order.sort_by(|(_, a), (_, b)| b.total_cmp(a));
     let mut parts = vec![];
     for (position, _) in order {
-        let draws = part(&shards[position], &owed);
+        let debits = part(&shards[position], &owed);
         owed.iter_mut()
-            .zip(&draws)
-            .for_each(|(owed, draw)| owed.ticks -= draw.ticks);
-        if parts.is_empty() || draws.iter().any(|draw| draw.ticks > 0) {
-            parts.push((position, draws));
+            .zip(&debits)
+            .for_each(|(owed, debit)| owed.ticks -= debit.ticks);
+        if parts.is_empty() || debits.iter().any(|debit| debit.ticks > 0) {
+            parts.push((position, debits));
         }
     }
     owed.iter().all(|owed| owed.ticks == 0).then_some(parts)
 }
 
-impl State {
-    /// Whether this shard is so far down that a sibling could be spilling refill which it needs.
-    pub fn is_drained(&self, now: Time) -> bool {
-        let drained = |(index, slot): (usize, &crate::Slot)| match slot.quota {
-            Some(_) => self.balance(index, now) < 0,
-            None => self.balance(index, now) < slot.full() - slot.full() / 4,
-        };
-        self.terms.shards > 1 && self.terms.slots.iter().enumerate().any(drained)
-    }
-}
-
 /// Whether one shard is spilling refill while another is drained, or one has a balance while another is in debt.
 pub fn is_uneven(shards: &[State], now: Time) -> bool {
-    let uneven = |(index, slot): (usize, &crate::Slot)| {
+    let uneven = |(index, limit): (usize, &LimitTerms)| {
         let balances = shards.iter().map(|shard| shard.balance(index, now));
-        let (least, most) = (
-            balances.clone().min().unwrap_or(0),
-            balances.max().unwrap_or(0),
-        );
-        let spilling = slot.per_ms > 0
-            && most >= slot.full() - slot.full() / 10
-            && most - least >= slot.full() / 4;
-        most > least && spilling || !slot.soft && least < 0 && most > 0
+        let least = balances.clone().min().unwrap_or(0);
+        let most = balances.max().unwrap_or(0);
+        let full = limit.full();
+        let spilling =
+            limit.counting().per_ms() > 0 && most >= full - full / 10 && most - least >= full / 4;
+        most > least && spilling || !limit.soft && least < 0 && most > 0
     };
     shards
         .first()
-        .is_some_and(|first| first.terms.slots.iter().enumerate().any(uneven))
+        .is_some_and(|first| first.limits().any(uneven))
 }

@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Billing, Id, Invalid, Limit, LimitSpec, Name, Rate};
-
-/// The most limits that one bucket holds.
-pub const MAX_LIMITS: usize = 8;
+use super::limits::{Limits, NamedLimit};
+use super::modes::{Mode, OnUnavailable};
+use crate::calendar::Billing;
+use crate::decision::Source;
+use crate::limit::Limit;
+use crate::spec::LimitSpec;
+use crate::terms::{MAX_LIMITS, MAX_SHARDS};
+use crate::value::{Id, Invalid, Name, Rate, unset};
 
 /// The most entities in a chain of parents, its first child included.
 pub const MAX_CHAIN: usize = 4;
-
-pub(crate) fn unset<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
 
 /// A whole policy file. Entities are stored apart from the rest, one item each.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -96,25 +96,6 @@ pub struct Rules {
     pub public: Option<bool>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    #[default]
-    Enforce,
-    Disabled,
-    /// Admitted and metered, with this bucket's limits left uncharged.
-    Bypass,
-}
-
-/// What to answer while the table cannot be reached.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum OnUnavailable {
-    #[default]
-    Block,
-    Allow,
-}
-
 impl Policy {
     /// What namespace `default` has until a policy is applied: one public limit on every resource.
     pub fn deployment_default(rate: Rate, capacity: u64) -> Result<Self, Invalid> {
@@ -169,6 +150,89 @@ impl Policy {
         let listed = self.units.iter().cloned().chain([Name::requests()]);
         listed.chain(self.scopes().flat_map(Scope::units)).collect()
     }
+
+    /// The plan that an entity names, or else that of the longest prefix of its id.
+    pub fn plan_of<'a>(&'a self, id: &str, entity: Option<&'a Entity>) -> Option<&'a Name> {
+        let mut prefixes = (1..=id.len()).rev().filter_map(|length| id.get(..length));
+        entity
+            .and_then(|entity| entity.plan.as_ref())
+            .or_else(|| prefixes.find_map(|prefix| self.prefixes.get(prefix)))
+    }
+
+    /// The rules for one bucket: each by itself, from the narrowest level that sets it.
+    /// `billing` is that of the entity or its nearest ancestor.
+    pub fn resolve(
+        &self,
+        id: &Id,
+        entity: Option<&Entity>,
+        resource: &Id,
+        billing: Option<&Billing>,
+    ) -> Resolved {
+        let plan = self.plan_of(id, entity);
+        let scopes = [
+            (
+                entity.map(|entity| &entity.scope),
+                Source::EntityResource,
+                Source::Entity,
+            ),
+            (
+                plan.and_then(|plan| self.plan(plan)),
+                Source::PlanResource,
+                Source::Plan,
+            ),
+            (Some(&self.scope), Source::Resource, Source::Top),
+        ];
+        let mut levels: Vec<(Source, &Rules)> = vec![];
+        for (scope, narrow, wide) in scopes {
+            levels.extend(
+                scope
+                    .and_then(|scope| scope.resources.get(resource))
+                    .map(|rules| (narrow, rules)),
+            );
+            levels.extend(scope.map(|scope| (wide, &scope.rules)));
+        }
+        let mut found = BTreeMap::new();
+        for (source, rules) in &levels {
+            for (name, limit) in &rules.limits {
+                found.entry(name).or_insert((*source, limit));
+            }
+        }
+        let set = found.into_iter().filter_map(|(name, (source, limit))| {
+            Some(NamedLimit {
+                name: name.clone(),
+                source,
+                limit: limit.clone()?,
+            })
+        });
+        let rules = || levels.iter().map(|(_, rules)| *rules);
+        let shards = rules()
+            .find_map(|rules| rules.shards)
+            .unwrap_or(1)
+            .clamp(1, MAX_SHARDS);
+        Resolved {
+            plan: plan.cloned(),
+            limits: Limits::new(
+                set.take(MAX_LIMITS).collect(),
+                billing.cloned().unwrap_or_default(),
+                shards,
+            ),
+            mode: rules().find_map(|rules| rules.mode).unwrap_or_default(),
+            cascade: rules().find_map(|rules| rules.cascade).unwrap_or(true),
+            counts_toward: rules()
+                .find_map(|rules| rules.counts_toward.clone())
+                .unwrap_or_default(),
+        }
+    }
+}
+
+/// The rules in force for one bucket.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resolved {
+    pub plan: Option<Name>,
+    pub limits: Limits,
+    pub mode: Mode,
+    pub cascade: bool,
+    pub counts_toward: Vec<Id>,
 }
 
 impl Document {
@@ -191,33 +255,5 @@ impl Scope {
         rules
             .flat_map(|rules| rules.limits.values().flatten())
             .map(|limit| limit.unit())
-    }
-}
-
-impl std::str::FromStr for OnUnavailable {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        match text {
-            "block" => Ok(Self::Block),
-            "allow" => Ok(Self::Allow),
-            _ => Err(Invalid::value(text, "is neither block nor allow")),
-        }
-    }
-}
-
-impl std::str::FromStr for Mode {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        match text {
-            "enforce" => Ok(Self::Enforce),
-            "disabled" => Ok(Self::Disabled),
-            "bypass" => Ok(Self::Bypass),
-            _ => Err(Invalid::value(
-                text,
-                "is not a mode: use enforce, disabled or bypass",
-            )),
-        }
     }
 }

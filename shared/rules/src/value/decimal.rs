@@ -1,14 +1,17 @@
-//! Exact decimal numbers, and the rates made of them.
+//! Exact decimal numbers.
 
 use std::{fmt, str::FromStr};
 
-use crate::{Invalid, MAX_AMOUNT, Period, names::serde_as_text};
+use super::amounts::MAX_AMOUNT;
+use super::invalid::Invalid;
 
 /// A number from 0 to 10^15 with at most 3 decimals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Decimal(u64);
 
 impl Decimal {
+    pub(crate) const ZERO: Self = Self(0);
+
     pub fn thousandths(self) -> u64 {
         self.0
     }
@@ -70,39 +73,3 @@ impl<'de> serde::Deserialize<'de> for Decimal {
             .map_err(serde::de::Error::custom)
     }
 }
-
-/// An amount that refills evenly over a period: `0.5/s`, `60/min`, `10/30s`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rate {
-    pub amount: Decimal,
-    pub period: Period,
-}
-
-impl FromStr for Rate {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        let Some((amount, period)) = text.split_once('/') else {
-            return Err(Invalid::value(
-                text,
-                "is not a rate: write AMOUNT/PERIOD, as in 60/min",
-            ));
-        };
-        let because = |cause| Invalid::value(text, format_args!("is not a rate: {cause}"));
-        Ok(Self {
-            amount: amount.parse().map_err(because)?,
-            period: period.parse().map_err(because)?,
-        })
-    }
-}
-
-impl fmt::Display for Rate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.period.parts() {
-            (1, unit) => write!(f, "{}/{unit}", self.amount),
-            _ => write!(f, "{}/{}", self.amount, self.period),
-        }
-    }
-}
-
-serde_as_text!(Rate);

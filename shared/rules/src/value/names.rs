@@ -2,27 +2,8 @@
 
 use std::{borrow::Borrow, fmt, ops::Deref, str::FromStr, sync::Arc, sync::LazyLock};
 
-use crate::Invalid;
-
-/// Gives a type with `Display` and `FromStr` the same text in JSON.
-macro_rules! serde_as_text {
-    ($type:ty) => {
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?
-                    .parse()
-                    .map_err(serde::de::Error::custom)
-            }
-        }
-    };
-}
-pub(crate) use serde_as_text;
+use super::encoding::serde_as_text;
+use super::invalid::Invalid;
 
 macro_rules! name {
     ($(#[$doc:meta])* $type:ident, $rule:literal, $valid:expr) => {

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::policy::unset;
-use crate::{Id, Time};
+use crate::value::{Id, Time, unset};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

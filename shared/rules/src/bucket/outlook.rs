@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::charge::time_to_refill;
-use crate::shards::{mean, regroup};
-use crate::{Amounts, BucketId, Closing, LimitStatus, Limits, MAX_SHARDS, State, Terms, Time};
+use super::shards::{Closing, mean, regroup};
+use super::state::State;
+use crate::decision::LimitStatus;
+use crate::kind::{Timing, Waiting};
+use crate::policy::Limits;
+use crate::terms::{MAX_SHARDS, Terms};
+use crate::value::{Amounts, BucketId, Time};
 
 /// A shard is worth having only if the limit can admit this many requests a second on it.
 const LEAST_SHARD_RATE: i128 = 25;
@@ -15,7 +19,7 @@ pub struct Outlook<'a> {
     shards: Vec<State>,
     /// The caller's time, or the bucket's if that is later.
     now: Time,
-    hold: Option<Hold>,
+    back_off: Option<BackOff>,
     /// The terms are stored, and not just what a write would store.
     written: bool,
 }
@@ -26,7 +30,7 @@ pub struct Never(pub usize);
 
 /// One instance's back-off: for a while it refuses requests for so many of a limit's tokens, whatever the balance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Hold {
+pub struct BackOff {
     pub limit: usize,
     pub at_least: u64,
     pub until: Time,
@@ -65,13 +69,13 @@ impl<'a> Outlook<'a> {
             terms: shards[0].terms.clone(),
             shards,
             now,
-            hold: None,
+            back_off: None,
             written,
         }
     }
 
-    pub fn holding(self, hold: Option<Hold>) -> Self {
-        Self { hold, ..self }
+    pub fn backing_off(self, back_off: Option<BackOff>) -> Self {
+        Self { back_off, ..self }
     }
 
     /// A limit's balance at a time before the next edge.
@@ -83,22 +87,22 @@ impl<'a> Outlook<'a> {
     fn needs(&self, amounts: &Amounts) -> impl Iterator<Item = (usize, i128)> {
         let enforced = self
             .terms
-            .slots
+            .limits
             .iter()
             .enumerate()
-            .filter(|(_, slot)| !slot.soft);
-        enforced.map(|(index, slot)| (index, slot.ticks(slot.part_of(amounts))))
+            .filter(|(_, limit)| !limit.soft);
+        enforced.map(|(index, limit)| (index, limit.cost(amounts, 1)))
     }
 
-    fn held_until(&self, index: usize, need: i128) -> Option<Time> {
-        let hold = self
-            .hold
-            .filter(|hold| hold.limit == index && hold.until > self.now)?;
-        (need >= self.terms.slots[index].ticks(hold.at_least)).then_some(hold.until)
+    fn backs_off_until(&self, index: usize, need: i128) -> Option<Time> {
+        let back_off = self
+            .back_off
+            .filter(|back_off| back_off.limit == index && back_off.until > self.now)?;
+        (need >= self.terms.limits[index].size.ticks(back_off.at_least)).then_some(back_off.until)
     }
 
     fn is_short(&self, index: usize, need: i128) -> bool {
-        self.balance(index, self.now) < need || self.held_until(index, need).is_some()
+        self.balance(index, self.now) < need || self.backs_off_until(index, need).is_some()
     }
 
     pub fn fits(&self, amounts: &Amounts) -> bool {
@@ -110,20 +114,20 @@ impl<'a> Outlook<'a> {
     /// The most shards that would help requests of `amounts`: each must hold one, and have some to admit.
     pub fn useful_shards(&self, amounts: &Amounts) -> u8 {
         let useful = |(index, need): (usize, i128)| {
-            let slot = &self.terms.slots[index];
-            let next_second = self.balance(index, self.now) + slot.per_ms * 1000;
+            let limit = &self.terms.limits[index];
+            let next_second = self.balance(index, self.now) + limit.counting().per_ms() * 1000;
             Some(
-                slot.full()
+                limit
+                    .full()
                     .checked_div(need)?
                     .min(next_second / need / LEAST_SHARD_RATE),
             )
         };
-        1 << self
+        let most = self
             .needs(amounts)
             .filter_map(useful)
-            .fold(MAX_SHARDS.into(), i128::min)
-            .max(1)
-            .ilog2()
+            .fold(MAX_SHARDS.into(), i128::min);
+        1 << most.max(1).ilog2()
     }
 
     /// The latest of the times, from `from` on, at which each limit first holds its part, and the limit that is last.
@@ -133,116 +137,104 @@ impl<'a> Outlook<'a> {
         amounts: &Amounts,
         from: Time,
     ) -> Result<Option<(Time, usize)>, Never> {
-        let (from, mut latest) = (from.max(self.now), None);
+        let from = from.max(self.now);
+        let mut latest = None;
         for (index, need) in self.needs(amounts) {
-            let at = self.holds_at(index, need, from).ok_or(Never(index))?;
+            let at = self.ready_at(index, need, from).ok_or(Never(index))?;
             latest = latest.max(Some((at, index)).filter(|_| at > from));
         }
         Ok(latest)
     }
 
-    fn holds_at(&self, index: usize, need: i128, from: Time) -> Option<Time> {
-        let (terms, levels) = (&self.terms, &self.limits[index].limit.levels);
-        let (from, last) = (
-            self.held_until(index, need)
-                .map_or(from, |until| until.max(from)),
-            terms.until - 1,
-        );
-        if from <= last && self.balance(index, last) >= need {
+    /// When one limit first holds `need`, from `from` on.
+    fn ready_at(&self, index: usize, need: i128, from: Time) -> Option<Time> {
+        let from = self
+            .backs_off_until(index, need)
+            .map_or(from, |until| until.max(from));
+        let last = self.terms.until - 1;
+        let balance = self.balance(index, last);
+        if from <= last && balance >= need {
             // Until the next edge, a balance only rises.
-            let (mut early, mut late) = (
-                from,
-                if self.balance(index, from) >= need {
-                    from
-                } else {
-                    last
-                },
-            );
-            while early < late {
-                let middle = early + (late - early) / 2;
-                if self.balance(index, middle) >= need {
-                    late = middle
-                } else {
-                    early = middle + 1
-                }
-            }
-            return Some(late);
+            return Some(first_instant(from, last, |at| {
+                self.balance(index, at) >= need
+            }));
         }
-        let (from, balance, slot) = (
-            from.max(terms.until),
-            self.balance(index, last),
-            &terms.slots[index],
-        );
-        let Some(quota) = slot.quota else {
-            if !self.written && slot.epoch == terms.generation {
-                // A limit that was never written starts full, in whichever window that comes to be.
-                return levels
-                    .find(from..Time::END, |level| level.full >= need)
-                    .map(|(at, _)| at);
-            }
-            return levels.refilled_at(levels.refill(balance, last..from), from, need);
-        };
-        let (ends, used) = (
-            quota.ends.unwrap_or(Time::END),
-            slot.ticks(slot.capacity) - balance,
-        );
-        let this_period = levels.find(from..ends, |level| level.full - used >= need);
-        this_period
-            .or_else(|| levels.find(from.max(ends)..Time::END, |level| level.full >= need))
-            .map(|(at, _)| at)
+        let limit = &self.terms.limits[index];
+        limit.counting().ready_at(Waiting {
+            size: limit.size,
+            levels: &self.limits[index].limit.levels,
+            need,
+            last,
+            balance,
+            from: from.max(self.terms.until),
+            unwritten: !self.written && limit.epoch == self.terms.generation,
+        })
     }
 
     /// Each limit's figures, with times by the caller's `clock`. `charged` says that `amounts` are already taken.
-    pub fn standings(
+    pub fn statuses(
         &self,
         bucket: &BucketId,
         amounts: &Amounts,
         charged: bool,
         clock: Time,
     ) -> Vec<LimitStatus> {
-        let terms = &self.terms;
-        let standing = |index: usize| {
-            let (slot, balance) = (&terms.slots[index], self.balance(index, self.now));
-            let need = slot.ticks(slot.part_of(amounts));
+        let status = |index: usize| {
+            let limit = &self.terms.limits[index];
+            let balance = self.balance(index, self.now);
+            let need = limit.cost(amounts, 1);
             let exceeded = if charged {
-                slot.soft && balance < 0
+                limit.soft && balance < 0
             } else {
                 self.is_short(index, need)
             };
-            let ready_at = (exceeded && !slot.soft)
-                .then(|| self.holds_at(index, need, self.now))
+            let ready_at = (exceeded && !limit.soft)
+                .then(|| self.ready_at(index, need, self.now))
                 .flatten();
             let base = self.limits[index].limit.levels.base;
-            let (full_in, window) = match slot.quota {
-                Some(quota) => (quota.ends.map_or(0, |ends| ends - clock), quota.length),
-                None if slot.per_ms == 0 => {
-                    (terms.until - clock, time_to_refill(base.full, base.per_ms))
-                }
-                None => (
-                    time_to_refill(slot.full() - balance, slot.per_ms),
-                    time_to_refill(slot.full(), slot.per_ms),
-                ),
-            };
+            let Timing {
+                full_in_ms,
+                window_ms,
+                resets_at,
+            } = limit
+                .counting()
+                .timing(limit.size, balance, clock, self.terms.until, base);
             LimitStatus {
                 entity: bucket.entity.clone(),
                 resource: bucket.resource.clone(),
-                name: slot.name.clone(),
+                name: limit.name.clone(),
                 source: self.limits[index].source,
-                unit: slot.unit.clone(),
-                capacity: slot.capacity,
-                requested: slot.part_of(amounts),
+                unit: limit.unit.clone(),
+                capacity: limit.size.capacity,
+                requested: limit.part_of(amounts),
                 remaining: balance
-                    .div_euclid(slot.token)
+                    .div_euclid(limit.size.token)
                     .clamp(i64::MIN.into(), i64::MAX.into()) as i64,
                 exceeded,
-                soft: slot.soft,
+                soft: limit.soft,
                 bypassed: false,
                 retry_after_ms: ready_at.map_or(0, |at| (at - clock) as u64),
-                resets_at: slot.quota.and_then(|quota| quota.ends),
-                full_in_ms: full_in as u64,
-                window_ms: window as u64,
+                resets_at,
+                full_in_ms: full_in_ms as u64,
+                window_ms: window_ms as u64,
             }
         };
-        (0..self.limits.len()).map(standing).collect()
+        (0..self.limits.len()).map(status).collect()
     }
+}
+
+/// The first instant from `early` to `late` at which something holds, given that it holds from then on.
+fn first_instant(mut early: Time, mut late: Time, holds: impl Fn(Time) -> bool) -> Time {
+    if holds(early) {
+        return early;
+    }
+    while early < late {
+        let middle = early + (late - early) / 2;
+        if holds(middle) {
+            late = middle
+        } else {
+            early = middle + 1
+        }
+    }
+    late
 }

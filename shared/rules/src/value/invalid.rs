@@ -11,3 +11,11 @@ impl Invalid {
         Self(format!("{shown:?}{more} {problem}"))
     }
 }
+
+pub(crate) fn require(holds: bool, otherwise: impl ToString) -> Result<(), Invalid> {
+    if holds {
+        Ok(())
+    } else {
+        Err(Invalid(otherwise.to_string()))
+    }
+}

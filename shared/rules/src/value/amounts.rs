@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::Name;
+use super::names::Name;
 
 /// The largest amount or capacity that a caller or a policy may state.
 pub const MAX_AMOUNT: u64 = 10u64.pow(15);

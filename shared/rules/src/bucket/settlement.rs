@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::edit::open_sessions;
-use crate::{Amounts, Draws, Edit, Generation, Name, Slot, State, Time};
+use super::state::{Debits, State};
+use crate::terms::{Generation, LimitTerms};
+use crate::value::{Amounts, Name, Time};
 
 /// How much more and how much less a bucket is to be charged. The two stay apart, since one request's refund can
 /// belong to a period that is over while another's extra charge lands in this one.
@@ -56,42 +57,40 @@ impl Settlement {
         self.extra.is_empty() && self.refund.is_empty()
     }
 
-    /// The same as edits for a regroup. The refund goes last, so that a full limit spills no more than the net of the two.
-    pub fn edits(&self) -> Vec<Edit> {
-        let edit = |(amounts, sign): (&Amounts, i64)| {
-            let by = amounts
+    /// The same in the form that a regroup stores. The refund goes last, so that a full limit spills no more than
+    /// the net of the two.
+    pub fn corrections(&self) -> Vec<Correction> {
+        let correction = |(amounts, sign): (&Amounts, i64)| Correction {
+            by: amounts
                 .iter()
                 .map(|(unit, tokens)| (unit.clone(), sign * *tokens as i64))
-                .collect();
-            Edit::Correct(Correction {
-                by,
-                charged_in: self.charged_in,
-            })
+                .collect(),
+            charged_in: self.charged_in,
         };
-        [(&self.extra, 1), (&self.refund, -1)]
+        let sides = [(&self.extra, 1), (&self.refund, -1)];
+        sides
             .into_iter()
             .filter(|(amounts, _)| !amounts.is_empty())
-            .map(edit)
+            .map(correction)
             .collect()
     }
 
-    /// Whether it takes more than moving marks: it opens a session, or refunds a quota that is out of the policy.
+    /// Whether it takes more than moving marks: it opens a session, or refunds a limit that is out of the policy.
     pub fn changes_terms(&self, state: &State) -> bool {
-        let opens = |slot: &Slot| {
-            slot.quota.is_some_and(|quota| quota.ends.is_none()) && slot.part_of(&self.extra) > 0
-        };
-        state.terms.slots.iter().any(opens)
+        let opens =
+            |limit: &LimitTerms| limit.counting().is_closed() && limit.part_of(&self.extra) > 0;
+        state.terms.limits.iter().any(opens)
             || state
                 .terms
                 .retired
                 .iter()
-                .any(|left| self.owed_to(&left.slot) > 0)
+                .any(|left| self.owed_to(&left.limit) > 0)
     }
 
-    /// The ticks that a removed quota gets back.
-    fn owed_to(&self, removed: &Slot) -> i128 {
+    /// The ticks that a removed limit gets back.
+    fn owed_to(&self, removed: &LimitTerms) -> i128 {
         if removed.counted_earlier(self.charged_in) {
-            removed.cost(removed.part_of(&self.refund), 1)
+            removed.cost(&self.refund, 1)
         } else {
             0
         }
@@ -99,44 +98,40 @@ impl Settlement {
 
     /// Applies it to a whole bucket.
     pub(crate) fn apply(&self, state: &mut State) {
-        open_sessions(state, |slot| slot.part_of(&self.extra) > 0);
+        state.open_sessions(|limit| limit.part_of(&self.extra) > 0);
         for left in &mut Arc::make_mut(&mut state.terms).retired {
-            left.ticks -= self.owed_to(&left.slot);
+            left.ticks -= self.owed_to(&left.limit);
         }
-        *state = state.drawn(&self.draws(state, 1), state.updated_at);
+        *state = state.debited(&self.debits(state, 1), state.updated_at);
     }
 
     /// What it does to each limit of one item among `shards`.
-    pub fn draws(&self, state: &State, shards: u8) -> Draws {
-        let mut draws = Draws::default();
-        for (slot, draw) in state.terms.slots.iter().zip(&mut draws) {
-            let refund = if slot.counts(self.charged_in) {
-                slot.part_of(&self.refund)
+    pub fn debits(&self, state: &State, shards: u8) -> Debits {
+        let mut debits = Debits::default();
+        for (index, limit) in state.limits() {
+            let refund = if limit.counts(self.charged_in) {
+                limit.cost(&self.refund, shards)
             } else {
                 0
             };
-            draw.ticks = slot.cost(slot.part_of(&self.extra), shards) - slot.cost(refund, shards);
+            debits[index].ticks = limit.cost(&self.extra, shards) - refund;
         }
-        draws
+        debits
     }
 
     /// The largest part of a limit's capacity that one shard would spill, or go into debt by, if it took all of
     /// the settlement. Above 0, the shard's siblings should take their share.
     pub fn overflow(&self, shard: &State, now: Time) -> f64 {
-        let limits = shard
-            .terms
-            .slots
-            .iter()
-            .zip(self.draws(shard, shard.terms.shards))
-            .enumerate();
-        let overflow = limits.map(|(index, (slot, draw))| {
-            let after = shard.balance(index, now) - draw.ticks;
-            let over = match draw.ticks {
-                1.. if !slot.soft => (-after).min(draw.ticks),
-                ..=-1 if slot.quota.is_none() => after - slot.full(),
+        let debits = self.debits(shard, shard.terms.shards);
+        let overflow = shard.limits().map(|(index, limit)| {
+            let ticks = debits[index].ticks;
+            let after = shard.balance(index, now) - ticks;
+            let over = match ticks {
+                1.. if !limit.soft => (-after).min(ticks),
+                ..=-1 if limit.counting().spills() => after - limit.full(),
                 _ => 0,
             };
-            over.max(0) as f64 / f64::from(shard.terms.shards) / slot.full().max(1) as f64
+            over.max(0) as f64 / f64::from(shard.terms.shards) / limit.full().max(1) as f64
         });
         overflow.fold(0.0, f64::max)
     }

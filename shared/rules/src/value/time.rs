@@ -2,7 +2,9 @@
 
 use std::{fmt, ops, str::FromStr};
 
-use crate::{Invalid, names::serde_as_text};
+use super::decimal::Decimal;
+use super::encoding::serde_as_text;
+use super::invalid::Invalid;
 
 /// An instant, written as RFC 3339 in UTC.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -124,6 +126,10 @@ fn instead_of(unit: &str) -> String {
 }
 
 impl Period {
+    pub(crate) const fn from_millis(millis: i64) -> Self {
+        Self(millis)
+    }
+
     pub fn millis(self) -> i64 {
         self.0
     }
@@ -151,7 +157,7 @@ impl FromStr for Period {
                 format_args!("is not a period: {}", instead_of(unit)),
             ));
         };
-        let count: crate::Decimal = if count.trim().is_empty() { "1" } else { count }.parse()?;
+        let count: Decimal = if count.trim().is_empty() { "1" } else { count }.parse()?;
         let thousandths = i128::from(count.thousandths()) * i128::from(*size);
         match i64::try_from(thousandths / 1000) {
             Ok(millis) if thousandths % 1000 == 0 && (1..=366 * Time::DAY).contains(&millis) => {

@@ -1,0 +1,140 @@
+//! The roll: the one way in which a bucket is created, or moved past an edge or to other terms.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use super::state::State;
+use crate::calendar::Billing;
+use crate::kind::Before;
+use crate::policy::{Limits, NamedLimit};
+use crate::terms::{Generation, LimitTerms, MAX_LIMITS, Retired, Terms};
+use crate::value::Time;
+
+/// How long an idle bucket with windows is kept: how soon it fills cannot be read off its current rate.
+const SCHEDULED_LIFE: i64 = 366 * Time::DAY;
+
+/// How many removed limits a bucket remembers. That many take up to a third of the largest item.
+const MAX_RETIRED: usize = 256;
+
+/// How many of a limit's absences from the policy a refund can reach back across.
+const MAX_ABSENCES: usize = 8;
+
+/// The next generation of a bucket, brought from its last write to `now` under `limits`.
+pub fn roll(old: Option<&State>, limits: &Limits, now: Time) -> State {
+    let now = old
+        .map_or(now, |old| now.max(old.updated_at))
+        .min(Time::END - 1);
+    let generation = old
+        .map_or(0, |old| old.terms.generation.saturating_add(1))
+        .max(now.millis());
+    let mut terms = Terms {
+        generation,
+        fingerprint: limits.fingerprint(),
+        since: now,
+        until: Time::END,
+        shards: limits.shards(),
+        least: limits.shards(),
+        review: Time::default(),
+        keep: now,
+        limits: vec![],
+        retired: vec![],
+    };
+    let mut marks = [0; MAX_LIMITS];
+    let mut earlier = old.map_or(vec![], |old| every_limit(old, generation));
+
+    for (named, mark) in limits.iter().zip(&mut marks) {
+        let before = take_predecessor(&mut earlier, named);
+        let limit;
+        (limit, *mark) = start(named, before, limits.billing(), generation, now);
+        let edge = named.limit.levels.next_edge(now);
+        terms.until = terms
+            .until
+            .min(edge)
+            .min(limit.counting().ends().unwrap_or(Time::END));
+        if limit.counting().spills() && !named.limit.schedule.is_empty() {
+            terms.keep = terms.keep.max(edge + SCHEDULED_LIFE);
+        }
+        terms.limits.push(limit);
+    }
+    terms.retired = worth_remembering(earlier, generation, now);
+    State {
+        terms: Arc::new(terms),
+        marks,
+        updated_at: now,
+    }
+}
+
+/// Every limit as of the last write, then those that had already left. Those were not charged while they were away,
+/// so they come back with a new `epoch`.
+fn every_limit(state: &State, epoch: Generation) -> Vec<Retired> {
+    let at = state.updated_at;
+    let present = state.limits().map(|(index, limit)| Retired {
+        limit: limit.clone(),
+        ticks: limit.counting().carried(state.gauge(index), at),
+        at,
+    });
+    let absent = state.terms.retired.iter().map(|left| Retired {
+        limit: LimitTerms {
+            epoch,
+            ..left.limit.clone()
+        },
+        ..*left
+    });
+    present.chain(absent).collect()
+}
+
+/// A name that now counts another unit, or in another way, is a new limit and has none.
+fn take_predecessor(earlier: &mut Vec<Retired>, named: &NamedLimit) -> Option<Retired> {
+    let index = earlier.iter().position(|Retired { limit, .. }| {
+        limit.name == named.name
+            && limit.unit == named.limit.unit()
+            && named.limit.kind().follows(&limit.kind)
+    })?;
+    Some(earlier.remove(index))
+}
+
+/// One limit's terms and mark in a new generation.
+fn start(
+    named: &NamedLimit,
+    predecessor: Option<Retired>,
+    billing: &Billing,
+    generation: Generation,
+    now: Time,
+) -> (LimitTerms, i128) {
+    let start = named.limit.start(now, billing);
+    let before = predecessor.as_ref().map(|left| Before {
+        terms: &left.limit.kind,
+        size: left.limit.size,
+        ticks: left.ticks,
+        at: left.at,
+    });
+    let started = named.limit.kind().start(&start, before);
+    let continued = predecessor
+        .filter(|_| started.continues)
+        .map(|left| left.limit);
+    let limit = LimitTerms {
+        name: named.name.clone(),
+        unit: named.limit.unit(),
+        size: start.size,
+        epoch: continued.as_ref().map_or(generation, |limit| limit.epoch),
+        earlier: continued.map_or(vec![], |limit| limit.earlier),
+        soft: named.limit.soft,
+        kind: started.terms,
+    };
+    (limit, started.mark)
+}
+
+/// Of the limits that the policy lacks, those that would not start full if they were restored.
+fn worth_remembering(mut absent: Vec<Retired>, generation: Generation, now: Time) -> Vec<Retired> {
+    absent.retain(|left| left.remembered_until() > Some(now));
+    for Retired { limit, .. } in absent
+        .iter_mut()
+        .filter(|left| left.limit.epoch < generation)
+    {
+        limit.earlier.insert(0, (limit.epoch, generation));
+        limit.earlier.truncate(MAX_ABSENCES);
+    }
+    absent.sort_by_key(|left| Reverse(left.ticks));
+    absent.truncate(MAX_RETIRED);
+    absent
+}

@@ -1,0 +1,271 @@
+//! What one bucket item stores: a mark for each limit, and the terms that the marks are counted in.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use crate::kind::{Debit, Gauge, Guess, Step};
+use crate::policy::Limits;
+use crate::terms::{LimitTerms, MAX_LIMITS, MAX_SHARDS, Retired, Terms};
+use crate::value::ticks::{MAX_DEBT, MAX_MARK, MAX_PER_MS, MAX_TOKEN, rescale, time_to_refill};
+use crate::value::{Amounts, Name, Time};
+
+/// How long an item outlives the last moment at which it matters. Being over a day also means that a bucket
+/// which expires and returns never counts two lives' versions into one day's usage.
+const GRACE: i64 = 2 * Time::DAY;
+
+/// One for each limit, in the order of the terms.
+pub type Debits = [Debit; MAX_LIMITS];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct State {
+    pub terms: Arc<Terms>,
+    /// In the order of the terms' limits.
+    pub marks: [i128; MAX_LIMITS],
+    /// Always within `terms.since..terms.until`.
+    pub updated_at: Time,
+}
+
+/// A limit that one shard cannot cover.
+#[derive(Clone, Copy, Debug)]
+pub struct Shortfall {
+    pub limit: usize,
+    pub tokens: u64,
+    /// The whole bucket refills the request within 10 ms, and one shard could hold it.
+    pub is_brief: bool,
+    /// How long the limit takes to fill from empty.
+    pub fill_time: i64,
+}
+
+impl State {
+    /// Each limit's terms, with its position.
+    pub(crate) fn limits(&self) -> impl Iterator<Item = (usize, &LimitTerms)> {
+        self.terms.limits.iter().enumerate()
+    }
+
+    pub(crate) fn gauge(&self, index: usize) -> Gauge {
+        Gauge {
+            size: self.terms.limits[index].size,
+            since: self.terms.since,
+            mark: self.marks[index],
+        }
+    }
+
+    /// One limit's balance in ticks.
+    pub(crate) fn balance(&self, index: usize, now: Time) -> i128 {
+        self.terms.limits[index]
+            .counting()
+            .balance(self.gauge(index), now)
+    }
+
+    pub(crate) fn set_balance(&mut self, index: usize, balance: i128, now: Time) {
+        self.marks[index] = self.terms.limits[index]
+            .counting()
+            .issued(self.gauge(index), now)
+            - balance;
+    }
+
+    /// Whether charges at `now` can count in these terms. If not, the bucket must roll first.
+    pub fn is_current(&self, limits: &Limits, now: Time) -> bool {
+        let stored_names = self.terms.limits.iter().map(|limit| &limit.name);
+        limits.gave(&self.terms)
+            && now < self.terms.until
+            && stored_names.eq(limits.iter().map(|limit| &limit.name))
+    }
+
+    /// Whether a charge must first open a session quota's period, which takes a new generation.
+    pub fn has_closed_session(&self) -> bool {
+        self.terms
+            .limits
+            .iter()
+            .any(|limit| limit.counting().is_closed())
+    }
+
+    /// Starts the period of each `chosen` session quota that has none. The state must be newly rolled.
+    pub(crate) fn open_sessions(&mut self, chosen: impl Fn(&LimitTerms) -> bool) {
+        let terms = Arc::make_mut(&mut self.terms);
+        for limit in terms.limits.iter_mut().filter(|limit| chosen(limit)) {
+            limit.kind.counting_mut().open(terms.since);
+            terms.until = terms
+                .until
+                .min(limit.counting().ends().unwrap_or(Time::END));
+        }
+    }
+
+    /// What `amounts` costs each limit on one shard.
+    pub fn debits(&self, amounts: &Amounts) -> Debits {
+        let mut debits = Debits::default();
+        for (index, limit) in self.limits() {
+            debits[index] = Debit {
+                ticks: limit.cost(amounts, self.terms.shards),
+                enforced: !limit.soft,
+            };
+        }
+        debits
+    }
+
+    /// The debits that undo `taken`, which was counted in `terms`, on each limit that has not started afresh since.
+    pub fn reversal(&self, terms: &Terms, taken: &Debits) -> Debits {
+        let mut debits = Debits::default();
+        for (index, limit) in self
+            .limits()
+            .filter(|(_, limit)| limit.counts(terms.generation))
+        {
+            if let Some((before, taken)) = terms
+                .limits
+                .iter()
+                .zip(taken)
+                .find(|(before, _)| before.name == limit.name)
+            {
+                let to = limit.size.token * i128::from(self.terms.shards);
+                let from = before.size.token * i128::from(terms.shards);
+                debits[index].ticks = -rescale(taken.ticks, to, from);
+            }
+        }
+        debits
+    }
+
+    /// Whether this shard could be given back `taken` without spilling any of it.
+    pub fn has_room_for(&self, taken: &Debits, now: Time) -> bool {
+        let mut spilling = self.limits().filter(|(_, limit)| limit.counting().spills());
+        spilling.all(|(index, limit)| self.balance(index, now) + taken[index].ticks <= limit.full())
+    }
+
+    /// The first limit that refuses `amounts` on this shard alone.
+    pub fn short_of(&self, amounts: &Amounts, now: Time) -> Option<Shortfall> {
+        let debits = self.debits(amounts);
+        let is_short =
+            |index: usize| debits[index].enforced && self.balance(index, now) < debits[index].ticks;
+        let (index, limit) = self.limits().find(|(index, _)| is_short(*index))?;
+        let per_ms = limit.counting().per_ms();
+        Some(Shortfall {
+            limit: index,
+            tokens: limit.part_of(amounts),
+            is_brief: per_ms > 0
+                && limit.cost(amounts, 1) <= per_ms * 10
+                && debits[index].ticks <= limit.full(),
+            fill_time: time_to_refill(limit.full(), per_ms),
+        })
+    }
+
+    pub fn is_in_debt(&self, now: Time) -> bool {
+        self.short_of(&Amounts::new(), now).is_some()
+    }
+
+    /// Whether this shard is so far down that a sibling could be spilling refill which it needs.
+    pub fn is_drained(&self, now: Time) -> bool {
+        self.terms.shards > 1
+            && self
+                .limits()
+                .any(|(index, limit)| limit.counting().is_drained(self.gauge(index), now))
+    }
+
+    /// The steps that apply `debits` without conflicting with other charges, and when the item may be deleted after.
+    pub fn steps(&self, debits: &Debits, now: Time, guess: Guess) -> (Vec<Step>, Time) {
+        let mut emptiest = Self {
+            updated_at: now,
+            ..self.clone()
+        };
+        let mut steps = vec![];
+        for (index, limit) in self.limits() {
+            let step = limit
+                .counting()
+                .step(self.gauge(index), debits[index], now, guess);
+            emptiest.marks[index] = step.at_most + debits[index].ticks;
+            steps.push(step);
+        }
+        (steps, emptiest.expires_at())
+    }
+
+    /// This state with `debits` applied, for a write that replaces the item.
+    pub fn debited(&self, debits: &Debits, now: Time) -> Self {
+        let mut next = Self {
+            updated_at: now,
+            ..self.clone()
+        };
+        for (index, _) in self.limits() {
+            next.set_balance(index, self.balance(index, now) - debits[index].ticks, now);
+        }
+        next
+    }
+
+    /// This state as it was before a write applied `debits`.
+    pub fn without(&self, debits: &Debits) -> Self {
+        let mut before = self.clone();
+        for (mark, debit) in before.marks.iter_mut().zip(debits) {
+            *mark -= debit.ticks;
+        }
+        before
+    }
+
+    /// When deleting the item can no longer change any answer.
+    pub fn expires_at(&self) -> Time {
+        let Terms {
+            until,
+            keep,
+            limits,
+            retired,
+            ..
+        } = &*self.terms;
+        // A limit that a window has stopped may refill in the next, and `keep` allows for that.
+        let stopped_until = if keep > until { *keep } else { Time::END };
+        let own = self.limits().map(|(index, limit)| {
+            limit
+                .counting()
+                .matters_until(self.gauge(index), self.updated_at)
+                .unwrap_or(stopped_until)
+        });
+        let matters_until = own.chain(retired.iter().filter_map(Retired::remembered_until));
+        let all = limits.iter().chain(retired.iter().map(|left| &left.limit));
+        let least_life = all
+            .map(|limit| limit.counting().least_life())
+            .max()
+            .unwrap_or(0);
+        (matters_until.fold(self.updated_at.max(*keep), Time::max) + GRACE)
+            .max(self.updated_at + least_life)
+    }
+
+    /// The tokens that this shard adds to each limit's balance.
+    pub fn shares(&self, now: Time) -> BTreeMap<Name, f64> {
+        let now = now.min(self.terms.until).max(self.updated_at);
+        let share = |(index, limit): (usize, &LimitTerms)| {
+            let tokens = self.balance(index, now) as f64 / limit.size.token as f64;
+            (limit.name.clone(), tokens / f64::from(self.terms.shards))
+        };
+        self.limits().map(share).collect()
+    }
+
+    /// Whether arithmetic on this state is safe. What Weir wrote always is.
+    pub fn is_sound(&self) -> bool {
+        let Terms {
+            since,
+            until,
+            shards,
+            limits,
+            retired,
+            ..
+        } = &*self.terms;
+        let sound = |limit: &LimitTerms| {
+            let gauge = Gauge {
+                size: limit.size,
+                since: *since,
+                mark: 0,
+            };
+            (1..=MAX_TOKEN).contains(&limit.size.token)
+                && (0..=MAX_PER_MS).contains(&limit.counting().per_ms())
+                && limit.full() <= MAX_DEBT
+                && limit.counting().issued(gauge, self.updated_at) <= MAX_MARK
+        };
+        // A mark at its bound can take one more debit.
+        let in_range = |ticks: &i128| (-2 * MAX_MARK..=2 * MAX_MARK).contains(ticks);
+        limits.len() <= MAX_LIMITS
+            && (1..=MAX_SHARDS).contains(shards)
+            && limits
+                .iter()
+                .chain(retired.iter().map(|left| &left.limit))
+                .all(sound)
+            && self.marks.iter().all(in_range)
+            && retired
+                .iter()
+                .all(|left| left.at <= self.updated_at && in_range(&left.ticks))
+            && (*since..*until).contains(&self.updated_at)
+    }
+}
