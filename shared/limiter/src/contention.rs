@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use crate::lock;
+use crate::sync::lock;
 
 /// How often the calls in one queue have met contention.
 pub(crate) type Tally = Arc<AtomicU64>;

@@ -1,53 +1,38 @@
-//! Weir's decisions, made against the table.
+//! Weir's decisions, made against the table. [`Limiter`] has every entry point.
 //!
-//! The entry points return boxed futures. As `async fn`s, their large state machines would be compiled again in every
-//! crate that calls them.
+//! Each module imports only from those above it:
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `instance` | What a process has one of: the store, the clock and the settings |
+//! | `context` | One call's time, deadline and retries |
+//! | `catalog` | Policies, entity records and signing keys, cached |
+//! | `resolve` | Requests to a list of charges |
+//! | `lease` | Lease tokens |
+//! | `bucket` | One bucket: its cached view, its writes and its shards |
+//! | `ops` | Acquire, settle, adjust and maintain |
+//! | `limiter` | The entry points |
 
-mod amend;
 mod bucket;
-mod cache;
-mod call;
 mod catalog;
-mod chain;
-mod claim;
 mod clock;
-mod coalesce;
-mod commit;
 mod contention;
-mod decide;
+mod context;
 mod error;
-mod give_back;
-mod inspect;
-mod keyring;
+mod instance;
 mod lease;
 mod limiter;
+mod ops;
 mod outage;
-mod pressure;
-mod reach;
-mod regroup;
-mod replay;
+mod resolve;
 mod settings;
-mod settle;
-mod take;
-mod tend;
-mod traffic;
-mod view;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
+mod sync;
 
 pub use clock::{Clock, SystemClock};
-pub use decide::AcquireOptions;
 pub use error::Error;
-pub use inspect::{Inspection, ShardState};
-pub use keyring::rotated;
 #[cfg(fuzzing)]
 pub use lease::fuzz_lease;
+pub use lease::rotated;
 pub use limiter::Limiter;
+pub use ops::{AcquireOptions, Inspection, Observation, Settled, ShardState};
 pub use settings::Settings;
-pub use settle::Settled;
-pub use tend::Observation;
-
-/// Everything behind a lock here is a cache or a hint, which a panic elsewhere cannot make unsafe to use.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

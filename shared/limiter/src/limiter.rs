@@ -1,66 +1,53 @@
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+//! Every entry point, and the one place that makes them safe to cancel.
 
-use weir_rules::{Namespace, Policy, Time};
-use weir_store::{Read, Store};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll};
 
-use crate::{
-    Clock, Error, Settings, call::Call, catalog::Catalog, lock, outage::Outage, view::Views,
-};
+use futures_util::future::BoxFuture;
+use weir_rules::{Amounts, BucketId, Decision, Edit, Id, Namespace, Policy, Request, Time};
+use weir_store::{Audit, Read, Store};
+
+use crate::bucket::{Env, Views};
+use crate::catalog::Catalog;
+use crate::clock::Clock;
+use crate::context::Context;
+use crate::error::Error;
+use crate::instance::Instance;
+use crate::ops::{self, AcquireOptions, Inspection, Observation, Settled};
+use crate::settings::Settings;
 
 /// One instance of the limiter. Instances share nothing but the table.
+///
+/// Once a call has begun it runs to its end on the `tokio` runtime, even if its caller drops it.
 pub struct Limiter {
-    store: Store,
-    clock: Arc<dyn Clock>,
-    settings: Settings,
-    rng: Mutex<fastrand::Rng>,
-    numbers: AtomicU64,
-    pub(crate) catalog: Catalog,
-    pub(crate) views: Views,
-    pub(crate) outage: Outage,
+    instance: Arc<Instance>,
+    catalog: Arc<Catalog>,
+    views: Arc<Views>,
 }
+
+/// Boxed, since as an `async fn` its large state machine would be compiled again in every crate that calls it.
+type Answer<T> = BoxFuture<'static, Result<T, Error>>;
 
 impl Limiter {
     pub fn new(store: Store, clock: Arc<dyn Clock>, settings: Settings) -> Self {
-        // fastrand seeds itself from the time, which environments that start together can share.
-        let seed = settings
-            .seed
-            .or_else(|| getrandom::u64().ok())
-            .unwrap_or_else(|| fastrand::u64(..));
-        let rng = Mutex::new(fastrand::Rng::with_seed(seed));
         Self {
-            store,
-            clock,
-            settings,
-            rng,
-            numbers: AtomicU64::new(0),
-            catalog: Catalog::new(),
-            views: Views::new(),
-            outage: Outage::default(),
+            instance: Arc::new(Instance::new(store, clock, settings)),
+            catalog: Arc::new(Catalog::new()),
+            views: Arc::new(Views::new()),
         }
     }
 
     pub fn now(&self) -> Time {
-        self.clock.now()
+        self.instance.now()
     }
 
     pub fn store(&self) -> &Store {
-        &self.store
+        &self.instance.store
     }
 
     pub fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
-    /// The policy that decisions go by, which may be a few seconds old.
-    pub async fn policy(&self, namespace: &Namespace) -> Result<Arc<Policy>, Error> {
-        let call = Call::new(self);
-        Ok(call
-            .run(call.policy(namespace, Read::Eventual))
-            .await?
-            .value
-            .policy
-            .clone())
+        &self.instance.settings
     }
 
     /// Makes this instance read a namespace's policy and entities again.
@@ -68,19 +55,173 @@ impl Limiter {
         self.catalog.forget(namespace);
     }
 
-    /// Higher than any before, so it orders events even while the clock stands still.
-    pub(crate) fn next_number(&self) -> u64 {
-        self.numbers.fetch_add(1, Relaxed)
+    /// The policy that decisions go by, which may be a few seconds old.
+    pub fn policy(&self, namespace: &Namespace) -> Answer<Arc<Policy>> {
+        let namespace = namespace.clone();
+        self.run(|env| async move {
+            Ok(env
+                .catalog
+                .policy(&env.cx, &namespace, Read::Eventual)
+                .await?
+                .value
+                .policy
+                .clone())
+        })
     }
 
-    /// Unique, but no secret.
-    pub(crate) fn random_id(&self) -> [u8; 16] {
-        // The generator has only 64 bits of state, so two instances can pass through the same numbers, but not at once.
-        (u128::from(self.random(u64::MAX)) << 64 | self.now().millis() as u128).to_be_bytes()
+    /// Charges all the requests if they fit, or none.
+    pub fn acquire(&self, namespace: &Namespace, requests: &[Request]) -> Answer<Decision> {
+        self.acquire_with(namespace, requests, AcquireOptions::default())
     }
 
-    /// A number below `bound`.
-    pub(crate) fn random(&self, bound: u64) -> u64 {
-        lock(&self.rng).u64(..bound.max(1))
+    pub fn acquire_with(
+        &self,
+        namespace: &Namespace,
+        requests: &[Request],
+        options: AcquireOptions,
+    ) -> Answer<Decision> {
+        let namespace = namespace.clone();
+        let requests = requests.to_vec();
+        let lease_ttl_s = options.lease_ttl_s;
+        let key = options.idempotency_key.map(Vec::from);
+        self.run(move |env| async move {
+            let options = AcquireOptions {
+                lease_ttl_s,
+                idempotency_key: key.as_deref(),
+            };
+            let decided = ops::acquire::acquire(&env, &namespace, &requests, options).await;
+            decided.or_else(|error| {
+                ops::degrade::degrade(&env, &namespace, &requests, key.is_some(), error)
+            })
+        })
+    }
+
+    /// Charges one request for an end user, who may reach public resources only and gets no lease.
+    pub fn acquire_public(
+        &self,
+        namespace: &Namespace,
+        entity: Id,
+        resource: Id,
+    ) -> Answer<Decision> {
+        let namespace = namespace.clone();
+        let request = Request::new(entity, resource, Default::default());
+        self.run(|env| async move {
+            let decided = ops::acquire::acquire_public(&env, &namespace, &request).await;
+            decided.or_else(|error| {
+                if let Some(last) = env.catalog.last_policy(&namespace) {
+                    ops::acquire::require_public(&last.policy, &request.resource)?;
+                }
+                ops::degrade::degrade(&env, &namespace, &[request], false, error)
+            })
+        })
+    }
+
+    /// What `acquire` would answer now. It writes nothing.
+    pub fn check(&self, namespace: &Namespace, requests: &[Request]) -> Answer<Decision> {
+        let namespace = namespace.clone();
+        let requests = requests.to_vec();
+        self.run(|env| async move { ops::check::check(&env, &namespace, &requests).await })
+    }
+
+    /// Corrects a lease's requests, by position, to their true totals. A unit that is left out stays as acquired.
+    pub fn settle(
+        &self,
+        namespace: &Namespace,
+        lease: &str,
+        consumed: &[Amounts],
+    ) -> Answer<Settled> {
+        let namespace = namespace.clone();
+        let lease = lease.to_owned();
+        let consumed = consumed.to_vec();
+        self.run(|env| async move { ops::settle::settle(&env, &namespace, &lease, consumed).await })
+    }
+
+    /// Settles everything at 0.
+    pub fn release(&self, namespace: &Namespace, lease: &str) -> Answer<Settled> {
+        let namespace = namespace.clone();
+        let lease = lease.to_owned();
+        self.run(|env| async move { ops::settle::release(&env, &namespace, &lease).await })
+    }
+
+    /// Charges for work that is already done, whatever the balance, and though the entity is disabled.
+    pub fn record(
+        &self,
+        namespace: &Namespace,
+        requests: &[Request],
+        idempotency_key: Option<&[u8]>,
+    ) -> Answer<Settled> {
+        let namespace = namespace.clone();
+        let requests = requests.to_vec();
+        let key = idempotency_key.map(Vec::from);
+        self.run(|env| async move {
+            ops::settle::record(&env, &namespace, &requests, key.as_deref()).await
+        })
+    }
+
+    /// Makes an operator's change to every shard of a bucket, in one transaction with its audit entry.
+    pub fn edit(
+        &self,
+        id: &BucketId,
+        edit: Edit,
+        idempotency_key: Option<&[u8]>,
+        audit: Audit,
+    ) -> Answer<Settled> {
+        let id = id.clone();
+        let key = idempotency_key.map(Vec::from);
+        self.run(
+            |env| async move { ops::adjust::edit(&env, &id, edit, key.as_deref(), audit).await },
+        )
+    }
+
+    /// Reads a bucket's rules and every shard afresh, and writes nothing.
+    pub fn inspect(&self, id: &BucketId) -> Answer<Inspection> {
+        let id = id.clone();
+        self.run(|env| async move { ops::inspect::inspect(&env, &id).await })
+    }
+
+    /// Rolls, grows, shrinks or levels one bucket, if what the stream showed of it calls for that.
+    pub fn maintain(&self, observations: &[Observation]) -> Answer<()> {
+        let observations = observations.to_vec();
+        self.run(|env| async move { ops::maintain::maintain(&env, &observations).await })
+    }
+
+    /// Runs one call. Its time starts when it is first polled.
+    fn run<T: Send + 'static, F>(&self, work: impl FnOnce(Env) -> F + Send + 'static) -> Answer<T>
+    where
+        F: Future<Output = Result<T, Error>> + Send + 'static,
+    {
+        let instance = self.instance.clone();
+        let catalog = self.catalog.clone();
+        let views = self.views.clone();
+        Box::pin(async move {
+            let cx = Arc::new(Context::new(instance));
+            FinishIfDropped(Some(Box::pin(work(Env { cx, catalog, views })))).await
+        })
+    }
+}
+
+/// A server drops the call of a client that hangs up. Halfway through, that call may have charges to return, and other
+/// clients' requests may be sharing its write. So the rest of it becomes a task of its own.
+struct FinishIfDropped<T: Send + 'static>(Option<BoxFuture<'static, T>>);
+
+impl<T: Send + 'static> Future for FinishIfDropped<T> {
+    type Output = T;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut task::Context) -> Poll<T> {
+        // Taken out while it is polled, so that one which panics is not run on.
+        let Some(mut call) = self.0.take() else {
+            return Poll::Pending;
+        };
+        let outcome = call.as_mut().poll(cx);
+        self.0 = outcome.is_pending().then_some(call);
+        outcome
+    }
+}
+
+impl<T: Send + 'static> Drop for FinishIfDropped<T> {
+    fn drop(&mut self) {
+        if let (Some(call), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(call);
+        }
     }
 }

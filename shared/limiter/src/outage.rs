@@ -28,7 +28,7 @@ struct Silence {
 
 impl Outage {
     fn lock(&self) -> MutexGuard<'_, Silence> {
-        crate::lock(&self.0)
+        crate::sync::lock(&self.0)
     }
 
     pub fn asked(&self) {

@@ -35,20 +35,22 @@ pub(crate) struct Traffic {
     /// Runs ahead of the clock by one `REFUSAL_GAP` for each recent refusal.
     refusals: Time,
     throttled_at: Option<Time>,
-    back_off: f64,
-    hold: Option<BackOff>,
+    back_off_ms: f64,
+    back_off: Option<BackOff>,
 }
 
 impl Traffic {
     pub fn see(&mut self, shard: Option<u8>, item: &BucketItem, now: Time) {
         let (version, then) = *self.samples.entry(shard).or_insert((item.version, now));
-        let (writes, millis) = (item.version.saturating_sub(version), (now - then).abs());
-        let measured = (writes.saturating_mul(1000) / millis.max(1) as u64, now);
+        let writes = item.version.saturating_sub(version);
+        let millis = (now - then).abs();
+        let rate = writes.saturating_mul(1000) / millis.max(1) as u64;
         if millis >= SAMPLE {
-            (self.rate, self.measured_at) = measured;
+            self.rate = rate;
+            self.measured_at = now;
             self.samples.insert(shard, (item.version, now));
         } else if writes >= BURST {
-            self.burst = measured;
+            self.burst = (rate, now);
         }
     }
 
@@ -81,7 +83,8 @@ impl Traffic {
     }
 
     pub fn met_another_writer(&mut self, its_write: Time, now: Time) {
-        (self.shared_at, self.active_at) = (now, its_write);
+        self.shared_at = now;
+        self.active_at = its_write;
     }
 
     /// Writes a second on one item, or 0 if that was not measured lately.
@@ -125,23 +128,23 @@ impl Traffic {
         self.refusals - now > Time::SECOND
     }
 
-    /// Others took what the view promised. Holds requests like this one back, for twice as long as last time.
-    /// `fill_time` is how long the limit takes to fill: a hold that long would spill refill.
-    pub fn back_off(&mut self, hold: BackOff, fill_time: i64, jitter: f64) {
-        self.back_off = (self.back_off * 2.0).clamp(*BACK_OFF.start(), *BACK_OFF.end());
-        let millis = (self.back_off.min(fill_time as f64 / 2.0) * (0.5 + jitter / 2.0)).ceil();
-        self.hold = Some(BackOff {
-            until: hold.until + (millis as i64).max(1),
-            ..hold
+    /// Others took what the view promised. Refuses requests like this one for twice as long as last time.
+    /// `fill_time` is how long the limit takes to fill: a back-off that long would spill refill.
+    pub fn back_off(&mut self, back_off: BackOff, fill_time: i64, jitter: f64) {
+        self.back_off_ms = (self.back_off_ms * 2.0).clamp(*BACK_OFF.start(), *BACK_OFF.end());
+        let millis = (self.back_off_ms.min(fill_time as f64 / 2.0) * (0.5 + jitter / 2.0)).ceil();
+        self.back_off = Some(BackOff {
+            until: back_off.until + (millis as i64).max(1),
+            ..back_off
         });
     }
 
     pub fn admitted(&mut self) {
-        self.back_off *= 0.875;
+        self.back_off_ms *= 0.875;
     }
 
-    pub fn hold(&self, now: Time) -> Option<BackOff> {
-        self.hold
-            .filter(|hold| (1..=2 * Time::SECOND).contains(&(hold.until - now)))
+    pub fn backing_off(&self, now: Time) -> Option<BackOff> {
+        self.back_off
+            .filter(|back_off| (1..=2 * Time::SECOND).contains(&(back_off.until - now)))
     }
 }

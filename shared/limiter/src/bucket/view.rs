@@ -7,7 +7,10 @@ use quick_cache::{Weighter, sync::Cache};
 use weir_rules::{BucketId, State, Time};
 use weir_store::BucketItem;
 
-use crate::{call::Call, coalesce::Queue, traffic::Traffic};
+use super::queue::Queue;
+use super::traffic::Traffic;
+use crate::context::Context;
+use crate::sync::lock;
 
 /// Each view with the number of shards that it was weighed for.
 pub(crate) struct Views(Cache<BucketId, (SharedView, u8), ByShards>);
@@ -44,7 +47,7 @@ pub(crate) struct View {
     /// The shards seen in the root's generation. One that is `None` was not open yet.
     pub shards: BTreeMap<u8, (Option<BucketItem>, Seen)>,
     /// When the whole bucket was last seen at once.
-    pub surveyed: Option<Seen>,
+    pub whole_seen: Option<Seen>,
     /// For each item, how many writes of ours it is guessed to have taken since it was seen.
     assumed: BTreeMap<Option<u8>, u64>,
     pub traffic: Traffic,
@@ -70,7 +73,7 @@ impl Views {
 
 impl SharedView {
     pub fn lock(&self) -> MutexGuard<'_, View> {
-        crate::lock(&self.0.0)
+        lock(&self.0.0)
     }
 
     pub fn queue(&self) -> &Queue {
@@ -78,22 +81,22 @@ impl SharedView {
     }
 }
 
-impl Call<'_> {
-    pub fn seen(&self) -> Seen {
-        Seen {
-            at: self.now,
-            call: self.number,
+impl Seen {
+    pub fn by(cx: &Context) -> Self {
+        Self {
+            at: cx.now,
+            call: cx.number,
         }
     }
 
-    /// Whether something was seen since this call began.
-    pub fn saw(&self, seen: Option<Seen>) -> bool {
-        seen.is_some_and(|seen| seen.call >= self.number)
+    /// Whether it was seen since this call began.
+    pub fn is_fresh(self, cx: &Context) -> bool {
+        self.call >= cx.number
     }
 
     /// Whether a refusal may rest on it: a refund must be seen within a second, and a read can be a little behind.
-    pub fn remembers(&self, seen: Option<Seen>) -> bool {
-        seen.is_some_and(|seen| (self.now - seen.at).abs() < 900)
+    pub fn is_recent(self, cx: &Context) -> bool {
+        (cx.now - self.at).abs() < 900
     }
 }
 
@@ -121,13 +124,13 @@ impl View {
     }
 
     /// The items that take charges: the shards, or the root while it has none.
-    pub fn places(&self) -> impl Iterator<Item = Option<u8>> + use<> {
+    pub fn items(&self) -> impl Iterator<Item = Option<u8>> + use<> {
         let count = self.shard_count();
         (0..count).map(move |shard| (count > 1).then_some(shard))
     }
 
     pub fn states(&self) -> Vec<State> {
-        self.places()
+        self.items()
             .filter_map(|shard| self.state(shard).cloned())
             .collect()
     }
@@ -165,48 +168,70 @@ impl View {
         }
     }
 
-    pub fn see(&mut self, shard: Option<u8>, item: Option<BucketItem>, call: &Call) {
-        let (generation, count) = (self.generation(), self.shard_count());
+    pub fn has_fresh_root(&self, cx: &Context) -> bool {
+        self.root_seen.is_some_and(|seen| seen.is_fresh(cx))
+    }
+
+    /// Whether every item was read since this call began.
+    pub fn is_fresh(&self, cx: &Context) -> bool {
+        self.whole_seen.is_some_and(|seen| seen.is_fresh(cx))
+    }
+
+    /// When the root or a shard was last seen, whether or not it existed.
+    pub fn seen(&self, shard: Option<u8>) -> Option<Seen> {
+        shard.map_or(self.root_seen, |shard| {
+            self.shards.get(&shard).map(|(_, seen)| *seen)
+        })
+    }
+
+    /// Takes in an item as the table gave it.
+    pub fn see(&mut self, shard: Option<u8>, item: Option<BucketItem>, cx: &Context) {
         self.assumed.remove(&shard);
-        let its_generation = item.as_ref().map(|item| item.state.terms.generation);
         if let Some(item) = item
             .as_ref()
             .filter(|item| shard.is_some() == (item.state.terms.shards > 1))
         {
-            self.traffic.see(shard, item, call.limiter.now());
+            self.traffic.see(shard, item, cx.instance.now());
         }
-        let Some(shard) = shard else {
-            (self.root, self.root_seen) = (item, Some(call.seen()));
-            if its_generation != generation {
-                (self.shards, self.surveyed) = (BTreeMap::new(), None);
-                self.assumed.clear();
-            }
-            if self.shard_count() != count {
-                self.traffic.resized(count, self.shard_count());
-            }
-            if self.shard_count() == 1 {
-                self.surveyed = self.root_seen;
-            }
-            return;
-        };
-        let sealed = its_generation == generation
-            && item.as_ref().is_some_and(|item| item.closing.is_some());
-        if its_generation > generation
-            || sealed
-                && self
-                    .root
-                    .as_ref()
-                    .is_some_and(|root| root.closing.is_none())
-        {
+        match shard {
+            None => self.see_root(item, Seen::by(cx)),
+            Some(shard) => self.see_shard(shard, item, Seen::by(cx)),
+        }
+    }
+
+    fn see_root(&mut self, root: Option<BucketItem>, seen: Seen) {
+        let generation = self.generation();
+        let count = self.shard_count();
+        self.root = root;
+        self.root_seen = Some(seen);
+        if self.generation() != generation {
+            self.shards.clear();
+            self.assumed.clear();
+            self.whole_seen = None;
+        }
+        if self.shard_count() != count {
+            self.traffic.resized(count, self.shard_count());
+        }
+        if self.shard_count() == 1 {
+            self.whole_seen = self.root_seen;
+        }
+    }
+
+    fn see_shard(&mut self, shard: u8, item: Option<BucketItem>, seen: Seen) {
+        let generation = self.generation();
+        let its_generation = item.as_ref().map(|item| item.state.terms.generation);
+        if its_generation > generation {
             self.root_seen = None;
+            return;
         }
-        if its_generation <= generation {
-            let mut item = item.filter(|_| its_generation == generation);
-            if let Some((item, root)) = item.as_mut().zip(self.root.as_ref()) {
-                // The same terms, kept once.
-                item.state.terms = root.state.terms.clone();
+        let mut item = item.filter(|_| its_generation == generation);
+        if let Some((item, root)) = item.as_mut().zip(self.root.as_ref()) {
+            // The same terms, kept once.
+            item.state.terms = root.state.terms.clone();
+            if item.closing.is_some() && root.closing.is_none() {
+                self.root_seen = None;
             }
-            self.shards.insert(shard, (item, call.seen()));
         }
+        self.shards.insert(shard, (item, seen));
     }
 }

@@ -1,4 +1,4 @@
-//! Leases: signed tokens that say what an acquire charged, so that nothing need be stored for one.
+//! A lease's contents, and its text.
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use hmac::{Hmac, KeyInit, Mac};
@@ -7,7 +7,7 @@ use sha2::Sha256;
 use weir_rules::{Amounts, Generation, Id, Namespace, Time};
 use weir_store::{MarkerId, SigningKey, SigningKeys};
 
-use crate::reach::Path;
+use crate::resolve::Path;
 
 pub const DEFAULT_LEASE_TTL: i64 = Time::HOUR;
 pub const MAX_LEASE_TTL: i64 = 7 * Time::DAY;
@@ -22,11 +22,11 @@ pub(crate) struct Lease {
     pub expires_at: i64,
     /// What each request was admitted with.
     pub requests: Vec<Amounts>,
-    pub buckets: Vec<Leased>,
+    pub buckets: Vec<LeasedBucket>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Leased {
+pub(crate) struct LeasedBucket {
     pub entity: Id,
     pub resource: Id,
     pub paths: Vec<Path>,
@@ -36,7 +36,7 @@ pub(crate) struct Leased {
 }
 
 /// A token whose signature is not yet checked.
-pub(crate) struct Sealed {
+pub(crate) struct Unverified {
     bytes: Vec<u8>,
     pub key: u32,
 }
@@ -52,7 +52,7 @@ fn mac(key: &SigningKey, namespace: &Namespace, signed: &[u8]) -> Option<Hmac<Sh
 }
 
 impl Lease {
-    pub fn seal(&self, namespace: &Namespace, keys: &SigningKeys) -> Option<String> {
+    pub fn sign(&self, namespace: &Namespace, keys: &SigningKeys) -> Option<String> {
         let key = keys.0.first()?;
         let mut bytes = postcard::to_stdvec(&(VERSION, key.number, self)).ok()?;
         let tag = mac(key, namespace, &bytes)?.finalize().into_bytes();
@@ -66,7 +66,7 @@ impl Lease {
     }
 }
 
-impl Sealed {
+impl Unverified {
     pub fn read(token: &str) -> Option<Self> {
         let bytes = URL_SAFE_NO_PAD.decode(token).ok()?;
         let ((version, key), _) = postcard::take_from_bytes::<(u8, u32)>(&bytes).ok()?;
@@ -97,7 +97,7 @@ pub fn fuzz_lease(bytes: &[u8]) -> Option<()> {
         secret: [7; 32],
         created_at: Time::default(),
     }]);
-    let open = |token: &str, namespace| Sealed::read(token)?.open(namespace, &keys);
+    let open = |token: &str, namespace| Unverified::read(token)?.open(namespace, &keys);
     open(&String::from_utf8_lossy(bytes), &ours);
     assert_eq!(open(&URL_SAFE_NO_PAD.encode(bytes), &ours), None);
 
@@ -108,6 +108,6 @@ pub fn fuzz_lease(bytes: &[u8]) -> Option<()> {
     let token = URL_SAFE_NO_PAD.encode([bytes, &tag[..TAG_BYTES]].concat());
     assert_eq!(open(&token, &theirs), None);
     let lease = open(&token, &ours)?;
-    assert_eq!(open(&lease.seal(&ours, &keys).unwrap(), &ours), Some(lease));
+    assert_eq!(open(&lease.sign(&ours, &keys).unwrap(), &ours), Some(lease));
     Some(())
 }

@@ -9,7 +9,8 @@ use tokio::{sync::Mutex, time::timeout};
 use weir_rules::Time;
 use weir_store::Read;
 
-use crate::{Error, call::Call};
+use crate::context::Context;
+use crate::error::Error;
 
 /// A change must arrive within 10 s, and an eventually consistent read can be a little behind.
 const LIFETIME: i64 = 9 * Time::SECOND;
@@ -24,7 +25,7 @@ pub(crate) struct Cached<V> {
     pub value: Arc<V>,
     pub read_at: Time,
     pub read: Read,
-    /// The limiter's next number when the read began.
+    /// The instance's next number when the read began.
     pub number: u64,
 }
 
@@ -73,16 +74,16 @@ impl<K: Clone + Eq + Hash, V> ReadCache<K, V> {
     /// A consistent read gets only the second kind.
     pub async fn get(
         &self,
-        call: &Call<'_>,
+        cx: &Context,
         key: &K,
         read: Read,
         still_good: impl Fn(&Cached<V>) -> bool,
         fetch: impl Future<Output = Result<V, Error>>,
     ) -> Result<Cached<V>, Error> {
-        let asked = call.limiter.next_number();
+        let asked = cx.instance.next_number();
         let serves = |cached: &Cached<V>| match read {
             // The clock may have stepped back.
-            Read::Eventual => (call.now - cached.read_at).abs() < LIFETIME && still_good(cached),
+            Read::Eventual => (cx.now - cached.read_at).abs() < LIFETIME && still_good(cached),
             Read::Consistent => cached.read == Read::Consistent && cached.number > asked,
         };
         if let Some(cached) = self.values.get(key).filter(serves) {
@@ -92,16 +93,16 @@ impl<K: Clone + Eq + Hash, V> ReadCache<K, V> {
             .turns
             .get_or_insert_with(key, || Ok::<_, Infallible>(Arc::default()));
         // One stalled read must not fail every call behind it.
-        let _turn = call
-            .in_time(timeout(call.limiter.settings().deadline / 4, turn.lock()))
+        let _turn = cx
+            .in_time(timeout(cx.instance.settings.deadline / 4, turn.lock()))
             .await?;
         if let Some(cached) = self.values.get(key).filter(serves) {
             return Ok(cached);
         }
-        let number = call.limiter.next_number();
+        let number = cx.instance.next_number();
         let cached = Cached {
             value: Arc::new(fetch.await?),
-            read_at: call.now,
+            read_at: cx.now,
             read,
             number,
         };

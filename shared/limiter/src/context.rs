@@ -1,14 +1,16 @@
-//! One decision's time: the instant that it is judged at, and the deadline that it must answer by.
+//! One call's time: the instant that it is judged at, and the deadline that it must answer by.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
 use weir_rules::Time;
 use weir_store::StoreError;
 
-use crate::{Error, Limiter, contention::Contention};
+use crate::contention::Contention;
+use crate::error::Error;
+use crate::instance::Instance;
 
 /// How long past the deadline a call may go on returning what it took. With the longest `DeadlineMs`, that is still
 /// within the function's timeout.
@@ -17,35 +19,35 @@ const RETURN_TIME: Duration = Duration::from_millis(900);
 /// Failures in a row after which a read is given up, so that a table which is plainly down is not waited for.
 const READ_TRIES: u32 = 5;
 
-pub(crate) struct Call<'a> {
-    pub limiter: &'a Limiter,
+pub(crate) struct Context {
+    pub instance: Arc<Instance>,
     /// Fixed while retrying, so that a limit's case can only move from "full" to "not full".
     pub now: Time,
-    /// Counts the limiter's calls, so it orders them even while the clock stands still.
+    /// Orders the instance's calls, even while the clock stands still.
     pub number: u64,
-    /// The table is down: caches serve however old they are, and an entity that is in none has no record.
-    pub offline: bool,
     pub contention: Contention,
     began: Instant,
     /// How long after `began` it may wait for anything.
     time: Duration,
     /// Whether it gives up early because of an outage, once that has been asked.
     gives_up: OnceLock<bool>,
+    /// Whether it has counted towards an outage.
+    timed_out: AtomicBool,
     pauses: AtomicU32,
 }
 
-impl<'a> Call<'a> {
-    pub fn new(limiter: &'a Limiter) -> Self {
+impl Context {
+    pub fn new(instance: Arc<Instance>) -> Self {
         Self {
-            limiter,
-            now: limiter.now(),
-            number: limiter.next_number(),
-            offline: false,
+            now: instance.now(),
+            number: instance.next_number(),
             contention: Contention::default(),
             began: Instant::now(),
-            time: limiter.settings().deadline,
+            time: instance.settings.deadline,
             gives_up: OnceLock::new(),
+            timed_out: AtomicBool::new(false),
             pauses: AtomicU32::new(0),
+            instance,
         }
     }
 
@@ -54,21 +56,12 @@ impl<'a> Call<'a> {
         let end = self.began + self.time + RETURN_TIME;
         Self {
             time: end.saturating_duration_since(Instant::now()),
-            ..Self::new(self.limiter)
+            ..Self::new(self.instance.clone())
         }
     }
 
-    /// Runs the call's work. That is never dropped halfway: each of its waits ends by the deadline instead, with an
-    /// error, so that it can still return what it took.
-    pub async fn run<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        let outcome = work.await;
-        if matches!(outcome, Err(Error::Unavailable(_))) && self.began.elapsed() >= self.time {
-            self.limiter.outage.timed_out();
-        }
-        outcome
-    }
-
-    /// Waits for something, up to the deadline.
+    /// Waits for something, up to the deadline. A call is never dropped halfway: each of its waits ends with an error
+    /// instead, so that it can still return what it took.
     pub async fn in_time<T>(&self, wait: impl Future<Output = T>) -> Result<T, Error> {
         self.until(self.began + self.time, wait).await
     }
@@ -87,29 +80,37 @@ impl<'a> Call<'a> {
         if Instant::now() >= end {
             return Err(self.out_of_time());
         }
-        let deadline = self.limiter.settings().deadline;
+        let deadline = self.instance.settings.deadline;
         let mut wait = std::pin::pin!(wait);
         if let Ok(done) = timeout_at(end.min(self.began + deadline / 10), &mut wait).await {
             return Ok(done);
         }
         if *self
             .gives_up
-            .get_or_init(|| !self.contention.was_met() && self.limiter.outage.gives_up(deadline))
+            .get_or_init(|| !self.contention.was_met() && self.instance.outage.gives_up(deadline))
         {
             return Err(Error::Unavailable("DynamoDB has stopped answering".into()));
         }
-        timeout_at(end, wait).await.map_err(|_| self.out_of_time())
+        timeout_at(end, wait).await.map_err(|_| {
+            let error = self.out_of_time();
+            let waited_in_full =
+                matches!(error, Error::Unavailable(_)) && self.began.elapsed() >= self.time;
+            if waited_in_full && !self.timed_out.swap(true, Relaxed) {
+                self.instance.outage.timed_out();
+            }
+            error
+        })
     }
 
     /// Only a table that has been silent for most of the deadline is down. Time lost to throttling, to other writers,
     /// in a queue or over many answered calls is overload.
     pub fn out_of_time(&self) -> Error {
-        let deadline = self.limiter.settings().deadline;
+        let deadline = self.instance.settings.deadline;
         if self.contention.was_met() {
             Error::Overloaded(format!(
                 "throttling or contention outlasted the deadline of {deadline:?}"
             ))
-        } else if self.limiter.outage.silence() < deadline * 3 / 4 {
+        } else if self.instance.outage.silence() < deadline * 3 / 4 {
             Error::Overloaded(format!(
                 "DynamoDB is answering, but the work outlasted the deadline of {deadline:?}"
             ))
@@ -122,7 +123,7 @@ impl<'a> Call<'a> {
     pub async fn pause(&self, cause: impl Into<Error>) -> Result<(), Error> {
         self.contention.meet();
         let longest = 4 << self.pauses.fetch_add(1, Relaxed).min(4);
-        let pause = Duration::from_millis(self.limiter.random(longest) + 1);
+        let pause = Duration::from_millis(self.instance.random(longest) + 1);
         if Instant::now() + pause > self.last_try() {
             return Err(cause.into());
         }
@@ -143,17 +144,17 @@ impl<'a> Call<'a> {
         let mut failures = 0;
         loop {
             let asking = async {
-                self.limiter.outage.asked();
+                self.instance.outage.asked();
                 // The SDK's futures are large, and every caller's would otherwise hold several copies.
                 Box::pin(send()).await
             };
             let outcome = self.in_time(asking).await?;
-            self.limiter.outage.heard();
+            self.instance.outage.heard();
             match outcome {
                 Err(error) if error.is_overload() => self.pause(error).await?,
                 Err(error) if error.is_transient() && failures + 1 < READ_TRIES => {
                     failures += 1;
-                    let pause = sleep(Duration::from_millis(self.limiter.random(2 << failures)));
+                    let pause = sleep(Duration::from_millis(self.instance.random(2 << failures)));
                     self.in_time(pause).await.map_err(|_| error)?;
                 }
                 result => return Ok(result?),

@@ -1,0 +1,34 @@
+//! One bucket, as a call works on it.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `traffic` | How busy it is, as far as this instance can tell |
+//! | `write` | A write before and after it is sent |
+//! | `queue` | The requests that wait to write to it |
+//! | `view` | What this instance last saw of it |
+//! | `env` | What a call works with: its context, and the instance's caches |
+//! | `handle` | [`Bucket`]: reading it, and planning and sending one write |
+//! | `regroup` | Moving it to its next generation |
+//! | `scaling` | Growing it, or backing off |
+//! | `retry` | Getting ready for another try |
+//! | `refund` | Returning a debit |
+//! | `debit` | Taking tokens |
+//! | `shared_write` | Several requests in one write |
+
+pub(crate) mod debit;
+mod env;
+mod handle;
+mod queue;
+pub(crate) mod refund;
+pub(crate) mod regroup;
+pub(crate) mod retry;
+pub(crate) mod scaling;
+pub(crate) mod shared_write;
+mod traffic;
+mod view;
+mod write;
+
+pub(crate) use env::Env;
+pub(crate) use handle::{Bucket, Needs};
+pub(crate) use view::Views;
+pub(crate) use write::{Debited, PlannedWrite, Sent};

@@ -1,0 +1,117 @@
+//! Returning what a refused request took. A fault here costs only that request's own tokens.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use weir_rules::{Counts, Debits, State};
+
+use super::handle::Bucket;
+use super::regroup;
+use super::retry::Retries;
+use super::write::{Part, Sent};
+use crate::error::Error;
+
+enum Returned {
+    Done,
+    /// A regroup has ended the part's generation, and nothing was written.
+    Overtaken,
+}
+
+/// Returns the parts of one charge, and takes back its `counts`.
+pub(crate) async fn give_back(bucket: &Bucket, parts: &[Part], counts: Option<&Counts>) {
+    if parts.is_empty() {
+        return;
+    }
+    let mut bucket = bucket.clone();
+    bucket.env.cx = Arc::new(bucket.cx().for_returning());
+    let counts = counts
+        .into_iter()
+        .flatten()
+        .map(|(unit, count)| (unit.clone(), count.reversed()));
+    Box::pin(return_all(&bucket, parts.to_vec(), counts.collect())).await;
+}
+
+async fn return_all(bucket: &Bucket, mut parts: Vec<Part>, mut counts: Counts) {
+    while !parts.is_empty() {
+        let uncounted = Counts::new();
+        let give = |(position, part)| {
+            return_one(
+                bucket.clone(),
+                part,
+                if position == 0 { &counts } else { &uncounted },
+            )
+        };
+        let outcomes = join_all(parts.iter().enumerate().map(give)).await;
+        let is_overtaken =
+            |position: &usize| matches!(outcomes[*position], Ok(Returned::Overtaken));
+        if !is_overtaken(&0) {
+            counts.clear();
+        }
+        let overtaken = (0..parts.len())
+            .filter(is_overtaken)
+            .map(|position| &parts[position]);
+        parts = in_next_generation(bucket, &Vec::from_iter(overtaken));
+    }
+}
+
+/// The same tokens, as parts of the generation that has come since. That began with level shards, so if one
+/// shard would spill them they are shared out evenly.
+fn in_next_generation(bucket: &Bucket, overtaken: &[&Part]) -> Vec<Part> {
+    let any = bucket.shard_or_any(None);
+    let view = bucket.view.lock();
+    let Some(state) = view.state(any).filter(|_| !overtaken.is_empty()) else {
+        return vec![];
+    };
+    let mut total = Debits::default();
+    for part in overtaken {
+        for (total, back) in total
+            .iter_mut()
+            .zip(state.reversal(&part.state.terms, &part.debits))
+        {
+            total.ticks -= back.ticks;
+        }
+    }
+    let shards = if state.has_room_for(&total, bucket.now(&view)) {
+        vec![any]
+    } else {
+        view.items().collect()
+    };
+    let count = shards.len() as i128;
+    let part = |(position, shard): (usize, Option<u8>)| {
+        let mut debits = total;
+        for debit in &mut debits {
+            debit.ticks = (debit.ticks + position as i128) / count;
+        }
+        Part {
+            shard,
+            state: state.clone(),
+            debits,
+        }
+    };
+    shards.into_iter().enumerate().map(part).collect()
+}
+
+async fn return_one(mut bucket: Bucket, part: &Part, counts: &Counts) -> Result<Returned, Error> {
+    let mut retries = Retries::default();
+    loop {
+        regroup::prepare(&mut bucket, retries.needs(false)).await?;
+        let shard = bucket.shard_or_any(part.shard);
+        let reversal = |state: &State| state.reversal(&part.state.terms, &part.debits);
+        let Some(planned) = bucket.plan(&bucket.view.lock(), shard, false, counts, reversal) else {
+            continue;
+        };
+        if shard.is_some() && planned.state.terms.generation != part.state.terms.generation {
+            return Ok(Returned::Overtaken);
+        }
+        match bucket.send(&planned).await? {
+            Sent::Applied(_) => return Ok(Returned::Done),
+            // Refused traffic must not grow a bucket.
+            Sent::Blocked(error) => bucket.cx().pause(error).await?,
+            Sent::Refused => {
+                retries
+                    .recover(&mut bucket, Sent::Refused, &planned, None)
+                    .await?
+            }
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Requests that wait on one bucket in one process share a write.
+//!
+//! Each takes its turn in order. The one whose turn it is charges the sum of its own request and of those behind
+//! it that fit, and leaves each its share. With nobody ahead, a request waits for nothing.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use weir_rules::{Amounts, Counts, Debits};
+
+use super::debit;
+use super::handle::{Bucket, Needs};
+use super::queue::{Queue, Ticket};
+use super::write::{Debited, Part};
+use crate::error::Error;
+use crate::sync::lock;
+
+/// Keeps a write's expression under DynamoDB's 4 KB, however many units the requests name between them.
+const MAX_UNITS: usize = 32;
+
+/// The requests in one write, and their sums.
+#[derive(Clone, Default)]
+struct Batch {
+    amounts: Amounts,
+    counts: Counts,
+    tickets: Vec<Arc<Ticket>>,
+}
+
+impl Batch {
+    fn with(&self, ticket: &Arc<Ticket>) -> Self {
+        let mut batch = self.clone();
+        for (unit, amount) in ticket.amounts.iter().flatten() {
+            let total = batch.amounts.entry(unit.clone()).or_default();
+            *total = total.saturating_add(*amount);
+        }
+        for (unit, count) in &ticket.counts {
+            let total = batch.counts.entry(unit.clone()).or_default();
+            total.consumed += count.consumed;
+            total.indirect += count.indirect;
+        }
+        batch.tickets.push(ticket.clone());
+        batch
+    }
+
+    /// Those that have joined the writer's own.
+    fn others(&self) -> &[Arc<Ticket>] {
+        &self.tickets[1..]
+    }
+
+    fn mark_sent(&self, sent: bool) {
+        for ticket in self.others() {
+            ticket.sent.store(sent, Relaxed);
+        }
+    }
+
+    /// Gives each request its own part, and the figures as they were just after it.
+    fn share_out(&self, debited: Debited) {
+        let (Some(whole), Some(mut after), [_, ..]) =
+            (debited.last(), debited.after.clone(), self.others())
+        else {
+            *lock(&self.tickets[0].outcome) = Some(Ok(debited));
+            return;
+        };
+        for ticket in self.tickets.iter().rev() {
+            let debits = ticket
+                .amounts
+                .as_ref()
+                .map_or_else(Debits::default, |amounts| whole.state.debits(amounts));
+            let before = after.without(&debits);
+            let applied = vec![Part {
+                debits,
+                ..whole.clone()
+            }];
+            *lock(&ticket.outcome) = Some(Ok(Debited {
+                applied,
+                pending: vec![],
+                after: Some(after),
+            }));
+            after = before;
+        }
+    }
+}
+
+/// [`debit::apply`], sharing the write.
+pub(crate) async fn apply(
+    bucket: &mut Bucket,
+    amounts: Option<&Amounts>,
+    counts: &Counts,
+) -> Result<Option<Debited>, Error> {
+    let view = bucket.view.clone();
+    let queue = view.queue();
+    let cx = bucket.env.cx.clone();
+    let own = Arc::new(Ticket {
+        amounts: amounts.cloned(),
+        counts: counts.clone(),
+        fingerprint: bucket.limits.fingerprint(),
+        now: cx.now,
+        sent: AtomicBool::new(false),
+        outcome: Mutex::default(),
+    });
+    lock(&queue.waiting).push(Arc::downgrade(&own));
+    cx.contention.share(&queue.contention);
+    let mut next_turn = std::pin::pin!(queue.turn.lock());
+    let turn = match cx.in_time_to_write(&mut next_turn).await {
+        // Its write is on its way, so the outcome is worth the rest of the deadline.
+        Err(_) if own.sent.load(Relaxed) => cx.in_time(next_turn).await,
+        turn => turn,
+    };
+    if let Some(outcome) = lock(&own.outcome).take() {
+        return outcome.map(Some);
+    }
+    let _turn = turn?;
+    if own.sent.load(Relaxed) {
+        // The writer was dropped with the write in flight.
+        return Err(cx.out_of_time());
+    }
+    write_batch(bucket, queue, &own).await;
+    lock(&own.outcome).take().transpose()
+}
+
+/// Leaves an outcome on each ticket that it writes for, and none on `own` if the bucket is short.
+async fn write_batch(bucket: &mut Bucket, queue: &Queue, own: &Arc<Ticket>) {
+    loop {
+        let batch = take_batch(bucket, queue, own);
+        batch.mark_sent(true);
+        let amounts = own.amounts.as_ref().map(|_| &batch.amounts);
+        match debit::apply(bucket, amounts, &batch.counts).await {
+            Ok(Some(debited)) => return batch.share_out(debited),
+            Ok(None) if batch.others().is_empty() => return,
+            // The view has moved: some of them may still fit.
+            Ok(None) => {
+                batch.mark_sent(false);
+                lock(&queue.waiting).splice(..0, batch.others().iter().map(Arc::downgrade));
+            }
+            Err(error) => {
+                for ticket in &batch.tickets {
+                    *lock(&ticket.outcome) = Some(Err(error.clone()));
+                }
+                return;
+            }
+        }
+    }
+}
+
+/// `own`, then the waiting requests that one item seems to hold along with it, taken off the queue.
+fn take_batch(bucket: &Bucket, queue: &Queue, own: &Arc<Ticket>) -> Batch {
+    let mut batch = Batch::default().with(own);
+    let shard = bucket.shard_or_any(None);
+    let view = bucket.view.lock();
+    let now = bucket.now(&view);
+    let charged = own.amounts.is_some();
+    let needs = Needs {
+        open_sessions: charged,
+        rolled: true,
+    };
+    let ready = bucket.is_ready(&view, needs) && view.traffic.backing_off(now).is_none();
+    let state = view.state(shard).filter(|_| ready);
+    lock(&queue.waiting).retain(|ticket| {
+        let Some(ticket) = ticket.upgrade().filter(|ticket| !Arc::ptr_eq(ticket, own)) else {
+            return false;
+        };
+        let alike = ticket.fingerprint == own.fingerprint && ticket.amounts.is_some() == charged;
+        // A request that came after an edge is judged by the new period.
+        let Some(state) = state.filter(|state| alike && ticket.now < state.terms.until) else {
+            return true;
+        };
+        let larger = batch.with(&ticket);
+        let joins = larger.counts.len() <= MAX_UNITS
+            && (!charged || state.short_of(&larger.amounts, now).is_none());
+        if joins {
+            batch = larger;
+        }
+        !joins
+    });
+    batch
+}

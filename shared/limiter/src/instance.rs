@@ -1,0 +1,60 @@
+//! What one instance of the limiter has one of, apart from its caches.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use weir_rules::Time;
+use weir_store::Store;
+
+use crate::clock::Clock;
+use crate::outage::Outage;
+use crate::settings::Settings;
+use crate::sync::lock;
+
+pub(crate) struct Instance {
+    pub store: Store,
+    pub settings: Settings,
+    pub outage: Outage,
+    clock: Arc<dyn Clock>,
+    rng: Mutex<fastrand::Rng>,
+    numbers: AtomicU64,
+}
+
+impl Instance {
+    pub fn new(store: Store, clock: Arc<dyn Clock>, settings: Settings) -> Self {
+        // fastrand seeds itself from the time, which environments that start together can share.
+        let seed = settings
+            .seed
+            .or_else(|| getrandom::u64().ok())
+            .unwrap_or_else(|| fastrand::u64(..));
+        let rng = Mutex::new(fastrand::Rng::with_seed(seed));
+        Self {
+            store,
+            settings,
+            outage: Outage::default(),
+            clock,
+            rng,
+            numbers: AtomicU64::new(0),
+        }
+    }
+
+    pub fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    /// Higher than any before, so it orders events even while the clock stands still.
+    pub fn next_number(&self) -> u64 {
+        self.numbers.fetch_add(1, Relaxed)
+    }
+
+    /// Unique, but no secret.
+    pub fn random_id(&self) -> [u8; 16] {
+        // The generator has only 64 bits of state, so two instances can pass through the same numbers, but not at once.
+        (u128::from(self.random(u64::MAX)) << 64 | self.now().millis() as u128).to_be_bytes()
+    }
+
+    /// A number below `bound`.
+    pub fn random(&self, bound: u64) -> u64 {
+        lock(&self.rng).u64(..bound.max(1))
+    }
+}

@@ -1,0 +1,445 @@
+//! Acquire: charges every bucket that a call reaches, or none.
+//!
+//! The charges are written in one of two ways. Directly, they go in parallel, and if one fails the others are returned.
+//! In a transaction they go together with a marker, which costs several times as much, but applies exactly once.
+
+use std::sync::Arc;
+
+use futures_util::future::{join_all, try_join_all};
+use weir_rules::{Decision, Id, Invalid, Namespace, Policy, Request, State, Time};
+use weir_store::{Read, SigningKeys};
+
+use super::charges::{self, BucketCharge, Charges};
+use super::refusal;
+use super::replay::{Admission, replay};
+use super::transaction::{Commit, MAX_WRITES, Transaction};
+use crate::bucket::{Debited, Env, Sent, debit, refund, scaling, shared_write};
+use crate::context::Context;
+use crate::error::Error;
+use crate::lease::{self, DEFAULT_LEASE_TTL, Lease, LeasedBucket, MAX_LEASE_TTL};
+use crate::resolve::bucket_id;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AcquireOptions<'a> {
+    /// How long the lease can be settled for: an hour unless given, and 7 days at most.
+    pub lease_ttl_s: Option<u64>,
+    /// A repeat with the same key gets the first answer again, and is not charged.
+    pub idempotency_key: Option<&'a [u8]>,
+}
+
+impl AcquireOptions<'_> {
+    /// In milliseconds.
+    pub fn lease_ttl(&self) -> Result<i64, Invalid> {
+        let most = (MAX_LEASE_TTL / Time::SECOND) as u64;
+        match self.lease_ttl_s {
+            None => Ok(DEFAULT_LEASE_TTL),
+            Some(seconds) if (1..=most).contains(&seconds) => Ok(seconds as i64 * Time::SECOND),
+            Some(seconds) => Err(Invalid(format!(
+                "lease_ttl_s: must be from 1 to {most} (7 days), not {seconds}"
+            ))),
+        }
+    }
+}
+
+/// What came of one round's debit of each bucket. `None` is a bucket that was short.
+type Round = Vec<Result<Option<Debited>, Error>>;
+
+/// One acquire, once its requests are resolved.
+struct Acquire<'a> {
+    cx: &'a Context,
+    namespace: &'a Namespace,
+    charges: Charges,
+    /// `None` if the charges are written directly.
+    transaction: Option<Transaction>,
+    /// The lease without its buckets, and the keys to sign it with. An end user gets none.
+    lease: Option<(Lease, Arc<SigningKeys>)>,
+}
+
+pub(crate) async fn acquire(
+    env: &Env,
+    namespace: &Namespace,
+    requests: &[Request],
+    options: AcquireOptions<'_>,
+) -> Result<Decision, Error> {
+    let cx = &*env.cx;
+    let ttl = options.lease_ttl()?;
+    let mut transaction = None;
+    if let Some(first) = requests.first() {
+        env.warm_up(&bucket_id(namespace, &first.entity, &first.resource))
+            .await?;
+        let keyed = |key| {
+            Transaction::keyed(
+                cx,
+                namespace,
+                "acquire",
+                &first.entity,
+                Some(key),
+                &(requests, ttl),
+            )
+        };
+        transaction = options.idempotency_key.map(keyed);
+    }
+    // A repeat is answered as the first was, whatever has become of the policy since.
+    if let Some(transaction) = &transaction
+        && let Some(earlier) = transaction.earlier(cx).await?
+    {
+        return replay(cx, namespace, transaction, &earlier).await;
+    }
+    let mut charges = Charges::open(env, charges::resolve(env, namespace, requests).await?)?;
+    // A flood of refusals has no need to keep the signing key fresh.
+    if transaction.is_none()
+        && let Some(refusal) = refusal::find(cx, &mut charges).await?
+    {
+        return Ok(refusal);
+    }
+    let keys = lease::keys_to_sign(cx, &env.catalog, namespace).await?;
+    let lease = Lease {
+        id: cx.instance.random_id(),
+        expires_at: (cx.now + ttl).millis(),
+        requests: requests
+            .iter()
+            .map(|request| request.consume.clone())
+            .collect(),
+        buckets: vec![],
+    };
+    Box::pin(
+        Acquire {
+            cx,
+            namespace,
+            charges,
+            transaction,
+            lease: Some((lease, keys)),
+        }
+        .run(),
+    )
+    .await
+}
+
+/// Charges one request for an end user, who may reach public resources only.
+pub(crate) async fn acquire_public(
+    env: &Env,
+    namespace: &Namespace,
+    request: &Request,
+) -> Result<Decision, Error> {
+    let cx = &*env.cx;
+    require_public(
+        &env.catalog
+            .policy(cx, namespace, Read::Eventual)
+            .await?
+            .value
+            .policy,
+        &request.resource,
+    )?;
+    let mut charges = Charges::open(
+        env,
+        charges::resolve(env, namespace, std::slice::from_ref(request)).await?,
+    )?;
+    if let Some(refusal) = refusal::find(cx, &mut charges).await? {
+        return Ok(refusal);
+    }
+    Box::pin(
+        Acquire {
+            cx,
+            namespace,
+            charges,
+            transaction: None,
+            lease: None,
+        }
+        .run(),
+    )
+    .await
+}
+
+pub(crate) fn require_public(policy: &Policy, resource: &Id) -> Result<(), Error> {
+    if policy.is_public(resource) {
+        Ok(())
+    } else {
+        Err(Error::NotPublic(resource.clone()))
+    }
+}
+
+impl Acquire<'_> {
+    /// The charge loop. Each round refuses, or debits every bucket, or undoes what it did and goes round again.
+    async fn run(mut self) -> Result<Decision, Error> {
+        self.choose_how_to_write();
+        self.read_first().await?;
+        let mut times_outrun = 0;
+        loop {
+            if let Some(refusal) = refusal::find(self.cx, &mut self.charges).await? {
+                return self.refuse(refusal).await;
+            }
+            if times_outrun >= 2 {
+                self.cx
+                    .pause(Error::Overloaded(
+                        "other callers kept taking the tokens first".into(),
+                    ))
+                    .await?;
+            }
+            let round = self.debit_each().await;
+            let all: Option<Vec<&Debited>> = round
+                .iter()
+                .map(|debited| debited.as_ref().ok()?.as_ref())
+                .collect();
+            let Some(all) = all else {
+                self.give_back(&round).await;
+                worst_fault(round)?;
+                times_outrun += 1;
+                continue;
+            };
+            let admission = self.admission(&all);
+            let commit = self.commit(&all, &admission).await;
+            if !matches!(commit, Ok(Commit::Applied)) {
+                self.give_back(&round).await;
+            }
+            match (commit?, &self.transaction) {
+                (Commit::Failed(faults), _) => self.recover(&all, faults).await?,
+                (Commit::Repeated(earlier), Some(ours)) => {
+                    return replay(self.cx, self.namespace, ours, &earlier).await;
+                }
+                _ => return self.admit(admission).await,
+            }
+        }
+    }
+
+    /// Under throttling a return can fail as easily as a charge, and a transaction needs none.
+    fn choose_how_to_write(&mut self) {
+        if let [first, _, ..] = &self.charges.list[..]
+            && self.transaction.is_none()
+            && self.charges.list.iter().any(BucketCharge::is_throttled)
+        {
+            let entity = &first.charge.id.entity;
+            self.transaction = Some(Transaction::keyed(
+                self.cx,
+                self.namespace,
+                "acquire",
+                entity,
+                None,
+                &(),
+            ));
+        }
+    }
+
+    /// Reads the buckets that are not to be written unseen.
+    async fn read_first(&self) -> Result<(), Error> {
+        let all = &self.charges.list;
+        let to_read = if self.transaction.is_some() {
+            // A transaction returns no items, so the answer's figures come from a read.
+            Vec::from_iter(all)
+        } else if all
+            .iter()
+            .any(|charge| needs_a_look(charge, all.len() == 1))
+            && all.iter().all(BucketCharge::fits)
+        {
+            // Reading every shard of a busy parent for each child that is new here would cost far more than it saves.
+            let has_session = all.iter().any(|charge| charge.bucket.limits.has_session());
+            let worth_it = |charge: &&BucketCharge| {
+                has_session || needs_a_look(charge, false) || scaling::is_quiet(&charge.bucket)
+            };
+            all.iter().filter(worth_it).collect()
+        } else {
+            vec![]
+        };
+        try_join_all(to_read.into_iter().map(|charge| charge.bucket.refresh()))
+            .await
+            .map(drop)
+    }
+
+    /// Debits every bucket in parallel. For a transaction, the writes are only planned.
+    async fn debit_each(&mut self) -> Round {
+        // Only a charge that is split over too many shards for the transaction takes some of its parts beforehand.
+        let room = self
+            .transaction
+            .as_ref()
+            .map(|_| MAX_WRITES / self.charges.list.len());
+        join_all(self.charges.list.iter_mut().map(
+            |BucketCharge {
+                 charge,
+                 bucket,
+                 retries,
+             }| async move {
+                match room {
+                    None => {
+                        shared_write::apply(bucket, charge.amounts_to_debit(), &charge.counts).await
+                    }
+                    Some(room) => {
+                        debit::stage(
+                            bucket,
+                            charge.amounts_to_debit(),
+                            &charge.counts,
+                            retries,
+                            room,
+                        )
+                        .await
+                    }
+                }
+            },
+        ))
+        .await
+    }
+
+    /// Sends the writes that are pending, if there is a transaction, with the answer that its repeats are to get.
+    async fn commit(&mut self, all: &[&Debited], admission: &Admission) -> Result<Commit, Error> {
+        let Some(transaction) = &mut self.transaction else {
+            return Ok(Commit::Applied);
+        };
+        transaction.marker.reply = admission.to_stored();
+        let mut pending = vec![];
+        for (charge, debited) in self.charges.list.iter().zip(all) {
+            pending.extend(
+                debited
+                    .pending
+                    .iter()
+                    .map(|planned| (&charge.bucket, planned)),
+            );
+        }
+        Box::pin(transaction.commit(self.cx, &pending)).await
+    }
+
+    /// Gets each bucket whose write failed the transaction ready for another try.
+    async fn recover(&mut self, all: &[&Debited], faults: Vec<Option<Sent>>) -> Result<(), Error> {
+        let mut faults = faults.into_iter();
+        let mut recoveries = vec![];
+        for (
+            BucketCharge {
+                charge,
+                bucket,
+                retries,
+            },
+            debited,
+        ) in self.charges.list.iter_mut().zip(all)
+        {
+            let own = Vec::from_iter(
+                debited
+                    .pending
+                    .iter()
+                    .filter_map(|planned| Some((planned, faults.next()??))),
+            );
+            if let Some((planned, sent)) = own.into_iter().next() {
+                recoveries.push(retries.recover_charge(
+                    bucket,
+                    sent,
+                    planned,
+                    charge.amounts_to_debit(),
+                ));
+            }
+        }
+        try_join_all(recoveries).await.map(drop)
+    }
+
+    /// Returns whatever a round has applied, unless a transaction that needs it may yet apply.
+    async fn give_back(&self, round: &Round) {
+        if self
+            .transaction
+            .as_ref()
+            .is_some_and(|transaction| transaction.uncertain)
+        {
+            return;
+        }
+        join_all(
+            self.charges
+                .list
+                .iter()
+                .zip(round)
+                .map(|(charge, debited)| async move {
+                    if let Ok(Some(debited)) = debited {
+                        let counted = debited.pending.is_empty().then_some(&charge.charge.counts);
+                        refund::give_back(&charge.bucket, &debited.applied, counted).await;
+                    }
+                }),
+        )
+        .await;
+    }
+
+    fn admission(&self, all: &[&Debited]) -> Admission {
+        let debits = || self.charges.list.iter().zip(all);
+        let mut decision = Decision {
+            allowed: true,
+            checked_at: self.cx.now,
+            policy_revision: self.charges.policy_revision,
+            limits: debits()
+                .flat_map(|(charge, debited)| charge.statuses_after(debited))
+                .collect(),
+            ..Decision::default()
+        };
+        let Some((lease, keys)) = &self.lease else {
+            return Admission {
+                decision,
+                lease_id: [0; 16],
+            };
+        };
+        let buckets = debits()
+            .filter_map(|(charge, debited)| leased(charge, debited))
+            .collect();
+        decision.lease = Lease {
+            buckets,
+            ..lease.clone()
+        }
+        .sign(self.namespace, keys);
+        decision.lease_expires_at = Some(Time::from_millis(lease.expires_at));
+        Admission {
+            decision,
+            lease_id: lease.id,
+        }
+    }
+
+    async fn admit(&self, planned: Admission) -> Result<Decision, Error> {
+        let Some(uncertain) = self
+            .transaction
+            .as_ref()
+            .filter(|transaction| transaction.uncertain)
+        else {
+            return Ok(planned.decision);
+        };
+        // The attempt that applied may be an earlier one, with another shard in its lease.
+        let stored = uncertain
+            .earlier(self.cx)
+            .await?
+            .and_then(|marker| Admission::from_stored(&marker.reply).ok());
+        Ok(stored.unwrap_or(planned).decision)
+    }
+
+    async fn refuse(&self, refusal: Decision) -> Result<Decision, Error> {
+        // What ran short may have been taken by this very request, sent twice at once.
+        if let Some(transaction) = &self.transaction
+            && let Some(earlier) = transaction.earlier(self.cx).await?
+        {
+            return replay(self.cx, self.namespace, transaction, &earlier).await;
+        }
+        Ok(refusal)
+    }
+}
+
+/// Whether to read before writing directly. A lone, unsharded bucket's one write decides everything. Any other charge
+/// may have to be given back, and that cannot close a session again.
+fn needs_a_look(BucketCharge { bucket, .. }: &BucketCharge, alone: bool) -> bool {
+    let limits = &bucket.limits;
+    let view = bucket.view.lock();
+    let opens =
+        |state: &State| state.has_closed_session() || !state.is_current(limits, bucket.cx().now);
+    let one_write = alone && limits.shards() == 1 && view.shard_count() == 1;
+    !one_write
+        && (view.root_seen.is_none() || limits.has_session() && view.state(None).is_none_or(opens))
+}
+
+/// The error that a round ends in, if any. An outage can end in an unchecked admission, so a limit's "no" outranks it,
+/// and so does overload.
+fn worst_fault(round: Round) -> Result<(), Error> {
+    if round.iter().any(|debited| matches!(debited, Ok(None))) {
+        return Ok(());
+    }
+    let faults = round.into_iter().filter_map(Result::err);
+    faults
+        .min_by_key(|error| matches!(error, Error::Unavailable(_)))
+        .map_or(Ok(()), Err)
+}
+
+fn leased(BucketCharge { charge, .. }: &BucketCharge, debited: &Debited) -> Option<LeasedBucket> {
+    let last = debited.last()?;
+    Some(LeasedBucket {
+        entity: charge.id.entity.clone(),
+        resource: charge.id.resource.clone(),
+        paths: charge.paths.clone(),
+        charged_in: (!charge.bypassed).then_some(last.state.terms.generation),
+        shard: last.shard,
+    })
+}

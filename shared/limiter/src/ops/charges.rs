@@ -1,0 +1,160 @@
+//! A call's charges, each with the bucket that it is on.
+
+use futures_util::future::try_join_all;
+use weir_rules::{Amounts, LimitStatus, Namespace, Outlook, Request};
+use weir_store::Read;
+
+use crate::bucket::retry::Retries;
+use crate::bucket::{Bucket, Debited, Env, PlannedWrite, scaling};
+use crate::error::Error;
+use crate::resolve::{self, Charge, Resolution};
+
+/// Reads the rules of the requests' entities, and resolves the requests by them.
+pub(crate) async fn resolve(
+    env: &Env,
+    namespace: &Namespace,
+    requests: &[Request],
+) -> Result<Resolution, Error> {
+    resolve::check_count(requests)?;
+    let mut read = Read::Eventual;
+    loop {
+        let chain = |request: &Request| {
+            let id = resolve::bucket_id(namespace, &request.entity, &request.resource);
+            async move { env.chain(&id, read).await }
+        };
+        let chains = try_join_all(requests.iter().map(chain)).await?;
+        let mut reached = resolve::reach(namespace, requests, &chains);
+        for bucket in reached
+            .iter_mut()
+            .filter(|bucket| bucket.charged && bucket.chain.is_in_doubt(bucket.depth))
+        {
+            let given = bucket.rules.limits.clone();
+            bucket.rules.limits =
+                Box::pin(env.limits_in_force(bucket.chain, bucket.depth, &bucket.id, given))
+                    .await?;
+        }
+        let resolution = resolve::sum(namespace, requests, &chains, reached, env.cx.now)?;
+        let unverified =
+            read == Read::Eventual && chains.iter().any(|chain| chain.verified_at.is_none());
+        match resolution.mistake {
+            None => return Ok(resolution),
+            // The limit or the unit may have moved between the policy and a record.
+            Some(Error::NoPolicy { .. } | Error::UnknownUnit(_)) if unverified => {
+                read = Read::Consistent
+            }
+            Some(mistake) => return Err(mistake),
+        }
+    }
+}
+
+/// The charges of a call that is to be admitted or refused.
+pub(crate) struct Charges {
+    pub list: Vec<BucketCharge>,
+    pub policy_revision: u64,
+}
+
+impl Charges {
+    /// Fails if the call is forbidden.
+    pub fn open(env: &Env, resolution: Resolution) -> Result<Self, Error> {
+        if let Some(forbidden) = resolution.forbidden {
+            return Err(forbidden);
+        }
+        let list = resolution
+            .charges
+            .into_iter()
+            .map(|charge| BucketCharge::new(env, charge))
+            .collect();
+        Ok(Self {
+            list,
+            policy_revision: resolution.policy_revision,
+        })
+    }
+}
+
+pub(crate) struct BucketCharge {
+    pub charge: Charge,
+    pub bucket: Bucket,
+    pub retries: Retries,
+}
+
+impl BucketCharge {
+    pub fn new(env: &Env, charge: Charge) -> Self {
+        let bucket = Bucket::new(
+            env,
+            charge.id.clone(),
+            charge.limits.clone(),
+            charge.verified_at,
+        );
+        Self {
+            charge,
+            bucket,
+            retries: Retries::default(),
+        }
+    }
+
+    /// Whether it fits, by the view.
+    pub fn fits(&self) -> bool {
+        self.charge
+            .amounts_to_debit()
+            .is_none_or(|amounts| self.bucket.outlook().fits(amounts))
+    }
+
+    pub fn is_throttled(&self) -> bool {
+        self.bucket
+            .view
+            .lock()
+            .traffic
+            .is_throttled(self.bucket.cx().now)
+    }
+
+    /// Each limit's figures. `charged` says that the outlook has this charge in it.
+    pub fn statuses(&self, outlook: &Outlook, charged: bool) -> Vec<LimitStatus> {
+        let id = &self.charge.id;
+        let now = self.bucket.cx().now;
+        if let Some(amounts) = self.charge.amounts_to_debit() {
+            return outlook.statuses(id, amounts, charged, now);
+        }
+        let unasked = outlook.statuses(id, &Amounts::new(), true, now).into_iter();
+        unasked
+            .map(|status| LimitStatus {
+                exceeded: false,
+                bypassed: true,
+                ..status
+            })
+            .collect()
+    }
+
+    /// Each limit's figures once all of a debit's writes have applied.
+    pub fn statuses_after(&self, debited: &Debited) -> Vec<LimitStatus> {
+        let bucket = &self.bucket;
+        let states = match &debited.after {
+            // On a crowded bucket, one shard's figures stand as an estimate of the whole.
+            Some(after)
+                if after.terms.shards == 1
+                    || debited.applied.len() == 1 && scaling::is_crowded(bucket) =>
+            {
+                vec![after.clone()]
+            }
+            Some(_) => return self.statuses(&bucket.outlook(), true),
+            None => {
+                let view = bucket.view.lock();
+                let planned = |shard| {
+                    debited
+                        .pending
+                        .iter()
+                        .find(|planned| planned.shard() == shard)
+                };
+                let state = |shard| {
+                    planned(shard)
+                        .map(PlannedWrite::outcome)
+                        .or_else(|| view.state(shard).cloned())
+                };
+                view.items().filter_map(state).collect()
+            }
+        };
+        self.statuses(
+            &Outlook::new(&bucket.limits, states, None, bucket.cx().now),
+            true,
+        )
+    }
+}

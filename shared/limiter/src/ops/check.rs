@@ -1,0 +1,24 @@
+//! Check: what an acquire would answer now. It reads every bucket afresh, and writes nothing.
+
+use futures_util::future::try_join_all;
+use weir_rules::{Decision, Namespace, Request};
+use weir_store::Read;
+
+use super::charges::{self, Charges};
+use super::refusal;
+use crate::bucket::Env;
+use crate::error::Error;
+
+pub(crate) async fn check(
+    env: &Env,
+    namespace: &Namespace,
+    requests: &[Request],
+) -> Result<Decision, Error> {
+    let mut charges = Charges::open(env, charges::resolve(env, namespace, requests).await?)?;
+    try_join_all(charges.list.iter_mut().map(|charge| async {
+        charge.bucket.read_whole(Read::Consistent).await?;
+        charge.bucket.confirm_limits().await
+    }))
+    .await?;
+    refusal::judge(&env.cx, &charges)
+}
