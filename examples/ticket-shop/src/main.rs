@@ -14,7 +14,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use axum::{Router, extract::ConnectInfo, routing::post};
 use http::{StatusCode, header::AUTHORIZATION, request::Parts};
 use lambda_http::request::RequestContext;
-use weir::{Limiter, RateLimitLayer, Request};
+use weir::{Clock, Limiter, RateLimitLayer, Request, SystemClock};
 
 /// Stands in for the shop's own sign-in.
 fn account(request: &Parts) -> Option<&'static str> {
@@ -60,13 +60,9 @@ fn shop(limiter: Limiter) -> Router {
     )
 }
 
-async fn embedded() -> Result<Limiter, lambda_http::Error> {
-    let engine = weir_local::Engine::memory();
-    engine.store().await?;
-    Ok(Limiter::new(
-        &engine.endpoint().client(),
-        weir_local::TABLE,
-    )?)
+/// A table in memory, with the limit that a new stack has.
+async fn embedded(clock: impl Clock) -> Result<Limiter, weir::Error> {
+    weir::testing::limiter("limits: { default: { rate: 0.5/s, capacity: 10 } }", clock).await
 }
 
 #[tokio::main]
@@ -75,7 +71,7 @@ async fn main() -> Result<(), lambda_http::Error> {
     let shop = shop(if is_set("WEIR_TABLE") {
         Limiter::from_env().await?
     } else {
-        embedded().await?
+        embedded(SystemClock).await?
     });
     if is_set("AWS_LAMBDA_RUNTIME_API") {
         return lambda_http::run(shop).await;
@@ -95,12 +91,13 @@ async fn main() -> Result<(), lambda_http::Error> {
 #[cfg(test)]
 mod tests {
     use tower_service::Service;
+    use weir::testing::ManualClock;
 
     use super::*;
 
     #[tokio::test(start_paused = true)]
     async fn an_account_has_its_own_allowance_and_others_share_their_addresses() {
-        let mut shop = shop(embedded().await.unwrap());
+        let mut shop = shop(embedded(ManualClock::default()).await.unwrap());
         let mut reserve = async |address: &str, token: &str| {
             let peer = ConnectInfo(SocketAddr::new(address.parse().unwrap(), 1));
             let request = http::Request::post("/reservations")
@@ -111,7 +108,6 @@ mod tests {
                 .unwrap()
         };
         let mut admitted = 0;
-        // The library goes by the system's clock, so a slow machine can refill a little meanwhile.
         while reserve(&format!("2001:db8::{admitted}"), "Bearer guess")
             .await
             .status()
@@ -120,7 +116,7 @@ mod tests {
             admitted += 1;
             assert!(admitted < 100);
         }
-        assert!(admitted >= 10);
+        assert_eq!(admitted, 10);
         for (address, token) in [("2001:db8::1", "Bearer demo-token"), ("192.0.2.1", "")] {
             assert_eq!(
                 reserve(address, token).await.headers()["x-ratelimit-remaining"],

@@ -115,7 +115,7 @@ impl Context {
                 "DynamoDB is answering, but the work outlasted the deadline of {deadline:?}"
             ))
         } else {
-            Error::Unavailable(format!("DynamoDB did not answer within {deadline:?}"))
+            Error::Unavailable(format!("DynamoDB did not answer within {deadline:?}").into())
         }
     }
 

@@ -1,5 +1,5 @@
 use weir_rules::{Id, Invalid, LimitStatus, Name, Namespace, Time};
-use weir_store::StoreError;
+use weir_store::{Cause, StoreError};
 
 /// Why there is no decision. "Not yet" is a decision, never an error.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -36,11 +36,11 @@ pub enum Error {
     #[error("{0}")]
     Overloaded(String),
     /// The table fails or does not answer.
-    #[error("{0}")]
-    Unavailable(String),
+    #[error(transparent)]
+    Unavailable(Cause),
     /// Missing permissions or table, or stored data that cannot be used.
-    #[error("{0}")]
-    Internal(String),
+    #[error(transparent)]
+    Internal(Cause),
 }
 
 impl Error {
@@ -74,10 +74,8 @@ impl From<StoreError> for Error {
             StoreError::Throttled { .. }
             | StoreError::ThrottledInTransaction
             | StoreError::Conflict => Self::Overloaded(error.to_string()),
-            StoreError::Unreachable(_) | StoreError::Unknown(_) => {
-                Self::Unavailable(error.to_string())
-            }
-            StoreError::Rejected(_) | StoreError::Corrupt(_) => Self::Internal(error.to_string()),
+            StoreError::Unreachable(_) | StoreError::Unknown(_) => Self::Unavailable(error.into()),
+            StoreError::Rejected(_) | StoreError::Corrupt(_) => Self::Internal(error.into()),
         }
     }
 }

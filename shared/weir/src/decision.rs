@@ -1,6 +1,24 @@
 use std::time::{Duration, SystemTime};
 
 /// "Yes" or "not yet". "Never" is an [`Error`](crate::Error).
+///
+/// ```
+/// use weir::Request;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), weir::Error> {
+/// # let policy = "limits: { tpm: { unit: tokens, rate: 1000/min } }";
+/// # let limiter = weir::testing::limiter(policy, weir::testing::ManualClock::default()).await?;
+///
+/// let decision = limiter.acquire(&Request::new("ada", "chat").consume("tokens", 400)).await?;
+/// assert!(decision.is_allowed());
+///
+/// let limit = &decision.limits()[0];
+/// assert_eq!(limit.name, "tpm");
+/// assert_eq!(limit.capacity, 1000);
+/// assert_eq!(limit.remaining, 600);
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "a refusal is a decision too"]
 pub struct Decision(pub(crate) weir_rules::Decision);

@@ -14,6 +14,33 @@ type Describe = dyn Fn(&Parts) -> Option<Request> + Send + Sync;
 /// A request that is admitted goes on with its [`Decision`](crate::Decision) in its extensions, and its response
 /// gains the rate limit headers. Any other gets the HTTP API's own answer, such as 429 with `Retry-After`, less
 /// whatever would tell of another entity.
+///
+/// ```
+/// use axum::{Router, routing::get};
+/// use weir::{RateLimitLayer, Request};
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), weir::Error> {
+/// # let policy = "limits: { rpm: { rate: 1/min } }";
+/// # let limiter = weir::testing::limiter(policy, weir::testing::ManualClock::default()).await?;
+///
+/// /// What your sign-in layer, further out, has put on the request.
+/// #[derive(Clone)]
+/// struct Account(String);
+///
+/// let limit = RateLimitLayer::new(limiter, |request| {
+///     let account = request.extensions.get::<Account>();
+///     Some(Request::new(account.map_or("anonymous", |account| &account.0), "search"))
+/// });
+/// let app = Router::new().route("/search", get("Found.")).layer(limit);
+/// # let mut app: Router = app;
+/// # for status in [200, 429] {
+/// #     let request = http::Request::get("/search").body(String::new()).unwrap();
+/// #     let response = tower_service::Service::call(&mut app, request).await.unwrap();
+/// #     assert_eq!(response.status(), status);
+/// # }
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct RateLimitLayer {
     limiter: Limiter,

@@ -18,18 +18,30 @@
 //!
 //! [`RateLimitLayer`] does the same for every request to a `tower` service.
 //!
+//! - [`Limiter::builder`] takes your own SDK client, [`Settings`] and [`Clock`].
+//! - A refusal is a [`Decision`]. An [`Error`] means that there is none, and has a [kind](ErrorKind) to match on.
+//! - Each call to DynamoDB runs in a `tracing` span named `dynamodb`, at level `INFO`, with the target `weir_store`.
+//!   It names the operation, and nothing of the request.
+//! - The feature `testing` adds `weir::testing`: a limiter on a table in memory, with a clock to move.
+//!
 //! This crate is Weir's only public Rust API. The `weir-*` crates under it can change in any release.
 
 #![deny(missing_docs)]
 
+mod clock;
 mod decision;
 mod error;
 mod layer;
 mod limiter;
 mod request;
+mod settings;
+#[cfg(feature = "testing")]
+pub mod testing;
 
+pub use clock::{Clock, SystemClock};
 pub use decision::{Decision, Limit};
-pub use error::Error;
+pub use error::{Error, ErrorKind};
 pub use layer::{RateLimit, RateLimitLayer};
-pub use limiter::Limiter;
+pub use limiter::{Limiter, LimiterBuilder};
 pub use request::Request;
+pub use settings::{OnUnavailable, Settings};

@@ -1,14 +1,18 @@
 use std::{fmt, sync::Arc};
 
-use weir_limiter::{Settings, SystemClock};
 use weir_rules::Namespace;
 use weir_store::Store;
 
-use crate::{Decision, Error, Request, request::amounts};
+use crate::clock::ClockAdapter;
+use crate::request::amounts;
+use crate::{Clock, Decision, Error, Request, Settings, SystemClock};
 
 /// A limiter on one namespace. Make one and clone it: clones share their caches, and their writes to a bucket.
 ///
-/// It reads the `WEIR_*` variables that the stack's functions do, for the deadline and the deployment's defaults.
+/// [`Limiter::from_env`] and [`Limiter::new`] take [their settings](Settings::from_env) from the environment, as the
+/// stack's functions do. [`Limiter::builder`] takes everything from you.
+///
+/// Its calls need a `tokio` runtime. Dropping one is safe: a change that has begun runs to its end.
 #[derive(Clone)]
 pub struct Limiter {
     inner: Arc<weir_limiter::Limiter>,
@@ -20,24 +24,41 @@ impl Limiter {
     ///
     /// It spends one read and at most 2 s on connecting, so call it at start-up. A table that is down is no error here.
     pub async fn from_env() -> Result<Self, Error> {
-        Self::on(Store::from_env().await.map_err(Error::new)?)
+        let store = Store::from_env().await.map_err(Error::new)?;
+        LimiterBuilder::on(store)
+            .settings(Settings::from_env()?)
+            .build()
     }
 
     /// Namespace `default` in `table`, reached as `client` is configured, but never with its retries.
     pub fn new(client: &aws_sdk_dynamodb::Client, table: &str) -> Result<Self, Error> {
-        Self::on(Store::new(client.config().to_builder(), table))
+        Self::builder(client, table)
+            .settings(Settings::from_env()?)
+            .build()
     }
 
-    fn on(store: Store) -> Result<Self, Error> {
-        let inner = weir_limiter::Limiter::new(
-            store,
-            Arc::new(SystemClock),
-            Settings::from_env().map_err(Error::new)?,
-        );
-        Ok(Self {
-            inner: Arc::new(inner),
+    /// As [`Limiter::new`], with your own settings and clock. It reads no environment variable.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use weir::{Limiter, Settings};
+    /// # let client = weir_local::Engine::memory().endpoint().client();
+    ///
+    /// let limiter = Limiter::builder(&client, "weir-table")
+    ///     .settings(Settings::default().deadline(Duration::from_millis(250)))
+    ///     .build()?
+    ///     .namespace("shop")?;
+    /// # Ok::<_, weir::Error>(())
+    /// ```
+    pub fn builder(client: &aws_sdk_dynamodb::Client, table: &str) -> LimiterBuilder {
+        LimiterBuilder::on(Store::new(client.config().to_builder(), table))
+    }
+
+    pub(crate) fn around(inner: Arc<weir_limiter::Limiter>) -> Self {
+        Self {
+            inner,
             namespace: Namespace::default(),
-        })
+        }
     }
 
     /// The same limiter on another namespace.
@@ -49,25 +70,31 @@ impl Limiter {
     }
 
     /// Charges the request if it fits. Once begun it runs to its end on the `tokio` runtime, even if it is dropped.
+    ///
+    /// ```
+    /// use weir::Request;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), weir::Error> {
+    /// # let policy = "limits: { rpm: { rate: 1/min } }";
+    /// # let limiter = weir::testing::limiter(policy, weir::testing::ManualClock::default()).await?;
+    ///
+    /// // The policy allows one request a minute.
+    /// let request = Request::new("ada", "chat");
+    /// assert!(limiter.acquire(&request).await?.is_allowed());
+    ///
+    /// let refusal = limiter.acquire(&request).await?;
+    /// assert!(!refusal.is_allowed());
+    /// assert_eq!(refusal.retry_after().as_secs(), 60);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn acquire(&self, request: &Request) -> Result<Decision, Error> {
         let requests = request.checked().map_err(Error::new)?;
-        let request = request.clone();
-        let Self { inner, namespace } = self.clone();
-        // A server drops the call of a client that hangs up, and other clients' requests may be sharing its write.
-        let task = tokio::spawn(async move {
-            inner
-                .acquire_with(&namespace, &requests, request.options())
-                .await
-        });
-        let decided = task
+        self.inner
+            .acquire_with(&self.namespace, &requests, request.options())
             .await
-            .unwrap_or_else(|ended| match ended.try_into_panic() {
-                Ok(panic) => std::panic::resume_unwind(panic),
-                Err(_) => Err(weir_limiter::Error::Unavailable(
-                    "the runtime is shutting down".into(),
-                )),
-            });
-        decided.map(Decision).map_err(Error)
+            .map(Decision)
+            .map_err(Error)
     }
 
     /// What [`Limiter::acquire`] would answer now. It writes nothing.
@@ -92,6 +119,24 @@ impl Limiter {
     }
 
     /// Corrects a lease to its true totals, by unit. A unit that is left out stays as acquired. It is safe to repeat.
+    ///
+    /// ```
+    /// use weir::Request;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), weir::Error> {
+    /// # let policy = "limits: { tpm: { unit: tokens, rate: 1000/min } }";
+    /// # let limiter = weir::testing::limiter(policy, weir::testing::ManualClock::default()).await?;
+    ///
+    /// // Of 1,000 tokens, 500 are charged on an estimate. The work turns out to take 730.
+    /// let decision = limiter.acquire(&Request::new("ada", "chat").consume("tokens", 500)).await?;
+    /// if let Some(lease) = decision.lease() {
+    ///     limiter.settle(lease, &[("tokens", 730)]).await?;
+    /// }
+    /// let now = limiter.check(&Request::new("ada", "chat")).await?;
+    /// assert_eq!(now.limits()[0].remaining, 270);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn settle(&self, lease: &str, consumed: &[(&str, u64)]) -> Result<(), Error> {
         self.settle_each(lease, &[consumed]).await
     }
@@ -109,7 +154,7 @@ impl Limiter {
             .map_err(Error)
     }
 
-    /// Settles everything at 0.
+    /// Settles everything at 0, for work that was not done. It is safe to repeat.
     pub async fn release(&self, lease: &str) -> Result<(), Error> {
         self.inner
             .release(&self.namespace, lease)
@@ -123,6 +168,53 @@ impl fmt::Debug for Limiter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Limiter")
             .field("namespace", &self.namespace)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Sets up a [`Limiter`]. It comes from [`Limiter::builder`].
+#[derive(Clone)]
+#[must_use = "call `build` for the limiter"]
+pub struct LimiterBuilder {
+    store: Store,
+    settings: Settings,
+    clock: Arc<dyn Clock>,
+}
+
+impl LimiterBuilder {
+    fn on(store: Store) -> Self {
+        Self {
+            store,
+            settings: Settings::default(),
+            clock: Arc::new(SystemClock),
+        }
+    }
+
+    /// Replaces the default [`Settings`].
+    pub fn settings(mut self, settings: Settings) -> Self {
+        self.settings = settings;
+        self
+    }
+
+    /// Replaces the [`SystemClock`].
+    pub fn clock(mut self, clock: impl Clock) -> Self {
+        self.clock = Arc::new(clock);
+        self
+    }
+
+    /// The limiter, on namespace `default`. It fails only on a bad setting, and does not call the table yet.
+    pub fn build(self) -> Result<Limiter, Error> {
+        let settings = self.settings.checked().map_err(Error::new)?;
+        let clock = Arc::new(ClockAdapter(self.clock));
+        let inner = weir_limiter::Limiter::new(self.store, clock, settings);
+        Ok(Limiter::around(Arc::new(inner)))
+    }
+}
+
+impl fmt::Debug for LimiterBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LimiterBuilder")
+            .field("settings", &self.settings)
             .finish_non_exhaustive()
     }
 }

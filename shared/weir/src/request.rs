@@ -2,6 +2,24 @@ use weir_limiter::AcquireOptions;
 use weir_rules::{Amounts, Invalid, MAX_AMOUNT, MAX_UNITS};
 
 /// What an entity wants to spend of a resource. Its ids and amounts are checked when it is used.
+///
+/// ```
+/// use weir::Request;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), weir::Error> {
+/// # let policy = "limits: { tpm: { unit: tokens, rate: 1000/min } }";
+/// # let limiter = weir::testing::limiter(policy, weir::testing::ManualClock::default()).await?;
+///
+/// // A key and its team both pay, or neither does. A repeat with the same key is not charged again.
+/// let request = Request::new("key-1", "chat")
+///     .consume("tokens", 500)
+///     .also(Request::new("team-a", "chat").consume("tokens", 500))
+///     .idempotency_key("order-17");
+/// assert!(!limiter.acquire(&request).await?.is_replayed());
+/// assert!(limiter.acquire(&request).await?.is_replayed());
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Request {
     entity: String,

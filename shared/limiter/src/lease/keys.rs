@@ -45,8 +45,9 @@ pub(crate) async fn open(
 /// `keys` behind a new one. An old key stays while a lease that it signed can be open, unless it is revoked.
 pub fn rotated(keys: &SigningKeys, now: Time, revoke: bool) -> Result<SigningKeys, Error> {
     let mut secret = [0; 32];
-    getrandom::fill(&mut secret)
-        .map_err(|cause| Error::Internal(format!("no randomness for a signing key: {cause}")))?;
+    getrandom::fill(&mut secret).map_err(|cause| {
+        Error::Internal(format!("no randomness for a signing key: {cause}").into())
+    })?;
     let mut next = vec![SigningKey {
         number: keys.newest() + 1,
         secret,

@@ -75,8 +75,10 @@ pub(crate) async fn replay(
     earlier: &Marker,
 ) -> Result<Decision, Error> {
     transaction.repeats(earlier)?;
-    let Admission { decision, lease_id } = Admission::from_stored(&earlier.reply)
-        .map_err(|cause| Error::Internal(format!("a stored answer is unreadable: {cause}")))?;
+    let Admission { decision, lease_id } =
+        Admission::from_stored(&earlier.reply).map_err(|cause| {
+            Error::Internal(format!("a stored answer is unreadable: {cause}").into())
+        })?;
     match read_marker(cx, &Lease::marker(&lease_id, namespace)).await? {
         Some(_) => Err(Error::AlreadySettled),
         None => Ok(Decision {

@@ -1,4 +1,4 @@
-//! The public API. The library goes by the system's clock, so these limits are too slow to refill during a test.
+//! Deciding, directly and through the layer. `Limiter::new` goes by the system's clock, so these limits are too slow to refill during a test.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 

@@ -1,0 +1,7 @@
+//! The public API, as a user's program meets it.
+
+mod builder;
+mod deciding;
+mod released;
+mod spans;
+mod testing;
