@@ -55,6 +55,10 @@ pub(crate) fn lane(id: &str, lanes: u32) -> u32 {
     (hash ^ (hash >> 16)) % lanes
 }
 
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 pub(crate) fn text(value: impl Display) -> AttributeValue {
     AttributeValue::S(value.to_string())
 }

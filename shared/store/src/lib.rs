@@ -19,10 +19,9 @@ mod retry;
 mod signing_keys;
 mod table;
 mod usage;
-mod write;
 
 pub use audit::{Audit, AuditEntry};
-pub use bucket::{BucketItem, BucketItemId, Counters};
+pub use bucket::{Action, BucketItem, BucketItemId, Counters, Guard, Write};
 pub use cause::Cause;
 pub use entity::{EntityItem, Premises};
 pub use error::StoreError;
@@ -34,4 +33,3 @@ pub use retry::retrying;
 pub use signing_keys::{SigningKey, SigningKeys};
 pub use table::{Committed, INDEX, Page, Paging, Read, Store, Written};
 pub use usage::{Delta, Hours, Listed, Seek, Series, Snapshot, UsageList, Used};
-pub use write::{Action, Guard, Write};

@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 use weir_rules::{Namespace, Time};
 
 use crate::expression::Update;
-use crate::item::{Attributes, Item, Key, expiry, number, text};
+use crate::item::{Attributes, Item, Key, expiry, hex, number, text};
 use crate::table::UpdateStatus;
 use crate::{Audit, BucketItem, Read, Store, StoreError, Write};
 
@@ -30,10 +30,6 @@ impl MarkerId {
 /// Tells one request from another that reuses its marker.
 pub fn digest(request: &impl serde::Serialize) -> String {
     hex(&Sha256::digest(serde_json::to_vec(request).unwrap_or_default())[..16])
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -92,17 +88,17 @@ impl Store {
         audit: Option<&Audit>,
         now: Time,
     ) -> Result<Marked, StoreError> {
-        let mut mark = Update::new(id.0.clone());
-        mark.require_absent_or("expires_at", "<=", number(now.millis()));
-        mark.set("digest", text(&marker.digest));
-        mark.set("writer", number(marker.writer));
-        mark.set("reply", text(&marker.reply));
-        mark.set("expires_at", number(marker.expires_at.millis()));
-        mark.set("ttl", expiry(marker.expires_at));
+        let mut marker_update = Update::new(id.0.clone());
+        marker_update.require_absent_or("expires_at", "<=", number(now.millis()));
+        marker_update.set("digest", text(&marker.digest));
+        marker_update.set("writer", number(marker.writer));
+        marker_update.set("reply", text(&marker.reply));
+        marker_update.set("expires_at", number(marker.expires_at.millis()));
+        marker_update.set("ttl", expiry(marker.expires_at));
         let updates = writes
             .iter()
             .map(|write| write.update())
-            .chain([mark])
+            .chain([marker_update])
             .chain(audit.into_iter().flat_map(Audit::updates))
             .collect();
         let mut statuses = match self.transact_each(updates).await {

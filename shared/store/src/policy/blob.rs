@@ -7,8 +7,7 @@ use sha2::{Digest, Sha256};
 use weir_rules::{Document, Namespace};
 
 use crate::expression::Update;
-use crate::item::{Attributes, Key, join, text};
-use crate::marker::hex;
+use crate::item::{Attributes, Key, hex, join, text};
 use crate::{Read, Store, StoreError, retrying};
 
 /// A policy this short costs a new instance no read of its own, and keeps the head within one read unit.

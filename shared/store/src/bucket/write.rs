@@ -2,7 +2,7 @@
 
 use weir_rules::{Closing, Counts, Generation, Move, State, Step, Time};
 
-use crate::bucket::{CONSUMED, INDIRECT, MARKS, RETURNED};
+use super::item::{CONSUMED, INDIRECT, MARKS, RETURNED};
 use crate::expression::Update;
 use crate::item::{expiry, json, number};
 use crate::{BucketItem, BucketItemId, Store, StoreError, Written};

@@ -11,10 +11,10 @@ use crate::{Read, Store, StoreError};
 /// The sort key of every bucket item, which is what the stream is filtered on.
 const SORT_KEY: &str = "bucket";
 
-pub(crate) const MARKS: [&str; MAX_LIMITS] = ["m0", "m1", "m2", "m3", "m4", "m5", "m6", "m7"];
-pub(crate) const CONSUMED: &str = "total_consumed:";
-pub(crate) const RETURNED: &str = "total_returned:";
-pub(crate) const INDIRECT: &str = "indirect:";
+pub(super) const MARKS: [&str; MAX_LIMITS] = ["m0", "m1", "m2", "m3", "m4", "m5", "m6", "m7"];
+pub(super) const CONSUMED: &str = "total_consumed:";
+pub(super) const RETURNED: &str = "total_returned:";
+pub(super) const INDIRECT: &str = "indirect:";
 
 /// One item of a bucket: its root, or a shard. Each has a partition of its own.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -52,7 +52,8 @@ impl BucketItemId {
         };
         let parse = || {
             let mut parts = path.splitn(4, SEPARATOR);
-            let (namespace, entity) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+            let namespace = parts.next()?.parse().ok()?;
+            let entity = parts.next()?.parse().ok()?;
             let bucket = BucketId {
                 namespace,
                 entity,
@@ -152,14 +153,11 @@ impl Store {
     /// Reads distinct items in one round trip.
     pub async fn buckets(
         &self,
-        places: &[BucketItemId],
+        ids: &[BucketItemId],
         read: Read,
     ) -> Result<Vec<Option<BucketItem>>, StoreError> {
         let items = self
-            .get_all(
-                &places.iter().map(BucketItemId::key).collect::<Vec<_>>(),
-                read,
-            )
+            .get_all(&ids.iter().map(BucketItemId::key).collect::<Vec<_>>(), read)
             .await?;
         items
             .iter()
