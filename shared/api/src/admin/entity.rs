@@ -16,6 +16,8 @@ pub struct EntityQuery {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EditEntityReply {
     pub id: Id,
+    // The first release gives none.
+    #[serde(default)]
     pub change_count: usize,
     pub changes: Vec<Change>,
 }

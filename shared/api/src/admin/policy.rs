@@ -31,7 +31,16 @@ pub struct PutPolicyReply {
     pub revision: u64,
     pub dry_run: bool,
     /// Counts every change, listed or not.
+    // The first release gives none.
+    #[serde(default)]
     pub change_count: usize,
     /// The first changes, as many as keep the reply within 4 MiB.
     pub changes: Vec<Change>,
+}
+
+impl PutPolicyReply {
+    /// How many changes there are. A server that gives no `change_count` lists them all.
+    pub fn count(&self) -> usize {
+        self.change_count.max(self.changes.len())
+    }
 }
