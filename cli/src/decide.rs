@@ -1,16 +1,15 @@
 //! `weir acquire`, `check`, `settle`, `release` and `record`.
 
-mod answer;
+mod text;
 
-use std::io::{stderr, stdout};
 use std::process::ExitCode;
 
-use http::Method;
-use serde_json::json;
+use weir_api::{AcquireBody, ReleaseBody, Route, SettleBody, SettleReply};
 
-use crate::client::Target;
-use crate::request::{Request, amounts};
-use crate::{Failure, REFUSED, terminal};
+use crate::args::{RequestArgs, parse_amounts};
+use crate::client::{Admission, ApiRequest, Client, Reply, Target};
+use crate::exit::{self, Failure};
+use crate::output::terminal;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -21,12 +20,12 @@ pub enum Command {
   lease=$(weir acquire key-1 chat tokens=500 --json | jq -r .lease)")]
     Acquire {
         #[command(flatten)]
-        request: Request,
+        request: RequestArgs,
         /// How long the lease can be settled [default: 3600]
         #[arg(long, value_name = "SECONDS")]
         lease_ttl: Option<u64>,
         #[command(flatten)]
-        once: Once,
+        idempotency: IdempotencyArgs,
         #[command(flatten)]
         target: Target,
     },
@@ -36,7 +35,7 @@ pub enum Command {
   weir check key-1 chat tokens=500 --stack weir")]
     Check {
         #[command(flatten)]
-        request: Request,
+        request: RequestArgs,
         #[command(flatten)]
         target: Target,
     },
@@ -65,82 +64,110 @@ pub enum Command {
     )]
     Record {
         #[command(flatten)]
-        request: Request,
+        request: RequestArgs,
         #[command(flatten)]
-        once: Once,
+        idempotency: IdempotencyArgs,
         #[command(flatten)]
         target: Target,
     },
 }
 
 #[derive(clap::Args)]
-pub struct Once {
+pub struct IdempotencyArgs {
     /// A repeat with the same key, within 24 hours, is not charged again
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
 }
 
-pub async fn run(command: Command) -> Result<ExitCode, Failure> {
-    let (route, body, key, target) = match command {
-        Command::Acquire {
-            request,
-            lease_ttl,
-            once,
-            target,
-        } => {
-            let mut body = json!(request.parse()?);
-            if let Some(seconds) = lease_ttl {
-                body["lease_ttl_s"] = seconds.into();
+impl Command {
+    pub async fn run(self) -> Result<ExitCode, Failure> {
+        match self {
+            Self::Acquire {
+                request,
+                lease_ttl,
+                idempotency,
+                target,
+            } => {
+                let body = AcquireBody {
+                    lease_ttl_s: lease_ttl,
+                    ..request.body()?
+                };
+                let request = ApiRequest::new(Route::Acquire)
+                    .json(&body)?
+                    .idempotency_key(idempotency.idempotency_key)?;
+                decide(&target, request, false).await
             }
-            ("acquire", body, once.idempotency_key, target)
+            Self::Check { request, target } => {
+                let request = ApiRequest::new(Route::Check).json(&request.body()?)?;
+                decide(&target, request, true).await
+            }
+            Self::Settle {
+                lease,
+                amounts,
+                target,
+            } => {
+                let body = SettleBody {
+                    lease,
+                    consumed: parse_amounts(&amounts)?,
+                    also: vec![],
+                };
+                let request = ApiRequest::new(Route::Settle).json(&body)?;
+                book(&target, request, "Settled").await
+            }
+            Self::Release { lease, target } => {
+                let request = ApiRequest::new(Route::Release).json(&ReleaseBody { lease })?;
+                book(&target, request, "Released").await
+            }
+            Self::Record {
+                request,
+                idempotency,
+                target,
+            } => {
+                let request = ApiRequest::new(Route::Record)
+                    .json(&request.body()?)?
+                    .idempotency_key(idempotency.idempotency_key)?;
+                book(&target, request, "Recorded").await
+            }
         }
-        Command::Check { request, target } => ("check", json!(request.parse()?), None, target),
-        Command::Settle {
-            lease,
-            amounts: words,
-            target,
-        } => (
-            "settle",
-            json!({"lease": lease, "consumed": amounts(&words)?}),
-            None,
-            target,
-        ),
-        Command::Release { lease, target } => ("release", json!({"lease": lease}), None, target),
-        Command::Record {
-            request,
-            once,
-            target,
-        } => (
-            "record",
-            json!(request.parse()?),
-            once.idempotency_key,
-            target,
-        ),
-    };
+    }
+}
+
+/// Sends an acquire or a check.
+async fn decide(target: &Target, request: ApiRequest, is_check: bool) -> Result<ExitCode, Failure> {
     let client = target.connect().await?;
-    let headers = Vec::from_iter(key.map(|key| ("Idempotency-Key", key)));
-    let reply = client
-        .send(Method::POST, route, &[], &headers, body.to_string().into())
-        .await?;
-    let (refused, body) = if reply.is_refusal() {
-        (true, reply.body)
-    } else {
-        (false, reply.success()?)
-    };
+    let reply = client.send(request).await?;
+    let admission = reply.admission()?;
+    match &admission {
+        Admission::Never(problem) => print(&client, &reply, &text::refusal(problem))?,
+        Admission::Decided(decision) => {
+            print(&client, &reply, &text::decision(decision, is_check))?;
+            if decision.degraded {
+                let warning = "warning: the store is down, so nothing was checked or charged";
+                terminal::eprint_lines([warning.into()])?;
+            }
+        }
+    }
+    Ok(exit::allowed_or_refused(admission.is_allowed()))
+}
+
+/// Sends a request that books a charge or a refund. `done` is the word for its success.
+async fn book(target: &Target, request: ApiRequest, done: &str) -> Result<ExitCode, Failure> {
+    let client = target.connect().await?;
+    let reply = client.send(request).await?;
+    if let Some(problem) = reply.refusal() {
+        print(&client, &reply, &text::refusal(&problem))?;
+        return Ok(ExitCode::from(exit::REFUSED));
+    }
+    let reply = reply.success()?;
+    let booked: SettleReply = reply.parse()?;
+    print(&client, &reply, &text::headline(done, booked.replayed))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print(client: &Client, reply: &Reply, text: &str) -> Result<(), Failure> {
     if client.json {
-        terminal::write_json(stdout(), &body)?;
+        terminal::print_json(&reply.json()?)
     } else {
-        terminal::write(stdout(), &answer::text(route, &body)?)?;
+        terminal::print(text)
     }
-    if body["degraded"] == true {
-        terminal::write_lines(
-            stderr(),
-            ["warning: the store is down, so nothing was checked or charged".into()],
-        )?;
-    }
-    Ok(if refused || body["allowed"] == false {
-        ExitCode::from(REFUSED)
-    } else {
-        ExitCode::SUCCESS
-    })
 }

@@ -1,9 +1,9 @@
 //! `weir dev`: the Lambda functions' handlers behind a loopback port.
 
-mod aggregator;
 mod controls;
 mod example;
-mod loopback;
+mod origin;
+mod poller;
 mod server;
 
 use std::{io::Write, net::Ipv4Addr, path::Path, path::PathBuf, sync::Arc, time::Duration};
@@ -16,8 +16,8 @@ use weir_limiter::{Clock, Limiter, Settings, SystemClock};
 use weir_local::{Endpoint, Engine, ManualClock};
 use weir_rules::{Document, Time};
 
-use self::{aggregator::Feed, controls::Controls, server::Server};
-use crate::Failure;
+use self::{controls::Controls, poller::StreamPoller, server::Server};
+use crate::exit::Failure;
 
 /// The namespace that `--policy` is for.
 const NAMESPACE: &str = "default";
@@ -34,7 +34,7 @@ pub struct Options {
     #[arg(long, value_name = "FILE", conflicts_with = "dynamodb_endpoint")]
     data: Option<PathBuf>,
     /// Use the DynamoDB at this loopback URL instead of the embedded one
-    #[arg(long, value_name = "URL", value_parser = loopback::url)]
+    #[arg(long, value_name = "URL", value_parser = origin::loopback_url)]
     dynamodb_endpoint: Option<String>,
     /// The table, which is created if it is missing
     #[arg(long, value_name = "NAME", default_value = weir_local::TABLE)]
@@ -74,21 +74,24 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         ))
     };
 
+    let namespace = NAMESPACE.parse()?;
+    let control = Control::new(endpoint.store(), limiter());
     if let Some(document) = document {
-        let control = Control::new(endpoint.store(), limiter());
-        let applied = control
-            .apply(&NAMESPACE.parse()?, document, Apply::default())
-            .await;
+        let applied = control.apply(&namespace, document, Apply::default()).await;
         applied.map_err(|error| format!("cannot apply the policy: {error}"))?;
     }
-    let example = example::find(limiter()).await;
+    let in_force = match control.policy(&namespace, None).await {
+        Ok(Some((_, document))) => document,
+        _ => Document::default(),
+    };
+    let example = example::find(&limiter(), &namespace, &in_force).await;
 
-    let feed = Arc::new(Feed::new(
+    let poller = Arc::new(StreamPoller::new(
         endpoint.stream(),
         Aggregator::new(limiter(), "local".into()),
     ));
     if !options.manual_stream {
-        tokio::spawn(feed.clone().follow());
+        tokio::spawn(poller.clone().follow());
     }
     let instances = (0..options.instances)
         .map(|_| Deciding::new(limiter()))
@@ -98,7 +101,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         Administering::new(limiter()),
         Controls {
             clock: manual_clock,
-            feed,
+            poller,
         },
     );
 
@@ -116,7 +119,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     let _ = writeln!(
         std::io::stdout(),
         "Weir is listening on {url}\n{}",
-        example.advice(&url)
+        example::advice(example.as_ref(), &url, &namespace)
     );
     tokio::select! {
         stopped = server.serve(listener) => Ok(stopped?),

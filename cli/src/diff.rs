@@ -3,23 +3,21 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use serde_json::value::RawValue;
+use weir_api::Change;
 
-use crate::wording::grouped;
+use crate::output::grouped;
 
 /// The shared rules come first, so what is cut is the tail of the entities.
 const MAX_SHOWN: usize = 200;
 
 /// `+` for an addition, `-` for a removal and `~` for a new value.
-pub fn lines(changes: &[Value]) -> Vec<String> {
-    lines_out_of(changes, changes.len())
-}
-
-/// The same, for a list that the server may have cut from `count` changes.
-pub fn lines_out_of(changes: &[Value], count: usize) -> Vec<String> {
+/// The server may have cut the list from `count` changes.
+pub fn lines(changes: &[Change], count: usize) -> Vec<String> {
     let mut lines: Vec<_> = changes.iter().take(MAX_SHOWN).flat_map(lines_of).collect();
-    let more = grouped(count.saturating_sub(changes.len().min(MAX_SHOWN)) as u128);
+    let more = grouped(count.saturating_sub(changes.len().min(MAX_SHOWN)));
     if count > changes.len() {
-        let listed = grouped(changes.len() as u128);
+        let listed = grouped(changes.len());
         lines.push(format!(
             "... and {more} more. The list was cut to fit a reply: --json has the first {listed}"
         ));
@@ -29,12 +27,16 @@ pub fn lines_out_of(changes: &[Value], count: usize) -> Vec<String> {
     lines
 }
 
-pub fn lines_of(change: &Value) -> Vec<String> {
-    let path = change["path"]
-        .as_str()
-        .filter(|path| !path.is_empty())
-        .unwrap_or("record");
-    between(path, change.get("from"), change.get("to"))
+pub fn lines_of(change: &Change) -> Vec<String> {
+    let path = if change.path.is_empty() {
+        "record"
+    } else {
+        &change.path
+    };
+    let value = |json: Option<&RawValue>| serde_json::from_str(json?.get()).ok();
+    let from = value(change.from.as_deref());
+    let to = value(change.to.as_deref());
+    between(path, from.as_ref(), to.as_ref())
 }
 
 fn between(path: &str, from: Option<&Value>, to: Option<&Value>) -> Vec<String> {
@@ -46,14 +48,14 @@ fn between(path: &str, from: Option<&Value>, to: Option<&Value>) -> Vec<String> 
                 .flat_map(|key| between(&format!("{path}.{key}"), from.get(key), to.get(key)))
                 .collect()
         }
-        (Some(from), Some(to)) => vec![format!("~ {path}: {} -> {}", flow(from), flow(to))],
-        (Some(from), None) => vec![format!("- {path}: {}", flow(from))],
-        (None, to) => Vec::from_iter(to.map(|to| format!("+ {path}: {}", flow(to)))),
+        (Some(from), Some(to)) => vec![format!("~ {path}: {} -> {}", one_line(from), one_line(to))],
+        (Some(from), None) => vec![format!("- {path}: {}", one_line(from))],
+        (None, to) => Vec::from_iter(to.map(|to| format!("+ {path}: {}", one_line(to)))),
     }
 }
 
 /// On one line, as a policy file would have it.
-fn flow(value: &Value) -> String {
+fn one_line(value: &Value) -> String {
     let is_word = |text: &str| {
         text.contains(char::is_alphabetic)
             && text
@@ -62,11 +64,14 @@ fn flow(value: &Value) -> String {
     };
     match value {
         Value::String(text) if is_word(text) => text.clone(),
-        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(flow)).join(", ")),
+        Value::Array(items) => format!(
+            "[{}]",
+            Vec::from_iter(items.iter().map(one_line)).join(", ")
+        ),
         Value::Object(map) if !map.is_empty() => {
             let fields = map
                 .iter()
-                .map(|(key, value)| format!("{key}: {}", flow(value)));
+                .map(|(key, value)| format!("{key}: {}", one_line(value)));
             format!("{{ {} }}", Vec::from_iter(fields).join(", "))
         }
         other => other.to_string(),
@@ -74,7 +79,7 @@ fn flow(value: &Value) -> String {
 }
 
 /// The start of a path that names an entity: `entities.acme` or `entities["a.b"]`.
-pub fn entity(path: &str) -> Option<&str> {
+pub fn entity_path(path: &str) -> Option<&str> {
     let rest = if let Some(bare) = path.strip_prefix("entities.") {
         bare.trim_start_matches(|c| c != '.' && c != '[')
     } else {

@@ -1,22 +1,21 @@
 //! `weir load`: bounded traffic for the user's own stack, and what came of it.
 
+mod baseline;
 mod ideal;
 mod report;
-mod survey;
 mod traffic;
 
-use std::io::{stderr, stdout};
 use std::process::ExitCode;
 
 use clap::value_parser;
-use serde_json::{Value, json};
-use weir_rules::{Id, Period, Time};
+use weir_api::AcquireBody;
+use weir_rules::{Period, Time};
 
+use crate::args::RequestArgs;
 use crate::client::Target;
-use crate::request::Request;
-use crate::wording::counted;
-use crate::{FAILED, Failure, terminal};
-use report::Report;
+use crate::exit::{FAILED, Failure};
+use crate::output::{counted, terminal};
+use report::LoadReport;
 use traffic::Pace;
 
 const LONGEST: i64 = 10 * Time::MINUTE;
@@ -33,12 +32,12 @@ Examples:
 )]
 pub struct Options {
     #[command(flatten)]
-    request: Request,
+    request: RequestArgs,
     /// Requests a second, over all keys, up to 1000
     #[arg(long, default_value_t = 10, value_parser = value_parser!(u32).range(1..=1000))]
     rate: u32,
     /// How long to send, up to 10min
-    #[arg(long = "for", value_name = "PERIOD", default_value = "5s", value_parser = length)]
+    #[arg(long = "for", value_name = "PERIOD", default_value = "5s", value_parser = parse_length)]
     length: Period,
     /// The most requests in flight, up to 512
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = value_parser!(u16).range(1..=512))]
@@ -54,9 +53,10 @@ impl Options {
     pub async fn run(self) -> Result<ExitCode, Failure> {
         let bodies = self.bodies()?;
         let client = self.target.connect().await?;
-        let start = survey::read(&client, &bodies).await?;
+        let ideal = baseline::read(&client, &bodies).await?;
         let planned = (self.length.millis().unsigned_abs() * u64::from(self.rate)).div_ceil(1000);
-        let (entity, requests) = (&self.request.entity, counted(planned as usize, "request"));
+        let entity = &self.request.entity;
+        let requests = counted(planned, "request");
         let who = self.keys.map_or(entity.to_string(), |keys| {
             format!("{entity}-1 to {entity}-{keys}")
         });
@@ -64,20 +64,16 @@ impl Options {
             "This really charges {who} in namespace {}: up to {requests}.",
             client.namespace
         );
-        terminal::write_lines(stderr(), [notice])?;
+        terminal::eprint_lines([notice])?;
 
         let pace = Pace {
             rate: self.rate,
             planned,
             concurrency: self.concurrency.into(),
         };
-        let run = traffic::send(&client, &bodies, pace).await;
-        let report = Report::new(run, start);
-        if client.json {
-            terminal::write_json(stdout(), &serde_json::to_value(&report)?)?;
-        } else {
-            terminal::write_lines(stdout(), report.lines())?;
-        }
+        let tally = traffic::send(&client, &bodies, pace).await;
+        let report = LoadReport::new(tally, ideal);
+        terminal::print_either(client.json, &report, report.lines())?;
         Ok(if report.has_failures() {
             ExitCode::from(FAILED)
         } else {
@@ -86,26 +82,23 @@ impl Options {
     }
 
     /// The request of each key.
-    fn bodies(&self) -> Result<Vec<Value>, Failure> {
-        let weir_rules::Request {
-            entity,
-            resource,
-            consume,
-        } = self.request.parse()?;
-        let entities: Vec<Id> = match self.keys {
-            Some(keys) => (1..=keys)
-                .map(|key| format!("{entity}-{key}").parse())
-                .collect::<Result<_, _>>()?,
-            None => vec![entity],
+    fn bodies(&self) -> Result<Vec<AcquireBody>, Failure> {
+        let body = self.request.body()?;
+        let Some(keys) = self.keys else {
+            return Ok(vec![body]);
         };
-        Ok(entities
-            .iter()
-            .map(|entity| json!({"entity": entity, "resource": resource, "consume": consume}))
-            .collect())
+        let of_key = |key| {
+            let entity = format!("{}-{key}", body.entity).parse()?;
+            Ok(AcquireBody {
+                entity,
+                ..body.clone()
+            })
+        };
+        (1..=keys).map(of_key).collect()
     }
 }
 
-fn length(text: &str) -> Result<Period, Failure> {
+fn parse_length(text: &str) -> Result<Period, Failure> {
     let period: Period = text.parse()?;
     if period.millis() <= LONGEST {
         Ok(period)

@@ -1,31 +1,30 @@
 //! The `weir` command.
+//!
+//! Each command, or family of commands, is a module: `decide`, `policy`, `operate`, `usage`, `load`, `repair` and
+//! `dev`. They build on the other modules, and never on each other.
 
+mod args;
 mod client;
 mod decide;
 mod dev;
 mod diff;
-mod input;
+mod exit;
+mod list;
 mod load;
+mod loopback;
 mod operate;
+mod output;
 mod policy;
 mod repair;
-mod request;
-mod terminal;
 mod usage;
 mod wording;
 
-use std::io::{stderr, stdout};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-/// A message for the user that names the cause.
-type Failure = Box<dyn std::error::Error + Send + Sync>;
-
-/// The exit status for a request that Weir refuses.
-const REFUSED: u8 = 1;
-/// The exit status for bad input and failures.
-const FAILED: u8 = 2;
+use exit::{FAILED, Failure};
+use output::terminal;
 
 const AFTER_HELP: &str = "Examples:
   weir dev --policy policy.yaml
@@ -50,7 +49,7 @@ enum Command {
     /// Show usage as a table, CSV or a chart
     Usage(usage::Options),
     /// Show the heaviest entities
-    Top(usage::Top),
+    Top(usage::TopOptions),
     /// Send a bounded load of real requests, and report latency and accuracy
     Load(load::Options),
     /// Count the usage in stream records that the aggregator gave up or skipped
@@ -64,31 +63,31 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let outcome = match Command::parse() {
-        Command::Dev(options) => dev::run(options).await.map(|()| ExitCode::SUCCESS),
-        Command::Decide(command) => decide::run(command).await,
-        Command::Policy(command) => policy::run(command).await,
-        Command::Operate(command) => operate::run(command).await,
-        Command::Usage(options) => options.run().await.map(|()| ExitCode::SUCCESS),
-        Command::Top(options) => options.run().await.map(|()| ExitCode::SUCCESS),
-        Command::Load(options) => options.run().await,
-        Command::RepairUsage(options) => options.run().await.map(|()| ExitCode::SUCCESS),
-        Command::Completions { shell } => completions(shell),
-    };
-    outcome.unwrap_or_else(|failure| {
-        // Unlike `eprintln!`, this cannot panic on a closed pipe.
-        let _ = terminal::write_lines(
-            stderr(),
-            format!("error: {failure}").lines().map(String::from),
-        );
+    run(Command::parse()).await.unwrap_or_else(|failure| {
+        let message = format!("error: {failure}");
+        let _ = terminal::eprint_lines(message.lines().map(String::from));
         ExitCode::from(FAILED)
     })
 }
 
-fn completions(shell: clap_complete::Shell) -> Result<ExitCode, Failure> {
+async fn run(command: Command) -> Result<ExitCode, Failure> {
+    match command {
+        Command::Decide(command) => return command.run().await,
+        Command::Policy(command) => return command.run().await,
+        Command::Operate(command) => return command.run().await,
+        Command::Load(options) => return options.run().await,
+        Command::Dev(options) => dev::run(options).await?,
+        Command::Usage(options) => options.run().await?,
+        Command::Top(options) => options.run().await?,
+        Command::RepairUsage(options) => options.run().await?,
+        Command::Completions { shell } => print_completions(shell)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<(), Failure> {
     // `generate` panics if it cannot write.
     let mut script = vec![];
     clap_complete::generate(shell, &mut Command::command(), "weir", &mut script);
-    terminal::write(stdout(), &String::from_utf8(script)?)?;
-    Ok(ExitCode::SUCCESS)
+    terminal::print(&String::from_utf8(script)?)
 }

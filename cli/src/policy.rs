@@ -9,8 +9,9 @@ mod validate;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use crate::{Failure, client::Target};
-use apply::Flags;
+use crate::client::Target;
+use crate::exit::Failure;
+use apply::ApplyArgs;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -53,7 +54,7 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
         #[command(flatten)]
-        flags: Flags,
+        args: ApplyArgs,
         #[command(flatten)]
         target: Target,
     },
@@ -64,38 +65,38 @@ pub struct FileOptions {
     /// The policy, in YAML or JSON; - reads standard input
     file: PathBuf,
     #[command(flatten)]
-    flags: Flags,
+    args: ApplyArgs,
     #[command(flatten)]
     target: Target,
 }
 
-pub async fn run(command: Command) -> Result<ExitCode, Failure> {
-    match command {
-        Command::Validate(options) => return validate::run(&options),
-        Command::Plan(FileOptions {
-            file,
-            flags,
-            target,
-        }) => apply::file(&target, &file, flags, true).await?,
-        Command::Apply(FileOptions {
-            file,
-            flags,
-            target,
-        }) => apply::file(&target, &file, flags, false).await?,
-        Command::Get { revision, target } => {
-            history::get(&target.connect().await?, revision).await?
+impl Command {
+    pub async fn run(self) -> Result<ExitCode, Failure> {
+        match self {
+            Self::Validate(options) => return options.run(),
+            Self::Plan(options) => options.run(true).await?,
+            Self::Apply(options) => options.run(false).await?,
+            Self::Get { revision, target } => {
+                history::get(&target.connect().await?, revision).await?
+            }
+            Self::History { limit, target } => {
+                history::list(&target.connect().await?, limit as usize).await?
+            }
+            Self::Rollback {
+                revision,
+                dry_run,
+                args,
+                target,
+            } => {
+                apply::rollback(&target.connect().await?, revision, args, dry_run).await?;
+            }
         }
-        Command::History { limit, target } => {
-            history::list(&target.connect().await?, limit as usize).await?
-        }
-        Command::Rollback {
-            revision,
-            dry_run,
-            flags,
-            target,
-        } => {
-            apply::rollback(&target.connect().await?, revision, flags, dry_run).await?;
-        }
+        Ok(ExitCode::SUCCESS)
     }
-    Ok(ExitCode::SUCCESS)
+}
+
+impl FileOptions {
+    async fn run(self, dry_run: bool) -> Result<(), Failure> {
+        apply::file(&self.target, &self.file, self.args, dry_run).await
+    }
 }

@@ -1,12 +1,12 @@
 //! `weir repair-usage`: replays saved stream records into a table's usage.
 
-use std::io::{stderr, stdout};
 use std::path::{Path, PathBuf};
 
 use weir_aggregation::{Delivery, repair};
 use weir_store::Store;
 
-use crate::{Failure, terminal::write_lines};
+use crate::exit::Failure;
+use crate::output::terminal::{eprint_lines, print_lines};
 
 #[derive(clap::Args)]
 #[command(
@@ -34,8 +34,7 @@ impl Options {
                 .await
                 .unwrap_or_else(|failure| vec![failure.to_string()]);
             unfinished += usize::from(!problems.is_empty());
-            write_lines(
-                stderr(),
+            eprint_lines(
                 problems
                     .iter()
                     .map(|problem| format!("{}: {problem}", path.display())),
@@ -55,15 +54,12 @@ impl Options {
 /// Gives a line for each record that could not be counted.
 async fn replay(store: &Store, path: &Path) -> Result<Vec<String>, Failure> {
     let repaired = repair(store, &Delivery::from_saved(&std::fs::read(path)?)?).await;
-    write_lines(
-        stdout(),
-        [format!(
-            "{}: added {} of {} records",
-            path.display(),
-            repaired.added,
-            repaired.records
-        )],
-    )?;
+    print_lines([format!(
+        "{}: added {} of {} records",
+        path.display(),
+        repaired.added,
+        repaired.records
+    )])?;
     Ok(repaired
         .problems
         .iter()

@@ -1,61 +1,117 @@
 //! A reply, which may be Weir's or that of a gateway in front of it.
 
-use http::{HeaderMap, Response};
+use http::HeaderMap;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
+use weir_api::{DecisionReply, ErrorCode, Problem, header};
 
-use crate::{Failure, terminal::safe};
+use crate::exit::Failure;
+use crate::output::terminal::escape;
 
 pub struct Reply {
     pub status: u16,
-    pub headers: HeaderMap,
-    /// Null if it is not JSON.
-    pub body: Value,
+    headers: HeaderMap,
+    body: Vec<u8>,
+    /// Whether the request was signed.
     signed: bool,
 }
 
+/// What Weir answers to an acquire or a check.
+pub enum Admission {
+    /// Yes, or not yet.
+    Decided(DecisionReply),
+    /// No wait would help.
+    Never(Problem),
+}
+
+/// An error of API Gateway's own.
+#[derive(Deserialize)]
+struct GatewayError {
+    #[serde(alias = "Message")]
+    message: String,
+}
+
 impl Reply {
-    pub(super) fn new(response: Response<Vec<u8>>, signed: bool) -> Self {
-        let (head, body) = response.into_parts();
-        let body = serde_json::from_slice(&body).unwrap_or_default();
+    pub(super) fn new(status: u16, headers: HeaderMap, body: &[u8], signed: bool) -> Self {
         Self {
-            status: head.status.as_u16(),
-            headers: head.headers,
-            body,
+            status,
+            headers,
+            body: body.into(),
             signed,
         }
     }
 
-    /// The code of Weir's problem. A gateway's own errors have none.
-    pub fn code(&self) -> Option<&str> {
-        self.body["code"]
-            .as_str()
-            .filter(|_| self.body["detail"].is_string())
+    pub fn bytes(&self) -> &[u8] {
+        &self.body
     }
 
-    /// Whether Weir itself said no, as opposed to failing or not being reached.
-    pub fn is_refusal(&self) -> bool {
-        matches!(self.status, 403 | 422 | 429) && self.code().is_some()
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        serde_json::from_slice(&self.body).map_err(|error| {
+            let cause = format!("this version of weir cannot read the reply ({error}): check that the URL is the base of Weir's API");
+            escape(&cause).into()
+        })
     }
 
-    /// The body of a 2xx, or else what went wrong.
-    pub fn success(self) -> Result<Value, Failure> {
-        if (200..300).contains(&self.status) && self.body.is_object() {
-            Ok(self.body)
+    /// The body for `--json`, with any fields that only a later version knows.
+    pub fn json(&self) -> Result<Value, Failure> {
+        self.parse()
+    }
+
+    /// The policy's revision.
+    pub fn revision(&self) -> Option<u64> {
+        header::revision_in(self.headers.get(header::ETAG)?.to_str().ok()?)
+    }
+
+    /// Weir's own error. A gateway's is none.
+    pub fn problem(&self) -> Option<Problem> {
+        (self.status >= 400).then(|| self.parse().ok())?
+    }
+
+    pub fn has_code(&self, code: ErrorCode) -> bool {
+        self.problem()
+            .is_some_and(|problem| problem.error_code() == Some(code))
+    }
+
+    /// Weir's own no, as opposed to a failure or a gateway's.
+    pub fn refusal(&self) -> Option<Problem> {
+        self.problem()
+            .filter(|_| matches!(self.status, 403 | 422 | 429))
+    }
+
+    /// Reads the reply to an acquire or a check.
+    pub fn admission(&self) -> Result<Admission, Failure> {
+        match self.refusal() {
+            Some(problem) if problem.error_code() != Some(ErrorCode::QuotaExceeded) => {
+                Ok(Admission::Never(problem))
+            }
+            None if !self.is_success() => Err(self.failure()),
+            _ => Ok(Admission::Decided(self.parse()?)),
+        }
+    }
+
+    /// Itself, or else what went wrong.
+    pub fn success(self) -> Result<Self, Failure> {
+        if self.is_success() {
+            Ok(self)
         } else {
             Err(self.failure())
         }
     }
 
+    /// Every reply of Weir's is a JSON object, so a web page is no success.
+    fn is_success(&self) -> bool {
+        (200..300).contains(&self.status) && self.body.trim_ascii_start().starts_with(b"{")
+    }
+
     pub fn failure(&self) -> Failure {
-        if let (Some(code), Some(detail)) = (self.code(), self.body["detail"].as_str()) {
-            return safe(&format!("{detail} ({code})")).into();
+        if let Some(Problem { detail, code, .. }) = self.problem() {
+            return escape(&format!("{detail} ({code})")).into();
         }
-        let said = self.body["message"]
-            .as_str()
-            .or(self.body["Message"].as_str());
-        let said = said
-            .map(|message| format!(" ({message})"))
-            .unwrap_or_default();
+        let said = match self.parse() {
+            Ok(GatewayError { message }) => format!(" ({message})"),
+            Err(_) => String::new(),
+        };
         let meaning = match self.status {
             401 | 403 if self.signed => {
                 "your AWS credentials have expired, or lack a grant for this route and namespace"
@@ -65,10 +121,16 @@ impl Reply {
             500.. => "the function failed or ran out of time",
             _ => "check that the URL is the base of Weir's API",
         };
-        safe(&format!(
+        escape(&format!(
             "status {}{said} came from a gateway or another server, not Weir: {meaning}",
             self.status
         ))
         .into()
+    }
+}
+
+impl Admission {
+    pub fn is_allowed(&self) -> bool {
+        matches!(self, Self::Decided(decision) if decision.allowed)
     }
 }

@@ -10,13 +10,13 @@ use weir_limiter::Clock;
 use weir_local::ManualClock;
 use weir_rules::Time;
 
-use super::aggregator::{BATCH_SIZE, Feed};
+use super::poller::{BATCH_SIZE, StreamPoller};
 
 pub const MAX_BODY: usize = 1024;
 
 pub struct Controls {
     pub clock: Option<Arc<ManualClock>>,
-    pub feed: Arc<Feed>,
+    pub poller: Arc<StreamPoller>,
 }
 
 #[derive(Deserialize)]
@@ -97,7 +97,7 @@ impl Controls {
         }: Deliver,
     ) -> Response<String> {
         match self
-            .feed
+            .poller
             .catch_up(batch_size.map_or(BATCH_SIZE, NonZeroUsize::get), from_start)
             .await
         {

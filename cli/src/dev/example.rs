@@ -1,99 +1,79 @@
 //! Finds a first request to suggest, by checking likely ones against the policy in force. Nothing is charged.
 
-use std::sync::Arc;
-
-use serde_json::{Value, json};
-use weir_http::{Administering, Call, Caller, Deciding, Route};
+use weir_api::{AcquireBody, Route, UnitAmounts};
 use weir_limiter::Limiter;
-
-use super::NAMESPACE;
+use weir_rules::{Document, Id, Name, Namespace, Scope};
 
 const ANYONE: &str = "alice";
 const MAX_CHECKS: usize = 50;
 
-/// The body of an acquire that some limit applies to, if one was found.
-pub struct Example(Option<Value>);
-
-pub async fn find(limiter: Arc<Limiter>) -> Example {
-    let policy = match call("GET", "policy", String::new()) {
-        Some(call) => parse(Administering::new(limiter.clone()).handle(call).await),
-        None => Value::Null,
-    };
-    let (deciding, mut exhausted) = (Deciding::new(limiter), None);
-    for body in candidates(&policy).take(MAX_CHECKS) {
-        let Some(call) = call("POST", "check", body.to_string()) else {
-            break;
-        };
-        match parse(deciding.handle(call).await)["allowed"].as_bool() {
-            Some(true) => return Example(Some(body)),
-            Some(false) => exhausted = exhausted.or(Some(body)),
-            None => {}
+/// The body of an acquire that some limit applies to: if possible, one that is allowed now.
+pub async fn find(
+    limiter: &Limiter,
+    namespace: &Namespace,
+    document: &Document,
+) -> Option<AcquireBody> {
+    let mut exhausted = None;
+    for body in candidates(document).take(MAX_CHECKS) {
+        match limiter.check(namespace, &body.requests().ok()?).await {
+            Ok(decision) if decision.allowed => return Some(body),
+            Ok(_) => exhausted = exhausted.or(Some(body)),
+            Err(_) => {}
         }
     }
-    Example(exhausted)
+    exhausted
 }
 
-impl Example {
-    pub fn advice(&self, url: &str) -> String {
-        let base = format!("{url}/v1/{NAMESPACE}");
-        match &self.0 {
-            Some(body) => format!(
-                "Try it:\n  curl -i {base}/acquire -d '{}'",
-                body.to_string().replace('\'', r"'\''")
-            ),
-            None => format!(
-                "Found no request that the policy admits. See the policy:\n  curl -i {base}/policy"
-            ),
-        }
+pub fn advice(example: Option<&AcquireBody>, url: &str, namespace: &Namespace) -> String {
+    match example.and_then(|body| serde_json::to_string(body).ok()) {
+        Some(json) => format!(
+            "Try it:\n  curl -i {url}{} -d '{}'",
+            Route::Acquire.path_in(namespace),
+            json.replace('\'', r"'\''")
+        ),
+        None => format!(
+            "Found no request that the policy admits. See the policy:\n  curl -i {url}{}",
+            Route::GetPolicy.path_in(namespace)
+        ),
     }
 }
 
-/// A stranger first, then the entities that the policy names, each on the resources named for it.
-fn candidates(policy: &Value) -> impl Iterator<Item = Value> {
-    let keys = |map: &Value| {
-        map.as_object()
-            .into_iter()
-            .flat_map(|map| map.keys().cloned())
-            .collect::<Vec<_>>()
+/// A stranger first, then one for each prefix, then the entities that the policy names.
+fn candidates(document: &Document) -> impl Iterator<Item = AcquireBody> {
+    let stranger = move |prefix: &str, plan| match format!("{prefix}{ANYONE}").parse::<Id>() {
+        Ok(id) => bodies(document, &id, None, plan),
+        Err(_) => vec![],
     };
-    let strangers = keys(&policy["prefixes"]).into_iter().map(|prefix| {
-        let record = json!({ "plan": policy["prefixes"][&prefix] });
-        (prefix + ANYONE, record)
+    let prefixed = document
+        .policy
+        .prefixes
+        .iter()
+        .flat_map(move |(prefix, plan)| stranger(prefix, Some(plan)));
+    let named = document.entities.iter().flat_map(move |(id, entity)| {
+        bodies(document, id, Some(&entity.scope), entity.plan.as_ref())
     });
-    let named = keys(&policy["entities"])
+    stranger("", None).into_iter().chain(prefixed).chain(named)
+}
+
+/// An entity on each resource that its record, its plan or the policy names, and then on the default one.
+fn bodies(
+    document: &Document,
+    entity: &Id,
+    record: Option<&Scope>,
+    plan: Option<&Name>,
+) -> Vec<AcquireBody> {
+    let plan = plan.and_then(|plan| document.policy.plans.get(plan));
+    [record, plan, Some(&document.policy.scope)]
         .into_iter()
-        .map(|id| (id.clone(), policy["entities"][id].clone()));
-    [(ANYONE.to_owned(), Value::Null)]
-        .into_iter()
-        .chain(strangers)
-        .chain(named)
-        .flat_map(move |(entity, record)| {
-            let plan = &policy["plans"][record["plan"].as_str().unwrap_or_default()];
-            let resources = [&record, plan, policy]
-                .map(|scope| keys(&scope["resources"]))
-                .concat();
-            let bodies = resources
-                .iter()
-                .map(|resource| json!({ "entity": entity, "resource": resource }));
-            bodies
-                .chain([json!({ "entity": entity })])
-                .collect::<Vec<_>>()
+        .flatten()
+        .flat_map(|scope| scope.resources.keys().cloned().map(Some))
+        .chain([None])
+        .map(|resource| AcquireBody {
+            entity: entity.clone(),
+            resource,
+            consume: UnitAmounts::new(),
+            also: vec![],
+            lease_ttl_s: None,
         })
-}
-
-fn call(method: &str, route: &str, body: String) -> Option<Call> {
-    let (route, namespace) = Route::find(method, &format!("/v1/{NAMESPACE}/{route}")).ok()?;
-    let caller = Caller::default();
-    Some(Call {
-        route,
-        namespace,
-        query: String::new(),
-        headers: http::HeaderMap::new(),
-        body: body.into(),
-        caller,
-    })
-}
-
-fn parse(response: http::Response<String>) -> Value {
-    serde_json::from_str(response.body()).unwrap_or_default()
+        .collect()
 }

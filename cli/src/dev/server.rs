@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use weir_http::{Administering, Call, Caller, Deciding, Route, problem};
 
 use super::controls::{self, Controls};
-use super::loopback;
+use super::origin;
 
 /// Closing on a client that is still sending resets the connection, and it never sees the answer.
 /// So this much of an unwanted body is read and thrown away.
@@ -25,7 +25,7 @@ pub struct Server {
     controls: Controls,
 }
 
-enum Target<'a> {
+enum Destination<'a> {
     Api(Route, String),
     Control(&'a str),
     Refused(Response<String>),
@@ -53,17 +53,17 @@ impl Server {
 
     async fn answer(&self, request: Request, source_ip: IpAddr) -> Response<String> {
         let (head, body) = request.into_parts();
-        let target = Target::of(&head);
-        let body = read(body, target.max_body()).await;
-        match (target, body) {
-            (Target::Refused(response), _) => response,
+        let destination = Destination::of(&head);
+        let body = read(body, destination.max_body()).await;
+        match (destination, body) {
+            (Destination::Refused(response), _) => response,
             (_, Err(error)) => {
                 problem(400, "invalid-request", &format!("unreadable body: {error}"))
             }
-            (Target::Control(name), Ok(body)) => {
+            (Destination::Control(name), Ok(body)) => {
                 self.controls.handle(&head.method, name, &body).await
             }
-            (Target::Api(route, namespace), Ok(body)) => {
+            (Destination::Api(route, namespace), Ok(body)) => {
                 let caller = Caller {
                     principal: Some("local".into()),
                     subject: None,
@@ -104,9 +104,9 @@ async fn receive(
     answered.unwrap_or_else(|error| problem(500, "internal", &error.to_string()))
 }
 
-impl<'a> Target<'a> {
+impl<'a> Destination<'a> {
     fn of(head: &'a http::request::Parts) -> Self {
-        if let Some(cause) = loopback::foreign(&head.headers) {
+        if let Some(cause) = origin::why_foreign(&head.headers) {
             let detail =
                 format!("weir dev takes no requests from web pages on other origins: {cause}");
             return Self::Refused(problem(403, "foreign-origin", &detail));
@@ -131,7 +131,9 @@ impl<'a> Target<'a> {
 
 /// Keeps one byte more than `max`, by which the handler knows that the body is too large.
 async fn read(body: Body, max: usize) -> Result<Vec<u8>, axum::Error> {
-    let (mut chunks, mut kept, mut length) = (body.into_data_stream(), vec![], 0);
+    let mut chunks = body.into_data_stream();
+    let mut kept = vec![];
+    let mut length = 0;
     while length <= MAX_DISCARDED
         && let Some(chunk) = chunks.next().await.transpose()?
     {

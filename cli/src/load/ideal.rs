@@ -1,50 +1,81 @@
 //! How many requests a perfect limiter would have admitted. No I/O.
 
-use weir_rules::{Limit, Time};
+use weir_api::Standing;
+use weir_rules::{Kind, Limit, Quota, Time};
 
-/// The limits before the run.
+/// A perfect limiter, which starts from the balances before the run.
 #[derive(Default)]
-pub struct Start {
-    pub meters: Vec<Meter>,
-    /// For each key, the meters that it draws on and how much. Keys share a parent's meters.
-    pub draws: Vec<Vec<(usize, i64)>>,
+pub struct IdealLimiter {
+    pub limits: Vec<IdealLimit>,
+    /// For each key, what one request costs. Keys share a parent's limits.
+    pub costs: Vec<Vec<Cost>>,
+}
+
+pub struct Cost {
+    /// An index into the limiter's `limits`.
+    pub limit: usize,
+    pub amount: i128,
+}
+
+/// A request that the server decided.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    /// By the server's clock.
+    pub at: Time,
+    pub key: usize,
 }
 
 /// One limit of one bucket, in ticks so small that a millisecond refills a whole number of them.
-pub struct Meter {
+pub struct IdealLimit {
     label: String,
-    token: i128,
-    per_ms: i128,
-    full: i128,
+    ticks_per_token: i128,
+    refill_per_ms: i128,
+    capacity: i128,
     balance: i128,
-    at: Time,
-    /// When these terms stop holding, and why.
-    change: Option<(Time, &'static str)>,
+    refilled_at: Time,
+    /// When these figures stop holding, and why.
+    next_change: Option<(Time, &'static str)>,
 }
 
-/// What `/check` said of a limit.
-pub struct Reading {
-    pub at: Time,
-    pub capacity: i64,
-    pub remaining: i64,
-    pub resets_at: Option<Time>,
+impl IdealLimiter {
+    /// How many of the requests fit, each all or nothing. The error says why that is unknown.
+    pub fn replay(mut self, mut arrivals: Vec<Arrival>) -> Result<u64, String> {
+        arrivals.sort_by_key(|arrival| arrival.at);
+        let mut admitted = 0;
+        for arrival in arrivals {
+            let costs = &self.costs[arrival.key];
+            let mut fits = true;
+            for cost in costs {
+                let limit = &mut self.limits[cost.limit];
+                limit.refill(arrival.at)?;
+                fits &= limit.holds(cost.amount);
+            }
+            if fits {
+                admitted += 1;
+                for cost in costs {
+                    self.limits[cost.limit].debit(cost.amount);
+                }
+            }
+        }
+        Ok(admitted)
+    }
 }
 
-impl Meter {
-    pub fn new(
-        label: String,
-        limit: &Limit,
-        Reading {
-            at,
-            capacity,
-            remaining,
-            resets_at,
-        }: Reading,
-    ) -> Self {
-        // A session that the run itself opens ends no sooner than this.
-        let reset = resets_at.or(limit.reset_after.map(|period| at + period.millis()));
-        let mut changes = Vec::from_iter(reset.map(|reset| (reset, "resets")));
-        let (mut rate, mut scale) = (limit.rate, 1000);
+impl IdealLimit {
+    /// `status` is what a check said of the limit at `at`.
+    pub fn new(limit: &Limit, status: &Standing, at: Time) -> Self {
+        let mut rate = None;
+        let mut resets_at = status.resets_at;
+        match limit.kind() {
+            Kind::Rate(rate_limit) => rate = Some(rate_limit.rate),
+            Kind::Quota(Quota::Calendar(_)) => {}
+            Kind::Quota(Quota::Session(period)) => {
+                // A session that the run itself opens ends no sooner than this.
+                resets_at = resets_at.or(Some(at + period.millis()));
+            }
+        }
+        let mut changes = Vec::from_iter(resets_at.map(|reset| (reset, "resets")));
+        let mut scale = 1000;
         for (index, window) in limit.schedule.iter().enumerate() {
             match limit.next_window(index, at) {
                 Some(next) if next.start > at => changes.push((next.start, "enters a window")),
@@ -56,54 +87,42 @@ impl Meter {
                 None => {}
             }
         }
-        let (amount, period) = rate.map_or((0, 1), |rate| {
-            (rate.amount.thousandths(), rate.period.millis())
-        });
-        let token = i128::from(period) * 1_000_000;
+        let amount = rate.map_or(0, |rate| rate.amount.thousandths());
+        let period = rate.map_or(1, |rate| rate.period.millis());
+        let ticks_per_token = i128::from(period) * 1_000_000;
         Self {
-            label,
-            token,
-            per_ms: i128::from(amount) * i128::from(scale),
+            label: format!(
+                "{} of {} on {}",
+                status.name, status.entity, status.resource
+            ),
+            ticks_per_token,
+            refill_per_ms: i128::from(amount) * i128::from(scale),
             // A top-up can lift a quota above its capacity.
-            full: token * i128::from(capacity.max(remaining)),
-            balance: token * i128::from(remaining),
-            at,
-            change: changes.into_iter().min(),
+            capacity: ticks_per_token * status.capacity.max(status.remaining).get(),
+            balance: ticks_per_token * status.remaining.get(),
+            refilled_at: at,
+            next_change: changes.into_iter().min(),
         }
     }
 
-    fn has(&mut self, amount: i64, now: Time) -> Result<bool, String> {
-        if let Some((at, what)) = self.change.filter(|(at, _)| *at <= now) {
+    fn refill(&mut self, now: Time) -> Result<(), String> {
+        if let Some((at, what)) = self.next_change.filter(|(at, _)| *at <= now) {
             return Err(format!("{} {what} at {at}, inside the run", self.label));
         }
-        let refill = self.per_ms.saturating_mul((now - self.at).max(0).into());
-        self.balance = self.balance.saturating_add(refill).min(self.full);
-        self.at = self.at.max(now);
-        Ok(self.balance >= self.token * i128::from(amount))
+        let elapsed = (now - self.refilled_at).max(0);
+        let refill = self.refill_per_ms.saturating_mul(elapsed.into());
+        self.balance = self.balance.saturating_add(refill).min(self.capacity);
+        self.refilled_at = self.refilled_at.max(now);
+        Ok(())
     }
-}
 
-/// Replays `arrivals`, each a time and a key, all or nothing. The error says why the answer is unknown.
-pub fn admitted(
-    Start { mut meters, draws }: Start,
-    mut arrivals: Vec<(Time, usize)>,
-) -> Result<u64, String> {
-    arrivals.sort_by_key(|(at, _)| *at);
-    let mut admitted = 0;
-    for (now, key) in arrivals {
-        let mut fits = true;
-        for &(meter, amount) in &draws[key] {
-            fits &= meters[meter].has(amount, now)?;
-        }
-        if fits {
-            admitted += 1;
-            for &(meter, amount) in &draws[key] {
-                let meter = &mut meters[meter];
-                meter.balance -= meter.token * i128::from(amount);
-            }
-        }
+    fn holds(&self, amount: i128) -> bool {
+        self.balance >= self.ticks_per_token * amount
     }
-    Ok(admitted)
+
+    fn debit(&mut self, amount: i128) {
+        self.balance -= self.ticks_per_token * amount;
+    }
 }
 
 #[cfg(test)]
@@ -116,42 +135,45 @@ mod tests {
         "2027-03-01T10:00:00Z".parse::<Time>().unwrap() + seconds * Time::SECOND
     }
 
-    fn meter(limit: Value, capacity: i64, remaining: i64) -> Meter {
-        let reading = Reading {
-            at: at(0),
-            capacity,
-            remaining,
-            resets_at: None,
-        };
-        Meter::new(
-            "it".into(),
+    fn ideal(limit: Value, capacity: i64, remaining: i64) -> IdealLimit {
+        let status = json!({
+            "entity": "ada", "resource": "chat", "name": "it", "source": "top", "unit": "requests",
+            "capacity": capacity, "requested": 1, "remaining": remaining, "exceeded": false, "retry_after_ms": 0,
+        });
+        IdealLimit::new(
             &serde_json::from_value(limit).unwrap(),
-            reading,
+            &serde_json::from_value(status).unwrap(),
+            at(0),
         )
+    }
+
+    fn arrival(second: i64, key: usize) -> Arrival {
+        Arrival {
+            at: at(second),
+            key,
+        }
     }
 
     /// Ten requests at each of these seconds.
     fn flood(
-        meter: Meter,
-        amount: i64,
+        limit: IdealLimit,
+        amount: i128,
         seconds: impl IntoIterator<Item = i64>,
     ) -> Result<u64, String> {
         let arrivals = seconds
             .into_iter()
-            .flat_map(|second| [(at(second), 0); 10])
+            .flat_map(|second| [arrival(second, 0); 10])
             .collect();
-        admitted(
-            Start {
-                meters: vec![meter],
-                draws: vec![vec![(0, amount)]],
-            },
-            arrivals,
-        )
+        let limiter = IdealLimiter {
+            limits: vec![limit],
+            costs: vec![vec![Cost { limit: 0, amount }]],
+        };
+        limiter.replay(arrivals)
     }
 
     #[test]
     fn a_flood_gets_the_balance_and_the_refill_but_no_more_than_fits() {
-        let rate = |remaining| meter(json!({"rate": "0.5/s", "capacity": 6}), 6, remaining);
+        let rate = |remaining| ideal(json!({"rate": "0.5/s", "capacity": 6}), 6, remaining);
         assert_eq!(flood(rate(4), 1, 0..=10), Ok(9));
         assert_eq!(flood(rate(4), 3, (0..=10).rev()), Ok(3));
         assert_eq!(flood(rate(-4), 1, 0..=10), Ok(1));
@@ -160,21 +182,22 @@ mod tests {
 
     #[test]
     fn keys_share_a_parent_and_a_refusal_takes_nothing() {
-        let meters = [1, 9, 5]
-            .map(|left| meter(json!({"rate": "9/h"}), 9, left))
+        let limits = [1, 9, 5]
+            .map(|left| ideal(json!({"rate": "9/h"}), 9, left))
             .into();
-        let start = Start {
-            meters,
-            draws: vec![vec![(0, 1), (2, 1)], vec![(1, 1), (2, 1)]],
+        let one = |limit| Cost { limit, amount: 1 };
+        let limiter = IdealLimiter {
+            limits,
+            costs: vec![vec![one(0), one(2)], vec![one(1), one(2)]],
         };
-        let arrivals = [[(at(0), 0); 8], [(at(1), 1); 8]].concat();
-        assert_eq!(admitted(start, arrivals), Ok(5));
+        let arrivals = [[arrival(0, 0); 8], [arrival(1, 1); 8]].concat();
+        assert_eq!(limiter.replay(arrivals), Ok(5));
     }
 
     #[test]
     fn a_window_sets_the_rate_and_an_edge_or_reset_inside_the_run_makes_it_unknown() {
         let during = |cron| {
-            meter(
+            ideal(
                 json!({"rate": "4/s", "schedule": [{"cron": cron, "scale": 0.5}]}),
                 2,
                 0,
@@ -191,7 +214,7 @@ mod tests {
                 .unwrap_err()
                 .contains("enters a window")
         );
-        let session = || meter(json!({"capacity": 3, "reset_after": "1min"}), 3, 7);
+        let session = || ideal(json!({"capacity": 3, "reset_after": "1min"}), 3, 7);
         assert_eq!(flood(session(), 1, 0..60), Ok(7));
         assert!(flood(session(), 1, 0..=60).unwrap_err().contains("resets"));
     }

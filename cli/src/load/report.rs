@@ -4,14 +4,14 @@ use std::{mem::take, time::Duration};
 
 use serde::Serialize;
 
-use super::ideal::{self, Start};
-use super::traffic::{Outcomes, Run};
-use crate::wording::{counted, grouped};
+use super::ideal::IdealLimiter;
+use super::traffic::{Outcomes, Tally};
+use crate::output::{counted, grouped};
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct LoadReport {
     #[serde(flatten)]
-    run: Run,
+    tally: Tally,
     latency_ms: Option<Latency>,
     ideal: Option<u64>,
     ideal_unknown: Option<String>,
@@ -42,18 +42,18 @@ impl Latency {
     }
 }
 
-impl Report {
-    pub fn new(mut run: Run, start: Result<Start, String>) -> Self {
-        let ideal = match run.outcomes.admitted + run.outcomes.refused {
+impl LoadReport {
+    pub fn new(mut tally: Tally, ideal: Result<IdealLimiter, String>) -> Self {
+        let ideal = match tally.outcomes.admitted + tally.outcomes.refused {
             0 => Err("Weir decided no request".into()),
-            decided if decided != run.arrivals.len() as u64 => {
+            decided if decided != tally.arrivals.len() as u64 => {
                 Err("a block or the rules changed in the run".into())
             }
-            _ => start.and_then(|start| ideal::admitted(start, take(&mut run.arrivals))),
+            _ => ideal.and_then(|ideal| ideal.replay(take(&mut tally.arrivals))),
         };
-        let latency_ms = Latency::new(take(&mut run.latencies));
+        let latency_ms = Latency::new(take(&mut tally.latencies));
         Self {
-            run,
+            tally,
             latency_ms,
             ideal: ideal.clone().ok(),
             ideal_unknown: ideal.err(),
@@ -61,32 +61,30 @@ impl Report {
     }
 
     pub fn has_failures(&self) -> bool {
-        self.run.outcomes.failed + self.run.outcomes.gateway_throttled > 0
+        self.tally.outcomes.failed + self.tally.outcomes.gateway_throttled > 0
     }
 
     pub fn lines(&self) -> Vec<String> {
-        let Run {
+        let Tally {
             sent,
             planned,
             skipped,
             seconds,
             interrupted,
             ..
-        } = self.run;
+        } = self.tally;
         let Outcomes {
             admitted,
             refused,
             degraded,
             failed,
             gateway_throttled,
-        } = self.run.outcomes;
-        let (planned, stopped) = (
-            counted(planned as usize, "request"),
-            if interrupted { ", then stopped" } else { "" },
-        );
+        } = self.tally.outcomes;
+        let planned = counted(planned, "request");
+        let stopped = if interrupted { ", then stopped" } else { "" };
         let mut lines = vec![format!(
             "Sent {} of {planned} in {seconds:.1} s{stopped}",
-            grouped(sent.into())
+            grouped(sent)
         )];
         let counts = [
             ("admitted", admitted),
@@ -95,9 +93,7 @@ impl Report {
             ("failed", failed),
             ("gateway 429", gateway_throttled),
         ];
-        lines.extend(
-            counts.map(|(name, count)| format!("  {name:<12}{:>8}", grouped(count.into()))),
-        );
+        lines.extend(counts.map(|(name, count)| format!("  {name:<12}{:>8}", grouped(count))));
         if let Some(Latency { p50, p90, p99, max }) = self.latency_ms {
             lines.push(format!(
                 "Latency in ms: p50 {p50:.1}, p90 {p90:.1}, p99 {p99:.1}, max {max:.1}"
@@ -106,8 +102,8 @@ impl Report {
         if let Some(ideal) = self.ideal {
             lines.push(format!(
                 "Admitted {} against an ideal of {}",
-                grouped(admitted.into()),
-                grouped(ideal.into())
+                grouped(admitted),
+                grouped(ideal)
             ));
         }
         lines.extend(
@@ -116,13 +112,13 @@ impl Report {
                 .map(|why| format!("The ideal is unknown: {why}")),
         );
         lines.extend(
-            self.run
+            self.tally
                 .first_failure
                 .iter()
                 .map(|failure| format!("First failure: {failure}")),
         );
         if skipped > 0 {
-            let skipped = counted(skipped as usize, "request");
+            let skipped = counted(skipped, "request");
             lines.push(format!(
                 "The client could not keep up, and skipped {skipped}: raise --concurrency or lower --rate"
             ));

@@ -1,22 +1,20 @@
 //! Sends requests on a schedule that does not wait for answers, and tallies them.
 
-use std::io::{IsTerminal, stderr};
 use std::{pin::pin, time::Duration};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use http::Method;
 use serde::Serialize;
-use serde_json::Value;
 use tokio::signal::ctrl_c;
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
-use weir_rules::Time;
+use tokio::time::{Instant, sleep_until};
+use weir_api::{AcquireBody, Route};
 
-use crate::client::{Client, Reply};
-use crate::{Failure, terminal};
+use super::ideal::Arrival;
+use crate::client::{Admission, ApiRequest, Client, Reply};
+use crate::exit::Failure;
+use crate::output::progress;
 
 /// A request this overdue is dropped, so that a stalled client does not catch up in a burst.
 const OVERDUE: Duration = Duration::from_secs(1);
-const CLEAR_LINE: &str = "\r\x1b[K";
 
 pub struct Pace {
     pub rate: u32,
@@ -34,7 +32,7 @@ pub struct Outcomes {
 }
 
 #[derive(Default, Serialize)]
-pub struct Run {
+pub struct Tally {
     pub planned: u64,
     pub sent: u64,
     /// Due, but not sent because the client could not keep up.
@@ -45,98 +43,95 @@ pub struct Run {
     pub first_failure: Option<String>,
     #[serde(skip)]
     pub latencies: Vec<Duration>,
-    /// The server's time and the key of each request that the limits decided.
+    /// The requests that the limits decided.
     #[serde(skip)]
-    pub arrivals: Vec<(Time, usize)>,
+    pub arrivals: Vec<Arrival>,
 }
 
-pub async fn send(
-    client: &Client,
-    bodies: &[Value],
-    Pace {
-        rate,
-        planned,
-        concurrency,
-    }: Pace,
-) -> Run {
-    let mut run = Run {
-        planned,
-        ..Run::default()
+/// `bodies` has the request of each key.
+pub async fn send(client: &Client, bodies: &[AcquireBody], pace: Pace) -> Tally {
+    let mut tally = Tally {
+        planned: pace.planned,
+        ..Tally::default()
     };
-    let mut flying = FuturesUnordered::new();
+    let mut in_flight = FuturesUnordered::new();
     let mut interrupt = pin!(ctrl_c());
-    let (live, mut redraw) = (stderr().is_terminal(), interval(Duration::from_millis(200)));
-    redraw.set_missed_tick_behavior(MissedTickBehavior::Skip);
+    let progress = progress::requests(pace.planned);
     let began = Instant::now();
     loop {
-        let next = run.sent + run.skipped;
-        let (sending, due) = (
-            next < planned && !run.interrupted,
-            began + Duration::from_secs(next) / rate,
-        );
-        if !sending && flying.is_empty() {
+        progress.set_position(tally.sent);
+        progress.set_message(tally.outcomes.summary());
+        let next = tally.sent + tally.skipped;
+        let sending = next < pace.planned && !tally.interrupted;
+        let due = began + Duration::from_secs(next) / pace.rate;
+        if !sending && in_flight.is_empty() {
             break;
         }
         tokio::select! {
             biased;
             signal = &mut interrupt => {
-                if run.interrupted || signal.is_err() {
-                    (0..flying.len()).for_each(|_| run.fail("stopped before the answer came".into()));
-                    run.interrupted = true;
+                let stop_waiting = tally.interrupted || signal.is_err();
+                tally.interrupted = true;
+                if stop_waiting {
                     break;
                 }
-                run.interrupted = true;
                 interrupt.set(ctrl_c());
             }
-            _ = redraw.tick(), if live => {
-                let _ = terminal::write(stderr(), &format!("{CLEAR_LINE}{}", run.progress()));
-            }
-            Some((key, latency, reply)) = flying.next() => run.count(key, latency, reply),
+            Some((key, latency, reply)) = in_flight.next() => tally.count(key, latency, reply),
             () = sleep_until(due), if sending => {
-                if flying.len() >= concurrency || due.elapsed() > OVERDUE {
-                    run.skipped += 1;
+                if in_flight.len() >= pace.concurrency || due.elapsed() > OVERDUE {
+                    tally.skipped += 1;
                     continue;
                 }
-                let key = run.sent as usize % bodies.len();
-                run.sent += 1;
-                flying.push(async move {
-                    let reply = client.send(Method::POST, "acquire", &[], &[], bodies[key].to_string().into()).await;
+                let key = tally.sent as usize % bodies.len();
+                tally.sent += 1;
+                in_flight.push(async move {
+                    let reply = acquire(client, &bodies[key]).await;
                     (key, due.elapsed(), reply)
                 });
             }
         }
     }
-    if live {
-        let _ = terminal::write(stderr(), CLEAR_LINE);
+    for _ in 0..in_flight.len() {
+        tally.fail("stopped before the answer came".into());
     }
-    run.seconds = began.elapsed().as_millis() as f64 / 1000.0;
-    run
+    tally.seconds = began.elapsed().as_millis() as f64 / 1000.0;
+    tally
 }
 
-impl Run {
+async fn acquire(client: &Client, body: &AcquireBody) -> Result<Reply, Failure> {
+    client
+        .send(ApiRequest::new(Route::Acquire).json(body)?)
+        .await
+}
+
+impl Tally {
     fn count(&mut self, key: usize, latency: Duration, reply: Result<Reply, Failure>) {
-        let reply = match reply {
-            Ok(reply) => reply,
-            Err(failure) => return self.fail(failure),
-        };
-        match reply.status {
-            201 if reply.body["degraded"] == true => {
-                self.outcomes.degraded += 1;
-                return;
-            }
-            201 if reply.body["allowed"] == true => self.outcomes.admitted += 1,
-            _ if reply.is_refusal() => self.outcomes.refused += 1,
-            429 => {
-                self.outcomes.gateway_throttled += 1;
-                return;
-            }
-            _ => return self.fail(reply.failure()),
+        if let Ok(reply) = &reply
+            && reply.status == 429
+            && reply.problem().is_none()
+        {
+            self.outcomes.gateway_throttled += 1;
+            return;
         }
-        self.latencies.push(latency);
-        let at = reply.body["checked_at"]
-            .as_str()
-            .and_then(|at| at.parse::<Time>().ok());
-        self.arrivals.extend(at.map(|at| (at, key)));
+        match reply.and_then(|reply| reply.admission()) {
+            Err(failure) => self.fail(failure),
+            Ok(Admission::Decided(decision)) if decision.degraded => self.outcomes.degraded += 1,
+            Ok(admission) => {
+                if admission.is_allowed() {
+                    self.outcomes.admitted += 1;
+                } else {
+                    self.outcomes.refused += 1;
+                }
+                self.latencies.push(latency);
+                if let Admission::Decided(decision) = admission {
+                    self.arrivals.push(Arrival {
+                        at: decision.checked_at,
+                        key,
+                    });
+                }
+            }
+        }
     }
 
     fn fail(&mut self, failure: Failure) {
@@ -144,20 +139,14 @@ impl Run {
         self.first_failure
             .get_or_insert_with(|| failure.to_string());
     }
+}
 
-    fn progress(&self) -> String {
-        let Outcomes {
-            admitted,
-            refused,
-            degraded,
-            failed,
-            gateway_throttled,
-        } = self.outcomes;
-        let (sent, planned, other) = (
-            self.sent,
-            self.planned,
-            degraded + failed + gateway_throttled,
-        );
-        format!("{sent}/{planned} sent: {admitted} admitted, {refused} refused, {other} other")
+impl Outcomes {
+    fn summary(&self) -> String {
+        let other = self.degraded + self.failed + self.gateway_throttled;
+        format!(
+            "{} admitted, {} refused, {other} other",
+            self.admitted, self.refused
+        )
     }
 }

@@ -1,14 +1,18 @@
-//! `weir audit` and `weir rotate-key`.
+//! `weir audit`.
 
 use std::num::NonZeroUsize;
 
-use http::Method;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde::Deserialize;
 use serde_json::Value;
+use weir_api::{Action, AuditEntry, AuditQuery, Change, Route};
 use weir_rules::Id;
-use weir_store::AuditEntry;
 
-use super::{Table, filter, list, print, report};
-use crate::{Failure, client::Target, diff};
+use crate::client::{ApiRequest, Target};
+use crate::diff;
+use crate::exit::Failure;
+use crate::list::print_list;
+use crate::output::{Table, terminal};
 
 /// Of a list among an entry's details. `--json` has them all.
 const ITEMS_SHOWN: usize = 3;
@@ -21,8 +25,8 @@ pub struct Options {
     /// Only changes to this entity
     entity: Option<Id>,
     /// Only this kind of change
-    #[arg(long, value_parser = weir_control::ACTIONS)]
-    action: Option<String>,
+    #[arg(long, value_parser = action_parser())]
+    action: Option<Action>,
     /// The most entries to show
     #[arg(long, default_value = "50")]
     limit: NonZeroUsize,
@@ -33,88 +37,62 @@ pub struct Options {
 impl Options {
     pub async fn run(self) -> Result<(), Failure> {
         let client = self.target.connect().await?;
-        let query: Vec<_> = filter("entity", &self.entity)
-            .into_iter()
-            .chain(filter("action", &self.action))
-            .collect();
+        let query = AuditQuery {
+            entity: self.entity,
+            action: self.action,
+            ..AuditQuery::default()
+        };
+        let request = ApiRequest::new(Route::Audit).query(&query)?;
         let mut table = Table::new(&["AT", "BY", "ACTION", "ENTITY", "DETAILS"], 0..0);
         let render = |entries: Vec<_>| table.page(entries.into_iter().map(row));
-        match list(&client, "audit", &query, self.limit.get(), render).await? {
+        match print_list(&client, request, self.limit.get(), render).await? {
             _ if client.json => Ok(()),
-            0 => print("No change is on record.\n"),
+            0 => terminal::print("No change is on record.\n"),
             count if count == self.limit.get() => {
-                print("There may be older entries: raise --limit.\n")
+                terminal::print("There may be older entries: raise --limit.\n")
             }
             _ => Ok(()),
         }
     }
 }
 
+/// Help and completions list the actions.
+fn action_parser() -> impl TypedValueParser<Value = Action> {
+    PossibleValuesParser::new(weir_control::ACTIONS).try_map(|name| name.parse::<Action>())
+}
+
 fn row(entry: AuditEntry) -> Vec<String> {
-    let details = entry
+    let details: Vec<_> = entry
         .details
         .iter()
         .filter(|(_, value)| !value.is_null())
-        .map(|(name, value)| match value {
-            Value::Array(items) => {
-                let show = |item: &Value| {
-                    item.as_str()
-                        .map_or_else(|| diff::lines_of(item).join(", "), String::from)
-                };
-                let shown = items
-                    .iter()
-                    .take(ITEMS_SHOWN)
-                    .map(show)
-                    .chain(items.get(ITEMS_SHOWN).map(|_| "...".into()));
-                format!("{name}=[{}]", shown.collect::<Vec<_>>().join(", "))
-            }
-            value => format!("{name}={value}"),
-        });
-    let (details, entity) = (
-        details.collect::<Vec<_>>().join(" "),
-        entry.entity.as_deref().unwrap_or_default().into(),
-    );
+        .map(|(name, value)| format!("{name}={}", detail(value)))
+        .collect();
     vec![
         format!("{:.0}", entry.at.timestamp()),
         entry.principal,
         entry.action,
-        entity,
-        details,
+        entry.entity.as_deref().unwrap_or_default().into(),
+        details.join(" "),
     ]
 }
 
-#[derive(clap::Args)]
-#[command(after_help = "Examples:\n  weir rotate-key\n  weir rotate-key --revoke")]
-pub struct RotateKey {
-    /// Also void every open lease, after a leak. Their estimates stand as the charge
-    #[arg(long)]
-    revoke: bool,
-    #[command(flatten)]
-    target: Target,
+/// Any detail is shown, also one that only a later version writes.
+fn detail(value: &Value) -> String {
+    let Value::Array(items) = value else {
+        return value.to_string();
+    };
+    let mut shown: Vec<_> = items.iter().take(ITEMS_SHOWN).map(list_item).collect();
+    if items.len() > ITEMS_SHOWN {
+        shown.push("...".into());
+    }
+    format!("[{}]", shown.join(", "))
 }
 
-impl RotateKey {
-    pub async fn run(self) -> Result<(), Failure> {
-        let (client, query) = (
-            self.target.connect().await?,
-            [("revoke", self.revoke.to_string())],
-        );
-        let reply = client
-            .send(Method::POST, "rotate-key", &query, &[], vec![])
-            .await?
-            .success()?;
-        let open = if self.revoke {
-            "are revoked"
-        } else {
-            "stay valid"
-        };
-        report(
-            &client,
-            &reply,
-            [format!(
-                "Leases are now signed with key {}. Open leases {open}.",
-                reply["key"]
-            )],
-        )
+fn list_item(item: &Value) -> String {
+    match (item, Change::deserialize(item)) {
+        (Value::String(text), _) => text.clone(),
+        (_, Ok(change)) => diff::lines_of(&change).join(", "),
+        (other, Err(_)) => other.to_string(),
     }
 }

@@ -1,13 +1,16 @@
 //! `weir block`, `unblock` and `blocks`.
 
-use serde_json::json;
-use weir_rules::{Id, Period, Time};
+use weir_api::{BlockBody, PageQuery, Route, UnblockReply};
+use weir_rules::{Block, Id, Period, Time};
 
-use super::{Table, list, now, print, report, time};
-use crate::{Failure, client::Target};
+use crate::args::parse_time;
+use crate::client::{ApiRequest, LARGEST_PAGE, Target};
+use crate::exit::Failure;
+use crate::list::print_list;
+use crate::output::{Table, terminal};
 
 #[derive(clap::Args)]
-struct Whom {
+struct BlockedArgs {
     /// The entity. A block on it also stops its children
     #[arg(required_unless_present = "all")]
     entity: Option<Id>,
@@ -26,14 +29,14 @@ struct Whom {
   weir block --all --resource chat --until 2027-03-01T12:00:00Z",
     override_usage = "weir block [OPTIONS] <ENTITY|--all>"
 )]
-pub struct Block {
+pub struct BlockOptions {
     #[command(flatten)]
-    whom: Whom,
+    blocked: BlockedArgs,
     /// How long, by the server's clock: 30min, 1h, 2d [default: until it is lifted]
     #[arg(long = "for", value_name = "PERIOD", conflicts_with = "until")]
     period: Option<Period>,
     /// When it ends: an RFC 3339 time, or a date in UTC
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
     until: Option<Time>,
     /// Shown to refused callers and in the audit trail
     #[arg(long)]
@@ -42,32 +45,27 @@ pub struct Block {
     target: Target,
 }
 
-impl Block {
+impl BlockOptions {
     pub async fn run(self) -> Result<(), Failure> {
-        let (
-            client,
-            Whom {
-                entity, resource, ..
-            },
-        ) = (self.target.connect().await?, self.whom);
+        let client = self.target.connect().await?;
         let until = match self.period {
-            Some(period) => Some(now(&client).await + period.millis()),
+            Some(period) => Some(client.now().await + period.millis()),
             None => self.until,
         };
-        let block = weir_rules::Block {
-            entity,
-            resource,
+        let body = BlockBody {
+            entity: self.blocked.entity,
+            resource: self.blocked.resource,
             until,
             reason: self.reason,
         };
-        let endless = until
-            .is_none()
-            .then(|| "It stays until `weir unblock` lifts it.".into());
-        report(
-            &client,
-            &client.post("block", &json!(block)).await?,
-            [block.to_string()].into_iter().chain(endless),
-        )
+        let reply = client
+            .fetch(ApiRequest::new(Route::Block).json(&body)?)
+            .await?;
+        let mut lines = vec![Block::from(body).to_string()];
+        if until.is_none() {
+            lines.push("It stays until `weir unblock` lifts it.".into());
+        }
+        terminal::print_either(client.json, &reply.json()?, lines)
     }
 }
 
@@ -80,84 +78,79 @@ Examples:
   weir unblock --all --resource chat",
     override_usage = "weir unblock [OPTIONS] <ENTITY|--all>"
 )]
-pub struct Unblock {
+pub struct UnblockOptions {
     #[command(flatten)]
-    whom: Whom,
+    blocked: BlockedArgs,
     #[command(flatten)]
     target: Target,
 }
 
-impl Unblock {
+impl UnblockOptions {
     pub async fn run(self) -> Result<(), Failure> {
-        let (
-            client,
-            Whom {
-                entity, resource, ..
-            },
-        ) = (self.target.connect().await?, self.whom);
-        let named =
-            |id: &Option<Id>, all: &str| id.as_ref().map_or(all.into(), |id| format!("{id:?}"));
-        let whom = format!(
-            "{} on {}",
-            named(&entity, "every entity"),
-            named(&resource, "every resource")
-        );
+        let client = self.target.connect().await?;
+        let body = BlockBody {
+            entity: self.blocked.entity,
+            resource: self.blocked.resource,
+            ..BlockBody::default()
+        };
         let reply = client
-            .post(
-                "unblock",
-                &json!(weir_rules::Block {
-                    entity,
-                    resource,
-                    ..Default::default()
-                }),
-            )
+            .fetch(ApiRequest::new(Route::Unblock).json(&body)?)
             .await?;
-        if reply["removed"] != true {
+        let named = |id: Option<Id>, all: &str| id.map_or(all.into(), |id| format!("{id:?}"));
+        let blocked = format!(
+            "{} on {}",
+            named(body.entity, "every entity"),
+            named(body.resource, "every resource")
+        );
+        if !reply.parse::<UnblockReply>()?.removed {
             return Err(format!(
-                "there is no block of exactly {whom}: `weir blocks` lists those in force"
+                "there is no block of exactly {blocked}: `weir blocks` lists those in force"
             )
             .into());
         }
-        report(&client, &reply, [format!("Lifted the block of {whom}.")])
+        let line = format!("Lifted the block of {blocked}.");
+        terminal::print_either(client.json, &reply.json()?, [line])
     }
 }
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  weir blocks --stack weir --namespace prod")]
-pub struct List {
+pub struct ListOptions {
     #[command(flatten)]
     target: Target,
 }
 
-impl List {
+impl ListOptions {
     pub async fn run(self) -> Result<(), Failure> {
         let client = self.target.connect().await?;
         let mut table = Table::new(&["ENTITY", "RESOURCE", "UNTIL", "REASON"], 0..0);
-        let row = |block: weir_rules::Block| {
-            let named = |id: Option<Id>| id.map_or("(all)".into(), |id| id.to_string());
-            let until = block.until.map_or("(no end)".into(), |until| {
-                format!("{:.0}", until.timestamp())
-            });
-            vec![
-                named(block.entity),
-                named(block.resource),
-                until,
-                block.reason.unwrap_or_default(),
-            ]
-        };
         let render = |blocks: Vec<_>| table.page(blocks.into_iter().map(row));
-        let count = list(
-            &client,
-            "blocks",
-            &[("limit", "1000".into())],
-            usize::MAX,
-            render,
-        )
-        .await?;
+        let count = print_list(&client, list_request()?, usize::MAX, render).await?;
         if count == 0 && !client.json {
-            print("No block is in force.\n")
-        } else {
-            Ok(())
+            terminal::print("No block is in force.\n")?;
         }
+        Ok(())
     }
+}
+
+/// Asks for every block in force.
+pub fn list_request() -> Result<ApiRequest, Failure> {
+    let query = PageQuery {
+        limit: Some(LARGEST_PAGE),
+        cursor: None,
+    };
+    ApiRequest::new(Route::Blocks).query(&query)
+}
+
+fn row(block: Block) -> Vec<String> {
+    let named = |id: Option<Id>| id.map_or("(all)".into(), |id| id.to_string());
+    let until = block.until.map_or("(no end)".into(), |until| {
+        format!("{:.0}", until.timestamp())
+    });
+    vec![
+        named(block.entity),
+        named(block.resource),
+        until,
+        block.reason.unwrap_or_default(),
+    ]
 }

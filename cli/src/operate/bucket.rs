@@ -1,14 +1,16 @@
 //! `weir reset` and `weir top-up`.
 
-use http::Method;
-use serde_json::json;
+use serde::Serialize;
+use serde_json::Value;
+use weir_api::{ErrorCode, ResetBody, Route, TopUpBody, TopUpReply};
 use weir_rules::{Id, Name};
 
-use super::{figure, report};
-use crate::{Failure, client::Target};
+use crate::client::{ApiRequest, Target};
+use crate::exit::Failure;
+use crate::output::{grouped, terminal};
 
 #[derive(clap::Args)]
-struct Bucket {
+struct BucketArgs {
     /// Whose bucket
     entity: Id,
     /// Which resource's
@@ -22,9 +24,9 @@ struct Bucket {
 Examples:
   weir reset acme chat
   weir reset acme chat --limit daily")]
-pub struct Reset {
+pub struct ResetOptions {
     #[command(flatten)]
-    bucket: Bucket,
+    bucket: BucketArgs,
     /// Only this limit; may be repeated [default: all]
     #[arg(long = "limit", value_name = "NAME")]
     limits: Vec<Name>,
@@ -32,22 +34,24 @@ pub struct Reset {
     target: Target,
 }
 
-impl Reset {
+impl ResetOptions {
     pub async fn run(self) -> Result<(), Failure> {
-        let (client, Bucket { entity, resource }) = (self.target.connect().await?, self.bucket);
-        let (mut body, mut which) = (
-            json!({"entity": entity, "resource": resource}),
-            "every limit".into(),
-        );
-        if !self.limits.is_empty() {
-            (body["limits"], which) = (json!(self.limits), self.limits.join(", "));
-        }
-        let reply = client.post("reset", &body).await?;
-        report(
-            &client,
-            &reply,
-            [format!("Reset {which} of {entity:?} on {resource:?}.")],
-        )
+        let client = self.target.connect().await?;
+        let BucketArgs { entity, resource } = self.bucket;
+        let limits = Some(self.limits).filter(|limits| !limits.is_empty());
+        let which = limits
+            .as_ref()
+            .map_or("every limit".into(), |limits| limits.join(", "));
+        let line = format!("Reset {which} of {entity:?} on {resource:?}.");
+        let body = ResetBody {
+            entity,
+            resource: Some(resource),
+            limits,
+        };
+        let reply = client
+            .fetch(ApiRequest::new(Route::Reset).json(&body)?)
+            .await?;
+        terminal::print_either(client.json, &reply.json()?, [line])
     }
 }
 
@@ -55,9 +59,9 @@ impl Reset {
 #[command(after_help = "Examples:
   weir top-up acme chat --limit daily --amount 500000
   weir top-up acme spend --limit budget --amount 2000 --idempotency-key ticket-4711")]
-pub struct TopUp {
+pub struct TopUpOptions {
     #[command(flatten)]
-    bucket: Bucket,
+    bucket: BucketArgs,
     /// The limit to add to
     #[arg(long, value_name = "NAME")]
     limit: Name,
@@ -71,42 +75,51 @@ pub struct TopUp {
     target: Target,
 }
 
-impl TopUp {
+#[derive(Serialize)]
+struct TopUpJson {
+    #[serde(flatten)]
+    reply: Value,
+    idempotency_key: String,
+}
+
+impl TopUpOptions {
     pub async fn run(self) -> Result<(), Failure> {
-        let Self {
-            bucket: Bucket { entity, resource },
-            limit,
-            amount,
-            idempotency_key,
-            target,
-        } = self;
-        let client = target.connect().await?;
-        let key = idempotency_key.unwrap_or_else(|| format!("{:032x}", fastrand::u128(..)));
-        let body =
-            json!({"entity": entity, "resource": resource, "limit": limit, "amount": amount})
-                .to_string();
+        let client = self.target.connect().await?;
+        let BucketArgs { entity, resource } = self.bucket;
+        let what = format!(
+            "{} of {entity:?} on {resource:?} by {}",
+            self.limit,
+            grouped(self.amount)
+        );
+        let body = TopUpBody {
+            entity,
+            resource: Some(resource),
+            limit: self.limit,
+            amount: self.amount.into(),
+        };
+        let key = self
+            .idempotency_key
+            .unwrap_or_else(|| format!("{:032x}", fastrand::u128(..)));
+        let request = ApiRequest::new(Route::TopUp)
+            .json(&body)?
+            .idempotency_key(Some(key.clone()))?;
         let unsure = |cause| {
             format!("{cause}\nTo retry without adding twice, add --idempotency-key {key:?}")
         };
-        let headers = [("Idempotency-Key", key.clone())];
-        let reply = client
-            .send(Method::POST, "top-up", &[], &headers, body.into())
-            .await
-            .map_err(unsure)?;
-        if reply.status >= 500 || reply.code() == Some("in-progress") {
+        let reply = client.send(request).await.map_err(unsure)?;
+        if reply.status >= 500 || reply.has_code(ErrorCode::InProgress) {
             return Err(unsure(reply.failure()).into());
         }
-        let mut reply = reply.success()?;
-        reply["idempotency_key"] = key.into();
-        let what = format!(
-            "{limit} of {entity:?} on {resource:?} by {}",
-            figure(amount)
-        );
-        let line = if reply["replayed"] == true {
+        let reply = reply.success()?;
+        let line = if reply.parse::<TopUpReply>()?.replayed {
             format!("This key has already topped up {what}. Nothing more was added.")
         } else {
             format!("Topped up {what}.")
         };
-        report(&client, &reply, [line])
+        let json = TopUpJson {
+            reply: reply.json()?,
+            idempotency_key: key,
+        };
+        terminal::print_either(client.json, &json, [line])
     }
 }

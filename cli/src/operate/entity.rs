@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
-use http::Method;
 use serde_json::{Value, json};
-use weir_http::Route;
-use weir_rules::Id;
+use weir_api::{EditEntityReply, EntitiesQuery, EntityQuery, EntityRow, Route};
+use weir_rules::{Entity, Id};
 
-use super::{Table, filter, list, print, report};
-use crate::client::{Client, Target};
-use crate::{Failure, diff, input};
+use crate::args::input;
+use crate::client::{ApiRequest, Client, LARGEST_PAGE, Target};
+use crate::diff;
+use crate::exit::Failure;
+use crate::list::print_list;
+use crate::output::{Table, terminal};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -67,88 +69,88 @@ enum Command {
 
 impl Options {
     pub async fn run(self) -> Result<(), Failure> {
-        let mut client = self.target.connect().await?;
-        let (method, id, body) = match self.command {
-            Command::List { parent } => return show_all(&client, parent).await,
+        let client = self.target.connect().await?;
+        match self.command {
+            Command::List { parent } => list(&client, parent).await,
             Command::Get { id } => {
-                client.json = true;
-                return report(
-                    &client,
-                    &client.get("entity", &[("id", id.to_string())]).await?,
-                    [],
-                );
+                let request = ApiRequest::new(Route::GetEntity).query(&EntityQuery { id })?;
+                terminal::print_json(&client.fetch(request).await?.json()?)
             }
-            Command::Put { id, file } => (
-                Method::PUT,
-                id,
-                input::read(&file, Route::PutEntity.max_body())?,
-            ),
+            Command::Put { id, file } => {
+                let record = input::read(&file, Route::PutEntity.max_body())?;
+                edit(&client, Route::PutEntity, id, record).await
+            }
             Command::Set { id, settings } => {
-                (Method::PATCH, id, patch(&settings)?.to_string().into())
+                let patch = serde_json::to_vec(&merge_patch(&settings)?)?;
+                edit(&client, Route::PatchEntity, id, patch).await
             }
-            Command::Patch { id, file } => (
-                Method::PATCH,
-                id,
-                input::read(&file, Route::PutEntity.max_body())?,
-            ),
-            Command::Delete { id } => (Method::DELETE, id, vec![]),
-        };
-        let reply = client
-            .send(
-                method.clone(),
-                "entity",
-                &[("id", id.to_string())],
-                &[],
-                body,
-            )
-            .await?
-            .success()?;
-        let mut lines = reply["changes"]
-            .as_array()
-            .map_or(vec![], |changes| diff::lines(changes));
-        lines.push(match method {
-            Method::DELETE => format!("Deleted {id:?}."),
-            _ if lines.is_empty() => format!("{id:?} is unchanged."),
-            _ => format!("Saved {id:?}."),
-        });
-        report(&client, &reply, lines)
+            Command::Patch { id, file } => {
+                let patch = input::read(&file, Route::PatchEntity.max_body())?;
+                edit(&client, Route::PatchEntity, id, patch).await
+            }
+            Command::Delete { id } => edit(&client, Route::DeleteEntity, id, vec![]).await,
+        }
     }
 }
 
-async fn show_all(client: &Client, parent: Option<Id>) -> Result<(), Failure> {
-    const COLUMNS: [&str; 5] = ["id", "plan", "parent", "mode", "name"];
-    let query: Vec<_> = filter("parent", &parent)
-        .into_iter()
-        .chain([("limit", "1000".into())])
-        .collect();
-    let mut table = Table::new(&["ID", "PLAN", "PARENT", "MODE", "NAME", "ALSO SETS"], 0..0);
-    let row = |record: &Value| {
-        let keys = record
-            .as_object()
-            .into_iter()
-            .flat_map(|record| record.keys())
-            .map(String::as_str);
-        let others = keys
-            .filter(|key| !COLUMNS.contains(key))
-            .collect::<Vec<_>>()
-            .join(", ");
-        COLUMNS
-            .iter()
-            .map(|key| record[key].as_str().unwrap_or("-").into())
-            .chain([others])
-            .collect()
+async fn edit(client: &Client, route: Route, id: Id, body: Vec<u8>) -> Result<(), Failure> {
+    let request = ApiRequest::new(route)
+        .query(&EntityQuery { id })?
+        .body(body);
+    let reply = client.fetch(request).await?;
+    let EditEntityReply { id, changes, .. } = reply.parse()?;
+    let mut lines = diff::lines(&changes, changes.len());
+    lines.push(match route {
+        Route::DeleteEntity => format!("Deleted {id:?}."),
+        _ if lines.is_empty() => format!("{id:?} is unchanged."),
+        _ => format!("Saved {id:?}."),
+    });
+    terminal::print_either(client.json, &reply.json()?, lines)
+}
+
+async fn list(client: &Client, parent: Option<Id>) -> Result<(), Failure> {
+    let query = EntitiesQuery {
+        parent,
+        limit: Some(LARGEST_PAGE),
+        cursor: None,
     };
-    let render = |records: Vec<Value>| table.page(records.iter().map(row));
-    let count = list(client, "entities", &query, usize::MAX, render).await?;
+    let request = ApiRequest::new(Route::Entities).query(&query)?;
+    let mut table = Table::new(&["ID", "PLAN", "PARENT", "MODE", "NAME", "ALSO SETS"], 0..0);
+    let render = |entities: Vec<_>| table.page(entities.into_iter().map(row));
+    let count = print_list(client, request, usize::MAX, render).await?;
     if count == 0 && !client.json {
-        print("No entity records.\n")
-    } else {
-        Ok(())
+        terminal::print("No entity records.\n")?;
+    }
+    Ok(())
+}
+
+fn row(EntityRow { id, mut record }: EntityRow) -> Vec<String> {
+    let columns = [
+        Some(id.to_string()),
+        record.plan.take().map(|plan| plan.to_string()),
+        record.parent.take().map(|parent| parent.to_string()),
+        record
+            .scope
+            .rules
+            .mode
+            .take()
+            .and_then(|mode| json!(mode).as_str().map(String::from)),
+        record.name.take(),
+        Some(keys_of(&record).join(", ")),
+    ];
+    columns.map(|cell| cell.unwrap_or("-".into())).into()
+}
+
+/// The keys that a record sets.
+fn keys_of(record: &Entity) -> Vec<String> {
+    match serde_json::to_value(record) {
+        Ok(Value::Object(fields)) => fields.into_iter().map(|(key, _)| key).collect(),
+        _ => vec![],
     }
 }
 
 /// A value is JSON if it reads as such, except under keys that take only text: `parent=42` names an entity.
-fn patch(settings: &[String]) -> Result<Value, Failure> {
+fn merge_patch(settings: &[String]) -> Result<Value, Failure> {
     let mut patch = json!({});
     for setting in settings {
         let (key, text) = setting
@@ -158,14 +160,14 @@ fn patch(settings: &[String]) -> Result<Value, Failure> {
         let value = serde_json::from_str(text)
             .ok()
             .filter(|value: &Value| !is_text || value.is_null());
-        let mut place = &mut patch;
+        let mut node = &mut patch;
         for step in key.split('.') {
-            let fields = place
+            let fields = node
                 .as_object_mut()
                 .ok_or_else(|| format!("{setting:?} clashes with an earlier setting"))?;
-            place = fields.entry(step).or_insert(json!({}));
+            node = fields.entry(step).or_insert(json!({}));
         }
-        *place = value.unwrap_or_else(|| text.into());
+        *node = value.unwrap_or_else(|| text.into());
     }
     Ok(patch)
 }

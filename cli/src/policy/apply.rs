@@ -1,20 +1,22 @@
 //! `weir policy plan`, `apply` and `rollback`: show the changes, then make exactly those.
 
-use std::io::{stderr, stdout};
 use std::{collections::BTreeSet, path::Path};
 
-use serde_json::json;
+use serde::Serialize;
+use weir_api::{Change, PutPolicyReply};
 
 use super::file::PolicyFile;
-use super::remote::{self, Outcome, Upload};
+use super::remote::{self, Upload};
 use crate::client::{Client, Target};
-use crate::{Failure, diff, terminal, wording::counted};
+use crate::diff;
+use crate::exit::Failure;
+use crate::output::{counted, terminal};
 
 /// How many of the entities that stay behind are named.
 const NAMED: usize = 10;
 
 #[derive(Clone, Copy, clap::Args)]
-pub struct Flags {
+pub struct ApplyArgs {
     /// Remove the entities that another revision declared and this policy omits
     #[arg(long)]
     prune: bool,
@@ -23,17 +25,37 @@ pub struct Flags {
     if_revision: Option<u64>,
 }
 
+/// What a plan, an apply or a rollback came to, as `--json` prints it.
+#[derive(Serialize)]
+struct Summary<'a> {
+    revision: u64,
+    dry_run: bool,
+    change_count: usize,
+    changes: &'a [Change],
+    #[serde(flatten)]
+    omitted: Omitted,
+    /// The revision that a rollback goes back to.
+    restored: Option<u64>,
+}
+
+/// The entities that the policy omits, and that only pruning would remove.
+#[derive(Default, Serialize)]
+struct Omitted {
+    kept: Vec<String>,
+    kept_is_cut: bool,
+}
+
 pub async fn file(
     target: &Target,
     path: &Path,
-    flags: Flags,
+    args: ApplyArgs,
     dry_run: bool,
 ) -> Result<(), Failure> {
     let file = PolicyFile::open(path)?;
     let document = match weir_document::read(&file.bytes) {
         Ok(document) => document,
         Err(mistakes) => {
-            terminal::write_lines(stderr(), file.point_at("error", &mistakes))?;
+            terminal::eprint_lines(file.annotate("error", &mistakes))?;
             return Err(format!("{} is not valid, so it was not sent", file.name).into());
         }
     };
@@ -42,15 +64,15 @@ pub async fn file(
         client,
         document: &document,
         bytes: &file.bytes,
-        prune: flags.prune,
+        prune: args.prune,
     };
-    change(upload, flags.if_revision, dry_run, None).await
+    plan_and_apply(upload, args.if_revision, dry_run, None).await
 }
 
 pub async fn rollback(
     client: &Client,
     revision: Option<u64>,
-    flags: Flags,
+    args: ApplyArgs,
     dry_run: bool,
 ) -> Result<(), Failure> {
     let (current, _) = remote::fetch(client, None).await?;
@@ -62,123 +84,122 @@ pub async fn rollback(
         client,
         document: &document,
         bytes: &serde_json::to_vec(&document)?,
-        prune: flags.prune,
+        prune: args.prune,
     };
-    change(
+    plan_and_apply(
         upload,
-        flags.if_revision.or(Some(current)),
+        args.if_revision.or(Some(current)),
         dry_run,
         Some(revision),
     )
     .await
 }
 
-async fn change(
+async fn plan_and_apply(
     upload: Upload<'_>,
-    over: Option<u64>,
+    if_revision: Option<u64>,
     dry_run: bool,
     restored: Option<u64>,
 ) -> Result<(), Failure> {
-    // A bare second rollback would restore the bad revision, so the advice names the good one.
-    let pruning = restored.map_or("add --prune".into(), |revision| {
-        format!("repeat with `rollback {revision} --prune`")
-    });
-    let pruned = Upload {
+    let client = upload.client;
+    let pruning = Upload {
         prune: true,
         ..upload
     };
-    let plan = match upload.plan(over).await {
-        Err(failure) if !upload.prune && pruned.plan(over).await.is_ok() => {
+    let plan = match upload.plan(if_revision).await {
+        Err(failure) if !upload.prune && pruning.plan(if_revision).await.is_ok() => {
+            let advice = how_to_prune(restored);
             return Err(format!(
-                "{failure}. That is an entity which this policy omits: to remove it, {pruning}"
+                "{failure}. That is an entity which this policy omits: to remove it, {advice}"
             )
             .into());
         }
         plan => plan?,
     };
-    let Kept {
-        paths: kept,
-        is_cut,
-    } = if upload.prune {
-        Kept::default()
+    let omitted = if upload.prune {
+        Omitted::default()
     } else {
-        left_behind(pruned, &plan).await
+        omitted(pruning, &plan).await
     };
-    let json = upload.client.json;
-    if !json {
-        terminal::write_lines(stdout(), diff::lines_out_of(&plan.changes, plan.count()))?;
+    if !client.json {
+        terminal::print_lines(diff::lines(&plan.changes, plan.count()))?;
     }
     let revision = if dry_run {
         plan.revision
     } else {
         upload.apply(plan.revision).await?.revision
     };
-    if json {
-        let body = json!({
-            "revision": revision,
-            "dry_run": dry_run,
-            "change_count": plan.count(),
-            "changes": plan.changes,
-            "kept": kept,
-            "kept_is_cut": is_cut,
-            "restored": restored,
-        });
-        return Ok(terminal::write_json(stdout(), &body)?);
-    }
-    let (namespace, count) = (&upload.client.namespace, counted(plan.count(), "change"));
-    let verdict = match restored {
-        _ if dry_run => {
-            format!("{count} to revision {revision} of namespace {namespace}. Nothing was applied.")
+    let summary = Summary {
+        revision,
+        dry_run,
+        change_count: plan.count(),
+        changes: &plan.changes,
+        omitted,
+        restored,
+    };
+    terminal::print_either(client.json, &summary, summary.lines(&client.namespace))
+}
+
+impl Summary<'_> {
+    fn lines(&self, namespace: &str) -> Vec<String> {
+        let revision = self.revision;
+        let count = counted(self.change_count, "change");
+        let mut lines = vec![match self.restored {
+            _ if self.dry_run => {
+                format!(
+                    "{count} to revision {revision} of namespace {namespace}. Nothing was applied."
+                )
+            }
+            Some(old) => format!(
+                "Restored revision {old}: {count}. Namespace {namespace} is at revision {revision}."
+            ),
+            None => format!("Applied {count}. Namespace {namespace} is at revision {revision}."),
+        }];
+        let advice = how_to_prune(self.restored);
+        let kept = &self.omitted.kept;
+        if !kept.is_empty() {
+            let mut names = kept[..kept.len().min(NAMED)].join(", ");
+            if kept.len() > NAMED {
+                names += &format!(" and {} more", kept.len() - NAMED);
+            }
+            lines.push(format!(
+                "Still in force, though this policy omits them: {names}. To remove them, {advice}."
+            ));
         }
-        Some(old) => format!(
-            "Restored revision {old}: {count}. Namespace {namespace} is at revision {revision}."
-        ),
-        None => format!("Applied {count}. Namespace {namespace} is at revision {revision}."),
-    };
-    let note = (!kept.is_empty()).then(|| {
-        let more = kept
-            .len()
-            .checked_sub(NAMED + 1)
-            .map(|more| format!(" and {} more", more + 1));
-        let names = kept[..kept.len().min(NAMED)].join(", ") + &more.unwrap_or_default();
-        format!(
-            "Still in force, though this policy omits them: {names}. To remove them, {pruning}."
-        )
-    });
-    let unlisted = is_cut.then(|| {
-        format!("There are too many changes to list every entity that this policy omits. To remove them, {pruning}.")
-    });
-    Ok(terminal::write_lines(
-        stdout(),
-        [verdict].into_iter().chain(note).chain(unlisted),
-    )?)
-}
-
-/// The entities that only pruning would remove.
-#[derive(Default)]
-struct Kept {
-    paths: Vec<String>,
-    is_cut: bool,
-}
-
-/// It is advice, so it never stops an apply.
-async fn left_behind(pruned: Upload<'_>, plan: &Outcome) -> Kept {
-    let entities = |outcome: &Outcome| -> BTreeSet<String> {
-        outcome
-            .changes
-            .iter()
-            .filter_map(|change| diff::entity(change["path"].as_str()?))
-            .map(Into::into)
-            .collect()
-    };
-    let Ok(all) = pruned.plan(Some(plan.revision)).await else {
-        return Kept::default();
-    };
-    Kept {
-        paths: entities(&all)
-            .difference(&entities(plan))
-            .cloned()
-            .collect(),
-        is_cut: all.count() > all.changes.len() && all.count() > plan.count(),
+        if self.omitted.kept_is_cut {
+            lines.push(format!(
+                "There are too many changes to list every entity that this policy omits. To remove them, {advice}."
+            ));
+        }
+        lines
     }
+}
+
+/// A bare second rollback would restore the bad revision, so the advice names the good one.
+fn how_to_prune(restored: Option<u64>) -> String {
+    match restored {
+        Some(revision) => format!("repeat with `rollback {revision} --prune`"),
+        None => "add --prune".into(),
+    }
+}
+
+/// Compares `plan` with one that prunes. It is advice, so it never stops an apply.
+async fn omitted(pruning: Upload<'_>, plan: &PutPolicyReply) -> Omitted {
+    let Ok(pruned) = pruning.plan(Some(plan.revision)).await else {
+        return Omitted::default();
+    };
+    Omitted {
+        kept: changed_entities(&pruned)
+            .difference(&changed_entities(plan))
+            .map(ToString::to_string)
+            .collect(),
+        kept_is_cut: pruned.count() > pruned.changes.len() && pruned.count() > plan.count(),
+    }
+}
+
+fn changed_entities(plan: &PutPolicyReply) -> BTreeSet<&str> {
+    plan.changes
+        .iter()
+        .filter_map(|change| diff::entity_path(&change.path))
+        .collect()
 }

@@ -2,13 +2,16 @@
 
 use std::path::Path;
 
-use unicode_width::UnicodeWidthStr;
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use weir_document::{MAX_BYTES, Mistake};
 
-use crate::{Failure, input, terminal::safe};
+use crate::args::input;
+use crate::exit::Failure;
+use crate::output::terminal::escape;
 
-/// Characters shown on each side of a column. A whole JSON policy can be one line.
-const CONTEXT: usize = 80;
+/// Characters kept on each side of a column, since a whole JSON policy can be one line. It is more than the
+/// renderer shows, so the renderer marks every cut.
+const CONTEXT: usize = 200;
 
 pub struct PolicyFile {
     pub name: String,
@@ -29,50 +32,84 @@ impl PolicyFile {
         })
     }
 
-    /// Each finding as `FILE:LINE:COLUMN: severity: ...`, over its source line and a caret.
-    pub fn point_at(&self, severity: &str, findings: &[Mistake]) -> Vec<String> {
+    /// Each finding as `FILE:LINE:COLUMN: severity: ...`, which editors can follow, over its source line and a caret.
+    pub fn annotate(&self, severity: &str, findings: &[Mistake]) -> Vec<String> {
         let source = weir_document::source_lines(&self.bytes);
         let mut lines = vec![];
-        for Mistake {
-            line,
-            column,
-            path,
-            message,
-        } in findings
-        {
-            let path = if path.is_empty() {
-                String::new()
-            } else {
-                format!("{path}: ")
-            };
+        for finding in findings {
+            let Mistake {
+                line,
+                column,
+                path,
+                message,
+            } = finding;
+            let separator = if path.is_empty() { "" } else { ": " };
             lines.push(format!(
-                "{}:{line}:{column}: {severity}: {path}{message}",
+                "{}:{line}:{column}: {severity}: {path}{separator}{message}",
                 self.name
             ));
-            if let Some(text) = source.get(line.wrapping_sub(1)) {
-                let ((before, after), number) = (around(text, *column), line.to_string());
-                lines.push(format!("  {number} | {before}{after}"));
-                lines.push(format!(
-                    "  {} | {}^",
-                    " ".repeat(number.len()),
-                    " ".repeat(before.width())
-                ));
+            if let Some(text) = line.checked_sub(1).and_then(|index| source.get(index)) {
+                lines.extend(snippet(text, *line, *column).lines().map(String::from));
             }
         }
         lines
     }
 }
 
-/// What to show before a column, and from it on.
-fn around(text: &str, column: usize) -> (String, String) {
+/// One line of the file, with a caret under a column. It is escaped first, because that moves the column.
+fn snippet(text: &str, line: usize, column: usize) -> String {
     let index = column.saturating_sub(1);
-    let skipped = index.saturating_sub(CONTEXT);
-    let mut rest = text.chars().skip(skipped);
-    let mut take = |count| safe(&rest.by_ref().take(count).collect::<String>());
-    let (before, after) = (take(index - skipped), take(CONTEXT));
-    let dots = |cut| if cut { "..." } else { "" };
-    (
-        format!("{}{before}", dots(skipped > 0)),
-        format!("{after}{}", dots(rest.next().is_some())),
-    )
+    let before: String = text
+        .chars()
+        .take(index)
+        .skip(index.saturating_sub(CONTEXT))
+        .collect();
+    let after: String = text.chars().skip(index).take(CONTEXT).collect();
+    let before = escape(&before);
+    let caret = AnnotationKind::Primary.span(before.len()..before.len());
+    let snippet = Snippet::source(before + &escape(&after))
+        .line_start(line)
+        .annotation(caret);
+    Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)])
+}
+
+#[cfg(test)]
+mod tests {
+    use unicode_width::UnicodeWidthStr;
+
+    use super::snippet;
+
+    #[test]
+    fn the_caret_is_under_its_character_whatever_surrounds_it() {
+        let alphabet = [
+            'a', ' ', ' ', '\t', 'é', '日', '🦀', '\u{202e}', '\u{301}', '\u{3000}', '\x1b',
+        ];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let mut text = || -> String {
+                let letters = &alphabet[random.usize(..alphabet.len())..];
+                let letters = &letters[..random.usize(1..=letters.len())];
+                (0..random.usize(..300))
+                    .map(|_| letters[random.usize(..letters.len())])
+                    .collect()
+            };
+            let before = text();
+            let line = format!("{before}X{}", text());
+            let shown = snippet(&line, 7, before.chars().count() + 1);
+            let column_of = |wanted| {
+                shown
+                    .lines()
+                    .find_map(|line| Some(line.split_once(wanted)?.0.width()))
+            };
+            assert!(column_of('X').is_some(), "{shown}");
+            assert_eq!(column_of('X'), column_of('^'), "{shown}");
+        }
+    }
+
+    #[test]
+    fn a_column_past_the_end_of_its_line_has_a_caret() {
+        for (text, column) in [("", 0), ("", 1), ("ab", 3), ("ab", 900)] {
+            assert!(snippet(text, 1, column).contains('^'));
+        }
+    }
 }

@@ -1,86 +1,72 @@
 //! `weir policy get` and `history`.
 
-use std::io::{stderr, stdout};
-use std::ops::ControlFlow;
-
 use serde_json::{Value, json};
+use weir_api::{Action, AuditDetails, AuditEntry, AuditQuery, Route};
 
 use super::remote;
-use crate::operate::Table;
-use crate::{Failure, client::Client, terminal};
+use crate::client::{ApiRequest, Client, LARGEST_PAGE, Pages};
+use crate::exit::Failure;
+use crate::output::{Table, terminal};
 
 /// How many changed paths a row names.
 const NAMED: usize = 2;
 
 pub async fn get(client: &Client, revision: Option<u64>) -> Result<(), Failure> {
     let (revision, document) = remote::fetch(client, revision).await?;
-    let indented = terminal::safe_json(&serde_json::to_string_pretty(&document)?);
+    let indented = terminal::escape_json(&serde_json::to_string_pretty(&document)?);
     // Indenting can take a large policy past what apply accepts.
     let fits = indented.len() < weir_document::MAX_BYTES;
     let text = if fits {
         indented
     } else {
-        terminal::safe_json(&serde_json::to_string(&document)?)
+        terminal::escape_json(&serde_json::to_string(&document)?)
     };
-    terminal::write(stdout(), &(text + "\n"))?;
-    let note =
-        (!client.json).then(|| format!("Revision {revision} of namespace {}", client.namespace));
-    Ok(terminal::write_lines(stderr(), note)?)
-}
-
-pub async fn list(client: &Client, limit: usize) -> Result<(), Failure> {
-    let mut entries = vec![];
-    let gather = |page| {
-        entries.extend(page);
-        if entries.len() < limit {
-            ControlFlow::Continue(())
-        } else {
-            ControlFlow::Break(())
-        }
-    };
-    client
-        .pages(
-            "audit",
-            &[("action", "apply-policy".into()), ("limit", "1000".into())],
-            gather,
-        )
-        .await?;
-    entries.truncate(limit);
-    if client.json {
-        terminal::write_json(stdout(), &json!({ "items": entries }))?;
-    } else if entries.is_empty() {
-        terminal::write_lines(
-            stdout(),
-            [format!(
-                "No policy has been applied to namespace {}.",
-                client.namespace
-            )],
-        )?;
-    } else {
-        let mut table = Table::new(&["REVISION", "AT", "BY", "CHANGES"], 0..1);
-        terminal::write(stdout(), &table.page(entries.iter().map(row)))?;
+    terminal::print(&(text + "\n"))?;
+    if !client.json {
+        terminal::eprint_lines([format!(
+            "Revision {revision} of namespace {}",
+            client.namespace
+        )])?;
     }
     Ok(())
 }
 
-fn row(entry: &Value) -> Vec<String> {
-    let text = |key: &str| entry[key].as_str().unwrap_or_default().to_owned();
-    let paths = entry["paths"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .take(NAMED);
-    let paths = Vec::from_iter(paths).join(", ");
-    let changes = match entry["change_count"].as_u64().unwrap_or_default() {
-        0 => "none".into(),
-        count if count <= NAMED as u64 => paths,
-        count => format!("{paths} and {} more", count - NAMED as u64),
+pub async fn list(client: &Client, limit: usize) -> Result<(), Failure> {
+    let query = AuditQuery {
+        action: Some(Action::ApplyPolicy),
+        limit: Some(LARGEST_PAGE),
+        ..AuditQuery::default()
     };
-    vec![
-        entry["revision"].to_string(),
-        text("at"),
-        text("principal"),
+    let pages = Pages::new(client, ApiRequest::new(Route::Audit).query(&query)?);
+    if client.json {
+        let entries: Vec<Value> = pages.take(limit).await?;
+        return terminal::print_json(&json!({ "items": entries }));
+    }
+    let entries: Vec<AuditEntry> = pages.take(limit).await?;
+    if entries.is_empty() {
+        let namespace = &client.namespace;
+        return terminal::print_lines([format!(
+            "No policy has been applied to namespace {namespace}."
+        )]);
+    }
+    let rows: Vec<_> = entries.into_iter().map(row).collect::<Result<_, _>>()?;
+    terminal::print(&Table::new(&["REVISION", "AT", "BY", "CHANGES"], 0..1).page(rows))
+}
+
+fn row(entry: AuditEntry) -> Result<Vec<String>, Failure> {
+    let details: AuditDetails = serde_json::from_value(entry.details.into())?;
+    let mut paths = details.paths.unwrap_or_default();
+    paths.truncate(NAMED);
+    let paths = paths.join(", ");
+    let changes = match details.change_count.unwrap_or_default() {
+        0 => "none".into(),
+        1..=NAMED => paths,
+        count => format!("{paths} and {} more", count - NAMED),
+    };
+    Ok(vec![
+        details.revision.unwrap_or_default().to_string(),
+        entry.at.to_string(),
+        entry.principal,
         changes,
-    ]
+    ])
 }

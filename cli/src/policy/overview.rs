@@ -4,14 +4,15 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use weir_document::{Stated, lineage, stated_limits};
-use weir_rules::{Billing, Document, Entity, Id, Limit, Name, Reset, Scope, Time};
+use weir_rules::{Billing, Document, Entity, Id, Limit, Name, Scope, Time};
 
-use crate::wording::{Wording, grouped};
+use crate::output::grouped;
+use crate::wording::{Wording, follows_billing};
 
 const ENTITIES_NAMED: usize = 3;
 
 #[derive(Serialize)]
-pub struct Entry<'a> {
+pub struct LimitEntry<'a> {
     /// Where the limit stands: for the first entity, if there are several.
     path: String,
     name: &'a Name,
@@ -28,11 +29,12 @@ pub struct Entry<'a> {
     wording: Option<Wording>,
 }
 
-pub fn entries(document: &Document, now: Time) -> Vec<Entry<'_>> {
-    let (mut entries, mut positions) = (vec![], HashMap::new());
+pub fn entries(document: &Document, now: Time) -> Vec<LimitEntry<'_>> {
+    let mut entries = vec![];
+    let mut positions = HashMap::new();
     for stated in stated_limits(document) {
         let json = serde_json::to_string(&stated.limit).unwrap_or_default();
-        for (entity, billing) in holders(document, &stated) {
+        for (entity, billing) in entities_with(document, &stated) {
             let billing = billing.cloned().unwrap_or_default();
             let day = (
                 billing.day,
@@ -42,26 +44,15 @@ pub fn entries(document: &Document, now: Time) -> Vec<Entry<'_>> {
             let key = (level, entity.is_some(), stated.name, json.clone(), day);
             let position = *positions.entry(key).or_insert(entries.len());
             if position == entries.len() {
-                let Stated {
-                    name,
-                    plan,
-                    resource,
-                    limit,
-                    ..
-                } = stated;
-                let (path, wording) = (
-                    stated.path(),
-                    limit.map(|limit| Wording::new(limit, &billing, now)),
-                );
-                entries.push(Entry {
-                    path,
-                    name,
-                    plan,
-                    resource,
+                entries.push(LimitEntry {
+                    path: stated.path(),
+                    name: stated.name,
+                    plan: stated.plan,
+                    resource: stated.resource,
                     entity_count: 0,
                     entities: vec![],
-                    limit,
-                    wording,
+                    limit: stated.limit,
+                    wording: stated.limit.map(|limit| Wording::new(limit, &billing, now)),
                 });
             }
             let entry = &mut entries[position];
@@ -84,14 +75,11 @@ pub fn entries(document: &Document, now: Time) -> Vec<Entry<'_>> {
 
 /// Who has a limit, and by which billing day. A shared billing quota differs for entities with a day,
 /// their own or an ancestor's.
-fn holders<'a>(
+fn entities_with<'a>(
     document: &'a Document,
     stated: &Stated<'a>,
 ) -> Vec<(Option<&'a Id>, Option<&'a Billing>)> {
-    if stated
-        .limit
-        .is_none_or(|limit| limit.reset != Some(Reset::Billing))
-    {
+    if !stated.limit.is_some_and(follows_billing) {
         return vec![(stated.entity, None)];
     }
     let billing = |id| lineage(document, id).find_map(|entity| entity.billing.as_ref());
@@ -126,11 +114,11 @@ fn holders<'a>(
 }
 
 /// The entries under headings, each section followed by a blank line.
-pub fn lines(entries: &[Entry]) -> Vec<String> {
+pub fn lines(entries: &[LimitEntry]) -> Vec<String> {
     let mut lines = vec![];
     for section in entries.chunk_by(|a, b| a.heading() == b.heading()) {
         lines.push(section[0].heading());
-        for Entry { name, wording, .. } in section {
+        for LimitEntry { name, wording, .. } in section {
             let words = wording.as_ref().map_or_else(
                 || vec![format!("{name}: removed")],
                 |words| words.lines(name),
@@ -142,7 +130,7 @@ pub fn lines(entries: &[Entry]) -> Vec<String> {
     lines
 }
 
-impl Entry<'_> {
+impl LimitEntry<'_> {
     fn heading(&self) -> String {
         let named = self
             .entities
@@ -162,7 +150,7 @@ impl Entry<'_> {
             },
             1 => format!("Entity {named}{on}"),
             2..=ENTITIES_NAMED => format!("Entities {named}{on}"),
-            count => format!("{} entities ({named}, ...){on}", grouped(count as u128)),
+            count => format!("{} entities ({named}, ...){on}", grouped(count)),
         }
     }
 }

@@ -1,6 +1,5 @@
 //! `weir policy validate`.
 
-use std::io::{self, stderr, stdout};
 use std::{path::PathBuf, process::ExitCode};
 
 use serde::Serialize;
@@ -9,8 +8,9 @@ use weir_limiter::{Clock, SystemClock};
 use weir_rules::Time;
 
 use super::file::PolicyFile;
-use super::overview::{self, Entry};
-use crate::{FAILED, Failure, terminal, wording::counted};
+use super::overview::{self, LimitEntry};
+use crate::exit::{FAILED, Failure};
+use crate::output::{counted, terminal};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -31,68 +31,66 @@ struct Findings<'a> {
     at: Time,
     mistakes: &'a [Mistake],
     warnings: &'a [Mistake],
-    limits: Vec<Entry<'a>>,
+    limits: Vec<LimitEntry<'a>>,
 }
 
-pub fn run(options: &Options) -> Result<ExitCode, Failure> {
-    let file = PolicyFile::open(&options.file)?;
-    let at = options.at.unwrap_or_else(|| SystemClock.now());
-    let review = weir_document::review(&file.bytes, at);
-    let (mistakes, warnings, limits) = match &review {
-        Ok((document, warnings)) => (&[][..], &warnings[..], overview::entries(document, at)),
-        Err(mistakes) => (&mistakes[..], &[][..], vec![]),
-    };
-    let findings = Findings {
-        file: &file.name,
-        valid: review.is_ok(),
-        at,
-        mistakes,
-        warnings,
-        limits,
-    };
-    if options.json {
-        terminal::write(stdout(), &(serde_json::to_string_pretty(&findings)? + "\n"))?;
-    } else {
-        print(&findings, &file)?;
-    }
-    Ok(if findings.valid {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::from(FAILED)
-    })
-}
-
-fn print(findings: &Findings, file: &PolicyFile) -> io::Result<()> {
-    if !findings.valid {
-        let count = findings.mistakes.len();
-        let at_least = if count >= weir_document::MAX_MISTAKES {
-            "at least "
-        } else {
-            ""
+impl Options {
+    pub fn run(self) -> Result<ExitCode, Failure> {
+        let file = PolicyFile::open(&self.file)?;
+        let at = self.at.unwrap_or_else(|| SystemClock.now());
+        let review = weir_document::review(&file.bytes, at);
+        let mut findings = Findings {
+            file: &file.name,
+            valid: review.is_ok(),
+            at,
+            mistakes: &[],
+            warnings: &[],
+            limits: vec![],
         };
-        let verdict = format!(
-            "{} is not valid: {at_least}{}",
-            file.name,
-            counted(count, "mistake")
-        );
-        return terminal::write_lines(
-            stderr(),
-            file.point_at("error", findings.mistakes)
-                .into_iter()
-                .chain([verdict]),
-        );
+        match &review {
+            Ok((document, warnings)) => {
+                findings.warnings = warnings;
+                findings.limits = overview::entries(document, at);
+            }
+            Err(mistakes) => findings.mistakes = mistakes,
+        }
+        if self.json {
+            terminal::print(&(serde_json::to_string_pretty(&findings)? + "\n"))?;
+        } else if findings.valid {
+            print_valid(&findings, &file)?;
+        } else {
+            print_mistakes(findings.mistakes, &file)?;
+        }
+        Ok(if findings.valid {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::from(FAILED)
+        })
     }
-    // Warnings come after the limits, so that they do not scroll away.
-    terminal::write_lines(stdout(), overview::lines(&findings.limits))?;
-    terminal::write_lines(stderr(), file.point_at("warning", findings.warnings))?;
-    let verdict = match findings.warnings.len() {
-        0 => format!("{} is valid", file.name),
-        count => format!("{} is valid, with {}", file.name, counted(count, "warning")),
-    };
-    let empty = if findings.limits.is_empty() {
-        ", but sets no limits"
+}
+
+fn print_mistakes(mistakes: &[Mistake], file: &PolicyFile) -> Result<(), Failure> {
+    let at_least = if mistakes.len() >= weir_document::MAX_MISTAKES {
+        "at least "
     } else {
         ""
     };
-    terminal::write_lines(stdout(), [verdict + empty])
+    let count = counted(mistakes.len(), "mistake");
+    let mut lines = file.annotate("error", mistakes);
+    lines.push(format!("{} is not valid: {at_least}{count}", file.name));
+    terminal::eprint_lines(lines)
+}
+
+fn print_valid(findings: &Findings, file: &PolicyFile) -> Result<(), Failure> {
+    // Warnings come after the limits, so that they do not scroll away.
+    terminal::print_lines(overview::lines(&findings.limits))?;
+    terminal::eprint_lines(file.annotate("warning", findings.warnings))?;
+    let mut summary = match findings.warnings.len() {
+        0 => format!("{} is valid", file.name),
+        count => format!("{} is valid, with {}", file.name, counted(count, "warning")),
+    };
+    if findings.limits.is_empty() {
+        summary += ", but sets no limits";
+    }
+    terminal::print_lines([summary])
 }

@@ -2,27 +2,54 @@
 
 use std::{collections::BTreeMap, iter::successors};
 
-use weir_aggregation::Window;
-use weir_rules::Time;
+use weir_api::{UsageRow, UsageWindow};
+use weir_rules::{Name, Time};
 
-use super::label;
-use crate::operate::{Table, figure};
+use super::rows::label;
+use super::selection::Selection;
+use crate::client::Client;
+use crate::exit::Failure;
+use crate::output::{Table, grouped, terminal};
 
 const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
 const WIDTH: i128 = 40;
 
+pub async fn print(client: &Client, selection: &Selection, unit: &Name) -> Result<(), Failure> {
+    // Over more than one bucket, only `direct` adds up.
+    let one_bucket = selection.entity.is_some() && selection.resource.is_some();
+    let mut totals = BTreeMap::<Time, i128>::new();
+    let add = |row: UsageRow| {
+        let amounts = if one_bucket { row.consumed } else { row.direct };
+        if let Some(amount) = amounts.get(unit) {
+            *totals.entry(row.start).or_default() += amount.get();
+        }
+        Ok(())
+    };
+    selection.each_row(client, add).await?;
+
+    let mut text = draw(&totals, selection.window);
+    if !totals.is_empty() {
+        text += "\n";
+    }
+    let measure = if one_bucket { "consumed" } else { "direct" };
+    let total = grouped(totals.values().sum::<i128>());
+    text += &format!("Total {measure}: {total} {unit} {selection}.\n");
+    if selection.entity.is_some() && !one_bucket {
+        text += "Name a resource to count its children too.\n";
+    }
+    terminal::print(&text)
+}
+
 /// A line for each window from the first with usage to the last, idle ones included.
-pub fn draw(totals: &BTreeMap<Time, i128>, window: Window) -> String {
-    let (most, last) = (
-        totals.values().copied().max().unwrap_or(0),
-        totals.keys().next_back(),
-    );
+fn draw(totals: &BTreeMap<Time, i128>, window: UsageWindow) -> String {
+    let most = totals.values().copied().max().unwrap_or(0);
+    let last = totals.keys().next_back();
     let starts = successors(totals.keys().next().copied(), |at| {
         (Some(at) < last).then(|| window.end(*at))
     });
     Table::new(&["START (UTC)", "AMOUNT", ""], 1..2).page(starts.map(|start| {
         let amount = totals.get(&start).copied().unwrap_or(0);
-        vec![label(start, window), figure(amount), bar(amount, most)]
+        vec![label(start, window), grouped(amount), bar(amount, most)]
     }))
 }
 

@@ -2,13 +2,15 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, num::NonZeroUsize};
 
-use serde_json::json;
-use weir_aggregation::Window;
+use serde::Serialize;
+use weir_api::{UsageRow, UsageWindow};
 use weir_rules::{Id, Name, Time};
 
-use super::{Asked, range::Range};
-use crate::operate::{Table, figure, print, report};
-use crate::{Failure, client::Target};
+use super::range::RangeArgs;
+use super::selection::Selection;
+use crate::client::Target;
+use crate::exit::Failure;
+use crate::output::{Table, grouped, terminal};
 
 /// An exact ranking needs a total for every bucket. This bounds their memory.
 const MAX_BUCKETS: usize = 1_000_000;
@@ -21,7 +23,7 @@ Examples:
   weir top
   weir top --unit tokens --resource chat --last 7d --limit 25"
 )]
-pub struct Top {
+pub struct Options {
     /// The unit to rank by
     #[arg(long, default_value = "requests")]
     unit: Name,
@@ -32,26 +34,46 @@ pub struct Top {
     #[arg(long, default_value = "10")]
     limit: NonZeroUsize,
     #[command(flatten)]
-    range: Range,
+    range: RangeArgs,
     #[command(flatten)]
     target: Target,
 }
 
-impl Top {
+#[derive(Serialize)]
+struct Ranking<'a> {
+    from: Time,
+    to: Time,
+    unit: &'a Name,
+    /// Of all entities, listed or not.
+    total: i128,
+    items: Vec<RankedEntity>,
+}
+
+#[derive(Serialize)]
+struct RankedEntity {
+    entity: Id,
+    direct: i128,
+    /// Its busiest resource.
+    mostly: Id,
+}
+
+impl Options {
     pub async fn run(self) -> Result<(), Failure> {
-        let (client, unit) = (self.target.connect().await?, &self.unit);
-        let (from, to) = self.range.bounds(&client, Time::HOUR).await?;
+        let client = self.target.connect().await?;
+        let unit = &self.unit;
+        let range = self.range.resolve(&client, Time::HOUR).await?;
         // The largest window that fits the range exactly gives the fewest rows.
-        let fits = |window: &Window| window.start(from) == from && window.start(to) == to;
-        let window = [Window::Month, Window::Day]
+        let window = [UsageWindow::Month, UsageWindow::Day]
             .into_iter()
-            .find(fits)
-            .unwrap_or(Window::Hour);
-        let asked = Asked::new(None, self.resource, window, from, to);
+            .find(|window| {
+                window.start(range.start) == range.start && window.start(range.end) == range.end
+            })
+            .unwrap_or(UsageWindow::Hour);
+        let selection = Selection::new(None, self.resource, window, range);
         let mut buckets = BTreeMap::<(Id, Id), i128>::new();
-        let add = |row: weir_aggregation::UsageRow| {
+        let add = |row: UsageRow| {
             if let Some(amount) = row.direct.get(unit) {
-                *buckets.entry((row.entity, row.resource)).or_default() += amount;
+                *buckets.entry((row.entity, row.resource)).or_default() += amount.get();
             }
             if buckets.len() > MAX_BUCKETS {
                 return Err(
@@ -60,55 +82,62 @@ impl Top {
             }
             Ok(())
         };
-        asked.each_row(&client, add).await?;
+        selection.each_row(&client, add).await?;
 
-        let total: i128 = buckets.values().sum();
-        let ranked = rank(buckets, self.limit.get());
+        let ranking = Ranking {
+            from: selection.from,
+            to: selection.to,
+            unit,
+            total: buckets.values().sum(),
+            items: rank(buckets, self.limit.get()),
+        };
         if client.json {
-            let item = |(entity, direct, resource)| json!({"entity": entity, "direct": direct, "mostly": resource});
-            let items: Vec<_> = ranked.into_iter().map(item).collect();
-            let body = json!({"from": asked.from, "to": asked.to, "unit": unit, "total": total, "items": items});
-            return report(&client, &body, []);
+            return terminal::print_json(&ranking);
         }
-        if ranked.is_empty() {
-            return print(&format!("No {unit} used {asked}.\n"));
+        if ranking.items.is_empty() {
+            return terminal::print(&format!("No {unit} used {selection}.\n"));
         }
-        let rows = ranked.into_iter().map(|(entity, direct, resource)| {
-            let share = if total > 0 {
-                format!("{:.1}%", 100.0 * direct as f64 / total as f64)
-            } else {
-                "-".into()
-            };
-            vec![
-                entity.to_string(),
-                figure(direct),
-                share,
-                resource.to_string(),
-            ]
-        });
+        let rows = ranking
+            .items
+            .iter()
+            .map(|ranked| row(ranked, ranking.total));
         let table = Table::new(&["ENTITY", "DIRECT", "SHARE", "MOSTLY ON"], 1..3).page(rows);
-        print(&format!(
-            "{table}\nAll entities: {} {unit} {asked}.\n",
-            figure(total)
+        let total = grouped(ranking.total);
+        terminal::print(&format!(
+            "{table}\nAll entities: {total} {unit} {selection}.\n"
         ))
     }
 }
 
-/// Entities with their totals and busiest resources, heaviest first.
-fn rank(buckets: BTreeMap<(Id, Id), i128>, most: usize) -> Vec<(Id, i128, Id)> {
+fn row(ranked: &RankedEntity, total: i128) -> Vec<String> {
+    let share = if total > 0 {
+        format!("{:.1}%", 100.0 * ranked.direct as f64 / total as f64)
+    } else {
+        "-".into()
+    };
+    vec![
+        ranked.entity.to_string(),
+        grouped(ranked.direct),
+        share,
+        ranked.mostly.to_string(),
+    ]
+}
+
+/// The `most` heaviest entities, in order. `buckets` has a total for each entity and resource.
+fn rank(buckets: BTreeMap<(Id, Id), i128>, most: usize) -> Vec<RankedEntity> {
     let buckets = Vec::from_iter(buckets);
-    let entities = buckets
-        .chunk_by(|(a, _), (b, _)| a.0 == b.0)
+    let mut entities: Vec<_> = buckets
+        .chunk_by(|((a, _), _), ((b, _), _)| a == b)
         .filter_map(|own| {
             let ((entity, resource), _) = own.iter().max_by_key(|(_, amount)| amount)?;
-            Some((
-                entity.clone(),
-                own.iter().map(|(_, amount)| amount).sum::<i128>(),
-                resource.clone(),
-            ))
-        });
-    let mut entities: Vec<_> = entities.collect();
-    entities.sort_by_key(|(_, total, _)| Reverse(*total));
+            Some(RankedEntity {
+                entity: entity.clone(),
+                direct: own.iter().map(|(_, amount)| amount).sum(),
+                mostly: resource.clone(),
+            })
+        })
+        .collect();
+    entities.sort_by_key(|ranked| Reverse(ranked.direct));
     entities.truncate(most);
     entities
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::server::Dev;
-use crate::user::{Ran, mock, weir};
+use crate::user::{Ran, admitted, mock, mock_with_header, weir};
 
 fn started() -> (Dev, impl Fn(&str) -> Ran) {
     let dev = Dev::start(&[]);
@@ -68,7 +68,7 @@ fn a_stack_is_looked_up_and_both_calls_are_signed() {
         |request: &str, service| request.contains(&format!("/eu-north-1/{service}/aws4_request"));
     let api = mock(move |request| {
         match signed(request, "execute-api") && request.starts_with("POST /v1/shop/check") {
-            true => (200, r#"{"allowed": true}"#.into()),
+            true => (200, admitted().to_string()),
             false => (403, "{}".into()),
         }
     });
@@ -76,11 +76,18 @@ fn a_stack_is_looked_up_and_both_calls_are_signed() {
         format!("<member><OutputValue>{value}</OutputValue><OutputKey>{key}</OutputKey></member>")
     };
     let outputs = output("TableName", "weir") + &output("ApiUrl", &api);
+    let found = format!(
+        "<DescribeStacksResponse><DescribeStacksResult><Stacks><member><StackName>prod</StackName>\
+         <Outputs>{outputs}</Outputs></member></Stacks></DescribeStacksResult></DescribeStacksResponse>"
+    );
+    let missing = "<ErrorResponse><Error><Type>Sender</Type><Code>ValidationError</Code>\
+                   <Message>It doesn&apos;t exist</Message></Error></ErrorResponse>";
     let aws = mock(move |request| {
-        match signed(request, "cloudformation") && request.ends_with("StackName=prod") {
-        true => (200, format!("<R><Stacks><member><Outputs>{outputs}</Outputs></member></Stacks></R>")),
-        false => (400, "<ErrorResponse><Error><Message>It doesn&apos;t exist</Message></Error></ErrorResponse>".into()),
-    }
+        if signed(request, "cloudformation") && request.contains("StackName=prod") {
+            (200, found.clone())
+        } else {
+            (400, missing.into())
+        }
     });
     let env = [
         ("AWS_ENDPOINT_URL", &*aws),
@@ -99,6 +106,27 @@ fn a_stack_is_looked_up_and_both_calls_are_signed() {
     check(&["--stack", "other", "--url", &api]).expect(0, "Would be allowed");
     check(&["--url", &api]).expect(2, "not signed");
     check(&["--stack", "prod", "--profile", "absent"]).expect(2, "no AWS credentials");
+}
+
+#[test]
+fn a_loopback_server_is_called_directly_and_needs_no_certificates() {
+    let (dev, _) = started();
+    let proxy = mock(|_| (502, "{}".into()));
+    let env = [
+        ("HTTP_PROXY", &*proxy),
+        ("ALL_PROXY", &*proxy),
+        ("SSL_CERT_FILE", "/dev/null"),
+    ];
+    let url = format!("http://{}", dev.address);
+    weir(&["check", "alice", "--url", &url], &env, "").expect(0, "Would be allowed");
+}
+
+#[test]
+fn a_redirect_is_not_followed() {
+    let (dev, _) = started();
+    let location = format!("Location: http://{}/v1/default/check", dev.address);
+    let url = mock_with_header(location, |_| (307, String::new()));
+    weir(&["check", "alice", "--url", &url], &[], "").expect(2, "status 307");
 }
 
 #[test]

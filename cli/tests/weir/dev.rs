@@ -76,15 +76,17 @@ fn a_data_file_keeps_charges_and_counts_them_once_after_a_kill() {
 #[test]
 fn a_kill_under_load_keeps_every_acknowledged_charge_and_its_usage() {
     const CALLERS: u64 = 6;
-    let (file, policy) = (scratch("loaded"), scratch("loaded-policy"));
+    let file = scratch("loaded");
+    let policy = scratch("loaded-policy");
     std::fs::write(&policy, "limits: {r: {rate: 1000000/h}}").unwrap();
     let flags = ["--data", &file, "--policy", &policy, "--instances", "3"];
     let dev = Dev::start(&flags);
-    let (address, host) = (dev.address.clone(), format!("Host: {}", dev.address));
+    let address = &dev.address.clone();
+    let host = &format!("Host: {}", dev.address);
     let (acknowledge, acknowledgements) = std::sync::mpsc::channel();
     let acknowledged = std::thread::scope(|scope| {
         for _ in 0..CALLERS {
-            let (acknowledge, address, host) = (acknowledge.clone(), &address, &host);
+            let acknowledge = acknowledge.clone();
             scope.spawn(move || {
                 while let Some((status, _)) = send(address, "POST", ACQUIRE, host, ALICE) {
                     assert_eq!(status, 201);
@@ -96,10 +98,10 @@ fn a_kill_under_load_keeps_every_acknowledged_charge_and_its_usage() {
         // The aggregator is at work too when the kill comes.
         scope.spawn(|| {
             while send(
-                &address,
+                address,
                 "POST",
                 "/_dev/stream",
-                &host,
+                host,
                 r#"{"batch_size": 3}"#,
             )
             .is_some()

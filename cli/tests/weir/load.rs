@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::server::Dev;
-use crate::user::{Ran, mock, weir};
+use crate::user::{Ran, admitted, mock, weir};
 
 fn run(url: &str, line: &str) -> Ran {
     weir(&Vec::from_iter(line.split(' ')), &[("WEIR_URL", url)], "")
@@ -39,19 +39,16 @@ entities: {acme: {}, k-1: {parent: acme}, k-2: {parent: acme}}";
 
 #[test]
 fn a_gateways_429_a_failure_and_a_degraded_admission_are_told_apart() {
-    let mut replies = [
-        (429, "{}"),
-        (502, "{}"),
-        (201, r#"{"allowed": true, "degraded": true}"#),
-    ]
-    .into_iter();
+    let mut degraded = admitted();
+    degraded["degraded"] = true.into();
+    let mut replies = [(429, json!({})), (502, json!({})), (201, degraded)].into_iter();
     let url = mock(move |request| {
         let (status, body) = if request.contains("/acquire") {
             replies.next().unwrap()
         } else {
-            (200, "{}")
+            (200, admitted())
         };
-        (status, body.into())
+        (status, body.to_string())
     });
     let ran = run(&url, "load k --rate 30 --for 100ms --json");
     let outcomes =

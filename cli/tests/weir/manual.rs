@@ -58,10 +58,8 @@ fn run_page(name: &str, at_least: usize) {
     let page = std::fs::read_to_string(format!("{}/../docs/{name}.md", env!("CARGO_MANIFEST_DIR")))
         .unwrap();
     let file = scratch(&format!("manual-{name}"));
-    let (policy, commands) = (
-        Path::new(&file).with_file_name("policy.yaml"),
-        commands(&page),
-    );
+    let policy = Path::new(&file).with_file_name("policy.yaml");
+    let commands = commands(&page);
     std::fs::write(&policy, POLICY).unwrap();
     assert!(commands.len() >= at_least, "{commands:?}");
     let binaries = Path::new(env!("CARGO_BIN_EXE_weir"))

@@ -128,10 +128,8 @@ fn a_list_of_many_pages_is_one_table_or_one_document() {
     let entities: serde_json::Map<_, _> = (0..1005)
         .map(|n| (format!("e{n:04}"), json!({"name": "x"})))
         .collect();
-    let (host, policy) = (
-        format!("Host: {}", weir.0.address),
-        json!({"entities": entities}).to_string(),
-    );
+    let host = format!("Host: {}", weir.0.address);
+    let policy = json!({"entities": entities}).to_string();
     assert_eq!(weir.0.send("PUT", "/v1/many/policy", &host, &policy).0, 200);
     assert_eq!(
         weir.json("entity list --namespace many")["items"]

@@ -31,17 +31,16 @@ fn gateway(
     meddle: impl FnOnce(&Dev, &dyn Fn()) -> (u16, String) + Send + 'static,
 ) -> String {
     // The mock's thread never ends, so it must not keep the server alive.
-    let (dev, mut meddle) = (Arc::downgrade(dev), Some(meddle));
+    let dev = Arc::downgrade(dev);
+    let mut meddle = Some(meddle);
     mock(move |request| {
         let dev = dev.upgrade().unwrap();
-        let (words, body) = (
-            Vec::from_iter(request.split(' ')),
-            request.split_once("\r\n\r\n").unwrap().1,
-        );
+        let words = Vec::from_iter(request.split(' '));
+        let body = request.split_once("\r\n\r\n").unwrap().1;
         let condition = request.lines().filter(|line| line.starts_with("if-match"));
         let headers = Vec::from_iter(condition.chain(["Host: localhost"])).join("\r\n");
         let forward = || dev.send(words[0], words[1], &headers, body);
-        match meddle.take_if(|_| words[1].contains("dry_run=false")) {
+        match meddle.take_if(|_| words[0] == "PUT" && !words[1].contains("dry_run=true")) {
             Some(meddle) => meddle(&dev, &|| assert_eq!(forward().0, 200)),
             None => {
                 let (status, body) = forward();
@@ -136,13 +135,31 @@ fn a_retry_does_not_overwrite_what_someone_else_applied_meanwhile() {
 }
 
 #[test]
+fn a_policy_is_sent_as_bytes_so_that_the_largest_fits_a_lambda_request() {
+    let url = mock(|request| {
+        if request.contains("content-type: application/octet-stream\r\n") {
+            let plan = json!({"revision": 1, "dry_run": true, "change_count": 0, "changes": []});
+            (200, plan.to_string())
+        } else {
+            (413, r#"{"message": "Request Entity Too Large"}"#.into())
+        }
+    });
+    policy(&url, "plan -", GOOD).expect(0, "0 changes");
+}
+
+#[test]
+fn the_changes_are_counted_for_a_released_server_that_gives_no_count() {
+    let plan = json!({"revision": 1, "dry_run": true, "changes": [{"path": "shards", "to": 2}]});
+    let url = mock(move |_| (200, plan.to_string()));
+    policy(&url, "plan -", GOOD).expect(0, "1 change to revision 1");
+}
+
+#[test]
 fn history_goes_on_past_an_empty_page() {
-    let url = mock(|request| match request.contains("cursor=c") {
+    let entry = json!({"at": "2027-03-01T10:00:00.000Z", "action": "apply-policy", "revision": 4, "principal": "ada"});
+    let url = mock(move |request| match request.contains("cursor=c") {
         false => (200, json!({"items": [], "next": "c"}).to_string()),
-        true => (
-            200,
-            json!({"items": [{"revision": 4, "principal": "ada"}], "next": null}).to_string(),
-        ),
+        true => (200, json!({"items": [entry], "next": null}).to_string()),
     });
     policy(&url, "history", "").expect(0, "ada");
 }
@@ -157,7 +174,7 @@ fn a_plan_says_when_the_server_cut_its_changes() {
         };
         (
             200,
-            json!({"revision": 1, "change_count": count, "changes": [{"path": "shards", "to": 2}]})
+            json!({"revision": 1, "dry_run": true, "change_count": count, "changes": [{"path": "shards", "to": 2}]})
                 .to_string(),
         )
     });

@@ -30,11 +30,10 @@ pub fn weir(words: &[&str], env: &[(&str, &str)], input: impl AsRef<[u8]>) -> Ra
         .write_all(input.as_ref())
         .unwrap();
     let output = child.wait_with_output().unwrap();
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Ran {
         status: output.status.code().unwrap(),
-        out,
-        err,
+        out: String::from_utf8(output.stdout).unwrap(),
+        err: String::from_utf8(output.stderr).unwrap(),
     }
 }
 
@@ -56,13 +55,32 @@ impl Ran {
     }
 }
 
+/// A decision for a mock to answer with.
+pub fn admitted() -> serde_json::Value {
+    serde_json::json!({
+        "allowed": true,
+        "retry_after_ms": 0,
+        "checked_at": "2027-03-01T10:00:00.000Z",
+        "policy_revision": 1,
+        "limits": [],
+    })
+}
+
 /// The URL of a loopback server that gives `answer` the text of each request. Its ETag is always 1.
-pub fn mock(mut answer: impl FnMut(&str) -> (u16, String) + Send + 'static) -> String {
+pub fn mock(answer: impl FnMut(&str) -> (u16, String) + Send + 'static) -> String {
+    mock_with_header("ETag: \"1\"".into(), answer)
+}
+
+pub fn mock_with_header(
+    header: String,
+    mut answer: impl FnMut(&str) -> (u16, String) + Send + 'static,
+) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for connection in listener.incoming() {
-            let (mut reader, mut request) = (BufReader::new(connection.unwrap()), String::new());
+            let mut reader = BufReader::new(connection.unwrap());
+            let mut request = String::new();
             while reader.read_line(&mut request).unwrap() > 2 {}
             let length = request
                 .lines()
@@ -74,7 +92,7 @@ pub fn mock(mut answer: impl FnMut(&str) -> (u16, String) + Send + 'static) -> S
                 .unwrap();
             let (status, body) = answer(&request);
             let head = format!(
-                "HTTP/1.1 {status} X\r\nETag: \"1\"\r\nConnection: close\r\nContent-Length: {}",
+                "HTTP/1.1 {status} X\r\n{header}\r\nConnection: close\r\nContent-Length: {}",
                 body.len()
             );
             write!(reader.get_mut(), "{head}\r\n\r\n{body}").unwrap();

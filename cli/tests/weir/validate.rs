@@ -80,8 +80,9 @@ fn a_mistake_is_shown_under_its_file_line_and_column() {
     let ran = run(&[&path], b"");
     let expected = format!(
         "{path}:2:14: error: limits.a.rate: \"fast\" is not a rate: write AMOUNT/PERIOD, as in 60/min
-  2 |   a: {{ rate: fast }}
-    |              ^
+  |
+2 |   a: {{ rate: fast }}
+  |              ^
 {path} is not valid: 1 mistake\n"
     );
     assert_eq!((ran.status, &*ran.out, ran.err), (2, "", expected));
@@ -91,7 +92,7 @@ fn a_mistake_is_shown_under_its_file_line_and_column() {
 fn the_caret_allows_for_wide_and_escaped_characters_and_long_lines() {
     let ran = validate("entities: { 日本: { nam: x } }");
     assert!(
-        ran.err.contains(&format!("\n    | {}^\n", " ".repeat(20))),
+        ran.err.contains(&format!("\n  | {}^\n", " ".repeat(20))),
         "{}",
         ran.err
     );
@@ -101,7 +102,7 @@ fn the_caret_allows_for_wide_and_escaped_characters_and_long_lines() {
         "entities: {{ a: {{ name: '{padding}\u{202e}',\tnam: {padding} }} }}"
     ));
     let lines: Vec<_> = ran.err.lines().collect();
-    assert_eq!(lines[1].find("nam:").unwrap(), lines[2].find('^').unwrap());
+    assert_eq!(lines[2].find("nam:").unwrap(), lines[3].find('^').unwrap());
     assert!(ran.err.len() < 600, "{}", ran.err);
 }
 
@@ -109,7 +110,7 @@ fn the_caret_allows_for_wide_and_escaped_characters_and_long_lines() {
 fn nothing_in_a_file_can_drive_the_terminal() {
     for policy in [
         &b"limitz: 1 # \x1b[2J\x07"[..],
-        b"\x1b[2J: \xff",
+        b"\x1b[2J: 1",
         "entities: { \"a\u{202e}\": { limits: { a: { capacity: 0, reset: \"0\\r0 * *\\v*\" } } } }"
             .as_bytes(),
     ] {
@@ -126,6 +127,13 @@ fn nothing_in_a_file_can_drive_the_terminal() {
 }
 
 #[test]
+fn a_file_that_is_not_text_is_not_shown() {
+    let ran = validate(b"\x1b[2J: \xff");
+    ran.expect(2, "save it as UTF-8");
+    assert!(!ran.err.contains("[2J"), "{ran:?}");
+}
+
+#[test]
 fn thousands_of_like_entities_make_one_entry_and_one_warning() {
     let entity = |n| format!("  key-{n:04}: {{ limits: {{ rpm: {{ rate: 1/s, tz: UTC }} }} }}\n");
     let ran = validate(format!(
@@ -139,7 +147,7 @@ fn thousands_of_like_entities_make_one_entry_and_one_warning() {
 "#;
     assert_eq!(
         (ran.status, &*ran.out, ran.err.lines().count()),
-        (0, expected, 3)
+        (0, expected, 4)
     );
     assert!(
         ran.err.starts_with("<stdin>:2:43: warning: ") && ran.err.contains("2999 more"),

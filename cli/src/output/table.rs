@@ -1,8 +1,10 @@
 //! Aligned columns, a page of rows at a time.
 
+use std::ops::Range;
+
 use unicode_width::UnicodeWidthStr;
 
-use crate::terminal::safe;
+use super::terminal::escape;
 
 /// One long id must not push every other row's figures off the screen.
 const MAX_PADDING: usize = 48;
@@ -11,12 +13,12 @@ const MAX_PADDING: usize = 48;
 pub struct Table {
     headings: &'static [&'static str],
     /// The columns that hold figures, and are aligned to the right.
-    figures: std::ops::Range<usize>,
+    figures: Range<usize>,
     widths: Vec<usize>,
 }
 
 impl Table {
-    pub fn new(headings: &'static [&'static str], figures: std::ops::Range<usize>) -> Self {
+    pub fn new(headings: &'static [&'static str], figures: Range<usize>) -> Self {
         Self {
             headings,
             figures,
@@ -24,17 +26,13 @@ impl Table {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.widths.is_empty()
-    }
-
-    /// Safe text, with the headings above the first row.
+    /// Escaped text, with the headings above the first row.
     pub fn page(&mut self, rows: impl IntoIterator<Item = Vec<String>>) -> String {
         let mut rows: Vec<Vec<_>> = rows
             .into_iter()
-            .map(|row| row.iter().map(|cell| safe(cell)).collect())
+            .map(|row| row.iter().map(|cell| escape(cell)).collect())
             .collect();
-        if self.is_empty() && !rows.is_empty() {
+        if self.widths.is_empty() && !rows.is_empty() {
             rows.insert(
                 0,
                 self.headings
@@ -64,14 +62,4 @@ impl Table {
         let cells: Vec<_> = row.iter().zip(&self.widths).enumerate().map(pad).collect();
         format!("{}\n", cells.join("  ").trim_end())
     }
-}
-
-/// `-1,500`.
-pub fn figure(number: impl Into<i128>) -> String {
-    let number = number.into();
-    format!(
-        "{}{}",
-        if number < 0 { "-" } else { "" },
-        crate::wording::grouped(number.unsigned_abs())
-    )
 }

@@ -2,7 +2,7 @@
 
 use std::{fs::File, io::Read, path::Path};
 
-use crate::Failure;
+use crate::exit::Failure;
 
 /// `-` is standard input. It stops one byte past `most`, which is enough for whoever reads it to refuse it.
 pub fn read(path: &Path, most: usize) -> Result<Vec<u8>, Failure> {

@@ -1,23 +1,23 @@
 //! Keeps `weir dev` to this machine. It has no authentication, and a browser lets any page send to a loopback port.
 
-use std::net::IpAddr;
-
 use http::{HeaderMap, Uri, header, uri::Authority};
 
+use crate::loopback::is_loopback;
+
 /// Accepts the URL of a server on this machine.
-pub fn url(text: &str) -> Result<String, &'static str> {
+pub fn loopback_url(text: &str) -> Result<String, &'static str> {
     let uri = text
         .parse::<Uri>()
         .ok()
         .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
     match uri.as_ref().and_then(Uri::authority) {
-        Some(authority) if is_loopback(authority) => Ok(text.into()),
+        Some(authority) if is_this_machine(authority) => Ok(text.into()),
         _ => Err("it must be a loopback URL, such as http://127.0.0.1:8000"),
     }
 }
 
 /// Why the request may have come from a web page on another origin, if it may.
-pub fn foreign(headers: &HeaderMap) -> Option<String> {
+pub fn why_foreign(headers: &HeaderMap) -> Option<String> {
     let values = |name| {
         headers
             .get_all(name)
@@ -26,7 +26,7 @@ pub fn foreign(headers: &HeaderMap) -> Option<String> {
     };
     // A page can point its own domain at 127.0.0.1, and is then same-origin. Only Host gives it away.
     if let Some(host) = values(header::HOST.as_str())
-        .find(|host| !host.parse().is_ok_and(|host| is_loopback(&host)))
+        .find(|host| !host.parse().is_ok_and(|host| is_this_machine(&host)))
     {
         return Some(format!("Host {host:?} is not a loopback address"));
     }
@@ -42,12 +42,8 @@ pub fn foreign(headers: &HeaderMap) -> Option<String> {
     site.map(|site| format!("Sec-Fetch-Site is {site:?}"))
 }
 
-fn is_loopback(authority: &Authority) -> bool {
-    let host = authority.host();
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    !authority.as_str().contains('@')
-        && (host.eq_ignore_ascii_case("localhost")
-            || address.is_ok_and(|address| address.is_loopback()))
+fn is_this_machine(authority: &Authority) -> bool {
+    !authority.as_str().contains('@') && is_loopback(authority.host())
 }
 
 #[cfg(test)]
@@ -59,7 +55,7 @@ mod tests {
             "http://localhost:8000/",
             "https://[::1]:8000",
         ] {
-            assert!(super::url(good).is_ok(), "{good}");
+            assert!(super::loopback_url(good).is_ok(), "{good}");
         }
         for bad in [
             "127.0.0.1:8000",
@@ -69,7 +65,7 @@ mod tests {
             "http://127.0.0.1.db.invalid",
             "http://localhost@db.invalid",
         ] {
-            assert!(super::url(bad).is_err(), "{bad}");
+            assert!(super::loopback_url(bad).is_err(), "{bad}");
         }
     }
 }

@@ -6,7 +6,7 @@ use tokio::{sync::Mutex, time::sleep};
 use weir_aggregation::Aggregator;
 use weir_local::Stream;
 
-use crate::Failure;
+use crate::exit::Failure;
 
 pub const BATCH_SIZE: usize = 100;
 
@@ -16,12 +16,12 @@ const ATTEMPTS: u32 = 8;
 const POLL: Duration = Duration::from_millis(200);
 
 /// Starts at the oldest record on every run: what was counted before is not counted again.
-pub struct Feed {
+pub struct StreamPoller {
     stream: Mutex<Stream>,
     aggregator: Aggregator,
 }
 
-impl Feed {
+impl StreamPoller {
     pub fn new(stream: Stream, aggregator: Aggregator) -> Self {
         Self {
             stream: Mutex::new(stream),
@@ -47,7 +47,9 @@ impl Feed {
         if from_start {
             stream.rewind();
         }
-        let (mut delivered, mut attempts, mut stuck_at) = (0, 0, None);
+        let mut delivered = 0;
+        let mut attempts = 0;
+        let mut stuck_at = None;
         loop {
             let failure: Failure = match stream.next(batch_size).await {
                 Err(error) => format!("cannot read the stream: {error}").into(),

@@ -1,0 +1,61 @@
+//! The client of one namespace on one server.
+
+use weir_api::{BucketQuery, BucketReply, Route};
+use weir_limiter::{Clock, SystemClock};
+use weir_rules::{Id, Namespace, Time};
+
+use super::reply::Reply;
+use super::request::ApiRequest;
+use super::transport::Transport;
+use crate::exit::Failure;
+
+pub struct Client {
+    transport: Transport,
+    pub namespace: Namespace,
+    /// Whether the user asked for JSON.
+    pub json: bool,
+}
+
+impl Client {
+    pub(super) fn new(transport: Transport, namespace: Namespace, json: bool) -> Self {
+        Self {
+            transport,
+            namespace,
+            json,
+        }
+    }
+
+    /// The reply, whatever its status.
+    pub async fn send(&self, request: ApiRequest) -> Result<Reply, Failure> {
+        let request = request.into_http(self.transport.base_url(), &self.namespace)?;
+        self.transport.send(request).await
+    }
+
+    /// The reply, if it is a success.
+    pub async fn fetch(&self, request: ApiRequest) -> Result<Reply, Failure> {
+        self.send(request).await?.success()
+    }
+
+    pub async fn bucket(&self, entity: &Id, resource: &Id) -> Result<Reply, Failure> {
+        let query = BucketQuery {
+            entity: entity.clone(),
+            resource: Some(resource.clone()),
+        };
+        self.fetch(ApiRequest::new(Route::Bucket).query(&query)?)
+            .await
+    }
+
+    /// The time by the server's clock, which may be a manual one. A caller that may not read buckets gets its own.
+    pub async fn now(&self) -> Time {
+        self.server_time()
+            .await
+            .unwrap_or_else(|_| SystemClock.now())
+    }
+
+    async fn server_time(&self) -> Result<Time, Failure> {
+        let reply = self
+            .bucket(&"weir-clock".parse()?, &Id::default_resource())
+            .await?;
+        Ok(reply.parse::<BucketReply>()?.checked_at)
+    }
+}

@@ -1,0 +1,91 @@
+//! HTTP to one server, signed if it is on AWS.
+
+use std::error::Error;
+use std::time::Duration;
+
+use http::Request;
+use reqwest::{Url, redirect};
+
+use super::reply::Reply;
+use super::signer::Signer;
+use crate::exit::Failure;
+use crate::loopback::is_loopback;
+use crate::output::terminal::escape;
+
+/// Longer than API Gateway's 30 seconds, so that its own answer comes first.
+pub const TIMEOUT: Duration = Duration::from_secs(40);
+
+pub struct Transport {
+    http: reqwest::Client,
+    base: Url,
+    is_local: bool,
+    signer: Option<Signer>,
+}
+
+impl Transport {
+    pub fn new(base: Url, signer: Option<Signer>) -> Result<Self, Failure> {
+        let is_local = base.host_str().is_some_and(is_loopback);
+        // A redirect would carry a session token or a lease to a server that the user never named.
+        let mut builder = reqwest::Client::builder()
+            .redirect(redirect::Policy::none())
+            .timeout(TIMEOUT);
+        if is_local {
+            builder = builder.no_proxy();
+        }
+        if is_local && base.scheme() == "http" {
+            // Otherwise the system's certificates are loaded, which fails in a container that has none.
+            builder = builder.tls_certs_only([]);
+        }
+        let http = builder
+            .build()
+            .map_err(|error| format!("cannot set up HTTPS: {}", root_cause(&error)))?;
+        Ok(Self {
+            http,
+            base,
+            is_local,
+            signer,
+        })
+    }
+
+    /// Without a slash at its end.
+    pub fn base_url(&self) -> &str {
+        self.base.as_str().trim_end_matches('/')
+    }
+
+    /// The reply, whatever its status.
+    pub async fn send(&self, mut request: Request<Vec<u8>>) -> Result<Reply, Failure> {
+        if let Some(signer) = &self.signer {
+            signer.sign(&mut request)?;
+        }
+        let reply = self.exchange(request).await;
+        reply.map_err(|error| self.no_answer(&error))
+    }
+
+    async fn exchange(&self, request: Request<Vec<u8>>) -> reqwest::Result<Reply> {
+        let response = self.http.execute(request.try_into()?).await?;
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
+        let body = response.bytes().await?;
+        Ok(Reply::new(status, headers, &body, self.signer.is_some()))
+    }
+
+    fn no_answer(&self, error: &reqwest::Error) -> Failure {
+        let server = self.base.authority();
+        let cause = if error.is_timeout() {
+            format!("waited {} s", TIMEOUT.as_secs())
+        } else {
+            root_cause(error)
+        };
+        let hint = if self.is_local {
+            ". Start `weir dev`, or name a server with --url or --stack"
+        } else {
+            ""
+        };
+        escape(&format!("no answer from {server}: {cause}{hint}")).into()
+    }
+}
+
+/// The innermost error, such as `Connection refused`. The outer ones only say that a request failed.
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}

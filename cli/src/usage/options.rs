@@ -1,0 +1,74 @@
+//! `weir usage`: its options, and the choice of output.
+
+use weir_api::UsageWindow;
+use weir_rules::{Id, Name, Time};
+
+use super::range::RangeArgs;
+use super::selection::Selection;
+use super::{chart, csv, table};
+use crate::client::Target;
+use crate::exit::Failure;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "DIRECT is what the entity itself asked of the resource: add these up.
+CONSUMED also holds what came from its children and by counts_toward, so a sum of it counts twice.
+The range is the last 31 days unless you name one, and widens to whole windows. Refused requests are not usage.
+
+Examples:
+  weir usage acme chat --last 1d
+  weir usage --month 2027-03 --csv > march.csv
+  weir usage --chart --unit tokens --last 14d"
+)]
+pub struct Options {
+    /// Only this entity
+    entity: Option<Id>,
+    /// Only this resource
+    #[arg(value_name = "RESOURCE", conflicts_with = "resource")]
+    of_resource: Option<Id>,
+    /// Only this resource, for every entity
+    #[arg(long)]
+    resource: Option<Id>,
+    /// Only this unit [default: all, and requests in a chart]
+    #[arg(long, conflicts_with = "json")]
+    unit: Option<Name>,
+    /// hour, day or month, in UTC [default: hour up to 2 days, month for --month, or else day]
+    #[arg(long)]
+    window: Option<UsageWindow>,
+    #[command(flatten)]
+    range: RangeArgs,
+    /// Print CSV
+    #[arg(long, conflicts_with_all = ["json", "chart"])]
+    csv: bool,
+    /// Draw one unit over time
+    #[arg(long, conflicts_with = "json")]
+    chart: bool,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Options {
+    pub async fn run(self) -> Result<(), Failure> {
+        let client = self.target.connect().await?;
+        let range = self.range.resolve(&client, 31 * Time::DAY).await?;
+        let window = self.window.unwrap_or(match range.end - range.start {
+            _ if self.range.month.is_some() && !self.chart => UsageWindow::Month,
+            length if length <= 2 * Time::DAY => UsageWindow::Hour,
+            _ => UsageWindow::Day,
+        });
+        let resource = self.of_resource.or(self.resource);
+        let selection = Selection::new(self.entity, resource, window, range);
+        if self.chart {
+            chart::print(
+                &client,
+                &selection,
+                &self.unit.unwrap_or_else(Name::requests),
+            )
+            .await
+        } else if self.csv {
+            csv::print(&client, &selection, self.unit.as_ref()).await
+        } else {
+            table::print(&client, &selection, self.unit.as_ref()).await
+        }
+    }
+}

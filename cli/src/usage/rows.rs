@@ -1,0 +1,37 @@
+//! The parts of a row of usage, as every output shows them.
+
+use std::collections::BTreeSet;
+
+use weir_api::{Amount, UsageRow, UsageWindow};
+use weir_rules::{Name, Time};
+
+/// One unit of a row.
+pub struct UnitUsage<'a> {
+    pub unit: &'a Name,
+    pub direct: Amount,
+    pub consumed: Amount,
+}
+
+/// Each unit of a row, or just the wanted one.
+pub fn by_unit<'a>(row: &'a UsageRow, wanted: Option<&Name>) -> Vec<UnitUsage<'a>> {
+    let units: BTreeSet<_> = row.consumed.keys().chain(row.direct.keys()).collect();
+    units
+        .into_iter()
+        .filter(|unit| wanted.is_none_or(|wanted| wanted == *unit))
+        .map(|unit| UnitUsage {
+            unit,
+            direct: row.direct.get(unit).copied().unwrap_or_default(),
+            consumed: row.consumed.get(unit).copied().unwrap_or_default(),
+        })
+        .collect()
+}
+
+/// A window's start, no more exactly than its length needs.
+pub fn label(start: Time, window: UsageWindow) -> String {
+    let format = match window {
+        UsageWindow::Hour => "%Y-%m-%d %H:%M",
+        UsageWindow::Day => "%Y-%m-%d",
+        UsageWindow::Month => "%Y-%m",
+    };
+    start.timestamp().strftime(format).to_string()
+}
