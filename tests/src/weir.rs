@@ -8,7 +8,7 @@ use http::{Request, Response};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use weir_aggregation::Aggregator;
-use weir_http::{Administering, Call, Caller, Deciding, Route};
+use weir_http::{Administering, Caller, Deciding, RoutedRequest};
 use weir_limiter::{Clock, Limiter, Settings};
 use weir_local::{Engine, ManualClock, Stream};
 use weir_rules::Time;
@@ -171,10 +171,10 @@ impl Weir {
 
     pub async fn send(&self, request: Request<Vec<u8>>, caller: Caller) -> Reply {
         let (head, body) = request.into_parts();
-        match Route::find(head.method.as_str(), head.uri.path()) {
+        match weir_http::find_route(head.method.as_str(), head.uri.path()) {
             Ok((route, namespace)) => {
                 let query = head.uri.query().unwrap_or_default().into();
-                self.handle(Call {
+                self.handle(RoutedRequest {
                     route,
                     namespace,
                     query,
@@ -190,7 +190,7 @@ impl Weir {
     }
 
     /// Gives the call to the next instance in turn.
-    pub async fn handle(&self, call: Call) -> Response<String> {
+    pub async fn handle(&self, call: RoutedRequest) -> Response<String> {
         let instance = &self.instances[self.turn.fetch_add(1, Relaxed) % self.instances.len()];
         if call.route.is_deciding() {
             instance.deciding.handle(call).await

@@ -9,7 +9,8 @@ use axum::{Router, body::Body, serve::ListenerExt};
 use futures_util::StreamExt;
 use http::Response;
 use tokio::net::TcpListener;
-use weir_http::{Administering, Call, Caller, Deciding, Route, problem};
+use weir_api::Route;
+use weir_http::{Administering, Caller, Deciding, RoutedRequest, problem};
 
 use super::controls::{self, Controls};
 use super::origin;
@@ -70,7 +71,7 @@ impl Server {
                     source_ip: Some(source_ip),
                 };
                 let query = head.uri.query().unwrap_or_default().to_owned();
-                self.dispatch(Call {
+                self.dispatch(RoutedRequest {
                     route,
                     namespace,
                     query,
@@ -83,7 +84,7 @@ impl Server {
         }
     }
 
-    async fn dispatch(&self, call: Call) -> Response<String> {
+    async fn dispatch(&self, call: RoutedRequest) -> Response<String> {
         if call.route.is_deciding() {
             self.instances[self.turn.fetch_add(1, Ordering::Relaxed) % self.instances.len()]
                 .handle(call)
@@ -114,7 +115,7 @@ impl<'a> Destination<'a> {
         if let Some(name) = head.uri.path().strip_prefix("/_dev/") {
             return Self::Control(name);
         }
-        match Route::find(head.method.as_str(), head.uri.path()) {
+        match weir_http::find_route(head.method.as_str(), head.uri.path()) {
             Ok((route, namespace)) => Self::Api(route, namespace),
             Err(response) => Self::Refused(response),
         }

@@ -58,7 +58,8 @@ impl Options {
 
 /// Help and completions list the actions.
 fn action_parser() -> impl TypedValueParser<Value = Action> {
-    PossibleValuesParser::new(weir_control::ACTIONS).try_map(|name| name.parse::<Action>())
+    PossibleValuesParser::new(Action::ALL.map(Action::as_str))
+        .try_map(|name| name.parse::<Action>())
 }
 
 fn row(entry: AuditEntry) -> Vec<String> {

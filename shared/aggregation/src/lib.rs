@@ -18,4 +18,4 @@ pub use repair::{Repaired, repair};
 pub use stream::Delivery;
 #[cfg(fuzzing)]
 pub use usage::fuzz_cursor;
-pub use usage::{UsagePage, UsageQuery, UsageRow, Window, usage};
+pub use usage::usage;

@@ -1,6 +1,6 @@
 //! Blocking and unblocking.
 
-use serde_json::json;
+use weir_api::{Action, AuditDetails};
 use weir_rules::{Block, Invalid, Namespace};
 use weir_store::{Page, Paging, retrying};
 
@@ -12,12 +12,6 @@ use crate::retry::{MAX_ATTEMPTS, back_off, contended};
 /// For one entity, or for all at once. Limiters read them with every refresh.
 const MAX_BLOCKS: usize = 100;
 const MAX_REASON_BYTES: usize = 1000;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Action {
-    Block,
-    Unblock,
-}
 
 pub(crate) async fn add(
     context: &Context,
@@ -90,17 +84,15 @@ async fn change_blocks(
             ))
             .into());
         }
-        let action = match action {
-            Action::Block => {
-                blocks.list.push(block.clone());
-                "block"
-            }
-            Action::Unblock => "unblock",
+        if action == Action::Block {
+            blocks.list.push(block.clone());
+        }
+        let details = AuditDetails {
+            resource: block.resource.clone(),
+            until: block.until,
+            reason: block.reason.clone(),
+            ..AuditDetails::default()
         };
-        let details = json!(Block {
-            entity: None,
-            ..block.clone()
-        });
         let audit = audit_entry(context, namespace, action, block.entity.as_ref(), details);
         if context
             .store

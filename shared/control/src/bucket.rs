@@ -1,6 +1,6 @@
 //! Resets and top-ups.
 
-use serde_json::json;
+use weir_api::{Action, AuditDetails};
 use weir_limiter::Settled;
 use weir_rules::{BucketId, Edit, Name};
 
@@ -13,12 +13,17 @@ pub(crate) async fn reset(
     bucket: &BucketId,
     limits: Option<Vec<Name>>,
 ) -> Result<(), Error> {
+    let details = AuditDetails {
+        resource: Some(bucket.resource.clone()),
+        limits: limits.clone(),
+        ..AuditDetails::default()
+    };
     let audit = audit_entry(
         context,
         &bucket.namespace,
-        "reset",
+        Action::Reset,
         Some(&bucket.entity),
-        json!({"resource": bucket.resource, "limits": limits}),
+        details,
     );
     context
         .limiter
@@ -34,11 +39,16 @@ pub(crate) async fn top_up(
     amount: u64,
     idempotency_key: Option<&[u8]>,
 ) -> Result<Settled, Error> {
-    let details = json!({"resource": bucket.resource, "limit": limit, "amount": amount});
+    let details = AuditDetails {
+        resource: Some(bucket.resource.clone()),
+        limit: Some(limit.clone()),
+        amount: Some(amount.into()),
+        ..AuditDetails::default()
+    };
     let audit = audit_entry(
         context,
         &bucket.namespace,
-        "top-up",
+        Action::TopUp,
         Some(&bucket.entity),
         details,
     );

@@ -4,36 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
+use weir_api::Change;
 use weir_document::path_to;
 
 /// The most that a list of changes takes as JSON. With the rest of a reply, that is within 4 MiB.
 const MAX_BYTES: usize = (4 << 20) - 1024;
 
-/// `from` is absent for an addition and `to` for a removal. Null is a value: that of `rpm: null`.
-#[derive(Clone, Debug, Serialize)]
-pub struct Change {
-    pub path: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub from: Option<Box<RawValue>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub to: Option<Box<RawValue>>,
-}
-
-impl Change {
-    /// What it takes in a JSON list.
-    fn bytes(&self) -> usize {
-        serde_json::to_vec(self).map_or(0, |json| json.len() + 1)
-    }
+/// What a change takes in a JSON list.
+fn bytes_of(change: &Change) -> usize {
+    serde_json::to_vec(change).map_or(0, |json| json.len() + 1)
 }
 
 /// How many changes there are, and as many of the first as fit in a reply.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Changes {
-    #[serde(rename = "change_count")]
     pub count: usize,
-    #[serde(rename = "changes")]
     pub listed: Vec<Change>,
-    #[serde(skip)]
     bytes: usize,
 }
 
@@ -73,7 +59,7 @@ impl Changes {
     pub(crate) fn within(&self, most: usize) -> &[Change] {
         let mut bytes = 0;
         let over = self.listed.iter().position(|change| {
-            bytes += change.bytes();
+            bytes += bytes_of(change);
             bytes > most
         });
         &self.listed[..over.unwrap_or(self.listed.len())]
@@ -112,7 +98,7 @@ impl Changes {
     fn push(&mut self, change: Change) {
         self.count += 1;
         if self.bytes <= MAX_BYTES {
-            self.bytes += change.bytes();
+            self.bytes += bytes_of(&change);
         }
         if self.bytes <= MAX_BYTES {
             self.listed.push(change);

@@ -14,8 +14,7 @@ mod policy;
 mod retry;
 mod signing_keys;
 
-pub use audit::ACTIONS;
-pub use change::{Change, Changes};
+pub use change::Changes;
 pub use control::Control;
 pub use entity::EntityEdit;
 pub use error::Error;

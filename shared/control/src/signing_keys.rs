@@ -1,6 +1,6 @@
 //! Rotating the key that signs leases.
 
-use serde_json::json;
+use weir_api::{Action, AuditDetails};
 use weir_limiter::rotated;
 use weir_rules::Namespace;
 use weir_store::retrying;
@@ -21,13 +21,12 @@ pub(crate) async fn rotate(
             context.limiter.now(),
             revoke,
         )?;
-        let audit = audit_entry(
-            context,
-            namespace,
-            "rotate-key",
-            None,
-            json!({"key": next.newest(), "revoke": revoke}),
-        );
+        let details = AuditDetails {
+            key: Some(next.newest()),
+            revoke: Some(revoke),
+            ..AuditDetails::default()
+        };
+        let audit = audit_entry(context, namespace, Action::RotateKey, None, details);
         if context
             .store
             .rotate_signing_keys(namespace, &next, &audit)

@@ -10,8 +10,10 @@ use http::{HeaderMap, HeaderName, HeaderValue, Response};
 use lambda_runtime::{LambdaEvent, service_fn};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
+use weir_api::Route;
 
-use crate::{Call, Caller, Route, reply::Problem};
+use crate::reply::Failure;
+use crate::request::{Caller, RoutedRequest};
 
 /// Lambda's reply holds 6 MB, and escaping a JSON body can double it. In base64, which the gateway decodes, 4 MiB fit.
 const MAX_ESCAPED_BODY: usize = 2 << 20;
@@ -25,7 +27,7 @@ pub struct GatewayEvent {
     path_parameters: Value,
     raw_query_string: Option<String>,
     headers: Option<BTreeMap<String, Box<RawValue>>>,
-    request_context: Context,
+    request_context: RequestContext,
     body: Option<String>,
     is_base64_encoded: Option<bool>,
 }
@@ -33,7 +35,7 @@ pub struct GatewayEvent {
 /// Leaves out `http.userAgent`, which is a header under another name.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-struct Context {
+struct RequestContext {
     authorizer: Value,
     http: Connection,
 }
@@ -55,7 +57,7 @@ pub struct GatewayReply {
 
 /// Answers a Lambda function's events with `handle`, until the environment ends.
 pub async fn serve_gateway<F>(
-    handle: impl Fn(Call) -> F + Copy + Send + 'static,
+    handle: impl Fn(RoutedRequest) -> F + Copy + Send + 'static,
 ) -> Result<(), lambda_runtime::Error>
 where
     F: Future<Output = Response<String>> + Send + 'static,
@@ -71,11 +73,11 @@ where
 impl GatewayEvent {
     pub async fn answer<F: Future<Output = Response<String>>>(
         self,
-        handle: impl FnOnce(Call) -> F,
+        handle: impl FnOnce(RoutedRequest) -> F,
     ) -> GatewayReply {
-        let response = match self.into_call() {
-            Ok(call) => handle(call).await,
-            Err(problem) => problem.into(),
+        let response = match self.into_request() {
+            Ok(request) => handle(request).await,
+            Err(failure) => failure.into(),
         };
         let (head, body) = response.into_parts();
         let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
@@ -98,20 +100,20 @@ impl GatewayEvent {
         }
     }
 
-    fn into_call(self) -> Result<Call, Problem> {
+    fn into_request(self) -> Result<RoutedRequest, Failure> {
         let key = self.route_key.unwrap_or_default();
-        let route = Route::from_key(&key).ok_or_else(|| Problem::no_route(&key))?;
+        let route = Route::from_key(&key).ok_or_else(|| Failure::no_route(&key))?;
         let body = self.body.unwrap_or_default();
         // The gateway encodes by Content-Type, and so encodes what a bare `curl -d` sends.
         let body = match self.is_base64_encoded {
             Some(true) => BASE64_STANDARD
                 .decode(body)
-                .map_err(|_| Problem::invalid("the body is not base64"))?,
+                .map_err(|_| Failure::invalid("the body is not base64"))?,
             _ => body.into_bytes(),
         };
         let text = |value: &Value| value.as_str().map(String::from);
-        let Context { authorizer, http } = self.request_context;
-        Ok(Call {
+        let RequestContext { authorizer, http } = self.request_context;
+        Ok(RoutedRequest {
             route,
             namespace: text(&self.path_parameters["namespace"]).unwrap_or_default(),
             query: self.raw_query_string.unwrap_or_default(),

@@ -1,30 +1,33 @@
-//! Weir's HTTP routes, shared by the Lambda functions and the local server.
+//! Weir's HTTP routes, shared by the Lambda functions and the local server. `weir_api` has their types.
 //!
-//! A front end turns what it receives into a [`Call`], and hands it to [`Deciding`] or [`Administering`].
+//! A front end turns what it receives into a [`RoutedRequest`], and hands it to [`Deciding`] or [`Administering`].
 //! They are separate so that the acquire function links no policy parser.
+//!
+//! Each module imports only from those above it:
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `request` | A request, and the strict reading of its body and query |
+//! | `reply` | JSON replies and problems |
+//! | `telemetry` | The acquire function's metrics and logs |
+//! | `deciding` | The acquire function's routes |
+//! | `admin` | The admin function's routes |
+//! | `routing`, `gateway` | Finding the route of a path, and of an API Gateway event |
 
-mod administering;
-mod answer;
-mod body;
-mod bucket;
-mod call;
+mod admin;
 mod deciding;
 mod gateway;
-mod openapi;
-mod operating;
-mod query;
-mod rate_headers;
 mod reply;
-mod route;
+mod request;
+mod routing;
 mod telemetry;
 
-pub use administering::Administering;
-pub use body::without_byte_order_mark;
-pub use call::{Call, Caller};
+pub use admin::Administering;
+#[cfg(fuzzing)]
+pub use admin::fuzz_list_cursor;
 pub use deciding::{Deciding, answer_end_user};
 pub use gateway::{GatewayEvent, GatewayReply, serve_gateway};
-#[cfg(fuzzing)]
-pub use operating::fuzz_list_cursor;
-pub use reply::{problem, status_and_code};
-pub use route::{Function, Grant, Route};
+pub use reply::{error_code, problem};
+pub use request::{Caller, RoutedRequest, without_byte_order_mark};
+pub use routing::find_route;
 pub use telemetry::Telemetry;

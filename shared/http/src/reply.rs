@@ -2,23 +2,44 @@
 
 use std::fmt::Display;
 
-use http::header::{CACHE_CONTROL, CONTENT_TYPE, IntoHeaderName, RETRY_AFTER};
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, IntoHeaderName};
 use http::{HeaderValue, Response, StatusCode};
 use serde::Serialize;
-use serde_json::{Map, Value};
+use weir_api::{ErrorCode, Mistake, Problem, Route, header};
 use weir_limiter::Error;
 use weir_rules::Invalid;
 use weir_store::StoreError;
 
-use crate::{Call, Route};
+use crate::request::RoutedRequest;
 
-const QUOTA_EXCEEDED: &str = "https://iana.org/assignments/http-problem-types#quota-exceeded";
+pub(crate) type Outcome = Result<Response<String>, Failure>;
 
-pub(crate) type Outcome = Result<Response<String>, Problem>;
-
-/// An `application/problem+json` reply.
+/// An `application/problem+json` reply. A front end can have codes of its own.
 pub fn problem(status: u16, code: &str, detail: &str) -> Response<String> {
-    Problem::new(status, code, detail).into()
+    problem_json(status, &plain_problem(status, code, detail.into()))
+}
+
+fn plain_problem(status: u16, code: &str, detail: String) -> Problem {
+    let title = status_code(status).canonical_reason();
+    Problem {
+        type_uri: "about:blank".into(),
+        title: title.unwrap_or("Error").into(),
+        status,
+        code: code.into(),
+        detail,
+        mistakes: vec![],
+        revision: None,
+    }
+}
+
+pub(crate) fn problem_json(status: u16, body: &impl Serialize) -> Response<String> {
+    // A problem has only text and numbers, so it always serialises.
+    let body = serde_json::to_string(body).unwrap_or_default();
+    let response = reply(status, "application/problem+json", body);
+    match status {
+        503 => response.with(header::RETRY_AFTER, 1),
+        _ => response,
+    }
 }
 
 pub(crate) fn json(status: u16, body: &impl Serialize) -> Outcome {
@@ -55,57 +76,66 @@ impl WithHeader for Response<String> {
     }
 }
 
+/// Why a request cannot be served. The caller gets it as a [`Problem`].
 #[derive(Debug)]
-pub(crate) struct Problem {
-    status: u16,
-    code: String,
+pub(crate) struct Failure {
+    code: ErrorCode,
     detail: String,
     /// Said in place of `detail`, which then reaches only the log.
     cover: Option<&'static str>,
-    members: Map<String, Value>,
+    mistakes: Vec<Mistake>,
+    revision: Option<u64>,
 }
 
-impl Problem {
-    pub fn new(status: u16, code: &str, detail: impl Display) -> Self {
+impl Failure {
+    pub fn new(code: ErrorCode, detail: impl Display) -> Self {
         Self {
-            status,
-            code: code.into(),
+            code,
             detail: detail.to_string(),
             cover: None,
-            members: Map::new(),
+            mistakes: vec![],
+            revision: None,
         }
     }
 
     pub fn invalid(detail: impl Display) -> Self {
-        Self::new(400, "invalid-request", detail)
+        Self::new(ErrorCode::InvalidRequest, detail)
     }
 
     pub fn internal(detail: impl Display) -> Self {
-        Self::new(500, "internal", detail)
+        Self::new(ErrorCode::Internal, detail)
     }
 
     pub fn no_route(path: &str) -> Self {
         Self::new(
-            404,
-            "not-found",
+            ErrorCode::NotFound,
             Invalid::value(path, "is not a route; routes look like /v1/default/acquire"),
         )
     }
 
     pub fn wrong_function(route: Route) -> Self {
         Self::new(
-            404,
-            "not-found",
+            ErrorCode::NotFound,
             format_args!("{} is served by the other function", route.key()),
         )
     }
 
-    /// Adds the fields of a JSON object to the body.
-    pub fn with_members(mut self, members: Value) -> Self {
-        if let Value::Object(members) = members {
-            self.members.extend(members);
+    pub fn too_large(route: Route) -> Self {
+        Self::new(
+            ErrorCode::TooLarge,
+            format_args!("the body is over {} KiB", route.max_body() >> 10),
+        )
+    }
+
+    pub fn with_mistakes(self, mistakes: Vec<Mistake>) -> Self {
+        Self { mistakes, ..self }
+    }
+
+    pub fn with_revision(self, revision: u64) -> Self {
+        Self {
+            revision: Some(revision),
+            ..self
         }
-        self
     }
 
     /// Keeps the detail from the caller.
@@ -117,24 +147,24 @@ impl Problem {
     }
 
     pub fn status(&self) -> u16 {
-        self.status
+        self.code.status()
     }
 
-    /// The reply to `call`. A 500 is also logged, as one line of JSON.
-    pub fn answering(self, call: &Call) -> Response<String> {
-        if self.status == 500 {
-            self.failed_request(call).log();
+    /// The reply to `request`. A 500 is also logged, as one line of JSON.
+    pub fn answering(self, request: &RoutedRequest) -> Response<String> {
+        if self.status() == 500 {
+            self.failed_request(request).log();
         }
         self.into()
     }
 
-    pub fn failed_request(&self, call: &Call) -> FailedRequest {
+    pub fn failed_request(&self, request: &RoutedRequest) -> FailedRequest {
         FailedRequest {
             cause: format!("{:.1000}", self.detail),
-            status: self.status,
-            route: call.route.key(),
-            namespace: call.namespace.clone(),
-            principal: call.caller.principal.clone(),
+            status: self.status(),
+            route: request.route.key(),
+            namespace: request.namespace.clone(),
+            principal: request.caller.principal.clone(),
         }
     }
 }
@@ -161,77 +191,57 @@ impl FailedRequest {
     }
 }
 
-impl From<Problem> for Response<String> {
-    fn from(problem: Problem) -> Self {
-        let Problem {
-            status,
-            code,
-            detail,
-            cover,
-            mut members,
-        } = problem;
-        let (kind, title) = match status {
-            429 => (QUOTA_EXCEEDED, Some("Quota Exceeded")),
-            _ => ("about:blank", status_code(status).canonical_reason()),
+impl From<Failure> for Response<String> {
+    fn from(failure: Failure) -> Self {
+        let status = failure.status();
+        let detail = failure.cover.map_or(failure.detail, String::from);
+        let problem = Problem {
+            mistakes: failure.mistakes,
+            revision: failure.revision,
+            ..plain_problem(status, failure.code.as_str(), detail)
         };
-        members.extend([
-            ("type".into(), kind.into()),
-            ("title".into(), title.unwrap_or("Error").into()),
-            ("status".into(), status.into()),
-            ("code".into(), code.into()),
-            ("detail".into(), cover.map_or(detail, String::from).into()),
-        ]);
-        let response = reply(
-            status,
-            "application/problem+json",
-            Value::Object(members).to_string(),
-        );
-        if status == 503 {
-            response.with(RETRY_AFTER, 1)
-        } else {
-            response
-        }
+        problem_json(status, &problem)
     }
 }
 
-pub fn status_and_code(error: &Error) -> (u16, &'static str) {
+/// The code that the HTTP API gives for an error of the limiter.
+pub fn error_code(error: &Error) -> ErrorCode {
     match error {
-        Error::InvalidRequest(_) => (400, "invalid-request"),
-        Error::UnknownUnit(_) => (400, "unknown-unit"),
-        Error::NoPolicy { .. } | Error::NotPublic(_) => (404, "no-policy"),
-        Error::ExceedsCapacity { .. } => (422, "exceeds-capacity"),
-        Error::Overloaded(_) | Error::Unavailable(_) => (503, "unavailable"),
-        Error::Disabled(_) => (403, "disabled"),
-        Error::InvalidLease => (400, "invalid-lease"),
-        Error::LeaseExpired(_) => (410, "lease-expired"),
-        Error::AlreadySettled => (409, "already-settled"),
-        Error::InProgress => (409, "in-progress"),
-        Error::KeyReused => (422, "key-reused"),
-        Error::Internal(_) => (500, "internal"),
+        Error::InvalidRequest(_) => ErrorCode::InvalidRequest,
+        Error::UnknownUnit(_) => ErrorCode::UnknownUnit,
+        Error::NoPolicy { .. } | Error::NotPublic(_) => ErrorCode::NoPolicy,
+        Error::ExceedsCapacity { .. } => ErrorCode::ExceedsCapacity,
+        Error::Overloaded(_) | Error::Unavailable(_) => ErrorCode::Unavailable,
+        Error::Disabled(_) => ErrorCode::Disabled,
+        Error::InvalidLease => ErrorCode::InvalidLease,
+        Error::LeaseExpired(_) => ErrorCode::LeaseExpired,
+        Error::AlreadySettled => ErrorCode::AlreadySettled,
+        Error::InProgress => ErrorCode::InProgress,
+        Error::KeyReused => ErrorCode::KeyReused,
+        Error::Internal(_) => ErrorCode::Internal,
     }
 }
 
-impl From<Error> for Problem {
+impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let (status, code) = status_and_code(&error);
-        Self::new(status, code, error)
+        Self::new(error_code(&error), error)
     }
 }
 
-impl From<StoreError> for Problem {
+impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         Error::from(error).into()
     }
 }
 
-impl From<Invalid> for Problem {
+impl From<Invalid> for Failure {
     fn from(invalid: Invalid) -> Self {
         Self::invalid(invalid)
     }
 }
 
 /// For writing JSON. Mistakes in a request's JSON are [`Invalid`].
-impl From<serde_json::Error> for Problem {
+impl From<serde_json::Error> for Failure {
     fn from(error: serde_json::Error) -> Self {
         Self::internal(format_args!("the reply cannot be written: {error}"))
     }
@@ -243,7 +253,7 @@ mod tests {
 
     #[test]
     fn the_log_gets_the_true_cause() {
-        let call = Call {
+        let request = RoutedRequest {
             route: Route::MeAcquire,
             namespace: "shop".into(),
             query: String::new(),
@@ -251,9 +261,9 @@ mod tests {
             body: vec![],
             caller: Default::default(),
         };
-        let logged = Problem::internal("no table\n\"weir\"")
+        let logged = Failure::internal("no table\n\"weir\"")
             .covered("sorry")
-            .failed_request(&call);
+            .failed_request(&request);
         assert_eq!(logged.cause, "no table\n\"weir\"");
         assert_eq!(logged.route, "POST /v1/{namespace}/me/acquire");
     }

@@ -12,8 +12,8 @@ use weir_limiter::Error;
 use weir_logging::Metrics;
 use weir_rules::{BucketId, Decision, Time};
 
-use crate::call::Call;
-use crate::reply::{FailedRequest, Problem};
+use crate::reply::{FailedRequest, Failure};
+use crate::request::RoutedRequest;
 
 /// The least time between two reports.
 const INTERVAL_MS: i64 = 5000;
@@ -81,18 +81,18 @@ impl Telemetry {
         }
     }
 
-    /// Counts a call to any deciding route, and reports if that is due.
+    /// Counts a request to any deciding route, and reports if that is due.
     pub(crate) fn answered(
         &self,
-        call: &Call,
-        problem: Option<&Problem>,
+        request: &RoutedRequest,
+        failure: Option<&Failure>,
         took: Duration,
         now: Time,
     ) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         state.tally.latencies.add(took);
-        if let Some(problem) = problem.filter(|problem| problem.status() >= 500) {
-            state.tally.fail(call, problem);
+        if let Some(failure) = failure.filter(|failure| failure.status() >= 500) {
+            state.tally.fail(request, failure);
         }
         // A clock that steps back must not silence the instance.
         if state
@@ -109,16 +109,16 @@ impl Telemetry {
 }
 
 impl Tally {
-    fn fail(&mut self, call: &Call, problem: &Problem) {
-        if problem.status() == 503 {
+    fn fail(&mut self, request: &RoutedRequest, failure: &Failure) {
+        if failure.status() == 503 {
             self.unavailable += 1;
         } else {
             self.errors += 1;
         }
         if self.causes.len() < CAUSES {
             self.causes
-                .entry((call.route.key(), problem.status()))
-                .or_insert_with(|| problem.failed_request(call));
+                .entry((request.route.key(), failure.status()))
+                .or_insert_with(|| failure.failed_request(request));
         }
     }
 

@@ -80,12 +80,12 @@ impl Error {
 
     /// The `code` that the HTTP API gives for it, such as `exceeds-capacity`, `disabled` or `unavailable`.
     pub fn code(&self) -> &'static str {
-        weir_http::status_and_code(&self.0).1
+        weir_http::error_code(&self.0).as_str()
     }
 
     /// The status that the HTTP API gives for it. After a 503, the same call can succeed.
     pub fn status(&self) -> u16 {
-        weir_http::status_and_code(&self.0).0
+        weir_http::error_code(&self.0).status()
     }
 
     pub(crate) fn new(cause: impl Into<weir_limiter::Error>) -> Self {

@@ -1,7 +1,7 @@
 //! One bucket, entity `u` on the default resource, as chosen instances see it.
 
 use serde_json::{Value, json};
-use weir_http::{Call, Caller, Route};
+use weir_http::{Caller, RoutedRequest};
 use weir_limiter::Settings;
 use weir_tests::{Reply, Setup, StoreCall, Weir};
 
@@ -29,11 +29,11 @@ pub async fn take(weir: &Weir, requests: u64) -> Reply {
 }
 
 pub async fn take_on(weir: &Weir, instance: usize, requests: u64) -> Reply {
-    let (route, namespace) = Route::find("POST", "/v1/default/acquire").unwrap();
+    let (route, namespace) = weir_http::find_route("POST", "/v1/default/acquire").unwrap();
     let query = Default::default();
     let headers = Default::default();
     let body = asking(requests).to_string().into();
-    let call = Call {
+    let call = RoutedRequest {
         route,
         namespace,
         query,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
-use weir_http::Route;
+use weir_api::Route;
 use weir_limiter::{Error, Limiter};
 use weir_local::store_with;
 use weir_rules::{Decision, Namespace, Request};

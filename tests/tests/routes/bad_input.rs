@@ -225,6 +225,24 @@ async fn an_id_with_a_terminal_escape_is_refused_and_not_echoed() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_unknown_field_is_quoted_short_and_escaped() {
+    let weir = Weir::with_policy(QUOTA).await;
+    let name = "\u{1b}[2J".repeat(2000);
+    for reply in [
+        weir.post("acquire", json!({"entity": "a", &name: 1})).await,
+        weir.get(&format!("usage?{}=1", encoded(&name))).await,
+        weir.get(&format!("usage?window={}", encoded(&name))).await,
+    ] {
+        let reply = reply.expect(400).naming("[2J").naming("expected one of");
+        let detail = reply["detail"].as_str().unwrap();
+        assert!(
+            detail.len() < 1500 && !detail.contains(char::is_control),
+            "{detail:?}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_cursor_or_a_path_shows_nothing_of_another_namespace() {
     let weir = Weir::with_policy(&format!(
         "{QUOTA}\nentities: {{ a: {{}}, b: {{parent: a}}, c: {{parent: a}} }}"

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use weir_http::{GatewayEvent, Grant, Route, problem};
+use weir_api::{Grant, Route};
+use weir_http::{GatewayEvent, problem};
 use weir_tests::{Reply, Weir};
 
 const ACQUIRE: &str = include_str!("../../../events/gateway-acquire.json");
@@ -73,7 +74,7 @@ async fn the_caller_comes_from_the_request_context() {
 
     let mut principal = None;
     let event: GatewayEvent = serde_json::from_str(ACQUIRE).unwrap();
-    let note = async |call: weir_http::Call| {
+    let note = async |call: weir_http::RoutedRequest| {
         principal = call.caller.principal;
         problem(404, "not-found", "")
     };

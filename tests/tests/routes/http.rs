@@ -2,7 +2,8 @@
 
 use http::Request;
 use serde_json::{Value, json};
-use weir_http::{Caller, Route};
+use weir_api::Route;
+use weir_http::Caller;
 use weir_tests::{Fault, Reply, StoreCall, Weir};
 
 const CHAT: &str = "
@@ -141,9 +142,12 @@ async fn a_bad_body_is_named_and_never_reaches_the_table() {
         ("", "empty"),
         (r#"{"entity": "#, "not JSON"),
         (r#"{"entity": "a"} x"#, "not JSON"),
-        (r#"["a"]"#, "body: must be a JSON object"),
-        ("{}", "entity is missing"),
-        (r#"{"entity": 7}"#, "entity: must be a string"),
+        (r#"["a"]"#, "expected a JSON object"),
+        ("{}", "missing field `entity`"),
+        (
+            r#"{"entity": 7}"#,
+            "entity: invalid type: integer `7`, expected a string",
+        ),
         (r#"{"entity": ""}"#, "entity: "),
         (r#"{"entity": "a\nb"}"#, "entity: "),
         (r#"{"entity": "\ud800"}"#, "entity: "),
@@ -152,10 +156,10 @@ async fn a_bad_body_is_named_and_never_reaches_the_table() {
             r#"{"entity": "a", "entit\u0079": "b"}"#,
             r#""entity" is given twice"#,
         ),
-        (r#"{"entity": "a", "cost": 1}"#, r#""cost" is not a field"#),
+        (r#"{"entity": "a", "cost": 1}"#, "unknown field `cost`"),
         (
             r#"{"entity": "a", "consume": []}"#,
-            "consume: must be a JSON object",
+            "consume: invalid type: sequence",
         ),
         (
             r#"{"entity": "a", "consume": {"tokens": 1, "tokens": 2}}"#,
@@ -169,6 +173,21 @@ async fn a_bad_body_is_named_and_never_reaches_the_table() {
             r#"{"entity": "a", "consume": {"a":1,"b":1,"c":1,"d":1,"e":1,"f":1,"g":1,"h":1,"i":1}}"#,
             "9 units",
         ),
+        (r#"{"entity": "a", "also": [["b"]]}"#, "also[0]: "),
+        (
+            r#"{"entity": "a", "also": [{"entity": null}]}"#,
+            "also[0].entity: ",
+        ),
+        (
+            r#"{"entity": "a", "also": [{"consume": {"a": -1}}]}"#,
+            "also[0].consume.a: ",
+        ),
+        (
+            r#"{"entity": "a", "also": [{"consume": {"a": 1, "a": 1}}]}"#,
+            "also[0].consume: ",
+        ),
+        (r#"{"entity": "a", "lease_ttl_s": 1.0}"#, "lease_ttl_s: "),
+        (r#"{"entity": "a", "lease_ttl_s": 1e3}"#, "lease_ttl_s: "),
     ];
     for (body, cause) in bodies {
         weir.call("POST", "acquire", body)
@@ -179,7 +198,10 @@ async fn a_bad_body_is_named_and_never_reaches_the_table() {
     let nested = "[".repeat(20_000) + &"]".repeat(20_000);
     for amount in [
         "-1",
+        "-0",
         "1.5",
+        "1.0",
+        "1e3",
         "1e400",
         "\"3\"",
         "null",

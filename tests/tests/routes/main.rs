@@ -2,7 +2,6 @@
 
 mod admin;
 mod bad_input;
-mod checker;
 mod gateway;
 mod http;
 mod messages;
@@ -11,4 +10,5 @@ mod policy;
 mod policy_relations;
 mod races;
 mod schema;
+mod schema_walk;
 mod size_limits;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::checker::{check, entries, follow, items, keys, listed};
+use crate::schema_walk::{entries, follow, items, keys, offered};
 use serde_json::{Value, json};
-use weir_http::Route;
+use weir_api::Route;
 use weir_tests::{Fault, Reply, Weir};
 
 /// A deployment whose every reply is held to the description that it serves.
@@ -18,7 +18,17 @@ struct Described {
 impl Described {
     async fn new() -> Self {
         let weir = Weir::new().await;
-        let api = weir.get("/openapi.json").await.expect(200).json;
+        let mut api = weir.get("/openapi.json").await.expect(200).json;
+        // Clients must accept a later version's fields, but this version may send only those described.
+        for schema in api["components"]["schemas"]
+            .as_object_mut()
+            .unwrap()
+            .values_mut()
+        {
+            if schema.get("properties").is_some() {
+                schema["additionalProperties"] = false.into();
+            }
+        }
         Self {
             weir,
             api,
@@ -119,6 +129,15 @@ impl Described {
     }
 }
 
+fn check(api: &Value, schema: &Value, value: &Value) -> Result<(), String> {
+    let whole = json!({"allOf": [schema], "components": {"schemas": api["components"]["schemas"]}});
+    let validator = jsonschema::draft202012::options()
+        .should_validate_formats(true)
+        .build(&whole)
+        .unwrap();
+    validator.validate(value).map_err(|error| error.to_string())
+}
+
 fn detail(reply: &Reply) -> &str {
     reply["detail"].as_str().unwrap_or_default()
 }
@@ -174,7 +193,7 @@ async fn each_route_takes_the_query_parameters_described() {
             .await
             .expect(400);
         assert_eq!(
-            listed(detail(&reply), "this route takes "),
+            offered(detail(&reply)),
             names.iter().copied().collect(),
             "{route:?}"
         );
@@ -183,7 +202,7 @@ async fn each_route_takes_the_query_parameters_described() {
                 .call(route, &run.example_query(route, name), &[], body.clone())
                 .await;
             assert_eq!(
-                detail(&reply).contains("is missing"),
+                detail(&reply).contains("missing field"),
                 parameter["required"] == true,
                 "{route:?} {name}"
             );
@@ -209,7 +228,7 @@ async fn each_route_takes_the_body_fields_described() {
             _ => follow(&api, &body["schema"]),
         };
         assert_eq!(
-            listed(detail(&reply), ": use "),
+            offered(detail(&reply)),
             keys(&schema["properties"]),
             "{route:?}"
         );
@@ -218,15 +237,15 @@ async fn each_route_takes_the_body_fields_described() {
             nested["also"] = json!([unknown]);
             let reply = run.send(route, nested).await;
             assert_eq!(
-                listed(detail(&reply), ": use "),
-                keys(&also["items"]["properties"]),
+                offered(detail(&reply)),
+                keys(&follow(&api, &also["items"])["properties"]),
                 "{route:?}"
             );
         }
         for field in keys(&body["example"]) {
             let mut without = body["example"].clone();
             without.as_object_mut().unwrap().remove(field);
-            let missed = detail(&run.send(route, without).await).contains("is missing");
+            let missed = detail(&run.send(route, without).await).contains("missing field");
             assert_eq!(
                 missed,
                 items(&schema["required"]).any(|name| name == field),

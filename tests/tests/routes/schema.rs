@@ -1,6 +1,6 @@
 //! The JSON Schema for policy files agrees with the reader.
 
-use crate::checker::{check, follow, keys, listed};
+use crate::schema_walk::{entries, follow, items, keys, offered};
 use granit_parser::{Event, Parser, ScalarStyle};
 use serde_json::{Value, json};
 
@@ -43,11 +43,11 @@ fn compare_keys(root: &Value, node: &Value, wrap: &dyn Fn(Value) -> Value) -> us
             .expect(&document);
         assert_eq!(
             keys(&node["properties"]),
-            listed(&unknown.message, "unknown key: use "),
+            offered(&unknown.message),
             "{document}"
         );
         records += 1;
-        for (key, field) in crate::checker::entries(&node["properties"]) {
+        for (key, field) in entries(&node["properties"]) {
             assert!(
                 [field, follow(root, field)]
                     .iter()
@@ -61,7 +61,7 @@ fn compare_keys(root: &Value, node: &Value, wrap: &dyn Fn(Value) -> Value) -> us
     } else if let Some(item) = node.get("items") {
         records += compare_keys(root, item, &|value| wrap(json!([value])));
     } else {
-        records += crate::checker::items(&node["anyOf"])
+        records += items(&node["anyOf"])
             .map(|option| compare_keys(root, option, wrap))
             .sum::<usize>();
     }
@@ -89,16 +89,16 @@ fn the_policies_in_the_docs_and_the_example_pass() {
     assert!(policies.len() >= 5);
     policies.push(include_str!("../../../examples/llm-gateway/policy.yaml"));
     policies.push("{mode: null, entities: {a: null}, limits: {q: {rate: null, reset: ['@daily'], capacity: 1}}}");
-    let schema = schema();
+    let validator = jsonschema::validator_for(&schema()).unwrap();
     for policy in policies {
         weir_document::read(policy.as_bytes()).expect(policy);
-        assert_eq!(check(&schema, &schema, &typed(policy)), Ok(()), "{policy}");
+        validator.validate(&typed(policy)).expect(policy);
     }
 }
 
 #[test]
 fn mistakes_fail_both_the_schema_and_the_reader() {
-    let schema = schema();
+    let validator = jsonschema::validator_for(&schema()).unwrap();
     for policy in [
         "resourcez: {}",
         "mode: off",
@@ -118,6 +118,6 @@ fn mistakes_fail_both_the_schema_and_the_reader() {
         "limits: {a: {rate: 1/s, schedule: [{cron: '* * * * *', scale: 2, capacity: 1}]}}",
     ] {
         assert!(weir_document::read(policy.as_bytes()).is_err(), "{policy}");
-        assert!(check(&schema, &schema, &typed(policy)).is_err(), "{policy}");
+        assert!(!validator.is_valid(&typed(policy)), "{policy}");
     }
 }

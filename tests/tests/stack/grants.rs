@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::template::{resources, template, texts};
 use serde_json::{Value, json};
-use weir_http::{Grant, Route};
+use weir_api::{Grant, Route};
 use weir_tests::{Fault, StoreCall, Weir};
 
 const STAGE: &str =

@@ -2,11 +2,9 @@
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize};
+use weir_api::{UsageQuery, UsageWindow};
 use weir_rules::{Id, Invalid, Namespace, Time};
 use weir_store::Series;
-
-use super::query::UsageQuery;
-use super::window::Window;
 
 const DEFAULT_RANGE: i64 = 31 * Time::DAY;
 
@@ -20,7 +18,7 @@ struct Asked(
     Option<Id>,
     /// The resource.
     Option<Id>,
-    Window,
+    UsageWindow,
     /// From.
     Option<Time>,
     /// To.
@@ -28,7 +26,7 @@ struct Asked(
 );
 
 impl Asked {
-    fn window(&self) -> Window {
+    fn window(&self) -> UsageWindow {
         self.3
     }
 }
@@ -135,7 +133,7 @@ pub fn fuzz_cursor(bytes: &[u8]) -> Option<()> {
         "default".parse().unwrap(),
         None,
         None,
-        Window::Day,
+        UsageWindow::Day,
         None,
         None,
     );

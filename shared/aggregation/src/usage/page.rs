@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize, Serializer};
+use weir_api::{UsagePage, UsageQuery, UsageRow, UsageWindow};
 use weir_limiter::Error;
-use weir_rules::{Id, Invalid, Name, Namespace, Time};
+use weir_rules::{Invalid, Name, Namespace, Time};
 use weir_store::{Series, Store, UsageList, Used};
 
 use super::cursor::Cursor;
-use super::query::UsageQuery;
 use super::slice::Source;
-use super::window::Window;
 
 /// The most rows in a page, and the default.
 const MAX_ROWS: usize = 1000;
@@ -22,46 +20,24 @@ const MAX_BYTES: usize = 2 << 20;
 const MAX_SLICES: usize = 64;
 const MAX_SNAPSHOTS: usize = 4000;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct UsagePage {
-    /// Oldest first, then by resource and entity.
-    pub items: Vec<UsageRow>,
-    /// The cursor of the next page. A short or empty page can have one.
-    pub next: Option<String>,
-}
-
-/// One bucket's usage in one window, net of refunds. Units at 0 are left out.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct UsageRow {
-    pub entity: Id,
-    pub resource: Id,
-    #[serde(serialize_with = "in_seconds")]
-    pub start: Time,
-    pub consumed: BTreeMap<Name, i128>,
-    /// `consumed`, less what came by `cascade` or `counts_toward`.
-    pub direct: BTreeMap<Name, i128>,
-}
-
-fn in_seconds<S: Serializer>(at: &Time, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&format_args!("{:.0}", at.timestamp()))
-}
-
-impl UsageRow {
-    fn new(start: Time, Series { resource, entity }: Series, units: &BTreeMap<Name, Used>) -> Self {
-        let column = |figure: fn(Used) -> i128| {
-            units
-                .iter()
-                .map(|(unit, used)| (unit.clone(), figure(*used)))
-                .filter(|(_, amount)| *amount != 0)
-                .collect()
-        };
-        Self {
-            entity,
-            resource,
-            start,
-            consumed: column(|used| used.consumed),
-            direct: column(Used::direct),
-        }
+fn usage_row(
+    start: Time,
+    Series { resource, entity }: Series,
+    units: &BTreeMap<Name, Used>,
+) -> UsageRow {
+    let column = |figure: fn(Used) -> i128| {
+        units
+            .iter()
+            .filter(|(_, used)| figure(**used) != 0)
+            .map(|(unit, used)| (unit.clone(), figure(*used).into()))
+            .collect()
+    };
+    UsageRow {
+        entity,
+        resource,
+        start,
+        consumed: column(|used| used.consumed),
+        direct: column(Used::direct),
     }
 }
 
@@ -78,8 +54,8 @@ pub async fn usage(
     }
     let window = query.window;
     // Snapshots are days, so the hours of one day are read together.
-    let span = if window == Window::Hour {
-        Window::Day
+    let span = if window == UsageWindow::Hour {
+        UsageWindow::Day
     } else {
         window
     };
@@ -112,7 +88,7 @@ pub async fn usage(
             if start > cursor.start && !whole {
                 cursor.following = cursor.following.min(start);
             } else if items.len() < limit && bytes <= MAX_BYTES {
-                let row = UsageRow::new(start, series, &units);
+                let row = usage_row(start, series, &units);
                 bytes += serde_json::to_vec(&row).map_or(0, |json| json.len());
                 items.push(row);
             } else {

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use futures_util::future::try_join_all;
+use weir_api::UsageWindow;
 use weir_rules::{Id, Name, Time};
 use weir_store::{Seek, Series, Snapshot, Store, StoreError, UsageList, Used};
-
-use super::window::Window;
 
 /// About how many of one day's snapshots a slice holds.
 const WIDTH: usize = 256;
@@ -16,7 +15,7 @@ pub(crate) struct Source<'a> {
     pub store: &'a Store,
     pub lists: Vec<UsageList>,
     pub resource: Option<&'a Id>,
-    pub window: Window,
+    pub window: UsageWindow,
 }
 
 pub(crate) struct Slice {
@@ -96,7 +95,7 @@ impl Source<'_> {
         };
         let mut found = vec![];
         let mut cuts = vec![];
-        let mut day = Window::Day.start(from);
+        let mut day = UsageWindow::Day.start(from);
         while day < to {
             let listed = self
                 .store

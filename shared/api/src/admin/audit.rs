@@ -25,9 +25,38 @@ pub enum Action {
     RotateKey,
 }
 
+impl Action {
+    pub const ALL: [Self; 9] = [
+        Self::ApplyPolicy,
+        Self::PutEntity,
+        Self::PatchEntity,
+        Self::DeleteEntity,
+        Self::Block,
+        Self::Unblock,
+        Self::Reset,
+        Self::TopUp,
+        Self::RotateKey,
+    ];
+
+    /// As an entry's `action` has it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ApplyPolicy => "apply-policy",
+            Self::PutEntity => "put-entity",
+            Self::PatchEntity => "patch-entity",
+            Self::DeleteEntity => "delete-entity",
+            Self::Block => "block",
+            Self::Unblock => "unblock",
+            Self::Reset => "reset",
+            Self::TopUp => "top-up",
+            Self::RotateKey => "rotate-key",
+        }
+    }
+}
+
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
+        f.pad(self.as_str())
     }
 }
 

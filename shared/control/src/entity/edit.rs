@@ -1,6 +1,6 @@
 //! Changing one entity record.
 
-use serde_json::json;
+use weir_api::{Action, AuditDetails};
 use weir_document::read_entity;
 use weir_rules::{Id, Namespace};
 use weir_store::{Premises, retrying};
@@ -37,11 +37,12 @@ pub(crate) async fn edit_entity(
         let gate = context.store.gate(namespace).await?;
         let seen = retrying(|| context.store.entity(namespace, id)).await?;
         let (action, record) = match edit {
-            EntityEdit::Put(text) => ("put-entity", Some(read_entity(text)?)),
-            EntityEdit::Patch(patch) => {
-                ("patch-entity", Some(patched(seen.record.as_ref(), patch)?))
-            }
-            EntityEdit::Delete => ("delete-entity", None),
+            EntityEdit::Put(text) => (Action::PutEntity, Some(read_entity(text)?)),
+            EntityEdit::Patch(patch) => (
+                Action::PatchEntity,
+                Some(patched(seen.record.as_ref(), patch)?),
+            ),
+            EntityEdit::Delete => (Action::DeleteEntity, None),
         };
         let record = record.as_ref();
         let family = Family::read(context, namespace, id, &seen, record).await?;
@@ -67,8 +68,11 @@ pub(crate) async fn edit_entity(
             seen.record.as_ref().map(to_json).as_deref(),
             record.map(to_json).as_deref(),
         );
-        let details =
-            json!({"change_count": changes.count, "changes": changes.within(AUDITED_BYTES)});
+        let details = AuditDetails {
+            change_count: Some(changes.count),
+            changes: Some(changes.within(AUDITED_BYTES).to_vec()),
+            ..AuditDetails::default()
+        };
         let audit = audit_entry(context, namespace, action, Some(id), details);
         let premises = Premises {
             gate: &gate,

@@ -4,8 +4,7 @@
 //! entities and ends. Edits check themselves against an announced document, so the check still holds for the writes.
 //! Once the head has moved, whoever needs the apply to be over finishes it.
 
-use serde::Serialize;
-use serde_json::json;
+use weir_api::{Action, AuditDetails};
 use weir_rules::{Document, Namespace, Policy};
 use weir_store::{Audit, Publication, StoreError, retrying};
 
@@ -31,11 +30,10 @@ pub struct Apply {
     pub if_revision: Option<u64>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Applied {
     /// The revision that holds the document. After a dry run, the one still in force.
     pub revision: u64,
-    #[serde(flatten)]
     pub changes: Changes,
 }
 
@@ -156,8 +154,13 @@ fn audit_apply(
         .listed
         .iter()
         .take(AUDITED_PATHS)
-        .map(|change| &change.path)
+        .map(|change| change.path.clone())
         .collect();
-    let details = json!({"revision": revision, "change_count": changes.count, "paths": paths});
-    audit_entry(context, namespace, "apply-policy", None, details)
+    let details = AuditDetails {
+        revision: Some(revision),
+        change_count: Some(changes.count),
+        paths: Some(paths),
+        ..AuditDetails::default()
+    };
+    audit_entry(context, namespace, Action::ApplyPolicy, None, details)
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use weir_aggregation::{UsageQuery, Window, usage};
+use weir_aggregation::usage;
+use weir_api::{UsageQuery, UsageWindow};
 use weir_rules::{Namespace, Time};
 
 use crate::sim::checked::Checked;
@@ -16,7 +17,7 @@ pub async fn usage_is_exact(world: &World, since: i64) -> Checked {
     let from = Some(Time::from_millis(since - Time::HOUR));
     let now = world.operator.now();
     let mut query = UsageQuery {
-        window: Window::Hour,
+        window: UsageWindow::Hour,
         from,
         ..UsageQuery::default()
     };
@@ -34,13 +35,13 @@ pub async fn usage_is_exact(world: &World, since: i64) -> Checked {
                             "{column} {unit} of {} on {}",
                             row.entity, row.resource
                         ))
-                        .or_default() += amount;
+                        .or_default() += amount.get();
                 }
             }
             for (unit, amount) in row.consumed {
                 *reported
                     .entry((row.entity.to_string(), unit.to_string(), row.start.millis()))
-                    .or_default() += amount;
+                    .or_default() += amount.get();
             }
         }
         query.cursor = page.next;

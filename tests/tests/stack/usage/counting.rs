@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use weir_aggregation::{Aggregator, Delivery, UsageQuery, Window, repair};
+use weir_aggregation::{Aggregator, Delivery, repair};
+use weir_api::{UsageQuery, UsageWindow};
 use weir_limiter::Clock;
 use weir_rules::{Amounts, Name, Namespace, Request, Time};
 use weir_tests::logged;
@@ -44,7 +45,7 @@ async fn admitted_requests_become_usage_in_their_own_hour() {
     let rows = rig.rows(UsageQuery::default()).await;
     let hours: Vec<_> = rows
         .iter()
-        .map(|row| (row.start, row.consumed["requests"]))
+        .map(|row| (row.start, row.consumed["requests"].get()))
         .collect();
     assert_eq!(
         hours,
@@ -123,7 +124,8 @@ async fn usage_is_exact_under_redelivery_and_failing_writes() {
             failed_batches += usize::from(!failed.is_empty());
             next = failed.into_iter().min().unwrap_or(to);
         }
-        rig.assert_matches(&history, all_time(Window::Hour)).await;
+        rig.assert_matches(&history, all_time(UsageWindow::Hour))
+            .await;
     }
     assert!(failed_batches > 10);
 }
@@ -136,7 +138,7 @@ async fn a_redelivery_between_a_charge_and_its_refund_counts_neither() {
     history.charge("u/chat", parse(START), -5);
     rig.deliver(&history.records).await;
     rig.deliver(&history.records[1..]).await;
-    assert_eq!(rig.rows(all_time(Window::Hour)).await, []);
+    assert_eq!(rig.rows(all_time(UsageWindow::Hour)).await, []);
 }
 
 #[tokio::test(start_paused = true)]
@@ -178,7 +180,8 @@ async fn a_wide_day_is_split_into_writes_that_fit_and_stops_at_the_first_failure
             .all(|write| write["UpdateExpression"].as_str().unwrap().len() <= 4096)
     );
     assert!(rig.deliver(&history.records).await.failures.is_empty());
-    rig.assert_matches(&history, all_time(Window::Hour)).await;
+    rig.assert_matches(&history, all_time(UsageWindow::Hour))
+        .await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -227,7 +230,8 @@ async fn unreadable_records_are_skipped_and_the_rest_counted() {
         })
     );
     history.ledger.truncate(1);
-    rig.assert_matches(&history, all_time(Window::Hour)).await;
+    rig.assert_matches(&history, all_time(UsageWindow::Hour))
+        .await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -248,7 +252,8 @@ async fn records_that_are_no_stream_records_leave_the_others_counted() {
         .await;
     assert!(report.failures.is_empty());
     assert_eq!(report.logged_records(), json!(bad));
-    rig.assert_matches(&history, all_time(Window::Hour)).await;
+    rig.assert_matches(&history, all_time(UsageWindow::Hour))
+        .await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -272,7 +277,8 @@ async fn every_record_of_a_newer_format_is_logged_whole_and_repairs_later() {
         repair(rig.limiter.store(), &delivery(readable)).await.added,
         12
     );
-    rig.assert_matches(&history, all_time(Window::Hour)).await;
+    rig.assert_matches(&history, all_time(UsageWindow::Hour))
+        .await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -292,7 +298,8 @@ async fn a_write_that_dynamodb_finds_invalid_is_logged_and_holds_nothing_up() {
             .added,
         2
     );
-    rig.assert_matches(&history, all_time(Window::Hour)).await;
+    rig.assert_matches(&history, all_time(UsageWindow::Hour))
+        .await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -307,7 +314,8 @@ async fn a_ttl_deletion_amid_a_batch_changes_no_usage() {
     let report = rig.process(delivery(records)).await;
     assert!(report.failures.is_empty());
     assert_eq!(report.logged_records(), json!([]));
-    rig.assert_matches(&history, all_time(Window::Hour)).await;
+    rig.assert_matches(&history, all_time(UsageWindow::Hour))
+        .await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -334,7 +342,8 @@ async fn a_6_mb_batch_that_times_out_halfway_is_counted_once() {
             .failures
             .is_empty()
     );
-    rig.assert_matches(&history, all_time(Window::Hour)).await;
+    rig.assert_matches(&history, all_time(UsageWindow::Hour))
+        .await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -360,8 +369,8 @@ async fn late_replays_add_exactly_what_is_missing_in_any_order() {
             given_up.extend((counted < 12).then(|| Delivery::from(event(batch))));
         }
         assert_ne!(
-            rig.rows(all_time(Window::Hour)).await,
-            history.rows(&all_time(Window::Hour))
+            rig.rows(all_time(UsageWindow::Hour)).await,
+            history.rows(&all_time(UsageWindow::Hour))
         );
         rng.shuffle(&mut given_up);
         rig.wire.lock().unwrap().faults = (0..40)
@@ -380,7 +389,8 @@ async fn late_replays_add_exactly_what_is_missing_in_any_order() {
                 .added,
             0
         );
-        rig.assert_matches(&history, all_time(Window::Hour)).await;
+        rig.assert_matches(&history, all_time(UsageWindow::Hour))
+            .await;
     }
 }
 

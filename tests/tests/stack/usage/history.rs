@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use aws_lambda_events::dynamodb::EventRecord;
 use fastrand::Rng;
 use serde_json::{Value, json};
-use weir_aggregation::{UsageQuery, UsageRow};
+use weir_api::{UnitAmounts, UsageQuery, UsageRow};
 use weir_rules::{Id, Name, Time};
 
 use super::parse::parse;
@@ -118,13 +118,17 @@ impl History {
                         direct: BTreeMap::new(),
                     }
                 });
-                *row.consumed.entry(unit.clone()).or_default() += amount;
-                *row.direct.entry(unit.clone()).or_default() += if *direct { *amount } else { 0 };
+                let add = |column: &mut UnitAmounts, amount: i128| {
+                    let total = column.entry(unit.clone()).or_default();
+                    *total = (total.get() + amount).into();
+                };
+                add(&mut row.consumed, *amount);
+                add(&mut row.direct, if *direct { *amount } else { 0 });
             }
         }
         for row in rows.values_mut() {
-            row.consumed.retain(|_, amount| *amount != 0);
-            row.direct.retain(|_, amount| *amount != 0);
+            row.consumed.retain(|_, amount| amount.get() != 0);
+            row.direct.retain(|_, amount| amount.get() != 0);
         }
         rows.into_values()
             .filter(|row| row.consumed.len() + row.direct.len() > 0)

@@ -1,7 +1,8 @@
 //! Usage queries: filters, ranges, pages and cursors.
 
 use fastrand::Rng;
-use weir_aggregation::{UsageQuery, Window, usage};
+use weir_aggregation::usage;
+use weir_api::{UsageQuery, UsageWindow};
 use weir_limiter::{Clock, Error};
 use weir_rules::Time;
 
@@ -9,7 +10,7 @@ use super::history::History;
 use super::parse::parse;
 use super::rig::{Rig, START, all_time};
 
-const WINDOWS: [Window; 3] = [Window::Hour, Window::Day, Window::Month];
+const WINDOWS: [UsageWindow; 3] = [UsageWindow::Hour, UsageWindow::Day, UsageWindow::Month];
 
 #[tokio::test(start_paused = true)]
 async fn small_pages_join_up_to_the_ledger_under_every_filter() {
@@ -111,7 +112,7 @@ async fn the_default_range_is_31_days_of_whole_windows_and_skips_empty_days() {
         assert_eq!(
             page.items
                 .iter()
-                .map(|row| row.consumed["requests"])
+                .map(|row| row.consumed["requests"].get())
                 .collect::<Vec<_>>(),
             expected
         );
@@ -159,7 +160,7 @@ async fn a_cursor_keeps_its_range_and_serves_no_other_query() {
             ..second.clone()
         },
         UsageQuery {
-            window: Window::Day,
+            window: UsageWindow::Day,
             ..second.clone()
         },
         UsageQuery {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use aws_lambda_events::dynamodb::{Event, EventRecord};
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use weir_aggregation::{Aggregator, Delivery, UsagePage, UsageQuery, UsageRow, Window, usage};
+use weir_aggregation::{Aggregator, Delivery, usage};
+use weir_api::{UsagePage, UsageQuery, UsageRow, UsageWindow};
 use weir_limiter::{Clock, Error, Limiter, Settings};
 use weir_local::{Engine, ManualClock, store_with};
 use weir_rules::{Namespace, Time};
@@ -170,7 +171,7 @@ impl Rig {
     }
 }
 
-pub fn all_time(window: Window) -> UsageQuery {
+pub fn all_time(window: UsageWindow) -> UsageQuery {
     UsageQuery {
         window,
         from: Some(Time::default()),

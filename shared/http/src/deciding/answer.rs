@@ -1,54 +1,17 @@
-//! A decision, as a caller sees it.
+//! The reply to a decision.
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-use serde_json::json;
-use weir_rules::{Decision, Id, LimitStatus, Name, Source, Time};
+use weir_api::header::{self, is_violated, retry_after_s};
+use weir_api::{DecisionReply, ErrorCode, Refusal, Standing};
+use weir_rules::{Decision, LimitStatus};
 
-use crate::rate_headers::{self, is_violated, retry_after_s};
-use crate::reply::{self, Outcome, Problem};
+use crate::reply::{self, Outcome, WithHeader};
 
-pub(crate) struct Answer<'a> {
+/// A decision, and those of its limits that the caller may see.
+pub(super) struct Answer<'a> {
     decision: &'a Decision,
     shown: Vec<&'a LimitStatus>,
-}
-
-#[derive(Serialize)]
-struct Body<'a> {
-    allowed: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    degraded: bool,
-    retry_after_ms: u64,
-    checked_at: Time,
-    policy_revision: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    lease: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    lease_expires_at: Option<Time>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    replayed: bool,
-    limits: Vec<Row<'a>>,
-}
-
-#[derive(Serialize)]
-pub(crate) struct Row<'a> {
-    entity: &'a Id,
-    resource: &'a Id,
-    name: &'a Name,
-    source: Source,
-    unit: &'a Name,
-    capacity: u64,
-    requested: u64,
-    remaining: i64,
-    exceeded: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    soft: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    bypassed: bool,
-    retry_after_ms: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    resets_at: Option<Time>,
 }
 
 impl<'a> Answer<'a> {
@@ -78,21 +41,25 @@ impl<'a> Answer<'a> {
 
     /// 201 or 429.
     pub fn acquired(&self) -> Outcome {
-        let response = if self.decision.allowed {
+        let mut response = if self.decision.allowed {
             reply::json(201, &self.body())?
         } else {
-            self.refusal()?.into()
+            let refusal = self.refusal();
+            reply::problem_json(refusal.status, &refusal)
         };
-        Ok(rate_headers::add(response, self.decision, &self.shown))
+        for (name, value) in header::rate_limit(self.decision, &self.shown) {
+            response = response.with(name, value);
+        }
+        Ok(response)
     }
 
-    fn refusal(&self) -> Result<Problem, serde_json::Error> {
+    fn refusal(&self) -> Refusal {
         let violated = self
             .decision
             .limits
             .iter()
             .filter(|limit| is_violated(limit));
-        let names = Vec::from_iter(violated.map(|limit| &*limit.name).collect::<BTreeSet<_>>());
+        let names: BTreeSet<_> = violated.map(|limit| limit.name.clone()).collect();
         let longest = self
             .shown
             .iter()
@@ -115,60 +82,46 @@ impl<'a> Answer<'a> {
             None => "a shared limit is used up".into(),
         };
         let detail = format!("{cause}: retry in {} s", retry_after_s(self.decision));
-        Ok(Problem::new(429, "quota-exceeded", detail)
-            .with_members(serde_json::to_value(self.body())?)
-            .with_members(json!({ "violated-policies": names })))
-    }
-
-    fn body(&self) -> Body<'a> {
-        let Decision {
-            allowed,
-            degraded,
-            retry_after_ms,
-            checked_at,
-            policy_revision,
-            lease_expires_at,
-            replayed,
-            ..
-        } = *self.decision;
-        let lease = self.decision.lease.as_deref();
-        let limits = self.shown.iter().copied().map(Row::from).collect();
-        Body {
-            allowed,
-            degraded,
-            retry_after_ms,
-            checked_at,
-            policy_revision,
-            lease,
-            lease_expires_at,
-            replayed,
-            limits,
+        let code = ErrorCode::QuotaExceeded;
+        Refusal {
+            type_uri: "https://iana.org/assignments/http-problem-types#quota-exceeded".into(),
+            title: "Quota Exceeded".into(),
+            status: code.status(),
+            code: code.to_string(),
+            detail,
+            allowed: false,
+            retry_after_ms: self.decision.retry_after_ms,
+            checked_at: self.decision.checked_at,
+            policy_revision: self.decision.policy_revision,
+            limits: self.standings(),
+            violated_policies: names.into_iter().collect(),
         }
     }
-}
 
-impl<'a> From<&'a LimitStatus> for Row<'a> {
-    fn from(limit: &'a LimitStatus) -> Self {
-        Self {
-            entity: &limit.entity,
-            resource: &limit.resource,
-            name: &limit.name,
-            source: limit.source,
-            unit: &limit.unit,
-            capacity: limit.capacity,
-            requested: limit.requested,
-            remaining: limit.remaining,
-            exceeded: limit.exceeded,
-            soft: limit.soft,
-            bypassed: limit.bypassed,
-            retry_after_ms: limit.retry_after_ms,
-            resets_at: limit.resets_at,
+    fn body(&self) -> DecisionReply {
+        let decision = self.decision;
+        DecisionReply {
+            allowed: decision.allowed,
+            degraded: decision.degraded,
+            retry_after_ms: decision.retry_after_ms,
+            checked_at: decision.checked_at,
+            policy_revision: decision.policy_revision,
+            lease: decision.lease.clone(),
+            lease_expires_at: decision.lease_expires_at,
+            replayed: decision.replayed,
+            limits: self.standings(),
         }
+    }
+
+    fn standings(&self) -> Vec<Standing> {
+        self.shown.iter().copied().map(Standing::from).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use weir_rules::{Id, Name, Source, Time};
+
     use super::*;
 
     fn limit(entity: &str, name: &str, remaining: i64, retry_after_ms: u64) -> LimitStatus {

@@ -1,0 +1,79 @@
+//! `/policy`.
+
+use http::HeaderMap;
+use weir_api::header::{self, etag, revision_in};
+use weir_api::{ErrorCode, GetPolicyQuery, PutPolicyQuery, PutPolicyReply};
+use weir_control::{Apply, Control, Error};
+use weir_rules::Namespace;
+
+use crate::reply::{self, Failure, Outcome, WithHeader};
+use crate::request::RoutedRequest;
+
+pub(super) async fn put(control: &Control, request: &RoutedRequest) -> Outcome {
+    let namespace = request.namespace()?;
+    let PutPolicyQuery { dry_run, prune } = request.query()?;
+    let document = weir_document::read(&request.body).map_err(Error::from)?;
+    let options = Apply {
+        dry_run,
+        prune,
+        if_revision: required_revision(control, &namespace, &request.headers).await?,
+    };
+    let applied = control.apply(&namespace, document, options).await;
+    let applied = applied.map_err(|error| match error {
+        Error::InvalidPolicy(mistakes) => weir_document::locate(&request.body, mistakes).into(),
+        other => other,
+    })?;
+    let body = PutPolicyReply {
+        revision: applied.revision,
+        dry_run,
+        change_count: applied.changes.count,
+        changes: applied.changes.listed,
+    };
+    Ok(reply::json(200, &body)?.with(header::ETAG, etag(body.revision)))
+}
+
+pub(super) async fn get(control: &Control, request: &RoutedRequest) -> Outcome {
+    let namespace = request.namespace()?;
+    let GetPolicyQuery { revision: wanted } = request.query()?;
+    let Some((revision, document)) = control.policy(&namespace, wanted).await? else {
+        let missing = wanted.map_or("policy".into(), |revision| format!("revision {revision}"));
+        return Err(Failure::new(
+            ErrorCode::NoPolicy,
+            format_args!("namespace {namespace:?} has no {missing}"),
+        ));
+    };
+    Ok(reply::json(200, &document)?.with(header::ETAG, etag(revision)))
+}
+
+/// The revision that `If-Match` requires. `apply` checks it again as it writes.
+async fn required_revision(
+    control: &Control,
+    namespace: &Namespace,
+    headers: &HeaderMap,
+) -> Result<Option<u64>, Error> {
+    if !headers.contains_key(header::IF_MATCH) {
+        return Ok(None);
+    }
+    let tags: Vec<_> = headers
+        .get_all(header::IF_MATCH)
+        .iter()
+        .flat_map(|value| value.to_str().unwrap_or_default().split(','))
+        .map(str::trim)
+        .collect();
+    if let [tag] = tags[..]
+        && let Some(revision) = revision_in(tag)
+    {
+        return Ok(Some(revision));
+    }
+    let current = control
+        .policy(namespace, None)
+        .await?
+        .map(|(revision, _)| revision);
+    let names_current = |tag: &&str| *tag == "*" || revision_in(tag) == current;
+    if current.is_some() && tags.iter().any(names_current) {
+        return Ok(current);
+    }
+    Err(Error::RevisionMismatch {
+        current: current.unwrap_or(0),
+    })
+}

@@ -1,0 +1,35 @@
+//! What an end user is told.
+
+use http::Response;
+use weir_limiter::Error;
+use weir_rules::Decision;
+
+use super::answer::Answer;
+use crate::reply::{Failure, Outcome};
+
+/// What `/me/acquire` answers for this outcome.
+pub fn answer_end_user(outcome: Result<&Decision, &Error>, entity: &str) -> Response<String> {
+    answer(outcome, entity).unwrap_or_else(Response::from)
+}
+
+pub(super) fn answer(outcome: Result<&Decision, &Error>, entity: &str) -> Outcome {
+    let decision = outcome.map_err(|error| covered(error.clone()))?;
+    Answer::for_end_user(decision, entity).acquired()
+}
+
+/// The limiter's own words can name a parent, a table or a role, so an end user gets none of them.
+fn covered(error: Error) -> Failure {
+    let cover = match error {
+        Error::NoPolicy { .. } | Error::NotPublic(_) => {
+            "no public resource with a limit has this name"
+        }
+        Error::Disabled(_) => "access to this resource is disabled",
+        Error::ExceedsCapacity { .. } => "a limit on this resource can never hold a request",
+        Error::Overloaded(_) | Error::Unavailable(_) => {
+            "the limiter's store is busy or not answering"
+        }
+        Error::Internal(_) => "the limiter cannot use its store; its log has the cause",
+        _ => "the request does not fit this resource's policy",
+    };
+    Failure::from(error).covered(cover)
+}

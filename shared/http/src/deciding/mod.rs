@@ -1,0 +1,155 @@
+//! The routes of the acquire function.
+
+mod answer;
+mod end_user;
+
+use std::{sync::Arc, time::Instant};
+
+use futures_util::future::BoxFuture;
+use http::Response;
+use weir_api::{AcquireBody, MeAcquireBody, NoQuery, ReleaseBody, Route, SettleBody, SettleReply};
+use weir_limiter::{AcquireOptions, Error, Limiter, Settled};
+use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, Request};
+
+use crate::reply::{self, Failure, Outcome};
+use crate::request::RoutedRequest;
+use crate::telemetry::Telemetry;
+use answer::Answer;
+pub use end_user::answer_end_user;
+
+/// Serves the routes that decide and settle.
+#[derive(Clone)]
+pub struct Deciding {
+    limiter: Arc<Limiter>,
+    telemetry: Option<Arc<Telemetry>>,
+}
+
+impl Deciding {
+    pub fn new(limiter: Arc<Limiter>) -> Self {
+        Self {
+            limiter,
+            telemetry: None,
+        }
+    }
+
+    /// Reports to `telemetry`. Without it nothing is counted, and each 500 is logged.
+    pub fn reporting_to(self, telemetry: Telemetry) -> Self {
+        Self {
+            telemetry: Some(Arc::new(telemetry)),
+            ..self
+        }
+    }
+
+    pub fn handle<'a>(&'a self, request: RoutedRequest) -> BoxFuture<'a, Response<String>> {
+        Box::pin(async move {
+            let started = Instant::now();
+            let outcome = self.route(&request).await;
+            let Some(telemetry) = &self.telemetry else {
+                return outcome.unwrap_or_else(|failure| failure.answering(&request));
+            };
+            telemetry.answered(
+                &request,
+                outcome.as_ref().err(),
+                started.elapsed(),
+                self.limiter.now(),
+            );
+            outcome.unwrap_or_else(Response::from)
+        })
+    }
+
+    fn count(
+        &self,
+        namespace: &Namespace,
+        entity: &Id,
+        resource: &Id,
+        outcome: &Result<Decision, Error>,
+    ) {
+        if let Some(telemetry) = &self.telemetry {
+            let bucket = BucketId {
+                namespace: namespace.clone(),
+                entity: entity.clone(),
+                resource: resource.clone(),
+            };
+            telemetry.decided(bucket, outcome);
+        }
+    }
+
+    async fn route(&self, request: &RoutedRequest) -> Outcome {
+        if !request.route.is_deciding() {
+            return Err(Failure::wrong_function(request.route));
+        }
+        if request.is_too_large() {
+            return Err(Failure::too_large(request.route));
+        }
+        request.query::<NoQuery>()?;
+        let namespace = &request.namespace()?;
+        match request.route {
+            Route::Acquire => self.acquire(namespace, request).await,
+            Route::Check => self.check(namespace, request).await,
+            Route::Record => self.record(namespace, request).await,
+            Route::Settle => self.settle(namespace, request.body()?).await,
+            Route::Release => self.release(namespace, request.body()?).await,
+            Route::MeAcquire => self.acquire_as_end_user(namespace, request).await,
+            other => Err(Failure::wrong_function(other)),
+        }
+    }
+
+    async fn acquire(&self, namespace: &Namespace, request: &RoutedRequest) -> Outcome {
+        let (requests, options) = read_acquire(request)?;
+        let decision = self
+            .limiter
+            .acquire_with(namespace, &requests, options)
+            .await;
+        let outer = &requests[0];
+        self.count(namespace, &outer.entity, &outer.resource, &decision);
+        Answer::whole(&decision?).acquired()
+    }
+
+    async fn check(&self, namespace: &Namespace, request: &RoutedRequest) -> Outcome {
+        let (requests, _) = read_acquire(request)?;
+        Answer::whole(&self.limiter.check(namespace, &requests).await?).checked()
+    }
+
+    async fn record(&self, namespace: &Namespace, request: &RoutedRequest) -> Outcome {
+        let (requests, options) = read_acquire(request)?;
+        let key = options.idempotency_key;
+        settled(self.limiter.record(namespace, &requests, key).await?)
+    }
+
+    async fn settle(&self, namespace: &Namespace, body: SettleBody) -> Outcome {
+        let totals = body.totals()?;
+        settled(self.limiter.settle(namespace, &body.lease, &totals).await?)
+    }
+
+    async fn release(&self, namespace: &Namespace, body: ReleaseBody) -> Outcome {
+        settled(self.limiter.release(namespace, &body.lease).await?)
+    }
+
+    async fn acquire_as_end_user(&self, namespace: &Namespace, request: &RoutedRequest) -> Outcome {
+        let entity = request.caller.entity()?;
+        let body: MeAcquireBody = request.body_or_default()?;
+        let resource = body.resource.unwrap_or_else(Id::default_resource);
+        let decision = self
+            .limiter
+            .acquire_public(namespace, entity.clone(), resource.clone())
+            .await;
+        self.count(namespace, &entity, &resource, &decision);
+        end_user::answer(decision.as_ref(), &entity)
+    }
+}
+
+/// `/check` and `/record` take what `/acquire` takes, and refuse what it refuses.
+fn read_acquire(request: &RoutedRequest) -> Result<(Vec<Request>, AcquireOptions<'_>), Invalid> {
+    let body: AcquireBody = request.body()?;
+    let requests = body.requests()?;
+    let options = AcquireOptions {
+        lease_ttl_s: body.lease_ttl_s,
+        idempotency_key: request.idempotency_key()?,
+    };
+    options.lease_ttl()?;
+    Ok((requests, options))
+}
+
+fn settled(Settled { replayed }: Settled) -> Outcome {
+    reply::json(200, &SettleReply { replayed })
+}
