@@ -17,11 +17,15 @@
 
 mod admin;
 mod amount;
+#[cfg(feature = "schema")]
+mod amount_schema;
 mod deciding;
 pub mod header;
 mod page;
 mod problem;
 mod route;
+#[cfg(feature = "schema")]
+pub mod schema;
 
 pub use admin::*;
 pub use amount::{Amount, UnitAmounts};

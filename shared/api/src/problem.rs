@@ -83,6 +83,7 @@ impl fmt::Display for ErrorCode {
 
 /// An error, as RFC 9457 has it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Problem {
     #[serde(rename = "type")]
     pub type_uri: String,
@@ -102,6 +103,7 @@ pub struct Problem {
 
 /// One thing that is wrong with a policy or an entity record.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Mistake {
     /// From 1. It is 0 for something outside the text, such as a stored entity.
     pub line: usize,

@@ -78,6 +78,7 @@ pub struct LimitStatus {
 
 /// The level of the policy that set a limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
     EntityResource,

@@ -20,6 +20,8 @@ mod decision;
 mod kind;
 mod limit;
 mod policy;
+#[cfg(feature = "schema")]
+mod schema;
 mod spec;
 mod terms;
 mod value;

@@ -1,4 +1,4 @@
-//! A limit as a policy file writes it, before it is checked.
+//! A limit as a policy file writes it. [`Limit`](crate::Limit) is the checked form.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,37 +8,56 @@ use crate::value::{Decimal, Invalid, MAX_AMOUNT, Name, Period, Rate, require, un
 /// The most windows in one schedule, and crons in one reset.
 pub const MAX_CRONS: usize = 16;
 
-/// A limit as written. [`Limit`](crate::Limit) is the checked form.
+/// Has exactly one of `rate`, `reset` and `reset_after`. An override replaces the whole limit, so repeat its `unit`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
+#[cfg_attr(feature = "schema", schemars(rename = "Limit"))]
 pub struct LimitSpec {
+    /// What it counts. By default `requests`.
     #[serde(skip_serializing_if = "unset")]
     pub unit: Option<Name>,
+    /// Makes a rate limit, which refills continuously.
     #[serde(skip_serializing_if = "unset")]
     pub rate: Option<Rate>,
+    /// The most that it holds. By default the rate's amount, so a quota or a fractional amount needs one.
     #[serde(skip_serializing_if = "unset")]
+    #[cfg_attr(feature = "schema", schemars(range(max = MAX_AMOUNT)))]
     pub capacity: Option<u64>,
+    /// Makes a quota that follows the calendar: a cron, a list of crons, or `billing`.
     #[serde(skip_serializing_if = "unset")]
     pub reset: Option<Reset>,
+    /// Makes a session quota, with a period such as `5h`.
     #[serde(skip_serializing_if = "unset")]
     pub reset_after: Option<Period>,
+    /// The time zone of its crons. By default UTC.
     #[serde(skip_serializing_if = "unset")]
     pub tz: Option<Zone>,
+    /// Windows in which another rate or capacity applies. The first that matches wins.
     #[serde(skip_serializing_if = "unset")]
+    #[cfg_attr(feature = "schema", schemars(length(max = MAX_CRONS)))]
     pub schedule: Vec<Window>,
+    /// If true, it is charged and reported, but never refuses.
     #[serde(skip_serializing_if = "unset")]
     pub soft: bool,
 }
 
-/// Other terms for the minutes that `cron` matches.
+/// Changes a limit for some minutes. Has either a `scale`, or one or both of `rate` and `capacity`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Window {
+    /// The window is in force in every minute that this matches, so `0 9 * * *` lasts one minute.
     pub cron: Cron,
+    /// Multiplies the rate and the capacity. 0 closes the limit.
     #[serde(default, skip_serializing_if = "unset")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 0, max = 1000)))]
     pub scale: Option<Decimal>,
+    /// Replaces the rate.
     #[serde(default, skip_serializing_if = "unset")]
     pub rate: Option<Rate>,
+    /// Replaces the capacity.
     #[serde(default, skip_serializing_if = "unset")]
+    #[cfg_attr(feature = "schema", schemars(range(max = MAX_AMOUNT)))]
     pub capacity: Option<u64>,
 }
 

@@ -167,7 +167,7 @@ async fn a_bad_body_is_named_and_never_reaches_the_table() {
         ),
         (
             r#"{"entity": "a", "consume": {"9 lives": 1}}"#,
-            r#"consume: "9 lives" is not a name"#,
+            r#"consume.9 lives: "9 lives" is not a name"#,
         ),
         (
             r#"{"entity": "a", "consume": {"a":1,"b":1,"c":1,"d":1,"e":1,"f":1,"g":1,"h":1,"i":1}}"#,

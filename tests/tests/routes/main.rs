@@ -1,7 +1,9 @@
 //! The HTTP API: its bodies, errors and documents, and the administering routes.
 
 mod admin;
+mod api_types;
 mod bad_input;
+mod derived_files;
 mod gateway;
 mod http;
 mod messages;

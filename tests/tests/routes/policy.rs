@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use serde_json::{Map, Value, json};
-use weir_control::{Apply, Control, Error};
+use weir_control::{Applied, Apply, Control, Error};
 use weir_limiter::{Limiter, Settings};
 use weir_local::{Engine, ManualClock, store_with};
 use weir_rules::{Document, Namespace, Time};
@@ -41,7 +41,8 @@ async fn apply(store: &Store, value: &Value, options: Apply) -> Result<Value, Er
             .apply(&Namespace::default(), document, options)
             .await
     });
-    task.await.unwrap().map(|applied| json!(applied))
+    let Applied { revision, changes } = task.await.unwrap()?;
+    Ok(json!({"revision": revision, "change_count": changes.count, "changes": changes.listed}))
 }
 
 async fn entities(store: &Store) -> Value {

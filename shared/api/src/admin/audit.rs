@@ -12,6 +12,7 @@ use crate::{Amount, is_default};
 
 /// A kind of change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Action {
     ApplyPolicy,
@@ -69,6 +70,7 @@ impl FromStr for Action {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct AuditQuery {
     /// This entity's own trail, which has no policy applies.
@@ -79,27 +81,33 @@ pub struct AuditQuery {
     pub action: Option<Action>,
     /// The most items on a page, which never has more than 1,000. By default 100.
     #[serde(skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 1)))]
     pub limit: Option<usize>,
     /// The last page's `next`, with the same filters.
     #[serde(skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
     pub cursor: Option<String>,
 }
 
 /// Who changed what. Which details it has depends on its `action`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct AuditEntry {
     pub at: Time,
     pub principal: String,
     // An `Action` and its `AuditDetails`, but as they were stored: a later version may have written others.
+    #[cfg_attr(feature = "schema", schemars(with = "Action"))]
     pub action: String,
     #[serde(skip_serializing_if = "is_default")]
     pub entity: Option<Id>,
     #[serde(flatten)]
+    #[cfg_attr(feature = "schema", schemars(with = "AuditDetails"))]
     pub details: Map<String, Value>,
 }
 
-// The details that this version writes in an entry.
+/// The details that this version writes in an entry.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct AuditDetails {
     #[serde(skip_serializing_if = "is_default")]
     pub resource: Option<Id>,

@@ -7,7 +7,9 @@ use crate::is_default;
 
 /// An order to refuse requests, whatever the policy says.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+#[cfg_attr(feature = "schema", schemars(rename = "Block"))]
 pub struct BlockBody {
     /// By default every entity.
     #[serde(skip_serializing_if = "is_default")]
@@ -20,10 +22,12 @@ pub struct BlockBody {
     pub until: Option<Time>,
     /// Up to 1,000 bytes.
     #[serde(skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "schema", schemars(length(max = 1000)))]
     pub reason: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct UnblockReply {
     /// Whether there was such a block.
     pub removed: bool,

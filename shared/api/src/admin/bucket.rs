@@ -8,6 +8,7 @@ use weir_rules::{Id, Invalid, Limit, MAX_LIMITS, Mode, Name, Time};
 use crate::{Amount, Standing, check_length, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct BucketQuery {
     pub entity: Id,
@@ -18,6 +19,8 @@ pub struct BucketQuery {
 
 /// One entity's use of one resource, read afresh.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schema", schemars(rename = "Bucket"))]
 pub struct BucketReply {
     pub entity: Id,
     pub resource: Id,
@@ -37,6 +40,7 @@ pub struct BucketReply {
 
 /// What the policy gives a bucket.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct BucketRules {
     pub limits: BTreeMap<Name, Arc<Limit>>,
     pub mode: Mode,
@@ -48,6 +52,7 @@ pub struct BucketRules {
 
 /// One of the items in which a bucket is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ShardState {
     pub shard: u8,
     /// 0 until a request opens the shard.
@@ -59,6 +64,7 @@ pub struct ShardState {
 
 /// The limits to fill.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct ResetBody {
     pub entity: Id,
@@ -67,11 +73,13 @@ pub struct ResetBody {
     pub resource: Option<Id>,
     /// By default all.
     #[serde(skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "schema", schemars(length(max = MAX_LIMITS)))]
     pub limits: Option<Vec<Name>>,
 }
 
 /// The bucket that was reset.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ResetReply {
     pub entity: Id,
     pub resource: Id,
@@ -79,6 +87,7 @@ pub struct ResetReply {
 
 /// What to add to one limit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct TopUpBody {
     pub entity: Id,
@@ -86,11 +95,16 @@ pub struct TopUpBody {
     #[serde(skip_serializing_if = "is_default")]
     pub resource: Option<Id>,
     pub limit: Name,
+    #[cfg_attr(
+        feature = "schema",
+        schemars(with = "crate::amount_schema::StatedAmount")
+    )]
     pub amount: Amount,
 }
 
 /// The bucket that was topped up.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TopUpReply {
     pub entity: Id,
     pub resource: Id,

@@ -5,15 +5,18 @@ use serde_json::value::RawValue;
 
 /// One limit or one key that changed. Null is a value: that of `rpm: null`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Change {
     pub path: String,
     /// Absent for an addition.
     #[serde(default, deserialize_with = "present")]
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "serde_json::Value"))]
     pub from: Option<Box<RawValue>>,
     /// Absent for a removal.
     #[serde(default, deserialize_with = "present")]
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "serde_json::Value"))]
     pub to: Option<Box<RawValue>>,
 }
 

@@ -7,6 +7,7 @@ use super::Change;
 use crate::is_default;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct EntityQuery {
     pub id: Id,
@@ -14,6 +15,7 @@ pub struct EntityQuery {
 
 /// What changed in a record.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct EditEntityReply {
     pub id: Id,
     // The first release gives none.
@@ -23,6 +25,7 @@ pub struct EditEntityReply {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct EntitiesQuery {
     /// Only this entity's children. The list can lag a moment.
@@ -30,14 +33,17 @@ pub struct EntitiesQuery {
     pub parent: Option<Id>,
     /// The most items on a page, which never has more than 1,000. By default 100.
     #[serde(skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 1)))]
     pub limit: Option<usize>,
     /// The last page's `next`, with the same filters.
     #[serde(skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
     pub cursor: Option<String>,
 }
 
 /// A record, with its id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct EntityRow {
     pub id: Id,
     #[serde(flatten)]

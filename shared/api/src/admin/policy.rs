@@ -6,6 +6,7 @@ use super::Change;
 use crate::is_default;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct GetPolicyQuery {
     /// By default the one in force.
@@ -14,6 +15,7 @@ pub struct GetPolicyQuery {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct PutPolicyQuery {
     /// Lists the changes and applies none.
@@ -26,6 +28,7 @@ pub struct PutPolicyQuery {
 
 /// What an apply changed, or would change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct PutPolicyReply {
     /// The revision that holds the document. After a dry run, the one still in force.
     pub revision: u64,

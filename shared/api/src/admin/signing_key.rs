@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::is_default;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct RotateKeyQuery {
     /// Also voids open leases.
@@ -13,6 +14,7 @@ pub struct RotateKeyQuery {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct RotateKeyReply {
     /// The new key's number.
     pub key: u32,

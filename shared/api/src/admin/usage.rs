@@ -8,6 +8,7 @@ use crate::{UnitAmounts, is_default};
 
 /// Rows are always whole windows: a `from` or `to` inside a window widens the range to take in all of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct UsageQuery {
     /// By default all.
@@ -27,14 +28,17 @@ pub struct UsageQuery {
     pub to: Option<Time>,
     /// The most rows on a page. By default 1,000, and never more.
     #[serde(skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 1)))]
     pub limit: Option<usize>,
     /// The last page's `next`, with the same filters.
     #[serde(skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
     pub cursor: Option<String>,
 }
 
 /// One page of usage.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct UsagePage {
     /// Oldest first, then by resource and entity.
     pub items: Vec<UsageRow>,
@@ -44,13 +48,16 @@ pub struct UsagePage {
 
 /// One bucket's usage in one window, net of refunds. Units at 0 are left out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct UsageRow {
     pub entity: Id,
     pub resource: Id,
     #[serde(serialize_with = "in_seconds")]
     pub start: Time,
+    #[cfg_attr(feature = "schema", schemars(with = "crate::amount_schema::Totals"))]
     pub consumed: UnitAmounts,
     /// `consumed`, less what came through `parent` or `counts_toward`.
+    #[cfg_attr(feature = "schema", schemars(with = "crate::amount_schema::Totals"))]
     pub direct: UnitAmounts,
 }
 

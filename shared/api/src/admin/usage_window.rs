@@ -8,6 +8,7 @@ use weir_rules::{Invalid, Time};
 
 /// The span of UTC time that one row of usage covers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum UsageWindow {
     #[default]

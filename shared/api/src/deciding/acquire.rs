@@ -7,7 +7,9 @@ use crate::{UnitAmounts, amount, check_length, is_default};
 
 /// What to charge, and to whom.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+#[cfg_attr(feature = "schema", schemars(rename = "Request"))]
 pub struct AcquireBody {
     /// Who spends. It needs no record.
     pub entity: Id,
@@ -16,17 +18,24 @@ pub struct AcquireBody {
     pub resource: Option<Id>,
     /// By default 1 of `requests`, and 0 of the rest.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[cfg_attr(
+        feature = "schema",
+        schemars(with = "crate::amount_schema::StatedAmounts")
+    )]
     pub consume: UnitAmounts,
     /// More requests, charged all or nothing.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "schema", schemars(length(max = MAX_REQUESTS - 1)))]
     pub also: Vec<AlsoRequest>,
     /// For how many seconds the lease can be settled. By default 3600.
     #[serde(skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = 604_800)))]
     pub lease_ttl_s: Option<u64>,
 }
 
 /// One more request of the same call. Its ids default to the outer ones.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct AlsoRequest {
     #[serde(skip_serializing_if = "is_default")]
@@ -34,11 +43,16 @@ pub struct AlsoRequest {
     #[serde(skip_serializing_if = "is_default")]
     pub resource: Option<Id>,
     #[serde(default, skip_serializing_if = "is_default")]
+    #[cfg_attr(
+        feature = "schema",
+        schemars(with = "crate::amount_schema::StatedAmounts")
+    )]
     pub consume: UnitAmounts,
 }
 
 /// What an end user asks for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct MeAcquireBody {
     /// A public resource. By default `default`.

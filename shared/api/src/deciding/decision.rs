@@ -7,6 +7,8 @@ use crate::{Amount, is_default};
 
 /// Whether a request fits, and where each limit stands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schema", schemars(rename = "Decision"))]
 pub struct DecisionReply {
     pub allowed: bool,
     /// Present if it was admitted unchecked, because the table is down.
@@ -28,6 +30,7 @@ pub struct DecisionReply {
 
 /// The body of a 429, which also reads as a problem and as a decision.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Refusal {
     #[serde(rename = "type")]
     pub type_uri: String,
@@ -50,6 +53,7 @@ pub struct Refusal {
 
 /// Where one limit stands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Standing {
     pub entity: Id,
     pub resource: Id,

@@ -7,36 +7,51 @@ use crate::{UnitAmounts, amount, check_length, is_default};
 
 /// The true totals of a lease.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct SettleBody {
     /// As `/acquire` gave it.
+    #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
     pub lease: String,
     /// The outer request's totals. Units left out stay as acquired.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[cfg_attr(
+        feature = "schema",
+        schemars(with = "crate::amount_schema::StatedAmounts")
+    )]
     pub consumed: UnitAmounts,
     /// The other requests' totals, by position.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "schema", schemars(length(max = MAX_REQUESTS - 1)))]
     pub also: Vec<AlsoConsumed>,
 }
 
 /// The true totals of one request under `also`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct AlsoConsumed {
     #[serde(default, skip_serializing_if = "is_default")]
+    #[cfg_attr(
+        feature = "schema",
+        schemars(with = "crate::amount_schema::StatedAmounts")
+    )]
     pub consumed: UnitAmounts,
 }
 
 /// The lease whose charge to give back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct ReleaseBody {
     /// As `/acquire` gave it.
+    #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
     pub lease: String,
 }
 
 /// The charge is booked.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct SettleReply {
     /// Whether an earlier call booked it.
     pub replayed: bool,

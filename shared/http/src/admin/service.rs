@@ -1,6 +1,6 @@
 //! `GET /healthz` and `GET /openapi.json`, which belong to no namespace.
 
-use serde_json::Value;
+use serde_json::value::RawValue;
 use weir_api::{HealthReply, NoQuery};
 
 use crate::reply::{self, Outcome};
@@ -15,21 +15,9 @@ pub(super) fn health(request: &RoutedRequest) -> Outcome {
     reply::json(200, &body)
 }
 
-/// The file refers to the policy schema beside it. A client gets only one document, so the two are joined.
+/// The committed file, so that the function need not hold the code that derives it.
 pub(super) fn open_api(request: &RoutedRequest) -> Outcome {
     request.query::<NoQuery>()?;
-    let read = |text: &str| {
-        let local = text
-            .replace("policy.schema.json#", "#")
-            .replace("#/definitions/", "#/components/schemas/");
-        serde_json::from_str::<Value>(&local)
-    };
-    let (mut api, policy) = (
-        read(include_str!("../../openapi.json"))?,
-        read(include_str!("../../policy.schema.json"))?,
-    );
-    for (name, schema) in policy["definitions"].as_object().into_iter().flatten() {
-        api["components"]["schemas"][name] = schema.clone();
-    }
-    reply::json(200, &api)
+    let file: &RawValue = serde_json::from_str(include_str!("../../openapi.json"))?;
+    reply::json(200, &file)
 }

@@ -21,9 +21,13 @@ pub enum Reset {
 
 /// The day of the month on which an entity's `billing` quotas reset.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schema", schemars(extend("required" = [])))]
 pub struct Billing {
-    /// From 1 to 31. A shorter month uses its last day.
+    /// From 1 to 31, and by default 1. A shorter month uses its last day.
+    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = 31)))]
     pub day: u8,
+    /// By default UTC.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tz: Option<Zone>,
 }

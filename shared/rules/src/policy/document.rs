@@ -17,46 +17,62 @@ use crate::value::{Id, Invalid, Name, Rate, unset};
 /// The most entities in a chain of parents, its first child included.
 pub const MAX_CHAIN: usize = 4;
 
-/// A whole policy file. Entities are stored apart from the rest, one item each.
+/// A namespace's policy, as a file has it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schema", schemars(rename = "Policy"))]
 pub struct Document {
     #[serde(flatten)]
     pub policy: Policy,
+    /// Entity records, by id. An entity needs no record to acquire.
     #[serde(default, skip_serializing_if = "unset")]
     pub entities: BTreeMap<Id, Entity>,
 }
 
+/// A policy without its entities, which are stored apart, one item each.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Policy {
+    /// The answer while the table cannot be reached. By default, the deployment's setting.
     #[serde(skip_serializing_if = "unset")]
     pub on_unavailable: Option<OnUnavailable>,
     /// Units that are metered though no limit names them.
     #[serde(skip_serializing_if = "unset")]
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<Name>"))]
     pub units: BTreeSet<Name>,
     #[serde(flatten)]
     pub scope: Scope,
+    /// Sets of rules that many entities use, by name.
     #[serde(skip_serializing_if = "unset")]
     pub plans: BTreeMap<Name, Scope>,
     /// Only in what limiters read: the plans that this revision removed, for the records that it has yet to rewrite.
     #[serde(skip_serializing_if = "unset")]
+    #[cfg_attr(feature = "schema", schemars(skip))]
     pub removed_plans: BTreeMap<Name, Scope>,
-    /// The plan of entities that name none, by how their id starts.
+    /// The plan of entities that name none, by how their id starts. The longest prefix wins.
     #[serde(skip_serializing_if = "unset")]
     pub prefixes: BTreeMap<Id, Name>,
 }
 
+/// A customer, an API key, an address: whatever spends.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Entity {
+    /// Its plan's name. It does not inherit its parent's.
     #[serde(skip_serializing_if = "unset")]
     pub plan: Option<Name>,
+    /// The entity that is charged too. It needs a record.
     #[serde(skip_serializing_if = "unset")]
     pub parent: Option<Id>,
+    /// When its `reset: billing` quotas reset. By default its nearest ancestor's, or else the 1st, in UTC.
     #[serde(skip_serializing_if = "unset")]
     pub billing: Option<Billing>,
+    /// Text for your own use.
     #[serde(skip_serializing_if = "unset")]
     pub name: Option<String>,
+    /// A map of text, for your own use.
     #[serde(skip_serializing_if = "unset")]
     pub metadata: BTreeMap<String, String>,
     #[serde(flatten)]
@@ -65,33 +81,40 @@ pub struct Entity {
 
 /// Rules for every resource, and rules for single ones.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
+#[cfg_attr(feature = "schema", schemars(rename = "Plan"))]
 pub struct Scope {
     #[serde(flatten)]
     pub rules: Rules,
+    /// Rules for single resources, by id.
     #[serde(skip_serializing_if = "unset")]
     pub resources: BTreeMap<Id, Rules>,
 }
 
 /// What one level says. Whatever it leaves out is decided by the next.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Rules {
-    /// `None` removes a limit that a wider level sets.
+    /// Limits by name. `null` removes one that a wider level sets.
     #[serde(skip_serializing_if = "unset")]
     pub limits: BTreeMap<Name, Option<Arc<Limit>>>,
+    /// By default `enforce`.
     #[serde(skip_serializing_if = "unset")]
     pub mode: Option<Mode>,
-    /// Whether the parent is charged too. It is unless this says otherwise.
+    /// If false, the entity's parent is not charged. By default true.
     #[serde(skip_serializing_if = "unset")]
     pub cascade: Option<bool>,
     /// The entity's other resources that are charged too, where they have limits.
     #[serde(skip_serializing_if = "unset")]
+    #[cfg_attr(feature = "schema", schemars(length(max = 15)))]
     pub counts_toward: Option<Vec<Id>>,
-    /// The least number of shards.
+    /// The least number of shards, for a key that is hot from its first request. By default 1.
     #[serde(skip_serializing_if = "unset")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = MAX_SHARDS)))]
     pub shards: Option<u8>,
-    /// Whether end users may reach the resource. Plans and entities cannot set it.
+    /// Whether end users reach the resource through `/me/acquire`. Plans and entities cannot set it.
     #[serde(skip_serializing_if = "unset")]
     pub public: Option<bool>,
 }

@@ -4,18 +4,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::value::Invalid;
 
+/// `enforce` charges the limits, `disabled` refuses with 403, and `bypass` admits and meters without charging them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     #[default]
     Enforce,
     Disabled,
-    /// Admitted and metered, with this bucket's limits left uncharged.
     Bypass,
 }
 
 /// What to answer while the table cannot be reached.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum OnUnavailable {
     #[default]
