@@ -146,6 +146,9 @@ Resources:
   ReleaseRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/{namespace}/release", Target: !Sub "integrations/${ToAcquire}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+  RenewRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "POST /v1/{namespace}/renew", Target: !Sub "integrations/${ToAcquire}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
   RecordRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/{namespace}/record", Target: !Sub "integrations/${ToAcquire}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
@@ -418,6 +421,7 @@ Resources:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/*/check
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/*/settle
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/*/release
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/*/renew
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/*/record
   ReadPolicy:
     Type: AWS::IAM::ManagedPolicy

@@ -1,8 +1,10 @@
 //! Arguments that several commands take.
 
+mod also;
 pub mod input;
 mod request;
 mod time;
 
+pub use also::AlsoArgs;
 pub use request::{RequestArgs, parse_amounts};
 pub use time::parse_time;

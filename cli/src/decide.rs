@@ -1,12 +1,12 @@
-//! `weir acquire`, `check`, `settle`, `release` and `record`.
+//! `weir acquire`, `check`, `renew`, `settle`, `release` and `record`.
 
 mod text;
 
 use std::process::ExitCode;
 
-use weir_api::{AcquireBody, ReleaseBody, Route, SettleBody, SettleReply};
+use weir_api::{AcquireBody, AlsoConsumed, ReleaseBody, RenewBody, Route, SettleBody, SettleReply};
 
-use crate::args::{RequestArgs, parse_amounts};
+use crate::args::{AlsoArgs, RequestArgs, parse_amounts};
 use crate::client::{Admission, ApiRequest, Client, Reply, Target};
 use crate::exit::{self, Failure};
 use crate::output::terminal;
@@ -17,6 +17,7 @@ pub enum Command {
     #[command(after_help = "Examples:
   weir acquire alice
   weir acquire key-1 chat tokens=500 && ./call-the-model
+  weir acquire key-1 chat tokens=500 --also ip:203.0.113.7 chat
   lease=$(weir acquire key-1 chat tokens=500 --json | jq -r .lease)")]
     Acquire {
         #[command(flatten)]
@@ -39,21 +40,43 @@ pub enum Command {
         #[command(flatten)]
         target: Target,
     },
-    /// Correct a lease to what was really spent
-    #[command(after_help = "Example:\n  weir settle \"$lease\" tokens=730")]
+    /// Keep a lease open, and the slots that it holds
+    #[command(
+        after_help = "Any of a lease's tokens settles it, but only the new one has the new time.
+
+Example:
+  lease=$(weir renew \"$lease\" --json | jq -r .lease)"
+    )]
+    Renew {
+        /// The lease that acquire or renew gave
+        lease: String,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Correct a lease to what was really spent, and free its slots
+    #[command(after_help = "Examples:
+  weir settle \"$lease\"
+  weir settle \"$lease\" tokens=730
+  weir settle \"$lease\" tokens=730 --also --also usd=0.25")]
+    #[command(mut_arg("also", |also| also
+        .num_args(0..)
+        .value_name("UNIT=AMOUNT")
+        .help("The totals of the acquire's next --also request; with none, it stays as acquired")))]
     Settle {
-        /// The lease that acquire gave
+        /// The lease that acquire or renew gave
         lease: String,
         /// The true totals. Units left out stay as acquired
         #[arg(value_name = "UNIT=AMOUNT")]
         amounts: Vec<String>,
+        #[command(flatten)]
+        also: AlsoArgs,
         #[command(flatten)]
         target: Target,
     },
     /// Give back all that a lease took
     #[command(after_help = "Example:\n  weir release \"$lease\"")]
     Release {
-        /// The lease that acquire gave
+        /// The lease that acquire or renew gave
         lease: String,
         #[command(flatten)]
         target: Target,
@@ -101,15 +124,27 @@ impl Command {
                 let request = ApiRequest::new(Route::Check).json(&request.body()?)?;
                 decide(&target, request, true).await
             }
+            Self::Renew { lease, target } => {
+                let client = target.connect().await?;
+                let request = ApiRequest::new(Route::Renew).json(&RenewBody { lease })?;
+                let reply = client.fetch(request).await?;
+                print(&client, &reply, &text::renewal(&reply.parse()?))?;
+                Ok(ExitCode::SUCCESS)
+            }
             Self::Settle {
                 lease,
                 amounts,
+                also,
                 target,
             } => {
+                let also = also
+                    .0
+                    .iter()
+                    .map(|words| parse_amounts(words).map(|consumed| AlsoConsumed { consumed }));
                 let body = SettleBody {
                     lease,
                     consumed: parse_amounts(&amounts)?,
-                    also: vec![],
+                    also: also.collect::<Result<_, _>>()?,
                 };
                 let request = ApiRequest::new(Route::Settle).json(&body)?;
                 book(&target, request, "Settled").await
@@ -139,6 +174,7 @@ async fn decide(target: &Target, request: ApiRequest, is_check: bool) -> Result<
     let admission = reply.admission()?;
     match &admission {
         Admission::Never(problem) => print(&client, &reply, &text::refusal(problem))?,
+        Admission::UsedUp(decision) => print(&client, &reply, &text::used_up(decision, is_check))?,
         Admission::Decided(decision) => {
             print(&client, &reply, &text::decision(decision, is_check))?;
             if decision.degraded {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
 use serde_json::value::RawValue;
 use weir_api::Change;
 
+use crate::json::Json;
 use crate::output::grouped;
 
 /// The shared rules come first, so what is cut is the tail of the entities.
@@ -39,10 +39,10 @@ pub fn lines_of(change: &Change) -> Vec<String> {
     between(path, from.as_ref(), to.as_ref())
 }
 
-fn between(path: &str, from: Option<&Value>, to: Option<&Value>) -> Vec<String> {
+fn between(path: &str, from: Option<&Json>, to: Option<&Json>) -> Vec<String> {
     match (from, to) {
         _ if from == to => vec![],
-        (Some(Value::Object(from)), Some(Value::Object(to))) => {
+        (Some(Json::Object(from)), Some(Json::Object(to))) => {
             let keys: BTreeSet<_> = from.keys().chain(to.keys()).collect();
             keys.into_iter()
                 .flat_map(|key| between(&format!("{path}.{key}"), from.get(key), to.get(key)))
@@ -55,7 +55,7 @@ fn between(path: &str, from: Option<&Value>, to: Option<&Value>) -> Vec<String> 
 }
 
 /// On one line, as a policy file would have it.
-fn one_line(value: &Value) -> String {
+fn one_line(value: &Json) -> String {
     let is_word = |text: &str| {
         text.contains(char::is_alphabetic)
             && text
@@ -63,12 +63,12 @@ fn one_line(value: &Value) -> String {
                 .all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
     };
     match value {
-        Value::String(text) if is_word(text) => text.clone(),
-        Value::Array(items) => format!(
+        Json::Text(text) if is_word(text) => text.clone(),
+        Json::Array(items) => format!(
             "[{}]",
             Vec::from_iter(items.iter().map(one_line)).join(", ")
         ),
-        Value::Object(map) if !map.is_empty() => {
+        Json::Object(map) if !map.is_empty() => {
             let fields = map
                 .iter()
                 .map(|(key, value)| format!("{key}: {}", one_line(value)));

@@ -3,10 +3,10 @@
 use std::io::{IsTerminal, Write, stdout};
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use crate::client::{ApiRequest, Client, Pages};
 use crate::exit::Failure;
+use crate::json::Json;
 use crate::output::progress;
 use crate::output::terminal::{self, escape_json};
 
@@ -22,7 +22,7 @@ pub async fn print_list<T: DeserializeOwned>(
         return print_pages(client, request, most, render).await;
     }
     let mut lead = "{\"items\": [";
-    let as_json = |items: Vec<Value>| {
+    let as_json = |items: Vec<Json>| {
         let mut text = String::new();
         for item in items {
             text += &escape_json(&format!("{lead}\n  {item}"));

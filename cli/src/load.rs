@@ -1,7 +1,9 @@
 //! `weir load`: bounded traffic for the user's own stack, and what came of it.
 
+mod balance;
 mod baseline;
 mod ideal;
+mod ideal_limit;
 mod report;
 mod traffic;
 
@@ -23,6 +25,7 @@ const LONGEST: i64 = 10 * Time::MINUTE;
 #[derive(clap::Args)]
 #[command(
     after_help = "Every admitted request is really charged, and shows in usage: use an entity made for testing.
+No lease is settled, so a concurrency limit's slots stay held until its timeout.
 Ctrl-C stops the run and still reports.
 
 Examples:
@@ -57,9 +60,18 @@ impl Options {
         let planned = (self.length.millis().unsigned_abs() * u64::from(self.rate)).div_ceil(1000);
         let entity = &self.request.entity;
         let requests = counted(planned, "request");
-        let who = self.keys.map_or(entity.to_string(), |keys| {
+        let mut who = self.keys.map_or(entity.to_string(), |keys| {
             format!("{entity}-1 to {entity}-{keys}")
         });
+        for other in bodies[0]
+            .also
+            .iter()
+            .filter_map(|also| also.entity.as_ref())
+        {
+            if other != entity {
+                who += &format!(", {other}");
+            }
+        }
         let notice = format!(
             "This really charges {who} in namespace {}: up to {requests}.",
             client.namespace

@@ -6,6 +6,7 @@ mod bucket;
 mod entity;
 mod explain;
 mod signing_key;
+mod top_up;
 
 use std::process::ExitCode;
 
@@ -23,10 +24,10 @@ pub enum Command {
     Unblock(block::UnblockOptions),
     /// List the blocks in force
     Blocks(block::ListOptions),
-    /// Fill a bucket's limits and forgive their debt
+    /// Fill a bucket's limits, forgive their debt and lift their lockouts
     Reset(bucket::ResetOptions),
-    /// Add to one limit: a quota until its next reset, a rate limit up to its capacity
-    TopUp(bucket::TopUpOptions),
+    /// Add to a quota or a rate limit, give a quota credit, or take credit back
+    TopUp(top_up::Options),
     /// Show who changed what, newest first
     Audit(audit::Options),
     /// Sign leases with a new key

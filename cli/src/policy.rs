@@ -4,6 +4,7 @@ mod apply;
 mod file;
 mod history;
 mod overview;
+mod place;
 mod remote;
 mod validate;
 

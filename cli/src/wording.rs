@@ -1,9 +1,12 @@
-//! A limit in plain words, with what lies ahead of it.
+//! A limit in plain words, with what lies ahead of it, and a price.
 
 use std::{iter::successors, ops::Range};
 
 use serde::Serialize;
-use weir_rules::{Billing, Kind, Limit, Quota, Rate, Reset, Time, Window, Zone};
+use weir_rules::{
+    Billing, Decimals, Kind, Limit, Name, Price, Quantity, Quota, Rate, Reset, Time, Window, Zone,
+    places_of,
+};
 
 use crate::output::{counted, grouped};
 
@@ -11,7 +14,7 @@ const RESETS_SHOWN: usize = 3;
 const WINDOWS_SHOWN: usize = 2;
 
 /// A scale of 1, in thousandths.
-const UNSCALED: u128 = 1000;
+const UNSCALED: i128 = 1000;
 
 /// [`Limit::next_window`] looks no further for a window's end.
 const LONGEST_WINDOW: i64 = 366 * Time::DAY;
@@ -19,6 +22,9 @@ const LONGEST_WINDOW: i64 = 366 * Time::DAY;
 #[derive(Serialize)]
 pub struct Wording {
     summary: String,
+    /// Its timeout, its lockout, and that it is a shadow limit.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
     next_resets: Vec<Time>,
     windows: Vec<WindowWording>,
     #[serde(skip)]
@@ -55,6 +61,15 @@ struct KindWording {
 }
 
 impl KindWording {
+    /// Of a limit that does not refill by the moment, and is the same whatever the billing day.
+    fn fixed(suffix: String) -> Self {
+        Self {
+            refill: None,
+            suffix,
+            follows_billing: false,
+        }
+    }
+
     fn new(limit: &Limit, billing: &Billing) -> Self {
         match limit.kind() {
             Kind::Rate(rate_limit) => Self {
@@ -67,19 +82,18 @@ impl KindWording {
                 suffix: billing_month(billing),
                 follows_billing: true,
             },
-            Kind::Quota(Quota::Calendar(reset)) => Self {
-                refill: None,
-                suffix: between_resets(reset, &limit.tz.clone().unwrap_or_default()),
-                follows_billing: false,
-            },
-            Kind::Quota(Quota::Session(period)) => Self {
-                refill: None,
-                suffix: format!(
-                    " a session, which lasts {} from its first request",
-                    length(period.millis())
-                ),
-                follows_billing: false,
-            },
+            Kind::Quota(Quota::Calendar(reset)) => {
+                Self::fixed(between_resets(reset, &limit.tz.clone().unwrap_or_default()))
+            }
+            Kind::Quota(Quota::Session(period)) => Self::fixed(format!(
+                " a session, which lasts {} from its first request",
+                length(period.millis())
+            )),
+            Kind::Quota(Quota::Lifetime) => Self::fixed(" in all, with no resets".into()),
+            Kind::Concurrent(_) => Self::fixed(" at once".into()),
+            Kind::Rolling(rolling) => {
+                Self::fixed(format!(" in any {}", per(rolling.length.millis())))
+            }
         }
     }
 }
@@ -89,9 +103,29 @@ pub fn follows_billing(limit: &Limit) -> bool {
     KindWording::new(limit, &Billing::default()).follows_billing
 }
 
+fn notes(limit: &Limit) -> Vec<String> {
+    let mut notes = vec![];
+    if let Kind::Concurrent(concurrent) = limit.kind() {
+        notes.push(format!(
+            "held until settled, or for {} unless renewed",
+            length(concurrent.timeout.millis())
+        ));
+    }
+    if let Some(lockout) = limit.lockout {
+        notes.push(format!(
+            "a refusal locks it for {}",
+            length(lockout.millis())
+        ));
+    }
+    if limit.shadow {
+        notes.push("shadow: counts as if enforced, but never refuses".into());
+    }
+    notes
+}
+
 impl Wording {
     /// `billing` is that of the entity that has the limit.
-    pub fn new(limit: &Limit, billing: &Billing, now: Time) -> Self {
+    pub fn new(limit: &Limit, decimals: &Decimals, billing: &Billing, now: Time) -> Self {
         let kind = KindWording::new(limit, billing);
         let window_zone = limit.tz.clone().unwrap_or_default();
         let reset_zone = if kind.follows_billing {
@@ -99,7 +133,15 @@ impl Wording {
         } else {
             window_zone.clone()
         };
-        let allowance = allowance(limit, kind.refill, limit.capacity(), UNSCALED);
+        let places = places_of(decimals, &limit.unit()).max(limit.places());
+        let size = if *limit.kind() == Kind::Quota(Quota::Lifetime) && limit.capacity() == 0 {
+            format!(
+                "a wallet of {}: only what is topped up, and no resets",
+                limit.unit()
+            )
+        } else {
+            allowance(limit, places, kind.refill, None) + &kind.suffix
+        };
         let soft = if limit.soft {
             " (soft: reported, never refuses)"
         } else {
@@ -111,12 +153,13 @@ impl Wording {
             summary: format!(
                 "during \"{}\" in {window_zone}: {}",
                 window.cron,
-                window_allowance(limit, kind.refill, window)
+                allowance(limit, places, kind.refill, Some(window))
             ),
             next: occurrences(limit, index, now),
         };
         Self {
-            summary: format!("{allowance}{}{soft}", kind.suffix),
+            summary: size + soft,
+            notes: notes(limit),
             next_resets: successors(next_reset(&now), next_reset)
                 .take(RESETS_SHOWN)
                 .collect(),
@@ -132,9 +175,10 @@ impl Wording {
         !self.next_resets.is_empty()
     }
 
-    /// The summary under the limit's name, then its resets and windows, indented.
+    /// The summary under the limit's name, then its notes, resets and windows, indented.
     pub fn lines(&self, name: &str) -> Vec<String> {
         let mut lines = vec![format!("{name}: {}", self.summary)];
+        lines.extend(self.notes.iter().map(|note| format!("  {note}")));
         lines.extend(
             self.next_resets
                 .iter()
@@ -195,45 +239,50 @@ fn between_resets(reset: &Reset, zone: &Zone) -> String {
     format!(" between resets, at {} in {zone}", crons.join(" and "))
 }
 
-fn window_allowance(limit: &Limit, refill: Option<Rate>, window: &Window) -> String {
-    let scale = window
-        .scale
-        .map_or(UNSCALED, |scale| scale.thousandths().into());
-    let capacity = window.capacity.unwrap_or(limit.capacity());
-    if u128::from(capacity) * scale < UNSCALED {
+/// `500 tokens`, or `60 requests every minute, up to 10 at once`, in a window or outside any. Its unit has `places`.
+fn allowance(limit: &Limit, places: u8, refill: Option<Rate>, window: Option<&Window>) -> String {
+    let scale = window.and_then(|window| window.scale);
+    let scale = scale.map_or(UNSCALED, |scale| scale.thousandths().into());
+    let scaled = |quantity: Quantity, places| quantity.steps(places).unwrap_or(0) * scale;
+    let usual = Quantity::of_steps(limit.capacity().into(), limit.places());
+    let capacity = window.and_then(|window| window.capacity).unwrap_or(usual);
+    let capacity = Quantity::of_steps(scaled(capacity, places) / UNSCALED, places);
+    if window.is_some() && capacity.is_zero() {
         return "closed".into();
     }
-    allowance(limit, window.rate.or(refill), capacity, scale)
-}
-
-/// `500 tokens`, or `60 requests every minute, up to 10 at once`. `scale` is in thousandths.
-fn allowance(limit: &Limit, refill: Option<Rate>, capacity: u64, scale: u128) -> String {
-    let capacity = u128::from(capacity) * scale / UNSCALED;
-    let Some(rate) = refill else {
-        return amount(capacity * 1_000_000, limit);
+    let Some(rate) = window.and_then(|window| window.rate).or(refill) else {
+        return amount(capacity, &limit.unit());
     };
-    let refilled = amount(u128::from(rate.amount.thousandths()) * scale, limit);
-    let period = length(rate.period.millis());
+    let rate_places = rate.amount.places();
+    let refilled = Quantity::of_steps(scaled(rate.amount, rate_places), rate_places + 3);
     format!(
-        "{refilled} every {}, up to {} at once",
-        period.strip_prefix("1 ").unwrap_or(&period),
+        "{} every {}, up to {} at once",
+        amount(refilled, &limit.unit()),
+        per(rate.period.millis()),
         grouped(capacity)
     )
 }
 
-fn amount(millionths: u128, limit: &Limit) -> String {
-    let fraction = format!(".{:06}", millionths % 1_000_000);
-    let unit = limit.unit();
-    let unit = if millionths == 1_000_000 && &*unit == "requests" {
-        "request"
-    } else {
-        &unit
-    };
+/// `2.5 usd for 1,000,000 input_tokens`.
+pub fn price(paid_in: &Name, unit: &Name, price: &Price) -> String {
     format!(
-        "{}{} {unit}",
-        grouped(millionths / 1_000_000),
-        fraction.trim_end_matches('0').trim_end_matches('.')
+        "{} for {}",
+        amount(price.amount, paid_in),
+        amount(price.count.into(), unit)
     )
+}
+
+fn amount(quantity: Quantity, unit: &Name) -> String {
+    if quantity == 1.into() && *unit == Name::requests() {
+        return "1 request".into();
+    }
+    format!("{} {unit}", grouped(quantity))
+}
+
+/// A length after "every" or "any": `minute`, `5 minutes`.
+fn per(millis: i64) -> String {
+    let length = length(millis);
+    length.strip_prefix("1 ").unwrap_or(&length).into()
 }
 
 fn length(millis: i64) -> String {

@@ -1,43 +1,49 @@
-# Organisations hold projects, which hold API keys. A call is charged to all three.
+# Organisations hold API keys. A call is charged to its key and to the key's organisation.
+
+decimals: { usd: 6 }
 
 resources:
-  small-model: { counts_toward: [spend] }
-  large-model: { counts_toward: [spend] }
+  small-model:
+    counts_toward: [all-models]
+    prices: { usd: { input_tokens: 0.15/1M, cached_tokens: 0.075/1M, output_tokens: 0.60/1M } }
+  large-model:
+    counts_toward: [all-models]
+    prices: { usd: { input_tokens: 2.50/1M, cached_tokens: 0.25/1M, output_tokens: 10/1M } }
 
 plans:
-  # For organisations: limits on each model, and one monthly budget over all of them.
+  # For organisations: a monthly budget over all models.
   team:
+    child_plan: team-key
     resources:
-      small-model:
-        limits: { rpm: { rate: 6000/min }, tpm: { unit: tokens, rate: 2000000/min } }
       large-model:
-        limits: { rpm: { rate: 600/min }, tpm: { unit: tokens, rate: 500000/min } }
-      spend:
-        limits: { budget: { unit: cents, capacity: 50000, reset: billing } }
-  trial:
-    limits: { rpm: { rate: 20/min } }
+        limits: { tpm: { unit: output_tokens, rate: 500000/min } }
+      all-models:
+        limits: { budget: { unit: usd, capacity: 500, reset: billing } }
+  free:
+    child_plan: free-key
     resources:
-      spend:
-        limits: { rpm: null, budget: { unit: cents, capacity: 50, reset: billing } }
+      all-models:
+        limits: { budget: { unit: usd, capacity: 0.05, reset: billing } }
 
   # For keys, so that one cannot take all that its organisation has.
-  key:
+  team-key:
     resources:
-      small-model:
-        limits: { rpm: { rate: 600/min }, tpm: { unit: tokens, rate: 200000/min } }
-      large-model:
-        limits: { rpm: { rate: 60/min }, tpm: { unit: tokens, rate: 120000/min, capacity: 20000 } }
+      all-models:
+        limits: { rpm: { rate: 600/min }, streams: { concurrent: 2, timeout: 2min } }
+  free-key:
+    resources:
+      all-models:
+        limits: { rpm: { rate: 20/min }, streams: { concurrent: 1, timeout: 2min } }
+  unknown-key: { mode: disabled }
 
+# Only a key with no organisation falls through to this.
 prefixes:
-  "key:": key
+  "key:": unknown-key
 
 entities:
   org:acme: { plan: team }
-  project:support: { parent: org:acme }
-  key:chatbot: { parent: project:support }
-  project:search: { parent: org:acme }
-  key:indexer: { parent: project:search }
+  key:chatbot: { parent: org:acme }
+  key:indexer: { parent: org:acme }
 
-  org:tiny: { plan: trial }
-  project:demo: { parent: org:tiny }
-  key:laptop: { parent: project:demo }
+  org:tiny: { plan: free }
+  key:laptop: { parent: org:tiny }

@@ -2,7 +2,10 @@
 
 mod item;
 
-use weir_rules::{Cron, Document, Id, Rate, Time, Zone, roll};
+use weir_rules::{
+    Amounts, Cron, Decimals, Document, Id, Inherited, MAX_AMOUNT, MAX_PLACES, Name, Price,
+    PriceList, Quantity, Rate, Time, Zone, roll,
+};
 
 pub use item::item;
 
@@ -32,12 +35,11 @@ pub fn policy(bytes: &[u8]) -> Option<()> {
             .take(4)
             .chain([&other])
         {
-            let resolved = policy.resolve(
-                id,
-                entity,
-                resource,
-                entity.and_then(|entity| entity.billing.as_ref()),
-            );
+            let inherited = Inherited {
+                billing: entity.and_then(|entity| entity.billing.as_ref()),
+                parent_plan: policy.plans.keys().next(),
+            };
+            let resolved = policy.resolve(id, entity, resource, inherited);
             assert!(roll(None, &resolved.limits, Time::from_millis(1_800_000_000_000)).is_sound());
         }
     }
@@ -48,6 +50,42 @@ pub fn policy(bytes: &[u8]) -> Option<()> {
 pub fn rate(bytes: &[u8]) -> Option<()> {
     let rate: Rate = str::from_utf8(bytes).ok()?.parse().ok()?;
     assert_eq!(rate.to_string().parse::<Rate>().unwrap(), rate);
+    Some(())
+}
+
+/// A quantity that is accepted prints as the same quantity. As an amount, it survives its steps and a stored policy.
+pub fn quantity(bytes: &[u8]) -> Option<()> {
+    let quantity: Quantity = str::from_utf8(bytes).ok()?.parse().ok()?;
+    assert_eq!(quantity.to_string().parse::<Quantity>().unwrap(), quantity);
+    assert_eq!(quantity < Quantity::default(), quantity.is_negative());
+    for places in 0..=MAX_PLACES {
+        if let Ok(steps) = quantity.amount(places) {
+            assert_eq!(Quantity::of_steps(steps.into(), places), quantity);
+            let json = serde_json::to_string(&quantity).unwrap();
+            assert_eq!(serde_json::from_str::<Quantity>(&json).unwrap(), quantity);
+        }
+    }
+    Some(())
+}
+
+/// A price that is accepted prints as the same price, and its count of a unit costs its amount, rounded up to a step.
+pub fn price(bytes: &[u8]) -> Option<()> {
+    let price: Price = str::from_utf8(bytes).ok()?.parse().ok()?;
+    assert_eq!(price.to_string().parse::<Price>().unwrap(), price);
+
+    let usd: Name = "usd".parse().unwrap();
+    let list = PriceList([(usd.clone(), [(Name::requests(), price)].into())].into());
+    let sent = Amounts::from([(Name::requests(), price.count)]);
+    for places in 0..=MAX_PLACES {
+        let in_usd = |steps: i128| Quantity::of_steps(steps, places);
+        match list.add_to(&sent, &Decimals::from([(usd.clone(), places)])) {
+            Ok(charged) => {
+                let cost = i128::from(charged.get(&usd).copied().unwrap_or(0));
+                assert!(in_usd(cost - 1) < price.amount && price.amount <= in_usd(cost));
+            }
+            Err(_) => assert!(price.amount > in_usd(MAX_AMOUNT.into())),
+        }
+    }
     Some(())
 }
 

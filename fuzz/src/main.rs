@@ -8,13 +8,15 @@ static TARGET: LazyLock<weir_fuzz::Target> =
     LazyLock::new(|| match std::env::var("WEIR_FUZZ").as_deref() {
         Ok("policy") => weir_fuzz::policy,
         Ok("rate") => weir_fuzz::rate,
+        Ok("quantity") => weir_fuzz::quantity,
+        Ok("price") => weir_fuzz::price,
         Ok("cron") => weir_fuzz::cron,
         Ok("lease") => weir_limiter::fuzz_lease,
         Ok("cursor") => {
             |bytes| weir_aggregation::fuzz_cursor(bytes).or(weir_http::fuzz_list_cursor(bytes))
         }
         Ok("item") => weir_fuzz::item,
-        _ => panic!("set WEIR_FUZZ to policy, rate, cron, lease, cursor or item"),
+        _ => panic!("set WEIR_FUZZ to policy, rate, quantity, price, cron, lease, cursor or item"),
     });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

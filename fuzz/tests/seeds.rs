@@ -1,12 +1,14 @@
 //! The seeds must stay valid, or fuzzing starts outside the code that matters.
 
-use weir_fuzz::{Target, cron, item, policy, rate};
+use weir_fuzz::{Target, cron, item, policy, price, quantity, rate};
 
 #[test]
 fn seeds_of_the_public_parsers_are_accepted() {
     for (name, target) in [
         ("policy", policy as Target),
         ("rate", rate),
+        ("quantity", quantity),
+        ("price", price),
         ("cron", cron),
         ("item", item),
     ] {

@@ -195,11 +195,13 @@ def operates_with_the_command(stack: Stack) -> None:
 
 @step
 def settles_a_lease(stack: Stack) -> None:
-    """A service with the decide grant settles a lease, and can administer nothing"""
+    """A service with the decide grant renews and settles, and administers nothing"""
     service = stack.granted_user("service", "Decide")
     admitted = acquire(stack, "frank", "ops", service)
     expect_status("acquire", admitted, 201)
-    settlement = {"lease": admitted.json()["lease"], "consumed": {"tokens": 730}}
+    renewed = post(stack, "renew", {"lease": admitted.json()["lease"]}, service)
+    expect_status("renew", renewed, 200)
+    settlement = {"lease": renewed.json()["lease"], "consumed": {"tokens": 730}}
     for replayed in (False, True):
         reply = post(stack, "settle", settlement, service)
         expect("settle", reply.json(), {"replayed": replayed})

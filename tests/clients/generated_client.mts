@@ -27,14 +27,23 @@ check(policy.data?.limits?.daily?.capacity === 1000, policy);
 const decision = await spend(500);
 check(decision.data?.lease && decision.data.limits[0].remaining === 500, decision);
 
+const renewed = await client.POST("/v1/{namespace}/renew", { params, body: { lease: decision.data.lease } });
+check(renewed.data?.lease, renewed);
+
 const settled = await client.POST("/v1/{namespace}/settle", {
   params,
-  body: { lease: decision.data.lease, consumed: { tokens: 730 } },
+  body: { lease: renewed.data.lease, consumed: { tokens: 730 } },
 });
 check(settled.data?.replayed === false, settled);
 
 const refusal = await spend(500);
 check(refusal.error && "limits" in refusal.error && refusal.error.limits[0].remaining === 270, refusal);
+
+const added = await client.POST("/v1/{namespace}/top-up", {
+  params,
+  body: { entity: "ada", limit: "daily", amount: 30, expires: "never" },
+});
+check(added.data?.remaining === 300, added);
 
 // @ts-expect-error: the types know that a request needs an entity.
 const problem = await client.POST("/v1/{namespace}/acquire", { params, body: {} });

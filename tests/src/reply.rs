@@ -7,6 +7,8 @@ pub struct Reply {
     pub status: u16,
     pub headers: HeaderMap,
     pub json: Value,
+    /// The body as it was sent. In `json`, a number with a fraction has become a float.
+    pub text: String,
 }
 
 impl Reply {
@@ -51,6 +53,23 @@ impl Reply {
         self
     }
 
+    /// Checks that the body holds this text, digit for digit.
+    #[track_caller]
+    pub fn holding(self, text: &str) -> Self {
+        assert!(self.text.contains(text), "no {text} in {}", self.text);
+        self
+    }
+
+    /// The first of its `limits` with this name.
+    #[track_caller]
+    pub fn limit(&self, name: &str) -> &Value {
+        let mut limits = self["limits"].as_array().into_iter().flatten();
+        let Some(limit) = limits.find(|limit| limit["name"] == name) else {
+            panic!("no limit {name} in {}", self.text)
+        };
+        limit
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers
             .get(name)
@@ -66,6 +85,7 @@ impl From<Response<String>> for Reply {
             status: head.status.as_u16(),
             headers: head.headers,
             json,
+            text: body,
         }
     }
 }

@@ -1,11 +1,16 @@
-//! A request as the command line gives it: `ENTITY [RESOURCE] [UNIT=AMOUNT]...`.
+//! A request as the command line gives it: `ENTITY [RESOURCE] [UNIT=AMOUNT]...`, and the same after each `--also`.
 
-use weir_api::{AcquireBody, UnitAmounts};
+use weir_api::{AcquireBody, AlsoRequest, Amount, UnitAmounts};
 use weir_rules::Id;
 
+use super::also::AlsoArgs;
 use crate::exit::Failure;
 
 #[derive(clap::Args)]
+#[command(mut_arg("also", |also| also
+    .num_args(1..)
+    .value_name("ENTITY [RESOURCE] [UNIT=AMOUNT]")
+    .help("Another request, all or nothing with the first; may be repeated")))]
 pub struct RequestArgs {
     /// Who spends: a customer, an API key, an address
     pub entity: Id,
@@ -15,41 +20,69 @@ pub struct RequestArgs {
     /// The resource, for one whose name holds a =
     #[arg(long)]
     resource: Option<Id>,
+    #[command(flatten)]
+    also: AlsoArgs,
 }
 
 impl RequestArgs {
     pub fn body(&self) -> Result<AcquireBody, Failure> {
-        let mut resource = self.resource.clone();
-        let mut amounts = &self.words[..];
-        if let [first, rest @ ..] = amounts
-            && resource.is_none()
-            && !first.contains('=')
-        {
-            resource = Some(first.parse()?);
-            amounts = rest;
-        }
+        let (resource, amounts) = match &self.resource {
+            Some(resource) => (Some(resource.clone()), &self.words[..]),
+            None => split_resource(&self.words)?,
+        };
+        let also = self.also.0.iter().map(|words| also_request(words));
         Ok(AcquireBody {
             entity: self.entity.clone(),
             resource,
             consume: parse_amounts(amounts)?,
-            also: vec![],
+            also: also.collect::<Result<_, _>>()?,
             lease_ttl_s: None,
         })
     }
 }
 
+fn also_request(words: &[String]) -> Result<AlsoRequest, Failure> {
+    let (entity, rest) = words.split_first().ok_or("--also needs an entity")?;
+    // Or else a forgotten entity would charge a stranger called "tokens=5".
+    if parse_amount(entity).is_ok() {
+        return Err(format!("--also starts with an entity, not the amount {entity:?}").into());
+    }
+    let (resource, amounts) = split_resource(rest)?;
+    Ok(AlsoRequest {
+        entity: Some(entity.parse()?),
+        resource,
+        consume: parse_amounts(amounts)?,
+    })
+}
+
+/// The resource, if the words start with one, and the other words.
+fn split_resource(words: &[String]) -> Result<(Option<Id>, &[String]), Failure> {
+    match words {
+        [first, rest @ ..] if !first.contains('=') => Ok((Some(first.parse()?), rest)),
+        _ => Ok((None, words)),
+    }
+}
+
+/// Only the server knows how many decimal places a unit has, so it checks that.
 pub fn parse_amounts(words: &[String]) -> Result<UnitAmounts, Failure> {
     let mut amounts = UnitAmounts::new();
     for word in words {
-        let pair = word
-            .split_once('=')
-            .and_then(|(unit, amount)| Some((unit, amount.parse::<u64>().ok()?)));
-        let (unit, amount) = pair.ok_or_else(|| {
-            format!("{word:?} is not UNIT=AMOUNT with a whole number, such as tokens=500")
-        })?;
-        if amounts.insert(unit.parse()?, amount.into()).is_some() {
+        let (unit, amount) = parse_amount(word)?;
+        if amounts.insert(unit.parse()?, amount).is_some() {
             return Err(format!("the unit {unit:?} is given twice").into());
         }
     }
     Ok(amounts)
+}
+
+fn parse_amount(word: &str) -> Result<(&str, Amount), String> {
+    let wrong = format!("{word:?} is not UNIT=AMOUNT, such as tokens=500 or usd=0.25");
+    let (unit, amount) = word.split_once('=').ok_or(&wrong)?;
+    match amount.parse::<Amount>() {
+        Ok(amount) if amount.quantity().is_negative() => {
+            Err(format!("{wrong}: it cannot be negative"))
+        }
+        Ok(amount) => Ok((unit, amount)),
+        Err(cause) => Err(format!("{wrong}: {cause}")),
+    }
 }

@@ -3,10 +3,10 @@
 use http::HeaderMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use weir_api::{DecisionReply, ErrorCode, Problem, header};
 
 use crate::exit::Failure;
+use crate::json::Json;
 use crate::output::terminal::escape;
 
 pub struct Reply {
@@ -21,7 +21,9 @@ pub struct Reply {
 pub enum Admission {
     /// Yes, or not yet.
     Decided(DecisionReply),
-    /// No wait would help.
+    /// A limit that never refills cannot cover it.
+    UsedUp(DecisionReply),
+    /// No wait would help, whatever the balances.
     Never(Problem),
 }
 
@@ -54,7 +56,7 @@ impl Reply {
     }
 
     /// The body for `--json`, with any fields that only a later version knows.
-    pub fn json(&self) -> Result<Value, Failure> {
+    pub fn json(&self) -> Result<Json, Failure> {
         self.parse()
     }
 
@@ -76,12 +78,15 @@ impl Reply {
     /// Weir's own no, as opposed to a failure or a gateway's.
     pub fn refusal(&self) -> Option<Problem> {
         self.problem()
-            .filter(|_| matches!(self.status, 403 | 422 | 429))
+            .filter(|_| matches!(self.status, 402 | 403 | 422 | 429))
     }
 
     /// Reads the reply to an acquire or a check.
     pub fn admission(&self) -> Result<Admission, Failure> {
         match self.refusal() {
+            Some(problem) if problem.error_code() == Some(ErrorCode::UsedUp) => {
+                Ok(Admission::UsedUp(self.parse()?))
+            }
             Some(problem) if problem.error_code() != Some(ErrorCode::QuotaExceeded) => {
                 Ok(Admission::Never(problem))
             }
@@ -130,6 +135,14 @@ impl Reply {
 }
 
 impl Admission {
+    /// Where the limits stand, if they were asked.
+    pub fn decision(&self) -> Option<&DecisionReply> {
+        match self {
+            Self::Decided(decision) | Self::UsedUp(decision) => Some(decision),
+            Self::Never(_) => None,
+        }
+    }
+
     pub fn is_allowed(&self) -> bool {
         matches!(self, Self::Decided(decision) if decision.allowed)
     }

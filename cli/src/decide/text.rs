@@ -1,6 +1,7 @@
 //! The replies of the deciding commands, for a person. All text is escaped.
 
-use weir_api::{DecisionReply, Problem, Standing};
+use weir_api::{DecisionReply, Problem, RenewReply, Standing};
+use weir_rules::Time;
 
 use crate::output::terminal::escape;
 use crate::output::{Table, grouped};
@@ -19,9 +20,54 @@ pub fn decision(decision: &DecisionReply, is_check: bool) -> String {
         (false, true) => format!("Would be refused: retry in {wait} s"),
     };
     let mut text = headline(&outcome, decision.replayed);
-    text += &Table::new(HEADINGS, 3..6).page(decision.limits.iter().map(row));
+    text += &table(decision);
     if let (Some(lease), Some(expires_at)) = (&decision.lease, decision.lease_expires_at) {
-        text += &format!("Lease, until {expires_at}: {}\n", escape(lease));
+        text += &lease_lines(lease, expires_at, decision.holds_end_at);
+    }
+    text
+}
+
+pub fn used_up(decision: &DecisionReply, is_check: bool) -> String {
+    let outcome = if is_check {
+        "Would be refused"
+    } else {
+        "Refused"
+    };
+    format!(
+        "{outcome}: used up. Waiting does not help, but `weir top-up` does\n{}",
+        table(decision)
+    )
+}
+
+pub fn renewal(reply: &RenewReply) -> String {
+    let lease = lease_lines(&reply.lease, reply.lease_expires_at, reply.holds_end_at);
+    format!("Renewed\n{lease}")
+}
+
+fn lease_lines(lease: &str, expires_at: Time, holds_end_at: Option<Time>) -> String {
+    let holds = holds_end_at.map_or(String::new(), |at| {
+        format!("Its slots are held until {at}, unless it is renewed\n")
+    });
+    format!("{holds}Lease, until {expires_at}: {}\n", escape(lease))
+}
+
+/// Each limit, and then any locks.
+fn table(decision: &DecisionReply) -> String {
+    let mut text = Table::new(HEADINGS, 3..6).page(decision.limits.iter().map(row));
+    for Standing {
+        entity,
+        resource,
+        name,
+        locked_until,
+        ..
+    } in &decision.limits
+    {
+        if let Some(until) = locked_until {
+            text += &escape(&format!(
+                "{name} of {entity:?} on {resource:?} is locked until {until}"
+            ));
+            text += "\n";
+        }
     }
     text
 }
@@ -39,15 +85,6 @@ pub fn headline(outcome: &str, replayed: bool) -> String {
 }
 
 fn row(limit: &Standing) -> Vec<String> {
-    let note = if limit.bypassed {
-        "bypassed"
-    } else if limit.exceeded && limit.soft {
-        "exceeded, but soft"
-    } else if limit.exceeded {
-        "exceeded"
-    } else {
-        ""
-    };
     vec![
         limit.entity.to_string(),
         limit.resource.to_string(),
@@ -56,6 +93,24 @@ fn row(limit: &Standing) -> Vec<String> {
         grouped(limit.remaining),
         grouped(limit.capacity),
         limit.unit.to_string(),
-        note.into(),
+        notes(limit).join("; "),
     ]
+}
+
+fn notes(limit: &Standing) -> Vec<String> {
+    let state = match limit.exceeded {
+        _ if limit.bypassed => Some("bypassed"),
+        true if limit.soft => Some("exceeded, but soft"),
+        true if limit.shadow => Some("exceeded, but shadow"),
+        true => Some("exceeded"),
+        false => limit.shadow.then_some("shadow"),
+    };
+    let credit = limit
+        .credits
+        .filter(|credit| !credit.quantity().is_zero())
+        .map(|credit| format!("{} is credit", grouped(credit)));
+    [state.map(String::from), credit]
+        .into_iter()
+        .flatten()
+        .collect()
 }

@@ -1,7 +1,7 @@
 //! Finds a first request to suggest, by checking likely ones against the policy in force. Nothing is charged.
 
 use weir_api::{AcquireBody, Route, UnitAmounts};
-use weir_limiter::Limiter;
+use weir_limiter::{Error, Limiter};
 use weir_rules::{Document, Id, Name, Namespace, Scope};
 
 const ANYONE: &str = "alice";
@@ -17,7 +17,7 @@ pub async fn find(
     for body in candidates(document).take(MAX_CHECKS) {
         match limiter.check(namespace, &body.requests().ok()?).await {
             Ok(decision) if decision.allowed => return Some(body),
-            Ok(_) => exhausted = exhausted.or(Some(body)),
+            Ok(_) | Err(Error::UsedUp(..)) => exhausted = exhausted.or(Some(body)),
             Err(_) => {}
         }
     }

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use weir_api::{AcquireBody, BucketReply, DecisionReply, Route};
+use weir_api::{AcquireBody, BucketReply, DecisionReply, ErrorCode, Route};
 
-use super::ideal::{Cost, IdealLimit, IdealLimiter};
+use super::ideal::{Cost, IdealLimiter};
+use super::ideal_limit::IdealLimit;
 use crate::client::{ApiRequest, Client, Reply};
 use crate::exit::Failure;
 
@@ -18,9 +19,15 @@ pub async fn read(
 ) -> Result<Result<IdealLimiter, String>, Failure> {
     let checks: Vec<_> = stream::iter(bodies)
         .map(|body| async move {
-            client
-                .fetch(ApiRequest::new(Route::Check).json(body)?)
-                .await
+            let reply = client
+                .send(ApiRequest::new(Route::Check).json(body)?)
+                .await?;
+            // One key's empty wallet is a balance like any other.
+            if reply.has_code(ErrorCode::UsedUp) {
+                Ok(reply)
+            } else {
+                reply.success()
+            }
         })
         .buffered(AT_ONCE)
         .try_collect()
@@ -62,17 +69,14 @@ async fn ideal_limiter(client: &Client, checks: &[Reply]) -> Result<IdealLimiter
                 .entry((bucket_id, &status.name))
                 .or_insert(ideal.limits.len());
             if index == ideal.limits.len() {
-                let limits = &buckets[&bucket_id].rules.limits;
-                let limit = limits
-                    .get(&status.name)
-                    .ok_or("the rules have just changed")?;
+                let limit = IdealLimit::new(&buckets[&bucket_id], &status.name);
                 ideal
                     .limits
-                    .push(IdealLimit::new(limit, status, decision.checked_at));
+                    .push(limit.ok_or("the rules have just changed")?);
             }
             costs.push(Cost {
                 limit: index,
-                amount: status.requested.get(),
+                amount: status.requested,
             });
         }
         ideal.costs.push(costs);

@@ -14,6 +14,7 @@ pub struct LoadReport {
     tally: Tally,
     latency_ms: Option<Latency>,
     ideal: Option<u64>,
+    ideal_shadowed: Option<u64>,
     ideal_unknown: Option<String>,
 }
 
@@ -55,7 +56,8 @@ impl LoadReport {
         Self {
             tally,
             latency_ms,
-            ideal: ideal.clone().ok(),
+            ideal: ideal.as_ref().ok().map(|ideal| ideal.admitted),
+            ideal_shadowed: ideal.as_ref().ok().map(|ideal| ideal.shadowed),
             ideal_unknown: ideal.err(),
         }
     }
@@ -71,6 +73,7 @@ impl LoadReport {
             skipped,
             seconds,
             interrupted,
+            shadowed,
             ..
         } = self.tally;
         let Outcomes {
@@ -104,6 +107,15 @@ impl LoadReport {
                 "Admitted {} against an ideal of {}",
                 grouped(admitted),
                 grouped(ideal)
+            ));
+        }
+        if shadowed > 0 || self.ideal_shadowed.is_some_and(|ideal| ideal > 0) {
+            let against = self.ideal_shadowed.map_or(String::new(), |ideal| {
+                format!(", against an ideal of {}", grouped(ideal))
+            });
+            lines.push(format!(
+                "Shadow limits would have refused {} of those admitted{against}",
+                grouped(shadowed)
             ));
         }
         lines.extend(

@@ -40,6 +40,8 @@ pub struct Tally {
     pub interrupted: bool,
     pub seconds: f64,
     pub outcomes: Outcomes,
+    /// The admitted requests that a shadow limit would have refused.
+    pub shadowed: u64,
     pub first_failure: Option<String>,
     #[serde(skip)]
     pub latencies: Vec<Duration>,
@@ -124,7 +126,12 @@ impl Tally {
                     self.outcomes.refused += 1;
                 }
                 self.latencies.push(latency);
-                if let Admission::Decided(decision) = admission {
+                if let Some(decision) = admission.decision() {
+                    let is_shadowed = decision
+                        .limits
+                        .iter()
+                        .any(|limit| limit.shadow && limit.exceeded);
+                    self.shadowed += u64::from(decision.allowed && is_shadowed);
                     self.arrivals.push(Arrival {
                         at: decision.checked_at,
                         key,

@@ -1,16 +1,15 @@
 //! `weir audit`.
 
-use std::num::NonZeroUsize;
+use std::{collections::BTreeMap, num::NonZeroUsize};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use serde::Deserialize;
-use serde_json::Value;
-use weir_api::{Action, AuditEntry, AuditQuery, Change, Route};
-use weir_rules::Id;
+use weir_api::{Action, AuditQuery, Change, Route};
+use weir_rules::{Id, Time};
 
 use crate::client::{ApiRequest, Target};
 use crate::diff;
 use crate::exit::Failure;
+use crate::json::Json;
 use crate::list::print_list;
 use crate::output::{Table, terminal};
 
@@ -62,25 +61,26 @@ fn action_parser() -> impl TypedValueParser<Value = Action> {
         .try_map(|name| name.parse::<Action>())
 }
 
-fn row(entry: AuditEntry) -> Vec<String> {
+/// An entry is read as plain JSON, which keeps the digits of its amounts.
+fn row(mut entry: BTreeMap<String, Json>) -> Vec<String> {
+    let [at, principal, action, entity] =
+        ["at", "principal", "action", "entity"].map(|key| match entry.remove(key) {
+            Some(Json::Text(text)) => text,
+            _ => String::new(),
+        });
     let details: Vec<_> = entry
-        .details
         .iter()
         .filter(|(_, value)| !value.is_null())
         .map(|(name, value)| format!("{name}={}", detail(value)))
         .collect();
-    vec![
-        format!("{:.0}", entry.at.timestamp()),
-        entry.principal,
-        entry.action,
-        entry.entity.as_deref().unwrap_or_default().into(),
-        details.join(" "),
-    ]
+    let to_the_second = |at: Time| format!("{:.0}", at.timestamp());
+    let at = at.parse().map_or(at, to_the_second);
+    vec![at, principal, action, entity, details.join(" ")]
 }
 
 /// Any detail is shown, also one that only a later version writes.
-fn detail(value: &Value) -> String {
-    let Value::Array(items) = value else {
+fn detail(value: &Json) -> String {
+    let Json::Array(items) = value else {
         return value.to_string();
     };
     let mut shown: Vec<_> = items.iter().take(ITEMS_SHOWN).map(list_item).collect();
@@ -90,9 +90,9 @@ fn detail(value: &Value) -> String {
     format!("[{}]", shown.join(", "))
 }
 
-fn list_item(item: &Value) -> String {
-    match (item, Change::deserialize(item)) {
-        (Value::String(text), _) => text.clone(),
+fn list_item(item: &Json) -> String {
+    match (item, item.read_as::<Change>()) {
+        (Json::Text(text), _) => text.clone(),
         (_, Ok(change)) => diff::lines_of(&change).join(", "),
         (other, Err(_)) => other.to_string(),
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use weir_api::{EditEntityReply, EntitiesQuery, EntityQuery, EntityRow, Route};
 use weir_rules::{Entity, Id};
 
@@ -10,6 +10,7 @@ use crate::args::input;
 use crate::client::{ApiRequest, Client, LARGEST_PAGE, Target};
 use crate::diff;
 use crate::exit::Failure;
+use crate::json::Json;
 use crate::list::print_list;
 use crate::output::{Table, terminal};
 
@@ -143,15 +144,15 @@ fn row(EntityRow { id, mut record }: EntityRow) -> Vec<String> {
 
 /// The keys that a record sets.
 fn keys_of(record: &Entity) -> Vec<String> {
-    match serde_json::to_value(record) {
-        Ok(Value::Object(fields)) => fields.into_iter().map(|(key, _)| key).collect(),
+    match Json::of(record) {
+        Ok(Json::Object(fields)) => fields.into_keys().collect(),
         _ => vec![],
     }
 }
 
 /// A value is JSON if it reads as such, except under keys that take only text: `parent=42` names an entity.
-fn merge_patch(settings: &[String]) -> Result<Value, Failure> {
-    let mut patch = json!({});
+fn merge_patch(settings: &[String]) -> Result<Json, Failure> {
+    let mut patch = Json::empty_object();
     for setting in settings {
         let (key, text) = setting
             .split_once('=')
@@ -159,15 +160,15 @@ fn merge_patch(settings: &[String]) -> Result<Value, Failure> {
         let is_text = matches!(key, "name" | "parent" | "plan") || key.starts_with("metadata.");
         let value = serde_json::from_str(text)
             .ok()
-            .filter(|value: &Value| !is_text || value.is_null());
+            .filter(|value: &Json| !is_text || value.is_null());
         let mut node = &mut patch;
         for step in key.split('.') {
-            let fields = node
-                .as_object_mut()
-                .ok_or_else(|| format!("{setting:?} clashes with an earlier setting"))?;
-            node = fields.entry(step).or_insert(json!({}));
+            let Json::Object(fields) = node else {
+                return Err(format!("{setting:?} clashes with an earlier setting").into());
+            };
+            node = fields.entry(step.into()).or_insert_with(Json::empty_object);
         }
-        *node = value.unwrap_or_else(|| text.into());
+        *node = value.unwrap_or_else(|| Json::Text(text.into()));
     }
     Ok(patch)
 }

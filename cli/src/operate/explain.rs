@@ -1,5 +1,6 @@
 //! `weir explain`.
 
+mod bucket_text;
 mod explanation;
 mod text;
 

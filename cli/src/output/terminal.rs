@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Write, stderr, stdout};
 use serde::Serialize;
 
 use crate::exit::Failure;
+use crate::json::Json;
 
 /// The text with its control, direction and other invisible characters spelled out.
 pub fn escape(text: &str) -> String {
@@ -51,8 +52,8 @@ pub fn eprint_lines(lines: impl IntoIterator<Item = String>) -> Result<(), Failu
 
 /// Prints indented JSON, with its keys in order.
 pub fn print_json(value: &impl Serialize) -> Result<(), Failure> {
-    let sorted = serde_json::to_value(value)?;
-    print(&(escape_json(&format!("{sorted:#}")) + "\n"))
+    let sorted = serde_json::to_string_pretty(&Json::of(value)?)?;
+    print(&(escape_json(&sorted) + "\n"))
 }
 
 /// Prints `json` under `--json`, and otherwise the lines.

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, path::Path};
 
 use serde::Serialize;
-use weir_api::{Change, PutPolicyReply};
+use weir_api::{Change, PolicyWarning, PutPolicyReply};
 
 use super::file::PolicyFile;
 use super::remote::{self, Upload};
@@ -32,6 +32,7 @@ struct Summary<'a> {
     dry_run: bool,
     change_count: usize,
     changes: &'a [Change],
+    warnings: &'a [PolicyWarning],
     #[serde(flatten)]
     omitted: Omitted,
     /// The revision that a rollback goes back to.
@@ -123,6 +124,7 @@ async fn plan_and_apply(
     };
     if !client.json {
         terminal::print_lines(diff::lines(&plan.changes, plan.count()))?;
+        terminal::eprint_lines(plan.warnings.iter().map(warning_line))?;
     }
     let revision = if dry_run {
         plan.revision
@@ -134,6 +136,7 @@ async fn plan_and_apply(
         dry_run,
         change_count: plan.count(),
         changes: &plan.changes,
+        warnings: &plan.warnings,
         omitted,
         restored,
     };
@@ -173,6 +176,11 @@ impl Summary<'_> {
         }
         lines
     }
+}
+
+fn warning_line(PolicyWarning { path, message }: &PolicyWarning) -> String {
+    let separator = if path.is_empty() { "" } else { ": " };
+    format!("warning: {path}{separator}{message}")
 }
 
 /// A bare second rollback would restore the bad revision, so the advice names the good one.

@@ -1,11 +1,11 @@
 //! `weir policy get` and `history`.
 
-use serde_json::{Value, json};
 use weir_api::{Action, AuditDetails, AuditEntry, AuditQuery, Route};
 
 use super::remote;
 use crate::client::{ApiRequest, Client, LARGEST_PAGE, Pages};
 use crate::exit::Failure;
+use crate::json::Json;
 use crate::output::{Table, terminal};
 
 /// How many changed paths a row names.
@@ -39,8 +39,8 @@ pub async fn list(client: &Client, limit: usize) -> Result<(), Failure> {
     };
     let pages = Pages::new(client, ApiRequest::new(Route::Audit).query(&query)?);
     if client.json {
-        let entries: Vec<Value> = pages.take(limit).await?;
-        return terminal::print_json(&json!({ "items": entries }));
+        let items = Json::Array(pages.take(limit).await?);
+        return terminal::print_json(&Json::Object([("items".into(), items)].into()));
     }
     let entries: Vec<AuditEntry> = pages.take(limit).await?;
     if entries.is_empty() {

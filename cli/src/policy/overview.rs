@@ -1,35 +1,103 @@
-//! A document's limits, with those that entities have in common stated once.
+//! A document's limits, prices and child plans, with those that entities have in common stated once.
 
 use std::collections::HashMap;
 
 use serde::Serialize;
-use weir_document::{Stated, lineage, stated_limits};
-use weir_rules::{Billing, Document, Entity, Id, Limit, Name, Scope, Time};
+use weir_document::{Level, Stated, levels, lineage, path_to, stated_limits};
+use weir_rules::{Billing, Decimals, Document, Entity, Id, Limit, Name, Price, Scope, Time};
 
-use crate::output::grouped;
-use crate::wording::{Wording, follows_billing};
+use super::place::Place;
+use crate::output::counted;
+use crate::wording::{self, Wording, follows_billing};
 
-const ENTITIES_NAMED: usize = 3;
+#[derive(Default, Serialize)]
+pub struct Overview<'a> {
+    pub limits: Vec<Entry<'a, LimitRule<'a>>>,
+    prices: Vec<Entry<'a, PriceRule<'a>>>,
+    child_plans: Vec<Entry<'a, ChildPlanRule<'a>>>,
+    decimals: Decimals,
+}
 
 #[derive(Serialize)]
-pub struct LimitEntry<'a> {
-    /// Where the limit stands: for the first entity, if there are several.
-    path: String,
+pub struct Entry<'a, Rule> {
+    #[serde(flatten)]
+    place: Place<'a>,
+    #[serde(flatten)]
+    rule: Rule,
+}
+
+#[derive(Serialize)]
+pub struct LimitRule<'a> {
     name: &'a Name,
-    /// The plan that states the limit.
-    plan: Option<&'a Name>,
-    resource: Option<&'a Id>,
-    /// How many entities this is for. With 0, it is for all that say nothing else.
-    entity_count: usize,
-    /// The first few.
-    entities: Vec<&'a Id>,
     /// `None` removes the limit.
     limit: Option<&'a Limit>,
     #[serde(flatten)]
     wording: Option<Wording>,
 }
 
-pub fn entries(document: &Document, now: Time) -> Vec<LimitEntry<'_>> {
+#[derive(Serialize)]
+struct PriceRule<'a> {
+    paid_in: &'a Name,
+    /// `None` removes every price that is paid in this unit.
+    unit: Option<&'a Name>,
+    /// `None` removes the price.
+    price: Option<&'a Price>,
+}
+
+#[derive(Serialize)]
+struct ChildPlanRule<'a> {
+    child_plan: &'a Name,
+}
+
+impl<'a> Overview<'a> {
+    pub fn of(document: &'a Document, now: Time) -> Self {
+        Self {
+            limits: limits(document, now),
+            prices: prices(document),
+            child_plans: child_plans(document),
+            decimals: document.policy.decimals.clone(),
+        }
+    }
+
+    /// The rules under headings, each section followed by a blank line.
+    pub fn lines(&self) -> Vec<String> {
+        let mut rules = vec![];
+        rules.extend(
+            self.child_plans
+                .iter()
+                .map(|entry| (&entry.place, entry.rule.lines())),
+        );
+        rules.extend(
+            self.limits
+                .iter()
+                .map(|entry| (&entry.place, entry.rule.lines())),
+        );
+        rules.extend(
+            self.prices
+                .iter()
+                .map(|entry| (&entry.place, entry.rule.lines())),
+        );
+        rules.sort_by_key(|(place, _)| place.order());
+
+        let mut lines = vec![];
+        let mut section = |heading: String, body: Vec<String>| {
+            lines.push(heading);
+            lines.extend(body.iter().map(|line| format!("  {line}")));
+            lines.push(String::new());
+        };
+        if !self.decimals.is_empty() {
+            let describe = |(unit, places)| format!("{unit}: {}", counted(places, "decimal place"));
+            section("Units".into(), self.decimals.iter().map(describe).collect());
+        }
+        for rules in rules.chunk_by(|(a, _), (b, _)| a.heading() == b.heading()) {
+            let body = rules.iter().flat_map(|(_, lines)| lines.clone());
+            section(rules[0].0.heading(), body.collect());
+        }
+        lines
+    }
+}
+
+fn limits(document: &Document, now: Time) -> Vec<Entry<'_, LimitRule<'_>>> {
     let mut entries = vec![];
     let mut positions = HashMap::new();
     for stated in stated_limits(document) {
@@ -44,32 +112,55 @@ pub fn entries(document: &Document, now: Time) -> Vec<LimitEntry<'_>> {
             let key = (level, entity.is_some(), stated.name, json.clone(), day);
             let position = *positions.entry(key).or_insert(entries.len());
             if position == entries.len() {
-                entries.push(LimitEntry {
-                    path: stated.path(),
-                    name: stated.name,
-                    plan: stated.plan,
-                    resource: stated.resource,
-                    entity_count: 0,
-                    entities: vec![],
-                    limit: stated.limit,
-                    wording: stated.limit.map(|limit| Wording::new(limit, &billing, now)),
+                let wording = |limit| Wording::new(limit, &document.policy.decimals, &billing, now);
+                entries.push(Entry {
+                    place: Place::new(stated.path(), stated.plan, stated.resource),
+                    rule: LimitRule {
+                        name: stated.name,
+                        limit: stated.limit,
+                        wording: stated.limit.map(wording),
+                    },
                 });
             }
-            let entry = &mut entries[position];
-            entry.entity_count += usize::from(entity.is_some());
-            entry
-                .entities
-                .extend(entity.filter(|_| entry.entity_count <= ENTITIES_NAMED));
+            entries[position].place.count(entity);
         }
     }
-    entries.sort_by_key(|entry| {
-        (
-            entry.entities.clone(),
-            entry.entity_count,
-            entry.plan.filter(|_| entry.entity_count == 0),
-            entry.resource,
-        )
-    });
+    entries.sort_by_key(|entry| entry.place.order());
+    entries
+}
+
+fn prices(document: &Document) -> Vec<Entry<'_, PriceRule<'_>>> {
+    let mut entries = vec![];
+    let mut positions = HashMap::new();
+    for level in levels(&document.policy, &document.entities) {
+        for rule in PriceRule::all_at(&level) {
+            let price = rule.price.map(Price::to_string);
+            let place = (level.plan, level.entity.is_some(), level.resource);
+            let key = (place, rule.paid_in, rule.unit, price);
+            let position = *positions.entry(key).or_insert(entries.len());
+            if position == entries.len() {
+                let keys = [rule.paid_in].into_iter().chain(rule.unit);
+                let path = keys.fold(path_to(&level.path(), "prices"), |path, key| {
+                    path_to(&path, key)
+                });
+                let place = Place::new(path, level.plan, level.resource);
+                entries.push(Entry { place, rule });
+            }
+            entries[position].place.count(level.entity);
+        }
+    }
+    entries
+}
+
+fn child_plans(document: &Document) -> Vec<Entry<'_, ChildPlanRule<'_>>> {
+    let mut entries = vec![];
+    for (name, plan) in &document.policy.plans {
+        let path = path_to(&path_to("plans", name), "child_plan");
+        entries.extend(plan.child_plan.as_ref().map(|child_plan| Entry {
+            place: Place::new(path, Some(name), None),
+            rule: ChildPlanRule { child_plan },
+        }));
+    }
     entries
 }
 
@@ -96,7 +187,7 @@ fn entities_with<'a>(
             .any(|rules| rules.limits.contains_key(stated.name))
     };
     let holds = |(id, entity): &(&Id, &Entity)| {
-        let plan = document.policy.plan_of(id, Some(entity));
+        let plan = plan_of(document, id);
         let reaches = match stated.plan {
             Some(_) => plan == stated.plan,
             None => !plan
@@ -113,44 +204,61 @@ fn entities_with<'a>(
     [(None, None)].into_iter().chain(with_day).collect()
 }
 
-/// The entries under headings, each section followed by a blank line.
-pub fn lines(entries: &[LimitEntry]) -> Vec<String> {
-    let mut lines = vec![];
-    for section in entries.chunk_by(|a, b| a.heading() == b.heading()) {
-        lines.push(section[0].heading());
-        for LimitEntry { name, wording, .. } in section {
-            let words = wording.as_ref().map_or_else(
-                || vec![format!("{name}: removed")],
-                |words| words.lines(name),
-            );
-            lines.extend(words.iter().map(|line| format!("  {line}")));
-        }
-        lines.push(String::new());
-    }
-    lines
+/// An entity's plan may come from its parent's, and that from the next.
+fn plan_of<'a>(document: &'a Document, id: &'a Id) -> Option<&'a Name> {
+    let parents = lineage(document, id).filter_map(|entity| entity.parent.as_ref());
+    let chain = Vec::from_iter([id].into_iter().chain(parents));
+    chain.into_iter().rev().fold(None, |parent_plan, id| {
+        document
+            .policy
+            .plan_of(id, document.entities.get(id), parent_plan)
+    })
 }
 
-impl LimitEntry<'_> {
-    fn heading(&self) -> String {
-        let named = self
-            .entities
-            .iter()
-            .map(|id| format!("{id:?}"))
-            .collect::<Vec<_>>()
-            .join(", ");
-        let on = self
-            .resource
-            .map(|resource| format!(" on {resource:?}"))
-            .unwrap_or_default();
-        match self.entity_count {
-            0 => match (self.plan, self.resource) {
-                (Some(plan), _) => format!("Plan {plan:?}{on}"),
-                (None, Some(resource)) => format!("Resource {resource:?}"),
-                (None, None) => "Every resource".into(),
-            },
-            1 => format!("Entity {named}{on}"),
-            2..=ENTITIES_NAMED => format!("Entities {named}{on}"),
-            count => format!("{} entities ({named}, ...){on}", grouped(count)),
+impl LimitRule<'_> {
+    fn lines(&self) -> Vec<String> {
+        match &self.wording {
+            Some(wording) => wording.lines(self.name),
+            None => vec![format!("{}: removed", self.name)],
         }
+    }
+}
+
+impl<'a> PriceRule<'a> {
+    fn all_at(level: &Level<'a>) -> Vec<Self> {
+        let mut rules = vec![];
+        for (paid_in, prices) in &level.rules.prices {
+            match prices {
+                Some(prices) => rules.extend(prices.iter().map(|(unit, price)| Self {
+                    paid_in,
+                    unit: Some(unit),
+                    price: price.as_ref(),
+                })),
+                None => rules.push(Self {
+                    paid_in,
+                    unit: None,
+                    price: None,
+                }),
+            }
+        }
+        rules
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let paid_in = self.paid_in;
+        vec![match (self.unit, self.price) {
+            (Some(unit), Some(price)) => format!("price: {}", wording::price(paid_in, unit, price)),
+            (Some(unit), None) => format!("price of {unit} in {paid_in}: removed"),
+            (None, _) => format!("prices in {paid_in}: removed"),
+        }]
+    }
+}
+
+impl ChildPlanRule<'_> {
+    fn lines(&self) -> Vec<String> {
+        vec![format!(
+            "a child that names no plan is on plan {:?}",
+            self.child_plan
+        )]
     }
 }

@@ -8,7 +8,7 @@ use weir_limiter::{Clock, SystemClock};
 use weir_rules::Time;
 
 use super::file::PolicyFile;
-use super::overview::{self, LimitEntry};
+use super::overview::Overview;
 use crate::exit::{FAILED, Failure};
 use crate::output::{counted, terminal};
 
@@ -31,7 +31,8 @@ struct Findings<'a> {
     at: Time,
     mistakes: &'a [Mistake],
     warnings: &'a [Mistake],
-    limits: Vec<LimitEntry<'a>>,
+    #[serde(flatten)]
+    overview: Overview<'a>,
 }
 
 impl Options {
@@ -45,12 +46,12 @@ impl Options {
             at,
             mistakes: &[],
             warnings: &[],
-            limits: vec![],
+            overview: Overview::default(),
         };
         match &review {
             Ok((document, warnings)) => {
                 findings.warnings = warnings;
-                findings.limits = overview::entries(document, at);
+                findings.overview = Overview::of(document, at);
             }
             Err(mistakes) => findings.mistakes = mistakes,
         }
@@ -83,13 +84,13 @@ fn print_mistakes(mistakes: &[Mistake], file: &PolicyFile) -> Result<(), Failure
 
 fn print_valid(findings: &Findings, file: &PolicyFile) -> Result<(), Failure> {
     // Warnings come after the limits, so that they do not scroll away.
-    terminal::print_lines(overview::lines(&findings.limits))?;
+    terminal::print_lines(findings.overview.lines())?;
     terminal::eprint_lines(file.annotate("warning", findings.warnings))?;
     let mut summary = match findings.warnings.len() {
         0 => format!("{} is valid", file.name),
         count => format!("{} is valid, with {}", file.name, counted(count, "warning")),
     };
-    if findings.limits.is_empty() {
+    if findings.overview.limits.is_empty() {
         summary += ", but sets no limits";
     }
     terminal::print_lines([summary])

@@ -2,26 +2,26 @@
 
 use std::{collections::BTreeMap, iter::successors};
 
-use weir_api::{UsageRow, UsageWindow};
+use weir_api::{Amount, UsageRow, UsageWindow};
 use weir_rules::{Name, Time};
 
-use super::rows::label;
+use super::rows::{label, share, sum};
 use super::selection::Selection;
 use crate::client::Client;
 use crate::exit::Failure;
 use crate::output::{Table, grouped, terminal};
 
 const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
-const WIDTH: i128 = 40;
+const WIDTH: f64 = 40.0;
 
 pub async fn print(client: &Client, selection: &Selection, unit: &Name) -> Result<(), Failure> {
     // Over more than one bucket, only `direct` adds up.
     let one_bucket = selection.entity.is_some() && selection.resource.is_some();
-    let mut totals = BTreeMap::<Time, i128>::new();
+    let mut totals = BTreeMap::<Time, Amount>::new();
     let add = |row: UsageRow| {
         let amounts = if one_bucket { row.consumed } else { row.direct };
         if let Some(amount) = amounts.get(unit) {
-            *totals.entry(row.start).or_default() += amount.get();
+            *totals.entry(row.start).or_default() += *amount;
         }
         Ok(())
     };
@@ -32,7 +32,7 @@ pub async fn print(client: &Client, selection: &Selection, unit: &Name) -> Resul
         text += "\n";
     }
     let measure = if one_bucket { "consumed" } else { "direct" };
-    let total = grouped(totals.values().sum::<i128>());
+    let total = grouped(sum(totals.values()));
     text += &format!("Total {measure}: {total} {unit} {selection}.\n");
     if selection.entity.is_some() && !one_bucket {
         text += "Name a resource to count its children too.\n";
@@ -41,24 +41,23 @@ pub async fn print(client: &Client, selection: &Selection, unit: &Name) -> Resul
 }
 
 /// A line for each window from the first with usage to the last, idle ones included.
-fn draw(totals: &BTreeMap<Time, i128>, window: UsageWindow) -> String {
-    let most = totals.values().copied().max().unwrap_or(0);
+fn draw(totals: &BTreeMap<Time, Amount>, window: UsageWindow) -> String {
+    let most = totals.values().copied().max().unwrap_or_default();
     let last = totals.keys().next_back();
     let starts = successors(totals.keys().next().copied(), |at| {
         (Some(at) < last).then(|| window.end(*at))
     });
     Table::new(&["START (UTC)", "AMOUNT", ""], 1..2).page(starts.map(|start| {
-        let amount = totals.get(&start).copied().unwrap_or(0);
+        let amount = totals.get(&start).copied().unwrap_or_default();
         vec![label(start, window), grouped(amount), bar(amount, most)]
     }))
 }
 
 /// Any amount above 0 shows.
-fn bar(amount: i128, most: i128) -> String {
-    let eighths = if amount > 0 {
-        (amount.saturating_mul(WIDTH * 8) / most).max(1) as usize
-    } else {
-        0
+fn bar(amount: Amount, most: Amount) -> String {
+    let eighths = match share(amount, most) {
+        Some(share) if share > 0.0 => (share * WIDTH * 8.0).max(1.0) as usize,
+        _ => 0,
     };
     "█".repeat(eighths / 8) + EIGHTHS[eighths % 8]
 }

@@ -35,3 +35,12 @@ pub fn label(start: Time, window: UsageWindow) -> String {
     };
     start.timestamp().strftime(format).to_string()
 }
+
+pub fn sum<'a>(amounts: impl Iterator<Item = &'a Amount>) -> Amount {
+    amounts.fold(Amount::default(), |sum, amount| sum + *amount)
+}
+
+/// What part of `whole` an amount is, if that is above 0. It is for bars and percentages, and is not exact.
+pub fn share(part: Amount, whole: Amount) -> Option<f64> {
+    (whole > Amount::default()).then(|| part.approximate() / whole.approximate())
+}

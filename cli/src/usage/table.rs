@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use weir_api::UsageRow;
+use weir_api::{Amount, UsageRow};
 use weir_rules::Name;
 
 use super::rows::{by_unit, label};
@@ -27,12 +27,12 @@ pub async fn print(
     unit: Option<&Name>,
 ) -> Result<(), Failure> {
     let mut table = Table::new(HEADINGS, 4..6);
-    let mut totals = BTreeMap::<Name, i128>::new();
+    let mut totals = BTreeMap::<Name, Amount>::new();
     let render = |rows: Vec<UsageRow>| {
         let mut lines = vec![];
         for row in &rows {
             for usage in by_unit(row, unit) {
-                *totals.entry(usage.unit.clone()).or_default() += usage.direct.get();
+                *totals.entry(usage.unit.clone()).or_default() += usage.direct;
                 lines.push(vec![
                     label(row.start, selection.window),
                     row.entity.to_string(),

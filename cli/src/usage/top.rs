@@ -3,10 +3,11 @@
 use std::{cmp::Reverse, collections::BTreeMap, num::NonZeroUsize};
 
 use serde::Serialize;
-use weir_api::{UsageRow, UsageWindow};
+use weir_api::{Amount, UsageRow, UsageWindow};
 use weir_rules::{Id, Name, Time};
 
 use super::range::RangeArgs;
+use super::rows::{share, sum};
 use super::selection::Selection;
 use crate::client::Target;
 use crate::exit::Failure;
@@ -45,14 +46,14 @@ struct Ranking<'a> {
     to: Time,
     unit: &'a Name,
     /// Of all entities, listed or not.
-    total: i128,
+    total: Amount,
     items: Vec<RankedEntity>,
 }
 
 #[derive(Serialize)]
 struct RankedEntity {
     entity: Id,
-    direct: i128,
+    direct: Amount,
     /// Its busiest resource.
     mostly: Id,
 }
@@ -70,10 +71,10 @@ impl Options {
             })
             .unwrap_or(UsageWindow::Hour);
         let selection = Selection::new(None, self.resource, window, range);
-        let mut buckets = BTreeMap::<(Id, Id), i128>::new();
+        let mut buckets = BTreeMap::<(Id, Id), Amount>::new();
         let add = |row: UsageRow| {
             if let Some(amount) = row.direct.get(unit) {
-                *buckets.entry((row.entity, row.resource)).or_default() += amount.get();
+                *buckets.entry((row.entity, row.resource)).or_default() += *amount;
             }
             if buckets.len() > MAX_BUCKETS {
                 return Err(
@@ -88,7 +89,7 @@ impl Options {
             from: selection.from,
             to: selection.to,
             unit,
-            total: buckets.values().sum(),
+            total: sum(buckets.values()),
             items: rank(buckets, self.limit.get()),
         };
         if client.json {
@@ -109,12 +110,9 @@ impl Options {
     }
 }
 
-fn row(ranked: &RankedEntity, total: i128) -> Vec<String> {
-    let share = if total > 0 {
-        format!("{:.1}%", 100.0 * ranked.direct as f64 / total as f64)
-    } else {
-        "-".into()
-    };
+fn row(ranked: &RankedEntity, total: Amount) -> Vec<String> {
+    let share =
+        share(ranked.direct, total).map_or("-".into(), |share| format!("{:.1}%", 100.0 * share));
     vec![
         ranked.entity.to_string(),
         grouped(ranked.direct),
@@ -124,7 +122,7 @@ fn row(ranked: &RankedEntity, total: i128) -> Vec<String> {
 }
 
 /// The `most` heaviest entities, in order. `buckets` has a total for each entity and resource.
-fn rank(buckets: BTreeMap<(Id, Id), i128>, most: usize) -> Vec<RankedEntity> {
+fn rank(buckets: BTreeMap<(Id, Id), Amount>, most: usize) -> Vec<RankedEntity> {
     let buckets = Vec::from_iter(buckets);
     let mut entities: Vec<_> = buckets
         .chunk_by(|((a, _), _), ((b, _), _)| a == b)
@@ -132,7 +130,7 @@ fn rank(buckets: BTreeMap<(Id, Id), i128>, most: usize) -> Vec<RankedEntity> {
             let ((entity, resource), _) = own.iter().max_by_key(|(_, amount)| amount)?;
             Some(RankedEntity {
                 entity: entity.clone(),
-                direct: own.iter().map(|(_, amount)| amount).sum(),
+                direct: sum(own.iter().map(|(_, amount)| amount)),
                 mostly: resource.clone(),
             })
         })

@@ -3,6 +3,7 @@
 mod decide;
 mod dev;
 mod example;
+mod kinds;
 mod load;
 mod manual;
 mod operate;

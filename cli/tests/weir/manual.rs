@@ -6,10 +6,11 @@ use std::process::Command;
 use crate::server::{Dev, scratch};
 
 const POLICY: &str = "
+decimals: { usd: 6 }
 limits: { rpm: { rate: 600/min } }
 resources:
   chat: { limits: { tpm: { unit: tokens, rate: 100000/min }, daily: { unit: tokens, capacity: 900000, reset: '@daily' } } }
-  spend: { limits: { budget: { unit: cents, capacity: 5000, reset: billing } } }
+  spend: { limits: { budget: { unit: usd, capacity: 50, reset: billing } } }
 plans: { pro: {}, team: {} }
 entities: { acme: {}, key-1: { parent: acme } }";
 

@@ -68,6 +68,28 @@ fn a_plan_changes_nothing_and_what_get_prints_applies_unchanged() {
 }
 
 #[test]
+fn a_plan_an_apply_and_a_rollback_warn_of_surprises_and_go_on() {
+    let (_dev, url) = started();
+    let quota = "limits: {rpm: {capacity: 60, reset: never}}";
+    let planned = policy(&url, "plan - --json", quota);
+    assert_eq!(planned.json()["warnings"][0]["path"], "limits.rpm");
+    assert_eq!(planned.err, "");
+    for (line, input, outcome, warning) in [
+        ("plan -", quota, "Nothing was applied", "start full"),
+        ("apply -", quota, "is at revision 2", "start full"),
+        ("rollback", "", "is at revision 3", "may hold credit"),
+    ] {
+        let ran = policy(&url, line, input);
+        let said = &ran.expect(0, outcome).err;
+        assert!(
+            said.starts_with("warning: limits.rpm: ") && said.contains(warning),
+            "{ran:?}"
+        );
+    }
+    assert_eq!(policy(&url, "apply -", BAD).expect(0, "revision 4").err, "");
+}
+
+#[test]
 fn a_rollback_names_the_entities_that_stay_and_how_to_remove_them() {
     let (dev, url) = started();
     policy(&url, "apply -", BAD).expect(0, "is at revision 2");

@@ -8,7 +8,7 @@ use weir_limiter::Limiter;
 use weir_store::StoreError;
 
 use crate::actions::metrics::BatchMetrics;
-use crate::actions::{consumers, maintenance, record_errors};
+use crate::actions::{consumers, consumption, maintenance, record_errors};
 use crate::deadline::DEFAULT_TIMEOUT;
 use crate::stream::{Batch, Delivery, RecordError};
 use crate::usage::add_to_snapshots;
@@ -46,18 +46,20 @@ impl Aggregator {
         let batch = Batch::from(&delivery);
         let outcome = add_to_snapshots(self.limiter.store(), &batch, deadline).await;
 
+        let consumption = consumption::of_batch(&self.limiter, &outcome.counted, deadline).await;
         let metrics = BatchMetrics {
             stack: &self.stack,
             now: self.limiter.now(),
             batch: &batch,
             counted: &outcome.counted,
+            consumption: &consumption,
         };
         metrics.emit_totals(outcome.skipped.len());
-        metrics.emit_consumed(&self.limiter, deadline).await;
+        metrics.emit_consumed();
         // Only a stack has the dashboard that these are for.
         if !self.stack.is_empty() {
             metrics.emit_shards();
-            consumers::log_heaviest(&outcome.counted);
+            consumers::log_heaviest(&consumption);
         }
         record_errors::log_skipped(&outcome.skipped, &delivery);
         record_errors::log_failed(&outcome.failed);

@@ -8,18 +8,20 @@ mod entity;
 mod policy;
 mod service;
 mod signing_key;
+mod top_up;
 mod usage;
 mod usage_window;
 
 pub use audit::{Action, AuditDetails, AuditEntry, AuditQuery};
 pub use block::{BlockBody, UnblockReply};
 pub use bucket::{
-    BucketQuery, BucketReply, BucketRules, ResetBody, ResetReply, ShardState, TopUpBody, TopUpReply,
+    BucketQuery, BucketReply, BucketRules, DatedAmount, ResetBody, ResetReply, ShardState,
 };
 pub use change::Change;
 pub use entity::{EditEntityReply, EntitiesQuery, EntityQuery, EntityRow};
-pub use policy::{GetPolicyQuery, PutPolicyQuery, PutPolicyReply};
+pub use policy::{GetPolicyQuery, PolicyWarning, PutPolicyQuery, PutPolicyReply};
 pub use service::HealthReply;
 pub use signing_key::{RotateKeyQuery, RotateKeyReply};
+pub use top_up::{Expires, TopUpBody, TopUpReply};
 pub use usage::{UsagePage, UsageQuery, UsageRow};
 pub use usage_window::UsageWindow;

@@ -26,7 +26,7 @@ impl JsonSchema for Amount {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "integer"})
+        json_schema!({"type": "number"})
     }
 }
 
@@ -36,7 +36,12 @@ impl JsonSchema for StatedAmount {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "integer", "minimum": 0, "maximum": MAX_AMOUNT})
+        json_schema!({
+            "type": "number",
+            "description": "With at most its unit's `decimals`. For a unit that has none, a whole number in digits only.",
+            "minimum": 0,
+            "maximum": MAX_AMOUNT,
+        })
     }
 }
 
@@ -48,7 +53,7 @@ impl JsonSchema for StatedAmounts {
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         json_schema!({
             "type": "object",
-            "description": "An amount for each unit, in digits only.",
+            "description": "An amount for each unit.",
             "maxProperties": MAX_UNITS,
             "propertyNames": generator.subschema_for::<Name>(),
             "additionalProperties": generator.subschema_for::<StatedAmount>(),
@@ -65,7 +70,7 @@ impl JsonSchema for Totals {
         json_schema!({
             "type": "object",
             "description": "By unit, net of refunds.",
-            "additionalProperties": {"type": "integer"},
+            "additionalProperties": {"type": "number"},
         })
     }
 }

@@ -6,4 +6,4 @@ mod lease;
 
 pub use acquire::{AcquireBody, AlsoRequest, MeAcquireBody};
 pub use decision::{DecisionReply, Refusal, Standing};
-pub use lease::{AlsoConsumed, ReleaseBody, SettleBody, SettleReply};
+pub use lease::{AlsoConsumed, ReleaseBody, RenewBody, RenewReply, SettleBody, SettleReply};

@@ -10,7 +10,7 @@
 //! use weir_api::{AcquireBody, Route};
 //!
 //! let body: AcquireBody = serde_json::from_str(r#"{"entity": "ada", "consume": {"tokens": 500}}"#)?;
-//! assert_eq!(body.requests()?[0].consume["tokens"], 500);
+//! assert_eq!(body.requests()?[0].consume["tokens"], 500.into());
 //! assert_eq!(Route::Acquire.path_in("shop"), "/v1/shop/acquire");
 //! # Ok::<_, Box<dyn std::error::Error>>(())
 //! ```

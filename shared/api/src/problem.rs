@@ -43,6 +43,8 @@ error_codes! {
     InvalidPolicy: 400 "invalid-policy";
     /// The lease is altered, from another namespace, or signed by a revoked key.
     InvalidLease: 400 "invalid-lease";
+    /// A quota that never resets cannot cover the request. Nothing was charged, and no wait helps.
+    UsedUp: 402 "used-up";
     /// The entity or an ancestor is disabled or blocked.
     Disabled: 403 "disabled";
     /// No limit applies, the resource is not public, or there is no such policy or revision.
@@ -57,11 +59,11 @@ error_codes! {
     InProgress: 409 "in-progress";
     /// The entity to delete is a parent.
     HasChildren: 409 "has-children";
-    /// The lease was not settled in time, so its estimate stands.
+    /// The lease was not settled in time, so its estimate stands, or a hold that was to be renewed has ended.
     LeaseExpired: 410 "lease-expired";
     /// `If-Match` does not name the `revision` in force.
     RevisionMismatch: 412 "revision-mismatch";
-    /// The body is over 64 KiB, or 4 MiB for a policy.
+    /// The body is over 64 KiB without its lease, or 4 MiB for a policy.
     TooLarge: 413 "too-large";
     /// A limit can never hold this much.
     ExceedsCapacity: 422 "exceeds-capacity";

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Room for the longest lease: one with the most prices, and 512 quotas of which it drew on every credit.
+const MAX_LEASE_BYTES: usize = 512 << 10;
+
 /// The Lambda function that serves a route.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Function {
@@ -56,6 +59,7 @@ routes! {
     Check:        POST   "/v1/{namespace}/check",      Acquire, [Decide, Read, Admin];
     Settle:       POST   "/v1/{namespace}/settle",     Acquire, [Decide, Admin];
     Release:      POST   "/v1/{namespace}/release",    Acquire, [Decide, Admin];
+    Renew:        POST   "/v1/{namespace}/renew",      Acquire, [Decide, Admin];
     Record:       POST   "/v1/{namespace}/record",     Acquire, [Decide, Admin];
     MeAcquire:    POST   "/v1/{namespace}/me/acquire", Acquire, [EndUser];
     PutPolicy:    PUT    "/v1/{namespace}/policy",     Admin,   [Admin];
@@ -136,9 +140,19 @@ impl Route {
         }
     }
 
-    /// How much of a body is worth reading: a settlement's lease comes on top of its limit.
+    /// Whether its body has a `lease`, which does not count toward [`max_body`](Self::max_body).
+    pub fn takes_lease(self) -> bool {
+        matches!(self, Self::Settle | Self::Release | Self::Renew)
+    }
+
+    /// How much of a body is worth reading.
     pub fn max_received(self) -> usize {
-        self.max_body() * if self == Self::Settle { 2 } else { 1 }
+        self.max_body()
+            + if self.takes_lease() {
+                MAX_LEASE_BYTES
+            } else {
+                0
+            }
     }
 
     fn namespace_in(self, path: &str) -> Option<&str> {

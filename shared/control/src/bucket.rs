@@ -1,8 +1,8 @@
 //! Resets and top-ups.
 
-use weir_api::{Action, AuditDetails};
-use weir_limiter::Settled;
-use weir_rules::{BucketId, Edit, Name};
+use weir_api::{Action, AuditDetails, Expires};
+use weir_limiter::{Expiry, TopUp, ToppedUp};
+use weir_rules::{BucketId, Name, Quantity};
 
 use crate::audit::audit_entry;
 use crate::context::Context;
@@ -25,24 +25,23 @@ pub(crate) async fn reset(
         Some(&bucket.entity),
         details,
     );
-    context
-        .limiter
-        .edit(bucket, Edit::Reset { limits }, None, audit)
-        .await?;
-    Ok(())
+    Ok(context.limiter.reset(bucket, limits, audit).await?)
 }
 
 pub(crate) async fn top_up(
     context: &Context,
     bucket: &BucketId,
     limit: Name,
-    amount: u64,
+    amount: Quantity,
+    expires: Expires,
     idempotency_key: Option<&[u8]>,
-) -> Result<Settled, Error> {
+) -> Result<ToppedUp, Error> {
     let details = AuditDetails {
         resource: Some(bucket.resource.clone()),
         limit: Some(limit.clone()),
+        // An entry holds it as a float, which keeps the 15 digits that an amount can have.
         amount: Some(amount.into()),
+        expires: Some(expires).filter(|expires| *expires != Expires::Reset),
         ..AuditDetails::default()
     };
     let audit = audit_entry(
@@ -52,13 +51,18 @@ pub(crate) async fn top_up(
         Some(&bucket.entity),
         details,
     );
+    let expires = match expires {
+        Expires::Reset => Expiry::Reset,
+        Expires::Never => Expiry::Never,
+        Expires::At(time) => Expiry::At(time),
+    };
+    let top_up = TopUp {
+        limit,
+        amount,
+        expires,
+    };
     Ok(context
         .limiter
-        .edit(
-            bucket,
-            Edit::TopUp { limit, amount },
-            idempotency_key,
-            audit,
-        )
+        .top_up(bucket, top_up, idempotency_key, audit)
         .await?)
 }

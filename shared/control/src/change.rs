@@ -28,6 +28,7 @@ pub struct Changes {
 enum Shape {
     Record,
     MapOfRecords,
+    MapOfMaps,
     MapOfValues,
     Value,
 }
@@ -36,7 +37,9 @@ impl Shape {
     fn of(self, key: &str) -> Self {
         match (self, key) {
             (Self::Record, "resources" | "plans") => Self::MapOfRecords,
-            (Self::Record, "limits" | "metadata" | "prefixes") => Self::MapOfValues,
+            (Self::Record, "limits" | "metadata" | "prefixes" | "decimals") => Self::MapOfValues,
+            (Self::Record, "prices") => Self::MapOfMaps,
+            (Self::MapOfMaps, _) => Self::MapOfValues,
             (Self::MapOfRecords, _) => Self::Record,
             _ => Self::Value,
         }
@@ -65,6 +68,14 @@ impl Changes {
         &self.listed[..over.unwrap_or(self.listed.len())]
     }
 
+    /// Cuts the list so that this much more fits in its reply.
+    pub(crate) fn make_room(&mut self, bytes: usize) {
+        if self.bytes + bytes > MAX_BYTES {
+            let fitting = self.within(MAX_BYTES.saturating_sub(bytes)).len();
+            self.listed.truncate(fitting);
+        }
+    }
+
     fn compare(
         &mut self,
         path: String,
@@ -78,7 +89,9 @@ impl Changes {
         let old = fields(from, shape);
         let new = fields(to, shape);
         let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
-        if keys.is_empty() {
+        // A null removes what a wider level sets, which is a change in itself.
+        let is_null = |value: Option<&RawValue>| value.is_some_and(|value| value.get() == "null");
+        if keys.is_empty() || is_null(from) || is_null(to) {
             return self.push(Change {
                 path,
                 from: from.map(ToOwned::to_owned),

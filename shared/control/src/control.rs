@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use weir_limiter::{Limiter, Settled};
-use weir_rules::{Block, BucketId, Document, Entity, Id, Name, Namespace};
+use weir_api::Expires;
+use weir_limiter::{Limiter, ToppedUp};
+use weir_rules::{Block, BucketId, Document, Entity, Id, Name, Namespace, Quantity};
 use weir_store::{Page, Paging, Store};
 
 use crate::change::Changes;
@@ -99,20 +100,30 @@ impl Control {
         block::list(&self.context, namespace, paging).await
     }
 
-    /// Fills the named limits, or all, and forgives their debt. Usage, shards and the parent are untouched.
+    /// Fills the named limits, or all, and forgives their debt. Credit, usage and the parent are untouched.
     pub async fn reset(&self, bucket: &BucketId, limits: Option<Vec<Name>>) -> Result<(), Error> {
         bucket::reset(&self.context, bucket, limits).await
     }
 
-    /// A quota gains `amount` until its next reset, and a rate limit gains it up to its capacity.
+    /// A quota gains `amount` until it `expires`, and a rate limit gains it up to its capacity.
+    /// A negative amount takes credit back.
     pub async fn top_up(
         &self,
         bucket: &BucketId,
         limit: Name,
-        amount: u64,
+        amount: Quantity,
+        expires: Expires,
         idempotency_key: Option<&[u8]>,
-    ) -> Result<Settled, Error> {
-        bucket::top_up(&self.context, bucket, limit, amount, idempotency_key).await
+    ) -> Result<ToppedUp, Error> {
+        bucket::top_up(
+            &self.context,
+            bucket,
+            limit,
+            amount,
+            expires,
+            idempotency_key,
+        )
+        .await
     }
 
     /// Signs with a new key from now on, and gives its number. Open leases stay valid unless `revoke` is set.

@@ -1,18 +1,17 @@
 //! Which keys may stand where. Asking for a key is all that it takes to make it known.
 
-use std::sync::Arc;
-
 use serde::Serialize;
-use weir_rules::{
-    Billing, Cron, Document, Entity, Limit, LimitSpec, MAX_CRONS, MAX_SHARDS, Policy, Reset, Rules,
-    Scope, Window, Zone,
-};
+use weir_rules::{Billing, Document, Entity, MAX_SHARDS, Name, Policy, Rules, Scope};
 
-use crate::crons::Crons;
 use crate::encoding::MAX_BYTES;
+use crate::limit_keys::{Reading, limit};
+use crate::money_keys::{decimals, prices};
 use crate::walk::{At, Fields};
 
 const MAX_ENTITY_BYTES: usize = 32 << 10;
+
+const MISPLACED_CHILD_PLAN: &str =
+    "child_plan stands only directly in a plan, as in plans: { team: { child_plan: team-key } }";
 
 /// Whose rules these are.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,59 +22,70 @@ enum Owner {
 }
 
 pub(crate) fn document(at: At) -> Document {
-    let crons = &Crons::default();
-    let document = at.record(|fields| Document {
-        policy: Policy {
-            removed_plans: Default::default(),
-            on_unavailable: fields.get("on_unavailable").and_then(At::parse),
-            units: fields
-                .get("units")
-                .and_then(|at| at.list(At::parse))
-                .unwrap_or_default(),
-            scope: scope(fields, Owner::Namespace, crons),
-            plans: fields.map("plans", |at| {
-                Some(at.record(|fields| scope(fields, Owner::Plan, crons)))
-            }),
-            prefixes: fields.map("prefixes", |at| at.remembered().parse()),
-        },
-        entities: fields.map("entities", |at| Some(entity(at, crons))),
+    let document = at.record(|fields| {
+        // Every amount is read in its unit's places, so those come first.
+        let decimals = fields.get("decimals").map(decimals).unwrap_or_default();
+        let reading = &Reading::new(decimals.clone());
+        Document {
+            policy: Policy {
+                removed_plans: Default::default(),
+                on_unavailable: fields.get("on_unavailable").and_then(At::parse),
+                units: fields
+                    .get("units")
+                    .and_then(|at| at.list(At::parse))
+                    .unwrap_or_default(),
+                decimals,
+                scope: scope(fields, Owner::Namespace, reading),
+                plans: fields.map("plans", |at| {
+                    Some(at.record(|fields| scope(fields, Owner::Plan, reading)))
+                }),
+                prefixes: fields.map("prefixes", |at| at.remembered().parse()),
+            },
+            entities: fields.map("entities", |at| Some(entity(at, reading))),
+        }
     });
     // Whatever is applied comes back as JSON, which must be small enough to apply again.
     check_size(&at, &document, MAX_BYTES);
     document
 }
 
-pub(crate) fn entity(at: At, crons: &Crons) -> Entity {
+pub(crate) fn entity(at: At, reading: &Reading) -> Entity {
     let entity = at.record(|fields| Entity {
         plan: fields.get("plan").map(At::remembered).and_then(At::parse),
         parent: fields.get("parent").map(At::remembered).and_then(At::parse),
         billing: fields.get("billing").map(billing),
         name: fields.get("name").and_then(At::parse),
         metadata: fields.map("metadata", At::parse),
-        scope: scope(fields, Owner::Entity, crons),
+        scope: scope(fields, Owner::Entity, reading),
     });
     check_size(&at, &entity, MAX_ENTITY_BYTES);
     entity
 }
 
-fn scope(fields: &mut Fields, owner: Owner, crons: &Crons) -> Scope {
+fn scope(fields: &mut Fields, owner: Owner, reading: &Reading) -> Scope {
     Scope {
-        rules: rules(fields, owner, crons),
+        rules: rules(fields, owner, reading),
         resources: fields.map("resources", |at| {
-            Some(at.record(|fields| rules(fields, owner, crons)))
+            Some(at.record(|fields| {
+                fields.forbid("child_plan", MISPLACED_CHILD_PLAN);
+                rules(fields, owner, reading)
+            }))
         }),
+        child_plan: child_plan(fields, owner),
     }
 }
 
-fn rules(fields: &mut Fields, owner: Owner, crons: &Crons) -> Rules {
+fn child_plan(fields: &mut Fields, owner: Owner) -> Option<Name> {
+    if owner != Owner::Plan {
+        fields.forbid("child_plan", MISPLACED_CHILD_PLAN);
+        return None;
+    }
+    fields.get("child_plan")?.remembered().parse()
+}
+
+fn rules(fields: &mut Fields, owner: Owner, reading: &Reading) -> Rules {
     Rules {
-        limits: fields.map("limits", |at| {
-            if at.is_null() {
-                Some(None)
-            } else {
-                limit(at, crons).map(Some)
-            }
-        }),
+        limits: fields.map("limits", |at| at.or_removal(|at| limit(at, reading))),
         mode: fields.get("mode").and_then(At::parse),
         cascade: fields.get("cascade").and_then(At::boolean),
         counts_toward: fields
@@ -88,102 +98,8 @@ fn rules(fields: &mut Fields, owner: Owner, crons: &Crons) -> Rules {
         } else {
             None
         },
+        prices: fields.get("prices").map(prices).unwrap_or_default(),
     }
-}
-
-fn limit(at: At, crons: &Crons) -> Option<Arc<Limit>> {
-    let spec = |fields: &mut Fields| {
-        let tz = fields.get("tz").and_then(At::parse);
-        let on_rate_limit = fields.has("rate");
-        LimitSpec {
-            unit: fields.get("unit").and_then(At::parse),
-            rate: fields
-                .get("rate")
-                .map(warn_of_thousands)
-                .and_then(At::parse),
-            capacity: fields
-                .get("capacity")
-                .map(warn_of_thousands)
-                .and_then(At::amount),
-            reset: fields
-                .get("reset")
-                .and_then(|at| reset(at, tz.as_ref(), crons)),
-            reset_after: fields.get("reset_after").and_then(At::parse),
-            tz,
-            schedule: fields
-                .get("schedule")
-                .and_then(|at| {
-                    at.short_list(MAX_CRONS, "windows", |at| window(at, on_rate_limit, crons))
-                })
-                .unwrap_or_default(),
-            soft: fields.get("soft").and_then(At::boolean).unwrap_or(false),
-        }
-    };
-    let spec = at.if_valid(|| at.record(spec))?;
-    Limit::try_from(spec)
-        .map(Arc::new)
-        .map_err(|cause| at.refuse(cause))
-        .ok()
-}
-
-fn reset(at: At, zone: Option<&Zone>, crons: &Crons) -> Option<Reset> {
-    if at.is_list() {
-        at.short_list(MAX_CRONS, "crons", |at| cron(at, zone, crons))
-            .map(Reset::Crons)
-    } else if at.clone().parse::<String>()? == "billing" {
-        Some(Reset::Billing)
-    } else {
-        cron(at, zone, crons).map(Reset::Cron)
-    }
-}
-
-fn cron(at: At, zone: Option<&Zone>, crons: &Crons) -> Option<Cron> {
-    at.scalar("a cron", |text| crons.read(text, zone))
-}
-
-/// Much of the world writes ten thousand as `10.000`, which here is ten.
-fn warn_of_thousands(at: At) -> At {
-    let amount = at
-        .text()
-        .and_then(|text| text.split('/').next())
-        .unwrap_or_default()
-        .trim();
-    if let Some(whole) = amount
-        .strip_suffix(".000")
-        .filter(|whole| whole.len() <= 3 && !whole.starts_with('0'))
-    {
-        at.warn(format_args!(
-            "{amount} is read as {whole}: write {whole}000 if the point marks thousands"
-        ));
-    }
-    at
-}
-
-fn window(at: At, on_rate_limit: bool, crons: &Crons) -> Option<Window> {
-    let read = |fields: &mut Fields| {
-        let cron = fields.require("cron").and_then(|at| cron(at, None, crons));
-        let scale = fields.get("scale").and_then(At::parse);
-        let rate = fields
-            .get("rate")
-            .map(warn_of_thousands)
-            .and_then(At::parse);
-        let capacity = fields
-            .get("capacity")
-            .map(warn_of_thousands)
-            .and_then(At::amount);
-        Some(Window {
-            cron: cron?,
-            scale,
-            rate,
-            capacity,
-        })
-    };
-    let window = at.if_valid(|| at.record(read))??;
-    if let Err(cause) = window.check(on_rate_limit) {
-        at.refuse(cause);
-        return None;
-    }
-    Some(window)
 }
 
 fn billing(at: At) -> Billing {

@@ -1,32 +1,37 @@
 //! Reads Weir policy files, YAML or JSON, and says where each mistake is.
 //!
 //! Bytes become text (`encoding`), then a `tree` that knows its lines. `keys` says what may stand where, using
-//! the cursor in `walk`. What concerns several levels at once is checked last, in `relations` and `limit_count`.
+//! the cursor in `walk`, and leaves limits to `limit_keys` and prices to `money_keys`. What concerns several levels at
+//! once is checked last, in `relations`, `limit_count` and `price_lists`.
 //! On request, `lint` then looks for what is valid but probably not meant.
 
+mod amount;
 mod crons;
 mod diagnostics;
 mod encoding;
 mod keys;
 mod limit_count;
+mod limit_keys;
 mod lint;
 mod mistake;
+mod money_keys;
 mod path;
+mod price_lists;
 mod relations;
 mod stated;
 mod tree;
 mod walk;
 
-use weir_rules::{Document, Entity, Id, Policy, Time};
+use weir_rules::{Decimals, Document, Entity, Id, Policy, Time};
 
 pub use encoding::{MAX_BYTES, source_lines};
 pub use mistake::{MAX_MISTAKES, Mistake, Mistakes};
 pub use path::path_to;
 pub use relations::lineage;
-pub use stated::{Stated, stated_limits};
+pub use stated::{Level, Stated, levels, stated_limits};
 
-use crate::crons::Crons;
 use crate::diagnostics::{Diagnostics, KeepPositions};
+use crate::limit_keys::Reading;
 use crate::relations::Absent;
 use crate::walk::At;
 
@@ -71,13 +76,17 @@ fn read_into(
 fn check(policy: &Policy, entities: &[(&Id, &Entity)], absent: Absent, diagnostics: &Diagnostics) {
     relations::check(policy, entities, absent, diagnostics);
     limit_count::check(policy, entities, diagnostics);
+    price_lists::check(policy, entities, diagnostics);
 }
 
-/// Reads one entity record. [`check_entities`] tells whether it fits a policy.
-pub fn read_entity(bytes: &[u8]) -> Result<Entity, Mistakes> {
+/// Reads one entity record, in a policy's `decimals`. [`check_entities`] tells whether it fits the rest of that policy.
+pub fn read_entity(bytes: &[u8], decimals: &Decimals) -> Result<Entity, Mistakes> {
     let root = tree::parse(&encoding::decode(bytes)?)?;
     let diagnostics = Diagnostics::default();
-    let entity = keys::entity(At::root(&root, &diagnostics), &Crons::default());
+    let entity = keys::entity(
+        At::root(&root, &diagnostics),
+        &Reading::new(decimals.clone()),
+    );
     diagnostics.finish(entity)
 }
 
@@ -102,6 +111,13 @@ pub fn check_entities<'a>(
         Absent::Missing,
         &diagnostics,
     );
+    diagnostics.finish(())
+}
+
+/// Checks a policy with one record, whoever its parent is.
+pub fn check_record(policy: &Policy, id: &Id, entity: &Entity) -> Result<(), Mistakes> {
+    let diagnostics = Diagnostics::default();
+    check(policy, &[(id, entity)], Absent::MayBeStored, &diagnostics);
     diagnostics.finish(())
 }
 

@@ -22,13 +22,18 @@ pub(crate) fn check(policy: &Policy, entities: &[(&Id, &Entity)], diagnostics: &
     }
     // An entity that mentions no limit fits wherever its plan does.
     let mut members = BTreeMap::<_, Vec<_>>::new();
+    // These must suit every `child_plan`, so that a change of an ancestor's plan needs no look at them.
+    let mut children = vec![];
     for (id, entity) in entities
         .iter()
         .filter(|(_, entity)| mentions_limits(&entity.scope))
     {
         let plan = policy
-            .plan_of(id, Some(entity))
+            .plan_of(id, Some(entity), None)
             .filter(|plan| policy.plans.contains_key(*plan));
+        if entity.plan.is_none() && entity.parent.is_some() {
+            children.push((*id, &entity.scope, plan));
+        }
         members
             .entry(plan)
             .or_default()
@@ -44,25 +49,33 @@ pub(crate) fn check(policy: &Policy, entities: &[(&Id, &Entity)], diagnostics: &
         &mut comparisons,
         diagnostics,
     );
+    let child_plans = policy.child_plans();
     for (name, scope) in &policy.plans {
         let path = path_to("plans", name);
         if comparisons > MAX_COMPARISONS || diagnostics.is_full() {
             return;
         }
-        if let Some(members) = members
-            .remove(&Some(name))
-            .filter(|_| !overfull.contains(&path))
-        {
-            let mut plan = top.under(scope, &path, diagnostics);
-            let level = Overlay::new(&scope.rules);
-            for (resource, names) in &top.named {
-                plan.named
-                    .entry(resource)
-                    .or_insert_with(|| level.over(names));
-            }
-            comparisons += top.named.len() * MAX_LIMITS;
-            plan.check(members, &mut comparisons, diagnostics);
+        let members = members.remove(&Some(name)).unwrap_or_default();
+        let heirs = children
+            .iter()
+            .take_while(|_| child_plans.contains(name))
+            .filter(|(.., own_plan)| *own_plan != Some(name))
+            .map(|(id, scope, _)| (path_to("entities", id), *scope));
+        let heirs = Vec::from_iter(heirs);
+        if overfull.contains(&path) || (members.is_empty() && heirs.is_empty()) {
+            continue;
         }
+        let mut plan = top.under(scope, &path, diagnostics);
+        let level = Overlay::new(&scope.rules);
+        for (resource, names) in &top.named {
+            plan.named
+                .entry(resource)
+                .or_insert_with(|| level.over(names));
+        }
+        comparisons += top.named.len() * MAX_LIMITS + heirs.len();
+        plan.check(members, &mut comparisons, diagnostics);
+        plan.child_plan = Some(name);
+        plan.check(heirs, &mut comparisons, diagnostics);
     }
 }
 
@@ -72,28 +85,6 @@ fn mentions_limits(scope: &Scope) -> bool {
         .values()
         .chain([&scope.rules])
         .any(|rules| !rules.limits.is_empty())
-}
-
-fn fits(names: &Names, resource: Option<&Id>, path: &str, diagnostics: &Diagnostics) -> bool {
-    if names.len() > MAX_LIMITS {
-        let on = resource
-            .map(|resource| format!(" on {resource:?}"))
-            .unwrap_or_default();
-        let shown: Vec<&str> = names
-            .iter()
-            .take(2 * MAX_LIMITS)
-            .map(|name| &name[..])
-            .collect();
-        let shown = shown.join(", ");
-        let count = names.len();
-        diagnostics.add_at(
-            path,
-            format_args!(
-                "{count} limits apply{on}, and a bucket holds at most {MAX_LIMITS}: {shown}"
-            ),
-        );
-    }
-    names.len() <= MAX_LIMITS
 }
 
 /// One level's limits, ready to lay over wider ones.
@@ -130,11 +121,45 @@ impl<'a> Overlay<'a> {
 struct Buckets<'a> {
     named: BTreeMap<&'a Id, Names<'a>>,
     other: Names<'a>,
+    /// The plan that these come from, if the entities under check have it only as a `child_plan`.
+    child_plan: Option<&'a Name>,
 }
 
 impl<'a> Buckets<'a> {
     fn of(&self, resource: &Id) -> &Names<'a> {
         self.named.get(resource).unwrap_or(&self.other)
+    }
+
+    fn fits(
+        &self,
+        names: &Names,
+        resource: Option<&Id>,
+        path: &str,
+        diagnostics: &Diagnostics,
+    ) -> bool {
+        if names.len() > MAX_LIMITS {
+            let on = resource
+                .map(|resource| format!(" on {resource:?}"))
+                .unwrap_or_default();
+            let with = self
+                .child_plan
+                .map(|plan| format!(" with the child_plan {plan:?}"))
+                .unwrap_or_default();
+            let shown: Vec<&str> = names
+                .iter()
+                .take(2 * MAX_LIMITS)
+                .map(|name| &name[..])
+                .collect();
+            let shown = shown.join(", ");
+            let count = names.len();
+            diagnostics.add_at(
+                path,
+                format_args!(
+                    "{count} limits apply{on}{with}, and a bucket holds at most {MAX_LIMITS}: {shown}"
+                ),
+            );
+        }
+        names.len() <= MAX_LIMITS
     }
 
     /// Checks each of these narrower scopes on every resource, and gives the paths of those that do not fit.
@@ -152,7 +177,7 @@ impl<'a> Buckets<'a> {
             if diagnostics.count() == before
                 && let Some(resource) = search.overfilled_by(scope)
             {
-                fits(
+                self.fits(
                     &Overlay::new(&scope.rules).over(self.of(resource)),
                     Some(resource),
                     &path,
@@ -182,11 +207,12 @@ impl<'a> Buckets<'a> {
         let mut buckets = Self {
             named: BTreeMap::new(),
             other: level.over(&self.other),
+            child_plan: None,
         };
-        if fits(&buckets.other, None, path, diagnostics) {
+        if self.fits(&buckets.other, None, path, diagnostics) {
             for (resource, rules) in &scope.resources {
                 let names = Overlay::new(rules).over(&level.over(self.of(resource)));
-                fits(
+                self.fits(
                     &names,
                     Some(resource),
                     &path_to(&path_to(path, "resources"), resource),

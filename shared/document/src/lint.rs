@@ -1,13 +1,15 @@
 //! Warnings of what is valid, but probably not meant. Those about one limit are found in `limit`, those about
-//! `counts_toward` in `budget`, and those between levels in `levels`.
+//! `counts_toward` in `budget`, those between levels in `levels`, and those about prices in `money`.
 
 mod budget;
 mod levels;
 mod limit;
+mod money;
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-use weir_rules::{Document, Kind, Limit, Quota, Reset, Time};
+use weir_rules::{Document, Kind, Limit, Quota, Reset, Time, places_of};
 
 use self::levels::Wider;
 use crate::diagnostics::Diagnostics;
@@ -28,10 +30,12 @@ pub(crate) fn check(document: &Document, now: Time, diagnostics: &Diagnostics) -
         let path = stated.path();
         if let Some(limit) = stated.limit {
             let json = serde_json::to_string(limit).unwrap_or_default();
-            for (key, message) in judged
-                .entry(json)
-                .or_insert_with(|| limit::check(limit, now))
-            {
+            let judge = || {
+                let places = places_of(&document.policy.decimals, &limit.unit());
+                let in_steps = Arc::new(limit.clone()).in_steps(places);
+                in_steps.map_or(vec![], |limit| limit::check(&limit, now))
+            };
+            for (key, message) in judged.entry(json).or_insert_with(judge) {
                 warnings.add(stated.name, format!("{path}{key}"), message.clone());
             }
         }
@@ -42,6 +46,7 @@ pub(crate) fn check(document: &Document, now: Time, diagnostics: &Diagnostics) -
     let others = unused_billing(document)
         .into_iter()
         .chain(budget::check(document))
+        .chain(money::check(document))
         .chain(diagnostics.take_warnings());
     for (path, message) in others {
         warnings.add("", path, message);

@@ -64,6 +64,20 @@ impl fmt::Display for Mistake {
 pub struct Mistakes(pub(crate) Vec<Mistake>);
 
 impl Mistakes {
+    /// Fails if there are any. Each is a path and a message, and [`locate`](crate::locate) can give it a line.
+    pub fn check(found: impl IntoIterator<Item = (String, String)>) -> Result<(), Self> {
+        let at_path = |(path, message)| Mistake {
+            path,
+            ..Position::default().mistake(message)
+        };
+        let mistakes = Vec::from_iter(found.into_iter().take(MAX_MISTAKES).map(at_path));
+        if mistakes.is_empty() {
+            Ok(())
+        } else {
+            Err(Self(mistakes))
+        }
+    }
+
     /// For text that its author never saw, such as a record with a patch applied.
     pub fn without_lines(mut self) -> Self {
         for mistake in &mut self.0 {

@@ -31,7 +31,12 @@ pub(crate) fn check(
     let named = entities
         .iter()
         .filter_map(|(id, entity)| entity.plan.as_ref().map(|plan| (key_of(id, "plan"), plan)));
+    let passed_down = policy.plans.iter().filter_map(|(name, plan)| {
+        let path = path_to(&path_to("plans", name), "child_plan");
+        Some((path, plan.child_plan.as_ref()?))
+    });
     for (path, plan) in prefixed
+        .chain(passed_down)
         .chain(named)
         .filter(|(_, plan)| !policy.plans.contains_key(*plan))
     {

@@ -26,7 +26,7 @@ impl Stated<'_> {
 }
 
 /// One set of rules, and where it stands.
-pub(crate) struct Level<'a> {
+pub struct Level<'a> {
     pub plan: Option<&'a Name>,
     pub entity: Option<&'a Id>,
     pub resource: Option<&'a Id>,
@@ -73,7 +73,8 @@ pub fn stated_limits(document: &Document) -> impl Iterator<Item = Stated<'_>> {
     )
 }
 
-pub(crate) fn levels<'a>(
+/// Every set of rules: the top's, then the plans', then the entities'.
+pub fn levels<'a>(
     policy: &'a Policy,
     entities: impl IntoIterator<Item = (&'a Id, &'a Entity)>,
 ) -> impl Iterator<Item = Level<'a>> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::{fmt::Display, ops::RangeInclusive, str::FromStr};
 
-use weir_rules::{Decimal, Invalid};
+use weir_rules::Invalid;
 
 use crate::diagnostics::Diagnostics;
 use crate::mistake::Position;
@@ -67,6 +67,15 @@ impl<'a> At<'a> {
         self
     }
 
+    /// What `read` gives, or `Some(None)` for a null, which removes what a wider level sets.
+    pub fn or_removal<T>(self, read: impl FnOnce(Self) -> Option<T>) -> Option<Option<T>> {
+        if self.is_null() {
+            Some(None)
+        } else {
+            read(self).map(Some)
+        }
+    }
+
     /// What `read` gives, unless it reports a mistake. It keeps one mistake from being reported as two.
     pub fn if_valid<T>(&self, read: impl FnOnce() -> T) -> Option<T> {
         let before = self.diagnostics.count();
@@ -109,15 +118,6 @@ impl<'a> At<'a> {
 
     pub fn parse<T: FromStr<Err: Display>>(self) -> Option<T> {
         self.scalar("a single value", str::parse)
-    }
-
-    /// A whole number from 0 to 10^15.
-    pub fn amount(self) -> Option<u64> {
-        self.scalar("a number", |text| {
-            text.parse::<Decimal>()?
-                .whole()
-                .ok_or_else(|| Invalid::value(text, "is not a whole number"))
-        })
     }
 
     pub fn count(self, range: RangeInclusive<u8>) -> Option<u8> {
@@ -207,10 +207,18 @@ impl<'a> At<'a> {
         self,
         read: impl Fn(Self) -> Option<T>,
     ) -> BTreeMap<K, T> {
+        self.map_with_keys(|_, at| read(at))
+    }
+
+    /// The same, where a value's meaning depends on its key.
+    pub fn map_with_keys<K: FromStr<Err: Display> + Ord, T>(
+        self,
+        read: impl Fn(&str, Self) -> Option<T>,
+    ) -> BTreeMap<K, T> {
         let read_entry = |entry: &Entry<'a>| {
             let at = self.child(entry);
             let key = entry.key.parse().map_err(|cause| at.refuse(cause)).ok();
-            key.zip(read(at))
+            key.zip(read(entry.key, at))
         };
         self.entries()
             .iter()
@@ -347,6 +355,14 @@ impl<'a> Fields<'a> {
             self.at.refuse(format_args!("{key} is missing"));
         }
         value
+    }
+
+    /// Refuses a key that belongs elsewhere, with a better message than that it is unknown.
+    pub fn forbid(&mut self, key: &str, message: &str) {
+        if let Some(index) = self.entries.iter().position(|entry| entry.key == key) {
+            let entry = self.entries.remove(index);
+            self.at.child(&entry).refuse(message);
+        }
     }
 
     pub fn has(&self, key: &str) -> bool {

@@ -73,7 +73,7 @@ impl Telemetry {
         match outcome {
             Ok(Decision { degraded: true, .. }) => tally.degraded += 1,
             Ok(Decision { allowed: true, .. }) => tally.admitted += 1,
-            Ok(_) | Err(Error::Disabled(_) | Error::ExceedsCapacity { .. }) => {
+            Ok(_) | Err(Error::Disabled(_) | Error::ExceedsCapacity(_) | Error::UsedUp(..)) => {
                 tally.refused += 1;
                 tally.ranking.add(bucket);
             }

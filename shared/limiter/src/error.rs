@@ -1,4 +1,4 @@
-use weir_rules::{Id, Invalid, LimitStatus, Name, Namespace, Time};
+use weir_rules::{Decision, Id, Invalid, LimitStatus, Name, Namespace, Time};
 use weir_store::{Cause, StoreError};
 
 /// Why there is no decision. "Not yet" is a decision, never an error.
@@ -19,6 +19,9 @@ pub enum Error {
     /// Names the limit that will never hold the request.
     #[error("{0}")]
     ExceedsCapacity(String),
+    /// A quota that never resets cannot cover the request. The decision has every limit's figures.
+    #[error("{0}")]
+    UsedUp(String, Box<Decision>),
     /// Names the entity or block that forbids the request.
     #[error("{0}")]
     Disabled(String),
@@ -26,6 +29,8 @@ pub enum Error {
     InvalidLease,
     #[error("the lease expired at {0}, so its estimate stands as the charge")]
     LeaseExpired(Time),
+    #[error("the lease's hold on limit {0:?} has ended, so it cannot be renewed")]
+    HoldEnded(Name),
     #[error("the lease is already settled")]
     AlreadySettled,
     #[error("this Idempotency-Key was used with another body")]
@@ -44,28 +49,49 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn never_fits(standing: &LimitStatus) -> Self {
-        let LimitStatus {
-            name,
-            entity,
-            resource,
-            unit,
-            requested,
-            remaining,
-            capacity,
-            ..
-        } = standing;
-        let problem = if standing.exceeded && requested <= capacity {
-            format!(
-                "is used up and does not refill: it has {remaining} {unit} left, for {requested} asked"
-            )
-        } else {
-            format!("can never hold {requested} {unit}")
-        };
+    pub(crate) fn never_fits(status: &LimitStatus) -> Self {
+        if status.exceeded
+            && status.requested <= status.capacity.saturating_add(status.credits.unwrap_or(0))
+        {
+            return Self::ExceedsCapacity(used_up(status));
+        }
+        let requested = status.quantity(status.requested);
         Self::ExceedsCapacity(format!(
-            "limit {name:?} of {entity:?} on {resource:?} {problem}"
+            "{} can never hold {requested} {}",
+            naming(status),
+            status.unit
         ))
     }
+
+    pub(crate) fn used_up(status: &LimitStatus, refusal: Decision) -> Self {
+        Self::UsedUp(used_up(status), Box::new(refusal))
+    }
+
+    /// Whether it is a limit's answer to the request.
+    pub(crate) fn is_refusal(&self) -> bool {
+        matches!(self, Self::ExceedsCapacity(_) | Self::UsedUp(..))
+    }
+}
+
+fn naming(
+    LimitStatus {
+        name,
+        entity,
+        resource,
+        ..
+    }: &LimitStatus,
+) -> String {
+    format!("limit {name:?} of {entity:?} on {resource:?}")
+}
+
+fn used_up(status: &LimitStatus) -> String {
+    let remaining = status.quantity(status.remaining);
+    let requested = status.quantity(status.requested);
+    format!(
+        "{} is used up and does not refill: it has {remaining} {} left, for {requested} asked",
+        naming(status),
+        status.unit
+    )
 }
 
 impl From<StoreError> for Error {

@@ -7,10 +7,11 @@
 //! | `instance` | What a process has one of: the store, the clock and the settings |
 //! | `context` | One call's time, deadline and retries |
 //! | `catalog` | Policies, entity records and signing keys, cached |
+//! | `pricing` | Decimal places and prices |
 //! | `resolve` | Requests to a list of charges |
 //! | `lease` | Lease tokens |
 //! | `bucket` | One bucket: its cached view, its writes and its shards |
-//! | `ops` | Acquire, settle, adjust and maintain |
+//! | `ops` | Acquire, settle, renew, adjust and maintain |
 //! | `limiter` | The entry points |
 
 mod bucket;
@@ -24,6 +25,7 @@ mod lease;
 mod limiter;
 mod ops;
 mod outage;
+mod pricing;
 mod resolve;
 mod settings;
 mod sync;
@@ -33,6 +35,8 @@ pub use error::Error;
 #[cfg(fuzzing)]
 pub use lease::fuzz_lease;
 pub use lease::rotated;
-pub use limiter::Limiter;
-pub use ops::{AcquireOptions, Inspection, Observation, Settled, ShardState};
+pub use limiter::{FinishIfDropped, Limiter};
+pub use ops::{
+    AcquireOptions, Expiry, Inspection, Observation, Renewed, Settled, ShardState, TopUp, ToppedUp,
+};
 pub use settings::Settings;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::task::{self, Poll};
 
 use futures_util::future::BoxFuture;
-use weir_rules::{Amounts, BucketId, Decision, Edit, Id, Namespace, Policy, Request, Time};
+use tracing::Instrument;
+use weir_rules::{BucketId, Decision, Id, Name, Namespace, Policy, Quantities, Request, Time};
 use weir_store::{Audit, Read, Store};
 
 use crate::bucket::{Env, Views};
@@ -14,7 +15,9 @@ use crate::clock::Clock;
 use crate::context::Context;
 use crate::error::Error;
 use crate::instance::Instance;
-use crate::ops::{self, AcquireOptions, Inspection, Observation, Settled};
+use crate::ops::{
+    self, AcquireOptions, Inspection, Observation, Renewed, Settled, TopUp, ToppedUp,
+};
 use crate::settings::Settings;
 
 /// One instance of the limiter. Instances share nothing but the table.
@@ -128,12 +131,14 @@ impl Limiter {
         &self,
         namespace: &Namespace,
         lease: &str,
-        consumed: &[Amounts],
+        consumed: &[Quantities],
     ) -> Answer<Settled> {
         let namespace = namespace.clone();
         let lease = lease.to_owned();
         let consumed = consumed.to_vec();
-        self.run(|env| async move { ops::settle::settle(&env, &namespace, &lease, consumed).await })
+        self.run(
+            |env| async move { ops::settle::settle(&env, &namespace, &lease, &consumed).await },
+        )
     }
 
     /// Settles everything at 0.
@@ -141,6 +146,13 @@ impl Limiter {
         let namespace = namespace.clone();
         let lease = lease.to_owned();
         self.run(|env| async move { ops::settle::release(&env, &namespace, &lease).await })
+    }
+
+    /// Starts a lease's holds and its own time afresh. It is safe to repeat.
+    pub fn renew(&self, namespace: &Namespace, lease: &str) -> Answer<Renewed> {
+        let namespace = namespace.clone();
+        let lease = lease.to_owned();
+        self.run(|env| async move { ops::renew::renew(&env, &namespace, &lease).await })
     }
 
     /// Charges for work that is already done, whatever the balance, and though the entity is disabled.
@@ -158,18 +170,24 @@ impl Limiter {
         })
     }
 
-    /// Makes an operator's change to every shard of a bucket, in one transaction with its audit entry.
-    pub fn edit(
+    /// Fills the named limits, or all of them, and lifts their locks. Credit stays as it is.
+    pub fn reset(&self, id: &BucketId, limits: Option<Vec<Name>>, audit: Audit) -> Answer<()> {
+        let id = id.clone();
+        self.run(|env| async move { ops::edit::reset(&env, &id, limits, audit).await })
+    }
+
+    /// Adds to one limit, or takes its credit back.
+    pub fn top_up(
         &self,
         id: &BucketId,
-        edit: Edit,
+        top_up: TopUp,
         idempotency_key: Option<&[u8]>,
         audit: Audit,
-    ) -> Answer<Settled> {
+    ) -> Answer<ToppedUp> {
         let id = id.clone();
         let key = idempotency_key.map(Vec::from);
         self.run(
-            |env| async move { ops::adjust::edit(&env, &id, edit, key.as_deref(), audit).await },
+            |env| async move { ops::edit::top_up(&env, &id, top_up, key.as_deref(), audit).await },
         )
     }
 
@@ -195,14 +213,20 @@ impl Limiter {
         let views = self.views.clone();
         Box::pin(async move {
             let cx = Arc::new(Context::new(instance));
-            FinishIfDropped(Some(Box::pin(work(Env { cx, catalog, views })))).await
+            FinishIfDropped::new(work(Env { cx, catalog, views })).await
         })
     }
 }
 
 /// A server drops the call of a client that hangs up. Halfway through, that call may have charges to return, and other
 /// clients' requests may be sharing its write. So the rest of it becomes a task of its own.
-struct FinishIfDropped<T: Send + 'static>(Option<BoxFuture<'static, T>>);
+pub struct FinishIfDropped<T: Send + 'static>(Option<BoxFuture<'static, T>>);
+
+impl<T: Send + 'static> FinishIfDropped<T> {
+    pub fn new(call: impl Future<Output = T> + Send + 'static) -> Self {
+        Self(Some(Box::pin(call)))
+    }
+}
 
 impl<T: Send + 'static> Future for FinishIfDropped<T> {
     type Output = T;
@@ -221,7 +245,7 @@ impl<T: Send + 'static> Future for FinishIfDropped<T> {
 impl<T: Send + 'static> Drop for FinishIfDropped<T> {
     fn drop(&mut self) {
         if let (Some(call), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
-            runtime.spawn(call);
+            runtime.spawn(call.in_current_span());
         }
     }
 }

@@ -8,8 +8,12 @@ use weir_rules::{
 
 use crate::catalog::Chain;
 use crate::error::Error;
+use crate::pricing::Pricing;
 
 const MAX_BUCKETS: usize = 64;
+
+/// With prices, a call can name more units than one write or one stream record can count.
+const MAX_UNITS_ON_A_BUCKET: usize = 140;
 
 /// One way in which a request reaches a bucket.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +55,9 @@ pub(crate) struct Charge {
 #[derive(Default)]
 pub(crate) struct Resolution {
     pub charges: Vec<Charge>,
+    /// What each request names, in steps, without what its prices add.
+    pub sent: Vec<Amounts>,
+    pub pricing: Pricing,
     pub policy_revision: u64,
     /// A block or a `disabled`, which forbids an acquire.
     pub forbidden: Option<Error>,
@@ -124,6 +131,10 @@ pub(crate) fn sum(
         ..Resolution::default()
     };
     let mut governed = vec![false; requests.len()];
+    let mut charged = vec![];
+    for own in reached.iter().filter(|bucket| bucket.path.direct) {
+        charged.push(resolution.price(own, &requests[usize::from(own.path.request)])?);
+    }
     for bucket in reached
         .into_iter()
         .filter(|bucket| !bucket.shared || !bucket.rules.limits.is_empty())
@@ -136,7 +147,7 @@ pub(crate) fn sum(
         if bucket.charged {
             governed[position] |=
                 bucket.rules.mode == Mode::Bypass || !bucket.rules.limits.is_empty();
-            resolution.add(bucket, &requests[position].consume)?;
+            resolution.add(bucket, &charged[position])?;
         }
     }
     resolution.mistake =
@@ -145,7 +156,12 @@ pub(crate) fn sum(
             .zip(chains)
             .zip(governed)
             .find_map(|((request, chain), governed)| match governed {
-                true => chain.check_units(&request.consume).err(),
+                true => request
+                    .consume
+                    .keys()
+                    .find(|unit| !chain.knows(unit))
+                    .cloned()
+                    .map(Error::UnknownUnit),
                 false => Some(ungoverned(namespace, request, chain)),
             });
     Ok(resolution)
@@ -172,6 +188,20 @@ impl Reached<'_> {
 }
 
 impl Resolution {
+    /// What a request is charged, by the prices of its `own` bucket. An unknown unit is left out, having no places.
+    fn price(&mut self, own: &Reached, request: &Request) -> Result<Amounts, Invalid> {
+        let position = usize::from(own.path.request);
+        let mut known = request.consume.clone();
+        known.retain(|unit, _| own.chain.knows(unit));
+        self.pricing.add(own.path.request, &own.rules.prices)?;
+        self.pricing
+            .learn(own.chain, known.keys().chain(own.rules.prices.units()));
+        let sent = self.pricing.steps(position, "consume", &known)?;
+        let charged = self.pricing.charged(position, &sent);
+        self.sent.push(sent);
+        charged
+    }
+
     fn add(&mut self, bucket: Reached, amounts: &Amounts) -> Result<(), Invalid> {
         let index = self
             .charges
@@ -204,7 +234,16 @@ impl Resolution {
                 .or_default()
                 .add((*amount).into(), bucket.path.direct);
         }
-        Ok(())
+        check_unit_count(&charge.counts)
+    }
+}
+
+pub(crate) fn check_unit_count(counts: &Counts) -> Result<(), Invalid> {
+    match counts.len() {
+        ..=MAX_UNITS_ON_A_BUCKET => Ok(()),
+        count => Err(Invalid(format!(
+            "with their prices the requests come to {count} units on one bucket, and the most is {MAX_UNITS_ON_A_BUCKET}"
+        ))),
     }
 }
 

@@ -42,6 +42,11 @@ impl Metrics {
         self.metric(name, "Count", number(count.into()))
     }
 
+    /// For an amount that has decimal places. CloudWatch holds every value as a float.
+    pub fn fractional_count(self, name: &'static str, count: f64) -> Self {
+        self.metric(name, "Count", count.into())
+    }
+
     /// `millis` is one number, or a list of at most 100 samples.
     pub fn milliseconds(self, name: &'static str, millis: impl Into<Value>) -> Self {
         self.metric(name, "Milliseconds", millis.into())

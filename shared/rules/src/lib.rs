@@ -28,19 +28,22 @@ mod value;
 
 pub use bucket::{
     BackOff, Closing, Correction, Debits, Edit, Never, Outlook, Settlement, Shortfall, State,
-    gather, is_uneven, regroup, roll, shards_for,
+    Waived, gather, is_uneven, regroup, roll, shards_for,
 };
 pub use calendar::{Billing, Cron, Reset, Zone};
-pub use decision::{Decision, LimitStatus, MAX_REQUESTS, MAX_UNITS, Request, Source};
-pub use kind::{Debit, Guess, Kind, Move, Quota, RateLimit, Step};
+pub use decision::{Decision, LimitStatus, MAX_REQUESTS, MAX_UNITS, Refill, Request, Source};
+pub use kind::{
+    Concurrent, Debit, Drawn, Generation, Guess, Kind, Lapse, LapseStep, MAX_DATED_CREDITS, Move,
+    Quota, RateLimit, Receipt, Rolling, Step,
+};
 pub use limit::Limit;
 pub use policy::{
-    Block, Document, Entity, Limits, MAX_CHAIN, Mode, NamedLimit, OnUnavailable, Policy, Resolved,
-    Rules, Scope,
+    Block, Document, Entity, Inherited, Limits, MAX_CHAIN, MAX_DECIMAL_UNITS, MAX_PRICES, Mode,
+    NamedLimit, OnUnavailable, Policy, Resolved, Rules, Scope, price_list,
 };
 pub use spec::{LimitSpec, MAX_CRONS, Window};
-pub use terms::{Generation, LimitTerms, MAX_LIMITS, MAX_SHARDS, Terms};
+pub use terms::{LimitTerms, MAX_LIMITS, MAX_SHARDS, Terms};
 pub use value::{
-    Amounts, BucketId, Count, Counts, Decimal, Id, Invalid, MAX_AMOUNT, Name, Namespace, Period,
-    Rate, Time,
+    Amounts, BucketId, Count, Counts, Decimal, Decimals, Id, Invalid, MAX_AMOUNT, MAX_PLACES, Name,
+    Namespace, Period, Price, PriceList, Quantities, Quantity, Rate, Time, places_of,
 };

@@ -1,27 +1,34 @@
 //! One limit of a policy, checked, with its capacity and speed in ticks.
 
 use std::ops::{Deref, Range};
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::calendar::{Billing, Level, Schedule, Zone};
-use crate::kind::{Kind, Quota, Size, Start};
-use crate::spec::{LimitSpec, MAX_CRONS};
+use crate::kind::{Gauge, Generation, Kind, Quota, Size, Start};
+use crate::spec::{LimitSpec, MAX_CRONS, Window};
 use crate::terms::LimitTerms;
 use crate::value::ticks::{MAX_PER_MS, MAX_TOKEN};
-use crate::value::{Decimal, Invalid, MAX_AMOUNT, Name, Rate, Time, require};
+use crate::value::{Decimal, Invalid, MAX_AMOUNT, MAX_PLACES, Name, Quantity, Rate, Time, require};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "LimitSpec")]
 pub struct Limit {
     spec: LimitSpec,
     kind: Kind,
+    /// The decimal places that its tokens stand for. As read, that is as many as its own numbers need.
+    places: u8,
+    /// The same limit in the places of its unit, where those are more.
+    in_places: OnceLock<Result<Arc<Limit>, Invalid>>,
     /// Ticks in one token, chosen so that a millisecond refills a whole number of them in every window.
     token: i128,
     pub(crate) levels: Schedule,
     pub(crate) digest: [u8; 32],
-    /// For a limit that is known only by its stored terms: when its period ends, and how long that is.
+    /// It is known only by its stored terms.
+    is_stored: bool,
+    /// If so: when its period ends, and how long that is.
     stored_period: Option<(Time, i64)>,
 }
 
@@ -33,17 +40,22 @@ struct Fraction {
 }
 
 impl Fraction {
-    fn new(capacity: u64, rate: Option<Rate>, scale: Option<Decimal>) -> Self {
+    fn new(
+        capacity: u64,
+        rate: Option<Rate>,
+        scale: Option<Decimal>,
+        places: u8,
+    ) -> Result<Self, Invalid> {
         let scale = i128::from(scale.map_or(1000, Decimal::thousandths));
         let rate = rate.unwrap_or(Rate::ZERO);
-        let tokens = i128::from(rate.amount.thousandths()) * scale;
+        let tokens = thousandths(rate, places)? * scale;
         let millis = i128::from(rate.period.millis()) * 1_000_000;
         let common = gcd(tokens, millis);
-        Self {
+        Ok(Self {
             capacity: (i128::from(capacity) * scale / 1000) as u64,
             tokens: tokens / common,
             millis: millis / common,
-        }
+        })
     }
 
     fn level(&self, window: Option<usize>, token: i128) -> Level {
@@ -60,40 +72,84 @@ fn gcd(a: i128, b: i128) -> i128 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 
-fn capacity_of(spec: &LimitSpec) -> Result<u64, Invalid> {
-    let capacity = match (spec.capacity, spec.rate) {
-        (Some(capacity), _) => capacity,
-        (None, None) => return Err(Invalid("a quota needs a capacity".into())),
-        (None, Some(rate)) => rate.amount.whole().ok_or_else(|| {
-            Invalid::value(
+/// A rate's amount in thousandths of a step.
+fn thousandths(rate: Rate, places: u8) -> Result<i128, Invalid> {
+    let text = rate.to_string();
+    let decimals = places + 3;
+    require(
+        rate.amount.places() <= decimals,
+        Invalid::value(&text, format_args!("has more than {decimals} decimals")),
+    )?;
+    let amount = rate
+        .amount
+        .steps(decimals)
+        .filter(|amount| *amount <= i128::from(MAX_AMOUNT) * 1000);
+    amount.ok_or_else(|| Invalid::value(&text, format_args!("is more than 10^{}", 15 - places)))
+}
+
+fn steps(key: &str, quantity: Quantity, places: u8) -> Result<u64, Invalid> {
+    let plain = Quantity::of_steps(
+        quantity.steps(quantity.places()).unwrap_or(0),
+        quantity.places(),
+    );
+    plain
+        .amount(places)
+        .map_err(|problem| Invalid(format!("{key} {problem}")))
+}
+
+fn capacity_of(spec: &LimitSpec, places: u8) -> Result<u64, Invalid> {
+    match (spec.concurrent, spec.capacity, spec.rate) {
+        (Some(slots), ..) => steps("concurrent", slots, places),
+        (_, Some(capacity), _) => steps("capacity", capacity, places),
+        (.., Some(rate)) => {
+            let amount = thousandths(rate, places)?;
+            let fractional = Invalid::value(
                 &rate.to_string(),
                 "has a fractional amount, so it needs a capacity",
-            )
-        })?,
-    };
-    require(
-        capacity <= MAX_AMOUNT,
-        format_args!("capacity {capacity} is more than 10^15"),
-    )?;
-    Ok(capacity)
+            );
+            require(amount % 1000 == 0, fractional).map(|()| (amount / 1000) as u64)
+        }
+        _ if spec.rolling.is_some() => Err(Invalid("a rolling limit needs a capacity".into())),
+        _ => Err(Invalid("a quota needs a capacity".into())),
+    }
+}
+
+/// The fewest places in which a limit's numbers can be counted.
+fn places_needed(spec: &LimitSpec) -> u8 {
+    let windows = || spec.schedule.iter();
+    let capacity = spec
+        .concurrent
+        .or(spec.capacity)
+        .or(spec.rate.map(|rate| rate.amount));
+    let capacities = windows()
+        .filter_map(|window| window.capacity)
+        .chain(capacity)
+        .map(Quantity::places);
+    let rates = windows().filter_map(|window| window.rate).chain(spec.rate);
+    let rates = rates.map(|rate| rate.amount.places().saturating_sub(3));
+    capacities.chain(rates).max().unwrap_or(0).min(MAX_PLACES)
 }
 
 /// The ticks in a token, and the limit's levels through time.
-fn levels_of(spec: &LimitSpec) -> Result<(i128, Schedule), Invalid> {
+fn levels_of(spec: &LimitSpec, places: u8) -> Result<(i128, Schedule), Invalid> {
     require(
         spec.schedule.len() <= MAX_CRONS,
         format_args!("a schedule has at most {MAX_CRONS} windows"),
     )?;
-    let capacity = capacity_of(spec)?;
-    let base = Fraction::new(capacity, spec.rate, None);
+    let capacity = capacity_of(spec, places)?;
+    let base = Fraction::new(capacity, spec.rate, None, places)?;
     let mut windows = vec![];
     for window in &spec.schedule {
         window.check(spec.rate.is_some())?;
+        let own = window.capacity.map_or(Ok(capacity), |own| {
+            steps("a window's capacity", own, places)
+        })?;
         windows.push(Fraction::new(
-            window.capacity.unwrap_or(capacity),
+            own,
             window.rate.or(spec.rate),
             window.scale,
-        ));
+            places,
+        )?);
     }
     let all = || windows.iter().chain([&base]);
     let token = all().fold(1i128, |token, each| {
@@ -127,23 +183,42 @@ impl TryFrom<LimitSpec> for Limit {
     type Error = Invalid;
 
     fn try_from(spec: LimitSpec) -> Result<Self, Invalid> {
-        let kind = Kind::of(&spec)?;
-        let (token, levels) = levels_of(&spec)?;
-        Ok(Self {
-            digest: digest(&spec),
-            spec,
-            kind,
-            token,
-            levels,
-            stored_period: None,
-        })
+        Self::counted_in(places_needed(&spec), spec)
     }
 }
 
 impl Limit {
+    fn counted_in(places: u8, spec: LimitSpec) -> Result<Self, Invalid> {
+        let kind = Kind::of(&spec)?;
+        let (token, levels) = levels_of(&spec, places)?;
+        Ok(Self {
+            digest: digest(&spec),
+            spec,
+            kind,
+            places,
+            in_places: OnceLock::new(),
+            token,
+            levels,
+            is_stored: false,
+            stored_period: None,
+        })
+    }
+
+    /// The limit in steps of its unit, which has `places`. It fails if its numbers have more places, or are too large.
+    pub fn in_steps(self: &Arc<Self>, places: u8) -> Result<Arc<Self>, Invalid> {
+        if places == self.places {
+            return Ok(self.clone());
+        }
+        let count = || Self::counted_in(places.min(MAX_PLACES), self.spec.clone()).map(Arc::new);
+        match self.in_places.get_or_init(count) {
+            Ok(kept) if kept.places == places => Ok(kept.clone()),
+            _ => count(),
+        }
+    }
+
     /// A limit that goes on as a bucket has stored it. Its windows and its cron are not stored, so it stays at its
     /// present size and speed, and its periods at their present length.
-    pub(crate) fn from_stored(terms: &LimitTerms) -> Self {
+    pub(crate) fn from_stored(terms: &LimitTerms, places: u8) -> Self {
         let Size { capacity, token } = terms.size;
         let counting = terms.counting();
         let base = Level {
@@ -152,17 +227,21 @@ impl Limit {
             full: terms.size.ticks(capacity),
             per_ms: counting.per_ms(),
         };
-        let timing = counting.timing(terms.size, 0, Time::default(), Time::END, base);
+        let timing = counting.timing(Gauge::bare(terms.size), 0, Time::default(), Time::END, base);
         Self {
             spec: LimitSpec {
                 unit: Some(terms.unit.clone()),
                 soft: terms.soft,
+                shadow: terms.shadow,
                 ..LimitSpec::default()
             },
             kind: Kind::continuing(&terms.kind),
+            places,
+            in_places: OnceLock::new(),
             token,
             levels: Schedule::new(base, vec![], Zone::default()),
             digest: digest(terms),
+            is_stored: true,
             stored_period: timing.resets_at.map(|ends| (ends, timing.window_ms.max(1))),
         }
     }
@@ -171,11 +250,21 @@ impl Limit {
         &self.kind
     }
 
+    /// Whether a lock ends when the bucket takes this limit on.
+    pub(crate) fn lifts_locks(&self) -> bool {
+        self.spec.lockout.is_none() && !self.is_stored
+    }
+
     pub fn unit(&self) -> Name {
         self.spec.unit.clone().unwrap_or_else(Name::requests)
     }
 
-    /// The capacity outside any window.
+    /// The decimal places of its [capacity](Limit::capacity).
+    pub fn places(&self) -> u8 {
+        self.places
+    }
+
+    /// The capacity outside any window, in steps.
     pub fn capacity(&self) -> u64 {
         self.levels.base.capacity
     }
@@ -192,6 +281,10 @@ impl Limit {
         Some(start..start + length)
     }
 
+    pub fn window_at(&self, at: Time) -> Option<&Window> {
+        self.spec.schedule.get(self.levels.level_at(at).window?)
+    }
+
     /// When one of the schedule's windows is next in force, from `at` on. An earlier window can hide it for good.
     pub fn next_window(&self, index: usize, at: Time) -> Option<Range<Time>> {
         let (start, _) = self
@@ -201,13 +294,14 @@ impl Limit {
     }
 
     /// What a generation that begins `now` starts from.
-    pub(crate) fn start(&self, now: Time, billing: &Billing) -> Start<'_> {
+    pub(crate) fn start(&self, generation: Generation, now: Time, billing: &Billing) -> Start<'_> {
         let level = self.levels.level_at(now);
         let size = Size {
             capacity: level.capacity,
             token: self.token,
         };
         Start {
+            generation,
             now,
             size,
             level,

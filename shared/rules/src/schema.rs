@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use crate::calendar::{Cron, Reset, Zone};
 use crate::limit::Limit;
 use crate::spec::{LimitSpec, MAX_CRONS};
-use crate::value::{Decimal, Id, Name, Namespace, Period, Rate, Time};
+use crate::value::{Decimal, Id, MAX_AMOUNT, Name, Namespace, Period, Price, Quantity, Rate, Time};
 
 macro_rules! schema {
     ($type:ident, $schema:tt) => {
@@ -46,6 +46,20 @@ schema!(Time, {"type": "string", "format": "date-time"});
 
 schema!(Decimal, {"type": "number", "description": "With at most 3 decimals."});
 
+schema!(Quantity, {
+    "type": "number",
+    "description": "An amount of a unit: a whole number, unless the policy gives the unit `decimals`.",
+    "minimum": 0,
+    "maximum": MAX_AMOUNT,
+});
+
+schema!(Price, {
+    "type": ["string", "number"],
+    "description": "So much for one, or AMOUNT/COUNT.",
+    "minimum": 0,
+    "examples": ["2.50/1M", "0.04", "1/1000"],
+});
+
 schema!(Period, {
     "type": "string",
     "description": "A length of time in ms, s, min, h, day or week.",
@@ -76,7 +90,7 @@ schema!(Zone, {
 
 schema!(Reset, generator, {
     "anyOf": [
-        {"type": "string", "enum": ["billing"]},
+        {"type": "string", "enum": ["billing", "never"]},
         generator.subschema_for::<Cron>(),
         {"type": "array", "minItems": 1, "maxItems": MAX_CRONS, "items": generator.subschema_for::<Cron>()},
     ],

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use crate::calendar::{Cron, Reset, Zone};
-use crate::value::{Decimal, Invalid, MAX_AMOUNT, Name, Period, Rate, require, unset};
+use crate::value::{Decimal, Invalid, Name, Period, Quantity, Rate, require, unset};
 
 /// The most windows in one schedule, and crons in one reset.
 pub const MAX_CRONS: usize = 16;
 
-/// Has exactly one of `rate`, `reset` and `reset_after`. An override replaces the whole limit, so repeat its `unit`.
+/// Has exactly one of `rate`, `reset`, `reset_after`, `concurrent` and `rolling`. An override replaces the whole limit, so repeat its `unit`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -22,9 +22,8 @@ pub struct LimitSpec {
     pub rate: Option<Rate>,
     /// The most that it holds. By default the rate's amount, so a quota or a fractional amount needs one.
     #[serde(skip_serializing_if = "unset")]
-    #[cfg_attr(feature = "schema", schemars(range(max = MAX_AMOUNT)))]
-    pub capacity: Option<u64>,
-    /// Makes a quota that follows the calendar: a cron, a list of crons, or `billing`.
+    pub capacity: Option<Quantity>,
+    /// Makes a quota that follows the calendar: a cron, a list of crons, `billing` or `never`.
     #[serde(skip_serializing_if = "unset")]
     pub reset: Option<Reset>,
     /// Makes a session quota, with a period such as `5h`.
@@ -40,6 +39,21 @@ pub struct LimitSpec {
     /// If true, it is charged and reported, but never refuses.
     #[serde(skip_serializing_if = "unset")]
     pub soft: bool,
+    /// Makes a concurrency limit: the most that may be held at once.
+    #[serde(skip_serializing_if = "unset")]
+    pub concurrent: Option<Quantity>,
+    /// How long a concurrency limit's hold lasts unless it is settled or renewed.
+    #[serde(skip_serializing_if = "unset")]
+    pub timeout: Option<Period>,
+    /// Makes a rolling window: at most `capacity` in any stretch of this length.
+    #[serde(skip_serializing_if = "unset")]
+    pub rolling: Option<Period>,
+    /// After a refusal, everything is refused for this long.
+    #[serde(skip_serializing_if = "unset")]
+    pub lockout: Option<Period>,
+    /// If true, it behaves as if enforced, but its refusals are only reported.
+    #[serde(skip_serializing_if = "unset")]
+    pub shadow: bool,
 }
 
 /// Changes a limit for some minutes. Has either a `scale`, or one or both of `rate` and `capacity`.
@@ -57,12 +71,22 @@ pub struct Window {
     pub rate: Option<Rate>,
     /// Replaces the capacity.
     #[serde(default, skip_serializing_if = "unset")]
-    #[cfg_attr(feature = "schema", schemars(range(max = MAX_AMOUNT)))]
-    pub capacity: Option<u64>,
+    pub capacity: Option<Quantity>,
+}
+
+impl LimitSpec {
+    /// Whether version 0.1 would misread it.
+    pub fn uses_new_keys(&self) -> bool {
+        self.concurrent.is_some()
+            || self.rolling.is_some()
+            || self.lockout.is_some()
+            || self.shadow
+            || self.reset == Some(Reset::Never)
+    }
 }
 
 impl Window {
-    /// What is wrong with the window on a rate limit, or on a quota.
+    /// What is wrong with the window on a rate limit, or on another kind.
     pub fn check(&self, on_rate_limit: bool) -> Result<(), Invalid> {
         require(
             self.scale.is_some() != (self.rate.is_some() || self.capacity.is_some()),
@@ -70,11 +94,7 @@ impl Window {
         )?;
         require(
             on_rate_limit || self.rate.is_none(),
-            "a quota's window cannot have a rate",
-        )?;
-        require(
-            self.capacity.unwrap_or(0) <= MAX_AMOUNT,
-            "a capacity is at most 10^15",
+            "only a rate limit's window can have a rate",
         )?;
         self.scale.map_or(Ok(()), |scale| {
             require(

@@ -4,7 +4,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::kind::{Counting, KindFields, KindTerms, QuotaTerms, Size};
+use crate::kind::{
+    Counting, Generation, KindFields, KindTerms, Lapse, LapsingTerms, QuotaTerms, Size,
+};
 use crate::value::ticks::MAX_MARK;
 use crate::value::{Amounts, Name, Time, millis, unset};
 
@@ -12,9 +14,6 @@ use crate::value::{Amounts, Name, Time, millis, unset};
 pub const MAX_LIMITS: usize = 8;
 
 pub const MAX_SHARDS: u8 = 128;
-
-/// Names one set of terms. It rises with every roll and regroup, and is never below the time at which it began.
-pub type Generation = i64;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
@@ -46,6 +45,40 @@ pub struct Terms {
     pub(crate) retired: Vec<Retired>,
 }
 
+impl Terms {
+    /// Whether version 0.1 would misread them.
+    pub fn is_new(&self) -> bool {
+        let is_new = |limit: &LimitTerms| {
+            limit.shadow || limit.locked_until.is_some() || limit.counting().is_new()
+        };
+        self.limits
+            .iter()
+            .chain(self.retired.iter().map(|left| &left.limit))
+            .any(is_new)
+    }
+
+    /// Whether a charge that is split over shards must apply all at once. A regroup between its parts would round.
+    pub fn is_exact(&self) -> bool {
+        self.limits.iter().any(|limit| limit.counting().is_exact())
+    }
+
+    pub fn has_credit(&self) -> bool {
+        self.limits.iter().any(|limit| {
+            limit
+                .kind
+                .quota()
+                .is_some_and(|quota| quota.credit.is_some())
+        })
+    }
+
+    /// Whether any limit's charges lapse.
+    pub fn lapses(&self) -> bool {
+        self.limits
+            .iter()
+            .any(|limit| limit.counting().lapses_at(self.since).is_some())
+    }
+}
+
 fn one() -> u8 {
     1
 }
@@ -66,6 +99,9 @@ pub struct LimitTerms {
     /// generation up to, but not including, another.
     pub(crate) earlier: Vec<(Generation, Generation)>,
     pub(crate) soft: bool,
+    pub(crate) shadow: bool,
+    /// While it is locked out, when that ends.
+    pub(crate) locked_until: Option<Time>,
     pub(crate) kind: KindTerms,
 }
 
@@ -79,6 +115,9 @@ pub(crate) struct Retired {
     pub ticks: i128,
     #[serde(rename = "a", with = "millis")]
     pub at: Time,
+    /// These go only from one generation to the next: a limit that lapses is not remembered.
+    #[serde(skip)]
+    pub lapses: Vec<Lapse>,
 }
 
 impl Retired {
@@ -90,6 +129,21 @@ impl Retired {
 impl LimitTerms {
     pub(crate) fn counting(&self) -> &dyn Counting {
         self.kind.counting()
+    }
+
+    /// When these terms change by themselves, apart from any window.
+    pub(crate) fn next_edge(&self) -> Time {
+        self.counting()
+            .ends()
+            .into_iter()
+            .chain(self.locked_until)
+            .min()
+            .unwrap_or(Time::END)
+    }
+
+    /// Whether it can refuse a request.
+    pub(crate) fn is_enforced(&self) -> bool {
+        !self.soft && !self.shadow
     }
 
     /// The balance when full.
@@ -143,6 +197,17 @@ struct StoredLimit {
     soft: bool,
     #[serde(rename = "q", default, skip_serializing_if = "unset")]
     quota: Option<QuotaTerms>,
+    #[serde(rename = "a", default, skip_serializing_if = "unset")]
+    lapsing: Option<LapsingTerms>,
+    #[serde(rename = "w", default, skip_serializing_if = "unset")]
+    shadow: bool,
+    #[serde(
+        rename = "k",
+        with = "millis::optional",
+        default,
+        skip_serializing_if = "unset"
+    )]
+    locked_until: Option<Time>,
 }
 
 impl From<StoredLimit> for LimitTerms {
@@ -157,8 +222,15 @@ impl From<StoredLimit> for LimitTerms {
             earlier,
             soft,
             quota,
+            lapsing,
+            shadow,
+            locked_until,
         } = stored;
-        let kind = KindTerms::from_fields(KindFields { per_ms, quota });
+        let kind = KindTerms::from_fields(KindFields {
+            per_ms,
+            quota,
+            lapsing,
+        });
         Self {
             name,
             unit,
@@ -166,6 +238,8 @@ impl From<StoredLimit> for LimitTerms {
             epoch,
             earlier,
             soft,
+            shadow,
+            locked_until,
             kind,
         }
     }
@@ -180,9 +254,15 @@ impl From<LimitTerms> for StoredLimit {
             epoch,
             earlier,
             soft,
+            shadow,
+            locked_until,
             kind,
         } = limit;
-        let KindFields { per_ms, quota } = kind.into_fields();
+        let KindFields {
+            per_ms,
+            quota,
+            lapsing,
+        } = kind.into_fields();
         Self {
             name,
             unit,
@@ -193,6 +273,9 @@ impl From<LimitTerms> for StoredLimit {
             earlier,
             soft,
             quota,
+            lapsing,
+            shadow,
+            locked_until,
         }
     }
 }

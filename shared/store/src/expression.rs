@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use aws_sdk_dynamodb::types::AttributeValue;
 
-use crate::item::{FORMAT, Item, Key, number, text};
+use crate::item::{FORMAT, Item, Key, NEW_FORMAT, number, text};
 
 /// An update to one item, on the condition that every `require` holds.
 #[derive(Clone, Debug)]
@@ -18,11 +18,25 @@ pub(crate) struct Update {
     add: Vec<String>,
     remove: Vec<String>,
     conditions: Vec<String>,
+    /// Conditions that need no brackets. There can be so many that brackets would take them past DynamoDB's 4 KB.
+    comparisons: Vec<String>,
 }
 
 impl Update {
     pub fn new(key: Key) -> Self {
-        let mut update = Self {
+        Self::in_format(key, false)
+    }
+
+    /// In the new format if `is_new`, and else in the one that every version reads.
+    pub fn in_format(key: Key, is_new: bool) -> Self {
+        let mut update = Self::keeping_format(key);
+        update.set("format", number(if is_new { NEW_FORMAT } else { FORMAT }));
+        update
+    }
+
+    /// For an item that must exist already.
+    pub fn keeping_format(key: Key) -> Self {
+        Self {
             key,
             names: HashMap::new(),
             values: Item::new(),
@@ -31,21 +45,20 @@ impl Update {
             add: vec![],
             remove: vec![],
             conditions: vec![],
-        };
-        update.set("format", number(FORMAT));
-        update
+            comparisons: vec![],
+        }
     }
 
     /// The placeholder for an attribute's name.
     pub fn name(&mut self, name: &str) -> String {
-        let placeholder = format!("#{}", self.names.len());
+        let placeholder = format!("#{:x}", self.names.len());
         self.names.insert(placeholder.clone(), name.into());
         placeholder
     }
 
     /// The placeholder for a value.
     pub fn value(&mut self, value: AttributeValue) -> String {
-        let placeholder = format!(":{}", self.values.len());
+        let placeholder = format!(":{:x}", self.values.len());
         self.values.insert(placeholder.clone(), value);
         placeholder
     }
@@ -61,6 +74,39 @@ impl Update {
             let clause = format!("{} {}", self.name(name), self.value(number(amount)));
             self.add.push(clause);
         }
+    }
+
+    /// Adds to a number in a map, and if that lowers it, requires that it stays at 0 or more.
+    pub fn add_within(&mut self, map: &str, key: &str, amount: i128) {
+        let path = self.path(map, key);
+        let zero = self.value(number(0));
+        let value = self.value(number(amount));
+        self.set
+            .push(format!("{path}=if_not_exists({path},{zero})+{value}"));
+        if amount < 0 {
+            let least = self.value(number(-amount));
+            self.comparisons.push(format!("{path}>={least}"));
+        }
+    }
+
+    /// Removes a number from a map, on condition that it is as `seen`, if that is given. A missing one counts as 0.
+    pub fn remove_within(&mut self, map: &str, key: &str, seen: Option<i128>) {
+        let path = self.path(map, key);
+        if let Some(seen) = seen {
+            let value = self.value(number(seen));
+            self.comparisons.push(match seen {
+                0 => format!("NOT {path}>{value}"),
+                _ => format!("{path}={value}"),
+            });
+        }
+        self.remove.push(path);
+    }
+
+    fn path(&mut self, map: &str, key: &str) -> String {
+        let known = self.names.iter().find(|(_, name)| *name == map);
+        let known = known.map(|(placeholder, _)| placeholder.clone());
+        let map = known.unwrap_or_else(|| self.name(map));
+        format!("{map}.{}", self.name(key))
     }
 
     pub fn remove(&mut self, name: &str) {
@@ -124,10 +170,11 @@ impl Update {
     }
 
     pub fn condition(&self) -> Option<String> {
-        match self.conditions.as_slice() {
-            [] => None,
-            [only] => Some(only.clone()),
-            all => Some(format!("({})", all.join(") AND ("))),
-        }
+        let bracketed = match self.conditions.as_slice() {
+            [only] if self.comparisons.is_empty() => return Some(only.clone()),
+            all => all.iter().map(|clause| format!("({clause})")),
+        };
+        let clauses = Vec::from_iter(bracketed.chain(self.comparisons.iter().cloned()));
+        (!clauses.is_empty()).then(|| clauses.join(" AND "))
     }
 }

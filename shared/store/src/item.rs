@@ -11,6 +11,9 @@ use crate::StoreError;
 /// The version of the stored format. Every item records it as `format`.
 pub const FORMAT: u32 = 1;
 
+/// The format of a bucket or a marker that version 0.1 would misread. That version fails on it.
+pub const NEW_FORMAT: u32 = 2;
+
 /// Joins the parts of a key. No id can hold it, and it sorts below all that they can.
 pub(crate) const SEPARATOR: char = '\u{1f}';
 
@@ -103,9 +106,9 @@ pub(crate) trait Attributes {
     /// Fails on an item that a later release wrote in a format unknown to this one.
     fn check_format(&self) -> Result<(), StoreError> {
         match self.required("format")? {
-            FORMAT => Ok(()),
+            FORMAT | NEW_FORMAT => Ok(()),
             other => Err(StoreError::Corrupt(format!(
-                "it has format {other}, and this release reads format {FORMAT}"
+                "it has format {other}, and this release reads formats {FORMAT} and {NEW_FORMAT}"
             ))),
         }
     }

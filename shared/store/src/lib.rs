@@ -26,7 +26,7 @@ pub use cause::Cause;
 pub use entity::{EntityItem, Premises};
 pub use error::StoreError;
 pub use held_blocks::Blocks;
-pub use item::{FORMAT, Item};
+pub use item::{FORMAT, Item, NEW_FORMAT};
 pub use marker::{Marked, Marker, MarkerId, digest};
 pub use policy::{Blob, Gate, Head, Pending, Publication};
 pub use retry::retrying;

@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 use weir_rules::{Namespace, Time};
 
 use crate::expression::Update;
-use crate::item::{Attributes, Item, Key, expiry, hex, number, text};
+use crate::item::{Attributes, Item, Key, NEW_FORMAT, expiry, hex, number, text};
 use crate::table::UpdateStatus;
 use crate::{Audit, BucketItem, Read, Store, StoreError, Write};
 
@@ -41,6 +41,10 @@ pub struct Marker {
     pub reply: String,
     /// DynamoDB deletes items late, so this is checked as well.
     pub expires_at: Time,
+    /// Version 0.1 would misread it.
+    pub is_new: bool,
+    /// The writer of an earlier marker that this one may take the place of. It is not stored.
+    pub replaces: Option<u64>,
 }
 
 impl Marker {
@@ -52,6 +56,8 @@ impl Marker {
             writer: item.required("writer")?,
             reply: item.required("reply")?,
             expires_at,
+            is_new: item.required::<u32>("format")? == NEW_FORMAT,
+            replaces: None,
         })
     }
 }
@@ -88,8 +94,11 @@ impl Store {
         audit: Option<&Audit>,
         now: Time,
     ) -> Result<Marked, StoreError> {
-        let mut marker_update = Update::new(id.0.clone());
-        marker_update.require_absent_or("expires_at", "<=", number(now.millis()));
+        let mut marker_update = Update::in_format(id.0.clone(), marker.is_new);
+        match marker.replaces {
+            Some(writer) => marker_update.require_absent_or("writer", "=", number(writer)),
+            None => marker_update.require_absent_or("expires_at", "<=", number(now.millis())),
+        }
         marker_update.set("digest", text(&marker.digest));
         marker_update.set("writer", number(marker.writer));
         marker_update.set("reply", text(&marker.reply));

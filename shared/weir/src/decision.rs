@@ -1,5 +1,10 @@
 use std::time::{Duration, SystemTime};
 
+use weir_rules::LimitStatus;
+
+use crate::Amount;
+use crate::clock::system_time;
+
 /// "Yes" or "not yet". "Never" is an [`Error`](crate::Error).
 ///
 /// ```
@@ -35,14 +40,47 @@ pub struct Limit {
     pub name: String,
     /// What it counts.
     pub unit: String,
-    /// The capacity in force.
+    /// The capacity in force, rounded down to whole units.
     pub capacity: u64,
-    /// Rounded down, and negative in debt. It is an estimate when a sharded bucket has admitted the request.
+    /// In whole units, rounded down, and negative in debt. It is an estimate when a sharded bucket has admitted the request.
     pub remaining: i64,
-    /// The request did not fit. A soft limit can be exceeded by a request that is allowed.
+    /// The request did not fit. A soft or shadow limit can be exceeded by a request that is allowed.
     pub exceeded: bool,
     /// When a quota's period ends.
     pub resets_at: Option<SystemTime>,
+    /// `capacity`, with its unit's decimal places.
+    pub exact_capacity: Amount,
+    /// `remaining`, with its unit's decimal places.
+    pub exact_remaining: Amount,
+    /// On a quota that has credit or never resets: the part of `exact_remaining` that is credit.
+    pub credits: Option<Amount>,
+    /// It is on trial: it never refuses, and is not charged for a request that does not fit.
+    pub shadow: bool,
+    /// While it is locked out, when that ends.
+    pub locked_until: Option<SystemTime>,
+}
+
+impl Limit {
+    pub(crate) fn of(status: &LimitStatus) -> Self {
+        let capacity = status.quantity(status.capacity);
+        let remaining = status.quantity(status.remaining);
+        Self {
+            entity: status.entity.to_string(),
+            resource: status.resource.to_string(),
+            name: status.name.to_string(),
+            unit: status.unit.to_string(),
+            // There are no more whole units than steps, so both fit.
+            capacity: capacity.floor() as u64,
+            remaining: remaining.floor() as i64,
+            exceeded: status.exceeded,
+            resets_at: status.resets_at.map(system_time),
+            exact_capacity: Amount(capacity),
+            exact_remaining: Amount(remaining),
+            credits: status.credits.map(|steps| Amount(status.quantity(steps))),
+            shadow: status.shadow,
+            locked_until: status.locked_until.map(system_time),
+        }
+    }
 }
 
 impl Decision {
@@ -71,20 +109,19 @@ impl Decision {
         self.0.lease.as_deref()
     }
 
+    /// When the lease can no longer be settled or renewed.
+    pub fn lease_expires_at(&self) -> Option<SystemTime> {
+        self.0.lease_expires_at.map(system_time)
+    }
+
+    /// When the first of the lease's concurrency slots is lost, unless it is [renewed](crate::Limiter::renew).
+    /// `None` if it holds none.
+    pub fn holds_end_at(&self) -> Option<SystemTime> {
+        self.0.holds_end_at.map(system_time)
+    }
+
     /// Every limit of every bucket involved.
     pub fn limits(&self) -> Vec<Limit> {
-        let limit = |standing: &weir_rules::LimitStatus| Limit {
-            entity: standing.entity.to_string(),
-            resource: standing.resource.to_string(),
-            name: standing.name.to_string(),
-            unit: standing.unit.to_string(),
-            capacity: standing.capacity,
-            remaining: standing.remaining,
-            exceeded: standing.exceeded,
-            resets_at: standing.resets_at.map(|at| {
-                SystemTime::UNIX_EPOCH + Duration::from_millis(at.millis().unsigned_abs())
-            }),
-        };
-        self.0.limits.iter().map(limit).collect()
+        self.0.limits.iter().map(Limit::of).collect()
     }
 }

@@ -1,5 +1,7 @@
 use std::fmt;
 
+use crate::Limit;
+
 /// Why there is no decision. Its text names the cause, and its [`kind`](Error::kind) is what to match on.
 ///
 /// If a call to DynamoDB was refused or failed, [`source`](std::error::Error::source) gives the SDK's own error.
@@ -44,9 +46,10 @@ pub enum ErrorKind {
     Disabled,
     /// The lease is altered, from another namespace, or signed by a revoked key.
     InvalidLease,
-    /// The lease was not settled in time, so its estimate stands as the charge.
+    /// The lease was not settled in time, so its estimate stands as the charge. From a renewal, it can also mean
+    /// that only a concurrency slot is lost: the lease can then still be settled.
     LeaseExpired,
-    /// The lease was settled before, with other totals.
+    /// The lease was settled before: with other totals, or before this renewal.
     AlreadySettled,
     /// The idempotency key was used for another request.
     KeyReused,
@@ -56,6 +59,8 @@ pub enum ErrorKind {
     Unavailable,
     /// The table, a permission or the credentials are missing, or a stored item is unreadable.
     Internal,
+    /// A quota that never resets cannot cover the request. Waiting cannot help, but a top-up can.
+    UsedUp,
 }
 
 impl Error {
@@ -67,9 +72,10 @@ impl Error {
             Inner::UnknownUnit(_) => ErrorKind::UnknownUnit,
             Inner::NoPolicy { .. } | Inner::NotPublic(_) => ErrorKind::NoPolicy,
             Inner::ExceedsCapacity(_) => ErrorKind::ExceedsCapacity,
+            Inner::UsedUp(..) => ErrorKind::UsedUp,
             Inner::Disabled(_) => ErrorKind::Disabled,
             Inner::InvalidLease => ErrorKind::InvalidLease,
-            Inner::LeaseExpired(_) => ErrorKind::LeaseExpired,
+            Inner::LeaseExpired(_) | Inner::HoldEnded(_) => ErrorKind::LeaseExpired,
             Inner::AlreadySettled => ErrorKind::AlreadySettled,
             Inner::KeyReused => ErrorKind::KeyReused,
             Inner::InProgress => ErrorKind::InProgress,
@@ -86,6 +92,34 @@ impl Error {
     /// The status that the HTTP API gives for it. After a 503, the same call can succeed.
     pub fn status(&self) -> u16 {
         weir_http::error_code(&self.0).status()
+    }
+
+    /// For the kind [`UsedUp`](ErrorKind::UsedUp), every limit of every bucket involved. Otherwise it is empty.
+    ///
+    /// ```
+    /// use weir::{ErrorKind, Request};
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), weir::Error> {
+    /// # let policy = "limits: { trial: { unit: images, capacity: 10, reset: never } }";
+    /// # let limiter = weir::testing::limiter(policy, weir::testing::ManualClock::default()).await?;
+    ///
+    /// // The trial is ten images, ever.
+    /// let request = Request::new("ada", "draw").consume("images", 8);
+    /// assert!(limiter.acquire(&request).await?.is_allowed());
+    ///
+    /// let error = limiter.acquire(&request).await.unwrap_err();
+    /// assert_eq!(error.kind(), ErrorKind::UsedUp);
+    /// assert_eq!(error.limits()[0].remaining, 2);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn limits(&self) -> Vec<Limit> {
+        match &self.0 {
+            weir_limiter::Error::UsedUp(_, refusal) => {
+                refusal.limits.iter().map(Limit::of).collect()
+            }
+            _ => vec![],
+        }
     }
 
     pub(crate) fn new(cause: impl Into<weir_limiter::Error>) -> Self {

@@ -1,19 +1,29 @@
+mod body;
+mod hold;
+
 use std::task::{Context, Poll};
 use std::{fmt, pin::Pin, sync::Arc};
 
 use http::{Response, header, request::Parts};
 use tower_layer::Layer;
 use tower_service::Service;
+use weir_limiter::FinishIfDropped;
 
-use crate::{Limiter, Request};
+use crate::{Decision, Error, Limiter, Request};
+
+pub use hold::Hold;
 
 type Describe = dyn Fn(&Parts) -> Option<Request> + Send + Sync;
 
 /// Limits the requests to a `tower` service, such as an axum router or a `lambda_http` handler.
 ///
-/// A request that is admitted goes on with its [`Decision`](crate::Decision) in its extensions, and its response
+/// A request that is admitted goes on with its [`Decision`] in its extensions, and its response
 /// gains the rate limit headers. Any other gets the HTTP API's own answer, such as 429 with `Retry-After`, less
 /// whatever would tell of another entity.
+///
+/// Under a `concurrent` limit, the layer renews the request's slots until axum's response body ends or is dropped. Then
+/// it settles the lease as it was acquired, unless you have settled it. With another type of body, the slots are held
+/// until the response's head is dropped. [`Hold`] keeps them for longer.
 ///
 /// ```
 /// use axum::{Router, routing::get};
@@ -111,18 +121,22 @@ where
             let Some(wanted) = (layer.describe)(&head) else {
                 return inner.call(http::Request::from_parts(head, body)).await;
             };
-            let decided = layer.limiter.acquire(&wanted).await;
+            let entity = wanted.entity().to_owned();
+            let (decided, hold) = admit(layer.limiter, wanted).await;
             let answer = weir_http::answer_end_user(
                 decided
                     .as_ref()
                     .map(|decision| &decision.0)
                     .map_err(|error| &error.0),
-                wanted.entity(),
+                &entity,
             );
             let Some(decision) = decided.ok().filter(|decision| decision.is_allowed()) else {
                 return Ok(answer.map(Out::from));
             };
             head.extensions.insert(decision);
+            if let Some(hold) = &hold {
+                head.extensions.insert(hold.clone());
+            }
             let mut response = inner.call(http::Request::from_parts(head, body)).await?;
             let limits = answer
                 .headers()
@@ -131,7 +145,25 @@ where
             response
                 .headers_mut()
                 .extend(limits.map(|(name, value)| (name.clone(), value.clone())));
+            if let Some(hold) = hold
+                && let Err(hold) = body::attach::<S, http::Request<In>>(&mut response, hold)
+            {
+                response.extensions_mut().insert(hold);
+            }
             Ok(response)
         })
     }
+}
+
+/// An acquire runs to its end even if the caller hangs up. The hold is made with it, so that it frees the slots then.
+async fn admit(limiter: Limiter, request: Request) -> (Result<Decision, Error>, Option<Hold>) {
+    FinishIfDropped::new(async move {
+        let decided = limiter.acquire(&request).await;
+        let hold = decided
+            .as_ref()
+            .ok()
+            .and_then(|decision| Hold::start(&limiter, decision));
+        (decided, hold)
+    })
+    .await
 }

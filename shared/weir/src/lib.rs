@@ -19,6 +19,8 @@
 //! [`RateLimitLayer`] does the same for every request to a `tower` service.
 //!
 //! - [`Limiter::builder`] takes your own SDK client, [`Settings`] and [`Clock`].
+//! - A concurrency slot is held until its lease is settled, for as long as that is [renewed](Limiter::renew).
+//! - Money, and any other unit with `decimals`, is an exact [`Amount`].
 //! - A refusal is a [`Decision`]. An [`Error`] means that there is none, and has a [kind](ErrorKind) to match on.
 //! - Each call to DynamoDB runs in a `tracing` span named `dynamodb`, at level `INFO`, with the target `weir_store`.
 //!   It names the operation, and nothing of the request.
@@ -28,20 +30,24 @@
 
 #![deny(missing_docs)]
 
+mod amount;
 mod clock;
 mod decision;
 mod error;
 mod layer;
 mod limiter;
+mod renewal;
 mod request;
 mod settings;
 #[cfg(feature = "testing")]
 pub mod testing;
 
+pub use amount::Amount;
 pub use clock::{Clock, SystemClock};
 pub use decision::{Decision, Limit};
 pub use error::{Error, ErrorKind};
-pub use layer::{RateLimit, RateLimitLayer};
+pub use layer::{Hold, RateLimit, RateLimitLayer};
 pub use limiter::{Limiter, LimiterBuilder};
+pub use renewal::Renewal;
 pub use request::Request;
 pub use settings::{OnUnavailable, Settings};

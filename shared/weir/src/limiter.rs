@@ -1,11 +1,11 @@
 use std::{fmt, sync::Arc};
 
-use weir_rules::Namespace;
+use weir_rules::{Namespace, Time};
 use weir_store::Store;
 
+use crate::amount::quantities;
 use crate::clock::ClockAdapter;
-use crate::request::amounts;
-use crate::{Clock, Decision, Error, Request, Settings, SystemClock};
+use crate::{Amount, Clock, Decision, Error, Renewal, Request, Settings, SystemClock};
 
 /// A limiter on one namespace. Make one and clone it: clones share their caches, and their writes to a bucket.
 ///
@@ -59,6 +59,10 @@ impl Limiter {
             inner,
             namespace: Namespace::default(),
         }
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.inner.now()
     }
 
     /// The same limiter on another namespace.
@@ -118,7 +122,8 @@ impl Limiter {
             .map_err(Error)
     }
 
-    /// Corrects a lease to its true totals, by unit. A unit that is left out stays as acquired. It is safe to repeat.
+    /// Corrects a lease to its true totals, by unit, and frees its concurrency slots. A unit that is left out stays
+    /// as acquired. It is safe to repeat.
     ///
     /// ```
     /// use weir::Request;
@@ -143,10 +148,33 @@ impl Limiter {
 
     /// [`Limiter::settle`] for a request with others added by [`Request::also`]: the totals of each, in order.
     pub async fn settle_each(&self, lease: &str, consumed: &[&[(&str, u64)]]) -> Result<(), Error> {
-        let totals: Result<Vec<_>, _> = consumed
-            .iter()
-            .map(|pairs| amounts(pairs.iter().copied()))
-            .collect();
+        self.settle_to(lease, consumed).await
+    }
+
+    /// [`Limiter::settle`] with decimal amounts.
+    pub async fn settle_exact(
+        &self,
+        lease: &str,
+        consumed: &[(&str, Amount)],
+    ) -> Result<(), Error> {
+        self.settle_each_exact(lease, &[consumed]).await
+    }
+
+    /// [`Limiter::settle_each`] with decimal amounts.
+    pub async fn settle_each_exact(
+        &self,
+        lease: &str,
+        consumed: &[&[(&str, Amount)]],
+    ) -> Result<(), Error> {
+        self.settle_to(lease, consumed).await
+    }
+
+    async fn settle_to(
+        &self,
+        lease: &str,
+        consumed: &[&[(&str, impl Into<Amount> + Copy)]],
+    ) -> Result<(), Error> {
+        let totals: Result<Vec<_>, _> = consumed.iter().map(|pairs| quantities(pairs)).collect();
         self.inner
             .settle(&self.namespace, lease, &totals.map_err(Error::new)?)
             .await
@@ -160,6 +188,42 @@ impl Limiter {
             .release(&self.namespace, lease)
             .await
             .map(drop)
+            .map_err(Error)
+    }
+
+    /// Starts a lease's concurrency slots and its own time afresh. It is safe to repeat.
+    ///
+    /// A slot that has timed out is not renewed: the error is of the kind [`LeaseExpired`](crate::ErrorKind::LeaseExpired).
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use weir::Request;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), weir::Error> {
+    /// # let policy = "limits: { streams: { concurrent: 1, timeout: 2min } }";
+    /// # let clock = weir::testing::ManualClock::default();
+    /// # let limiter = weir::testing::limiter(policy, clock.clone()).await?;
+    ///
+    /// // The policy has one slot, which times out after two minutes.
+    /// let request = Request::new("ada", "chat");
+    /// let decision = limiter.acquire(&request).await?;
+    /// let mut lease = decision.lease().unwrap().to_owned();
+    /// for _ in 0..5 {
+    ///     clock.advance(Duration::from_secs(60));
+    ///     lease = limiter.renew(&lease).await?.lease().to_owned();
+    /// }
+    /// assert!(!limiter.check(&request).await?.is_allowed());
+    ///
+    /// limiter.settle(&lease, &[]).await?;
+    /// assert!(limiter.check(&request).await?.is_allowed());
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn renew(&self, lease: &str) -> Result<Renewal, Error> {
+        self.inner
+            .renew(&self.namespace, lease)
+            .await
+            .map(Renewal)
             .map_err(Error)
     }
 }

@@ -1,5 +1,7 @@
 use weir_limiter::AcquireOptions;
-use weir_rules::{Amounts, Invalid, MAX_AMOUNT, MAX_UNITS};
+use weir_rules::Invalid;
+
+use crate::amount::{Amount, quantities};
 
 /// What an entity wants to spend of a resource. Its ids and amounts are checked when it is used.
 ///
@@ -24,7 +26,7 @@ use weir_rules::{Amounts, Invalid, MAX_AMOUNT, MAX_UNITS};
 pub struct Request {
     entity: String,
     resource: String,
-    consume: Vec<(String, u64)>,
+    consume: Vec<(String, Amount)>,
     also: Vec<Request>,
     lease_ttl: Option<std::time::Duration>,
     idempotency_key: Option<String>,
@@ -43,9 +45,15 @@ impl Request {
         }
     }
 
-    /// Sets the amount of a unit, which may be `requests`.
+    /// Sets the amount of a unit, which may be `requests`. It is in whole units, also where the unit has `decimals`.
     #[must_use]
-    pub fn consume(mut self, unit: impl Into<String>, amount: u64) -> Self {
+    pub fn consume(self, unit: impl Into<String>, amount: u64) -> Self {
+        self.consume_exact(unit, amount.into())
+    }
+
+    /// [`Request::consume`] with a decimal [`Amount`].
+    #[must_use]
+    pub fn consume_exact(mut self, unit: impl Into<String>, amount: Amount) -> Self {
         self.consume.push((unit.into(), amount));
         self
     }
@@ -83,13 +91,8 @@ impl Request {
 
     pub(crate) fn checked(&self) -> Result<Vec<weir_rules::Request>, Invalid> {
         let check = |request: &Self| {
-            let consume = amounts(
-                request
-                    .consume
-                    .iter()
-                    .map(|(unit, amount)| (&**unit, *amount)),
-            )?;
-            Ok(weir_rules::Request::new(
+            let consume = quantities(&request.consume)?;
+            Ok(weir_rules::Request::of(
                 request.entity.parse()?,
                 request.resource.parse()?,
                 consume,
@@ -107,22 +110,4 @@ impl Request {
             idempotency_key: self.idempotency_key.as_deref().map(str::as_bytes),
         }
     }
-}
-
-pub(crate) fn amounts<'a>(pairs: impl Iterator<Item = (&'a str, u64)>) -> Result<Amounts, Invalid> {
-    let check = |(unit, amount): (&str, u64)| match amount {
-        ..=MAX_AMOUNT => Ok((unit.parse()?, amount)),
-        _ => Err(Invalid::value(
-            unit,
-            format_args!("is given {amount}, which is more than 10^15"),
-        )),
-    };
-    let amounts: Amounts = pairs.map(check).collect::<Result<_, _>>()?;
-    if amounts.len() > MAX_UNITS {
-        return Err(Invalid(format!(
-            "{} units are named, and the most is {MAX_UNITS}",
-            amounts.len()
-        )));
-    }
-    Ok(amounts)
 }

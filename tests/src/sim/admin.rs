@@ -4,8 +4,8 @@ use weir_control::{Apply, Control, EntityEdit, Error};
 use weir_limiter::Error::{Overloaded, Unavailable};
 use weir_rules::Namespace;
 
-use super::caller::TRIES;
 use super::checked::Checked;
+use super::insist::TRIES;
 use super::time::wait;
 use super::world::{World, document};
 

@@ -2,10 +2,16 @@
 
 use weir_rules::Request;
 
+use super::model::{Price, USD};
+
 pub(super) const RESOURCE: &str = "chat";
 
 /// The children of `team`, whose requests count toward its `spend` as well.
 pub(super) const TEAM: [&str; 4] = ["kim", "kit", "pam", "pat"];
+
+/// The children of `home`, which has none of the story's limits.
+pub(super) const KIDS: [&str; 2] = ["kid0", "kid1"];
+pub(super) const HOME: &str = "home";
 
 /// The `entities` of a policy: the team, or else so many keys under `org`.
 pub(super) fn family(keys: &[&str]) -> String {
@@ -61,21 +67,35 @@ impl Ask {
     }
 
     /// What an admission takes.
-    pub fn cost(self) -> Vec<Charge> {
-        self.charges(1, self.tokens as i64)
+    pub fn cost(self, price: Price) -> Vec<Charge> {
+        self.charges(1, self.tokens as i64, price.of(self.tokens))
+    }
+
+    /// What a settlement to so many tokens adds.
+    pub fn settlement(self, tokens: u64, price: Price) -> Vec<Charge> {
+        self.charges(
+            0,
+            tokens as i64 - self.tokens as i64,
+            price.of(tokens) - price.of(self.tokens),
+        )
+    }
+
+    pub fn release(self, price: Price) -> Vec<Charge> {
+        self.charges(-1, -(self.tokens as i64), -price.of(self.tokens))
     }
 
     /// These amounts, along every path to a bucket.
-    pub fn charges(self, requests: i64, tokens: i64) -> Vec<Charge> {
+    fn charges(self, requests: i64, tokens: i64, usd: i64) -> Vec<Charge> {
         let mut charges = vec![];
         for own in self.entities() {
             let above: &[_] = match own {
                 _ if TEAM.contains(&own) => &[("team", RESOURCE), ("team", "spend")],
                 _ if own.starts_with("key") => &[("org", RESOURCE)],
+                _ if KIDS.contains(&own) => &[(HOME, RESOURCE)],
                 _ => &[],
             };
             for &(entity, resource) in [(own, RESOURCE)].iter().chain(above) {
-                for (unit, amount) in [("requests", requests), ("tokens", tokens)] {
+                for (unit, amount) in [("requests", requests), ("tokens", tokens), (USD, usd)] {
                     charges.push(Charge {
                         meter: (entity, resource, unit),
                         amount,

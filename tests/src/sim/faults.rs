@@ -107,6 +107,10 @@ pub enum Sabotage {
     Watermark,
     /// A transaction applies though its marker is there.
     Marker,
+    /// A charge applies whatever the balance has become.
+    Balance,
+    /// Buckets are deleted though they have no TTL.
+    Permanence,
 }
 
 impl Sabotage {
@@ -118,6 +122,7 @@ impl Sabotage {
             .unwrap_or_default();
         let mentions = |attribute: &str| names.values().any(|name| name == attribute);
         let attributes: &[&str] = match self {
+            Self::Balance if mentions("writes") => return ignore_ceilings(update, names.keys()),
             Self::Seal if mentions("writes") && !mentions("terms") => &["closing"],
             Self::Watermark
                 if update["Key"]["pk"]["S"]
@@ -142,6 +147,19 @@ impl Sabotage {
                 )
                 .into();
         }
+    }
+}
+
+fn ignore_ceilings<'a>(update: &mut Value, placeholders: impl Iterator<Item = &'a String>) {
+    for placeholder in placeholders {
+        let ceiling = format!("{placeholder} <= ");
+        let condition = update["ConditionExpression"].as_str().unwrap_or_default();
+        update["ConditionExpression"] = condition
+            .replace(
+                &ceiling,
+                &format!("attribute_exists({placeholder}) OR {ceiling}"),
+            )
+            .into();
     }
 }
 

@@ -4,7 +4,8 @@ use fastrand::Rng;
 use weir_rules::Time;
 
 use super::ask::{Ask, family};
-use super::caller::{self, Ending, Job, Opening};
+use super::caller;
+use super::job::{Ending, Job, Opening};
 use super::journal::Attempt;
 use super::model::{Limit, policy, rules};
 use super::time::{simulate, wait};

@@ -5,11 +5,15 @@
 mod admin;
 mod ask;
 mod caller;
+mod cashier;
 mod checked;
 mod checks;
 mod faults;
 mod feed;
 mod fleet;
+mod holder;
+mod insist;
+mod job;
 mod journal;
 mod load;
 mod model;

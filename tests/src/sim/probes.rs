@@ -5,12 +5,13 @@ use weir_rules::Time;
 use super::ask::Ask;
 use super::caller;
 use super::checked::Checked;
-use super::journal::Outcome;
+use super::journal::{Exceeded, Outcome};
+use super::model::{Limit, Standing, named};
 use super::time::wait;
 use super::world::World;
 
-/// `check` and `acquire` agree, and a retry at the stated time passes.
-pub(super) async fn answers_hold(world: &World, ask: Ask) -> Checked {
+/// `check` and `acquire` agree, a refusal starts any lockout, and a retry at the stated time passes.
+pub(super) async fn answers_hold(world: &World, limits: &[Limit], ask: Ask) -> Checked {
     // Limits change at the turn of a minute, which must not fall between the two calls.
     if world.table.now() % Time::MINUTE > 59 * Time::SECOND {
         wait(Time::SECOND).await;
@@ -19,12 +20,27 @@ pub(super) async fn answers_hold(world: &World, ask: Ask) -> Checked {
     let acquired = caller::acquire(world, ask).await;
     let retry_at = match (&checked, &acquired) {
         (Outcome::Admitted { .. }, Outcome::Admitted { .. }) => return Ok(()),
-        (Outcome::Refused { retry_at }, Outcome::Admitted { .. })
+        (Outcome::Refused { retry_at, .. }, Outcome::Admitted { .. })
             if *retry_at <= world.table.now() =>
         {
             return Ok(());
         }
-        (Outcome::Refused { .. }, Outcome::Refused { retry_at }) => *retry_at,
+        (Outcome::Refused { .. }, Outcome::Refused { retry_at, by }) => {
+            let has_lockout = |exceeded: &Exceeded| {
+                named(limits, &exceeded.name).is_some_and(|limit| {
+                    limit.lockout.is_some() && limit.standing != Standing::Shadow
+                })
+            };
+            if by
+                .iter()
+                .any(|exceeded| has_lockout(exceeded) && exceeded.locked_until.is_none())
+            {
+                return Err(format!(
+                    "wrong lock: {ask:?} got {acquired:?}, which starts none"
+                ));
+            }
+            *retry_at
+        }
         _ => {
             return Err(format!(
                 "disagreement: for {ask:?}, check says {checked:?} and acquire {acquired:?}"

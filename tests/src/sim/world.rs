@@ -1,22 +1,31 @@
 //! Everything in one run.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use fastrand::Rng;
 use weir_control::{Apply, Control};
 use weir_limiter::{Inspection, Limiter};
-use weir_rules::{BucketId, Document, Namespace};
+use weir_rules::{BucketId, Document, LimitStatus, Namespace};
 
-use super::ask::{Ask, RESOURCE};
+use super::ask::{Ask, Charge, Meter, RESOURCE};
 use super::fleet::Fleet;
-use super::journal::{Attempt, Bill, Outcome};
+use super::journal::{Attempt, Basis, Bill, Exceeded, Lock, Outcome, Tenure};
+use super::model::{Price, name};
 use super::table::Trouble;
 use super::{Table, feed::Feed};
 
 pub(super) fn document(policy: &str) -> Document {
     weir_document::read(policy.as_bytes()).unwrap_or_else(|cause| panic!("{cause} in {policy}"))
+}
+
+pub(super) fn bucket(entity: &str, resource: &str) -> BucketId {
+    BucketId {
+        namespace: Namespace::default(),
+        entity: entity.parse().unwrap(),
+        resource: resource.parse().unwrap(),
+    }
 }
 
 pub(super) struct World {
@@ -27,6 +36,10 @@ pub(super) struct World {
     pub operator: Arc<Limiter>,
     pub journal: RefCell<Vec<Attempt>>,
     pub bills: RefCell<Vec<Bill>>,
+    pub tenures: RefCell<Vec<Tenure>>,
+    pub locks: RefCell<Vec<Lock>>,
+    /// What every instance charges for a token. It changes only while no acquire or record is at work.
+    pub price: Cell<Price>,
 }
 
 impl World {
@@ -42,6 +55,9 @@ impl World {
             operator,
             journal: RefCell::default(),
             bills: RefCell::default(),
+            tenures: RefCell::default(),
+            locks: RefCell::default(),
+            price: Cell::default(),
         });
         let following = world.clone();
         tokio::task::spawn_local(async move { following.feed.follow(&following.fleet).await });
@@ -81,14 +97,76 @@ impl World {
             Outcome::Amended { .. } => "amended",
             Outcome::Degraded => "degraded",
             Outcome::Refused { .. } => "refused",
+            Outcome::HoldEnded => "late renewals",
             Outcome::Failed(_) | Outcome::Lost => "failed",
         };
-        let mut table = self.table.lock();
-        table.tally.add(verb, 1);
-        table.tally.add(name, 1);
-        table.note(entry.ended, || format!("{verb} {entry:?}"));
+        self.count(verb);
+        self.count(name);
+        self.table
+            .lock()
+            .note(entry.ended, || format!("{verb} {entry:?}"));
         self.journal.borrow_mut().push(entry.clone());
+        match &entry.outcome {
+            Outcome::Admitted { waived, .. } if !waived.is_empty() => self.count("waived"),
+            Outcome::Refused { by, .. } => {
+                for limit in by.iter().filter(|limit| limit.locked_until.is_some()) {
+                    Box::pin(self.note_lock(limit)).await;
+                }
+            }
+            _ => {}
+        }
         entry
+    }
+
+    pub fn count(&self, what: &'static str) {
+        self.table.lock().tally.add(what, 1);
+    }
+
+    /// A refusal shows a lock as soon as the root has it, but shards take charges until the regroup has sealed them.
+    async fn note_lock(&self, limit: &Exceeded) {
+        let known = self
+            .locks
+            .borrow()
+            .iter()
+            .position(|lock| lock.limit == *limit);
+        let position = known.unwrap_or_else(|| {
+            self.count("locks");
+            let mut locks = self.locks.borrow_mut();
+            locks.push(Lock {
+                limit: limit.clone(),
+                first_shown: self.table.now(),
+                stored: None,
+            });
+            locks.len() - 1
+        });
+        let is_stored = self.locks.borrow()[position].stored.is_some();
+        if !is_stored
+            && !self
+                .inspect(&limit.entity, &limit.resource)
+                .await
+                .regrouping
+        {
+            self.locks.borrow_mut()[position].stored = Some(self.table.now());
+        }
+    }
+
+    /// Keeps what a caller was charged, from `began` until now.
+    pub fn bill(
+        &self,
+        charges: Vec<Charge>,
+        waived: &[Exceeded],
+        basis: Basis,
+        began: i64,
+    ) -> Bill {
+        let bill = Bill {
+            charges,
+            waived: waived.to_vec(),
+            basis,
+            began,
+            ended: self.table.now(),
+        };
+        self.bills.borrow_mut().push(bill.clone());
+        bill
     }
 
     async fn serve(&self, ask: Ask, call: &impl AsyncFn(&Limiter) -> Outcome) -> Attempt {
@@ -134,14 +212,21 @@ impl World {
     }
 
     pub async fn inspect(&self, entity: &str, resource: &str) -> Inspection {
-        let bucket = BucketId {
-            namespace: Namespace::default(),
-            entity: entity.parse().unwrap(),
-            resource: resource.parse().unwrap(),
-        };
         self.operator
-            .inspect(&bucket)
+            .inspect(&bucket(entity, resource))
             .await
             .expect("the bucket can be read")
+    }
+
+    /// Where the story's limit at this position stands.
+    pub async fn status(
+        &self,
+        (entity, resource, _): Meter,
+        position: usize,
+    ) -> Result<LimitStatus, String> {
+        let name = name(position);
+        let statuses = self.inspect(entity, resource).await.limits;
+        let status = statuses.into_iter().find(|status| *status.name == name);
+        status.ok_or_else(|| format!("lost limit: {entity} has no {name} on {resource}"))
     }
 }

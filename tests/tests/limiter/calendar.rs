@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 use weir_rules::Time;
 use weir_tests::{Reply, START, Setup, Weir};
 
+use crate::table::{size, stored};
+
 const SECOND: i64 = Time::SECOND;
 const MINUTE: i64 = Time::MINUTE;
 const HOUR: i64 = Time::HOUR;
@@ -65,18 +67,6 @@ fn time(text: &str) -> Time {
 }
 
 /// The only bucket item, as DynamoDB holds it.
-fn stored(weir: &Weir) -> Value {
-    let scan = json!({"TableName": weir_local::TABLE}).to_string();
-    let page: Value = serde_json::from_str(&weir.engine.call("Scan", scan.as_bytes()).1).unwrap();
-    page["Items"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|item| item["sk"]["S"] == "bucket")
-        .unwrap()
-        .clone()
-}
-
 #[tokio::test(start_paused = true)]
 async fn a_monthly_quota_resets_once_on_the_first_however_the_stream_is_delivered() {
     let weir = with_limit("2027-01-31T23:59:00Z", "capacity: 5, reset: '0 0 1 * *'").await;
@@ -325,13 +315,7 @@ async fn four_limits_of_three_windows_each_fit_one_write_unit() {
         .expect(201);
         weir.wait(3 * HOUR + 1234);
     }
-    // A name or string costs its bytes. A number costs a byte for two digits, and at most three more.
-    let size = |(name, value): (&String, &Value)| match (value["S"].as_str(), value["N"].as_str()) {
-        (Some(text), _) => name.len() + text.len(),
-        (_, Some(number)) => name.len() + number.trim_matches(['-', '0']).len() / 2 + 3,
-        _ => panic!("no size for {value}"),
-    };
-    let bytes: usize = stored(&weir).as_object().unwrap().iter().map(size).sum();
+    let bytes = size(&stored(&weir));
     println!("{bytes} bytes");
     assert!(bytes < 1024, "{bytes} bytes");
 }

@@ -11,6 +11,8 @@ use weir_local::{TABLE, store_with};
 use weir_rules::{Namespace, Request, Time};
 use weir_tests::{Fault, POLICY_DELAY_MS, Reply, Setup, Weir};
 
+use crate::table::{expire, scan};
+
 const WIDE: &str = "rpm: {rate: 600/min}";
 const TEN: &str = "r: {rate: 10/day}";
 
@@ -140,16 +142,6 @@ async fn an_entity_moved_to_a_plan_newer_than_the_cached_policy_gets_that_plan()
     );
 }
 
-fn scan(weir: &Weir) -> Vec<Value> {
-    let (_, reply) = weir
-        .engine
-        .call("Scan", json!({"TableName": TABLE}).to_string().as_bytes());
-    serde_json::from_str::<Value>(&reply).unwrap()["Items"]
-        .as_array()
-        .unwrap()
-        .clone()
-}
-
 /// The first release's racing edits could leave such a record.
 #[tokio::test(start_paused = true)]
 async fn an_entity_on_a_missing_plan_keeps_its_stored_terms() {
@@ -188,19 +180,6 @@ async fn an_entity_on_a_missing_plan_keeps_its_stored_terms() {
         .expect(200);
     weir.wait(POLICY_DELAY_MS);
     assert_eq!(weir.remaining("u", "default", "r").await, 3);
-}
-
-/// Deletes what DynamoDB's TTL may by now.
-fn expire(weir: &Weir) {
-    for item in scan(weir) {
-        if item["ttl"]["N"]
-            .as_str()
-            .is_some_and(|ttl| ttl.parse::<i64>().unwrap() * 1000 < weir.now().millis())
-        {
-            let key = json!({"TableName": TABLE, "Key": {"pk": item["pk"], "sk": item["sk"]}});
-            weir.engine.call("DeleteItem", key.to_string().as_bytes());
-        }
-    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -11,7 +11,9 @@ use weir_rules::{BucketId, Closing, Namespace, Time};
 use weir_store::{Action, BucketItemId, Paging, Read, Store, StoreError, Write};
 use weir_tests::{Setup, Weir};
 
-fn place(entity: &str) -> BucketItemId {
+use crate::table::check_sizes;
+
+fn item_of(entity: &str) -> BucketItemId {
     let entity = entity.parse().unwrap();
     let resource = "default".parse().unwrap();
     BucketItemId {
@@ -30,7 +32,7 @@ async fn write(store: &Store) -> StoreError {
         closing: Closing::default(),
     };
     let write = Write {
-        place: place("ada"),
+        item: item_of("ada"),
         action,
         counts: Default::default(),
         at: Time::default(),
@@ -95,7 +97,7 @@ async fn a_throttle_or_conflict_inside_a_cancelled_transaction_never_admits() {
             namespace,
             entity,
             resource,
-        } = place("ada").bucket;
+        } = item_of("ada").bucket;
         let requests = [weir_rules::Request::new(
             entity,
             resource,
@@ -184,9 +186,9 @@ async fn unprocessed_keys_are_not_missing_items() {
             .await
             .expect(201);
     }
-    let places = ["a", "b", "c"].map(place);
+    let ids = ["a", "b", "c"].map(item_of);
     let items = grudging(&weir.engine, 1)
-        .buckets(&places, Read::Eventual)
+        .buckets(&ids, Read::Eventual)
         .await
         .unwrap();
     assert_eq!(
@@ -194,7 +196,7 @@ async fn unprocessed_keys_are_not_missing_items() {
         [true, false, true]
     );
     let nothing = grudging(&weir.engine, 0)
-        .buckets(&places, Read::Eventual)
+        .buckets(&ids, Read::Eventual)
         .await;
     assert_eq!(nothing, Err(StoreError::Throttled { hot_key: false }));
 }
@@ -236,35 +238,6 @@ async fn an_empty_page_is_not_the_end_of_a_list() {
         .await
         .unwrap();
     assert_eq!(rest.items.len(), 1);
-}
-
-/// Checks a request against DynamoDB's limits on expressions, numbers, keys and transactions.
-fn check_sizes(name: &str, value: &Value) {
-    match value {
-        Value::String(text) if name.ends_with("Expression") => {
-            assert!(text.len() <= 4096, "{name}: {}", text.len())
-        }
-        Value::String(text) if name == "N" => {
-            assert!(text.trim_matches(['-', '0']).len() <= 38, "{text}")
-        }
-        Value::Array(items) => {
-            assert!(items.len() <= 100, "{name}");
-            items.iter().for_each(|item| check_sizes(name, item));
-        }
-        Value::Object(fields) => {
-            let most = [("pk", 2048), ("sk", 1024)]
-                .into_iter()
-                .find(|(key, _)| *key == name);
-            assert!(
-                most.is_none_or(|(_, most)| value["S"].as_str().unwrap().len() <= most),
-                "{value}"
-            );
-            fields
-                .iter()
-                .for_each(|(name, field)| check_sizes(name, field));
-        }
-        _ => {}
-    }
 }
 
 #[tokio::test(start_paused = true)]

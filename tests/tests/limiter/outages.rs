@@ -27,7 +27,7 @@ async fn timed<T>(work: impl Future<Output = T>) -> (T, Duration) {
 }
 
 /// A sound call to a route.
-async fn ask(weir: &Weir, route: Route, leases: &[Value; 2], policy: &str) -> Reply {
+async fn ask(weir: &Weir, route: Route, leases: &[Value; 3], policy: &str) -> Reply {
     let (query, body) = match route {
         Route::Acquire | Route::Check | Route::Record | Route::Reset => {
             ("", json!({"entity": "ada"}).to_string())
@@ -37,6 +37,7 @@ async fn ask(weir: &Weir, route: Route, leases: &[Value; 2], policy: &str) -> Re
             json!({"lease": leases[0], "consumed": {"requests": 2}}).to_string(),
         ),
         Route::Release => ("", json!({"lease": leases[1]}).to_string()),
+        Route::Renew => ("", json!({"lease": leases[2]}).to_string()),
         Route::PutPolicy => ("", policy.into()),
         Route::Bucket => ("?entity=ada&resource=default", String::new()),
         Route::GetEntity | Route::DeleteEntity => ("?id=bob", String::new()),
@@ -66,6 +67,7 @@ async fn every_route_answers_in_time_under_each_fault_and_recovers() {
             let weir = alone(&policy).await;
             weir.call("PUT", "entity?id=bob", "{}").await.expect(200);
             let leases = [
+                take(&weir).await["lease"].clone(),
                 take(&weir).await["lease"].clone(),
                 take(&weir).await["lease"].clone(),
             ];
@@ -98,7 +100,7 @@ async fn every_route_answers_in_time_under_each_fault_and_recovers() {
                 assert!(reply["lease"].is_null(), "{case}");
             }
             weir.wire.mend();
-            assert_eq!(weir.remaining("ada", "default", "r").await, 998);
+            assert_eq!(weir.remaining("ada", "default", "r").await, 997);
             for &route in Route::ALL {
                 let reply = ask(&weir, route, &leases, &policy).await;
                 assert!(

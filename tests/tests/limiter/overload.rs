@@ -280,6 +280,8 @@ async fn throttled_cascades_are_not_billed() {
         .into_iter()
         .sum();
     assert!((1..48).contains(&admitted));
+    // The clock is paused, so this only lets the late returns run.
+    tokio::time::sleep(Duration::from_secs(10)).await;
     weir.stream().await;
     for entity in ["u", "project", "org"] {
         assert_eq!(
@@ -290,12 +292,16 @@ async fn throttled_cascades_are_not_billed() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_return_has_its_own_time() {
+async fn a_return_has_its_own_time_and_goes_on_after_the_answer() {
+    returns_after_throttling_for(Duration::from_millis(1200)).await;
+    returns_after_throttling_for(Duration::from_secs(6)).await;
+}
+
+async fn returns_after_throttling_for(throttling: Duration) {
     let weir = Weir::with_policy(&format!("limits: {{r: {{rate: 100/day}}}}\n{CHAIN}")).await;
     let began = Instant::now();
     let limiter = instance(&weir, false, move |operation, body| {
-        let returning =
-            body.contains("total_returned") && began.elapsed() < Duration::from_millis(1200);
+        let returning = body.contains("total_returned") && began.elapsed() < throttling;
         let throttled = operation == "UpdateItem" && (body.contains("u001forg") || returning);
         CallFate {
             instead: throttled.then(|| json!({"__type": "x#ThrottlingException"})),
@@ -307,6 +313,9 @@ async fn a_return_has_its_own_time() {
         Err(Error::Overloaded(_))
     ));
     assert!(began.elapsed() < Duration::from_millis(1900));
+    if began.elapsed() < throttling {
+        tokio::time::sleep(throttling).await;
+    }
     assert_eq!(
         [
             weir.remaining("u", "default", "r").await,

@@ -99,3 +99,26 @@ async fn refused_traffic_on_a_throttled_key_does_not_grow_it() {
     weir.stream().await;
     assert_eq!(shards(&weir).await, 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_wallet_that_has_money_is_not_used_up_while_an_instance_backs_off() {
+    let weir = tuned("limits: { wallet: { capacity: 2, reset: never } }").await;
+    take_on(&weir, 0, 1).await.expect(201);
+    // A flood makes instance 0 back off once another takes what it expected.
+    for _ in 0..20 {
+        take_on(&weir, 0, 2).await.expect(402);
+    }
+    let lease = take_on(&weir, 1, 1).await.expect(201)["lease"].clone();
+    take_on(&weir, 0, 1).await.expect(402);
+
+    let limiter = &weir.instances[0].limiter;
+    let namespace = Default::default();
+    limiter
+        .release(&namespace, lease.as_str().unwrap())
+        .await
+        .unwrap();
+    let refused = take_on(&weir, 0, 1).await.expect(429);
+    assert_eq!(refused.header("retry-after"), Some("1"));
+    weir.wait(1000);
+    take_on(&weir, 0, 1).await.expect(201);
+}

@@ -31,7 +31,7 @@ async fn replies_are_read_with_fields_that_are_not_known() {
     let ada = json!({"entity": "ada"});
     let admitted: DecisionReply =
         from_value(later(weir.post("acquire", ada.clone()).await)).unwrap();
-    assert_eq!(admitted.limits[0].capacity.get(), 1);
+    assert_eq!(admitted.limits[0].capacity, 1_u64.into());
 
     let refused = later(weir.post("acquire", ada).await);
     let problem: Problem = from_value(refused.clone()).unwrap();
@@ -49,7 +49,7 @@ async fn replies_are_read_with_fields_that_are_not_known() {
     assert_eq!(trail.items[0].details["revision"], applied.revision);
     weir.stream().await;
     let usage: UsagePage = from_value(later(weir.get("usage").await)).unwrap();
-    assert_eq!(usage.items[0].consumed["requests"].get(), 1);
+    assert_eq!(usage.items[0].consumed["requests"], 1_u64.into());
 }
 
 #[test]

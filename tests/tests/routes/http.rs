@@ -199,9 +199,6 @@ async fn a_bad_body_is_named_and_never_reaches_the_table() {
     for amount in [
         "-1",
         "-0",
-        "1.5",
-        "1.0",
-        "1e3",
         "1e400",
         "\"3\"",
         "null",

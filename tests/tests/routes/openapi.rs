@@ -275,6 +275,7 @@ async fn real_replies_of_every_route_and_status_fit() {
         assert!(run.example(route).await.status < 300, "{route:?}");
     }
     let lease = json!({"lease": run.example(Acquire).await["lease"]});
+    run.send(Renew, lease.clone()).await.expect(200);
     run.send(Settle, lease.clone()).await.expect(200);
     run.send(Release, lease).await.expect(409);
     let lease = json!({"lease": run.example(Acquire).await["lease"]});
@@ -283,6 +284,24 @@ async fn real_replies_of_every_route_and_status_fit() {
     run.weir.wait(2 * 3_600_000);
     run.send(Settle, lease).await.expect(410);
     run.example(Settle).await.expect(400);
+
+    let limits = json!({
+        "wallet": {"capacity": 0, "reset": "never"},
+        "streams": {"concurrent": 1},
+        "trial": {"capacity": 0, "rolling": "1h", "shadow": true},
+    });
+    run.call(PutEntity, "id=prepaid", &[], json!({"limits": limits}))
+        .await
+        .expect(200);
+    run.weir.wait(weir_tests::POLICY_DELAY_MS);
+    let prepaid = json!({"entity": "prepaid"});
+    run.send(Acquire, prepaid.clone()).await.expect(402);
+    run.send(Check, prepaid.clone()).await.expect(402);
+    let credit = json!({"entity": "prepaid", "limit": "wallet", "amount": 5, "expires": "never"});
+    run.send(TopUp, credit).await.expect(200);
+    run.weir.wait(1100);
+    let lease = json!({"lease": run.send(Acquire, prepaid).await.expect(201)["lease"]});
+    run.send(Renew, lease).await.expect(200);
 
     let daily = json!({"capacity": 1, "reset": "@daily", "schedule": [{"cron": "* * * * SUN", "scale": 1.5}]});
     let limits = json!({"daily": daily, "trial": {"rate": "1/h", "soft": true}});

@@ -41,7 +41,9 @@ async fn apply(store: &Store, value: &Value, options: Apply) -> Result<Value, Er
             .apply(&Namespace::default(), document, options)
             .await
     });
-    let Applied { revision, changes } = task.await.unwrap()?;
+    let Applied {
+        revision, changes, ..
+    } = task.await.unwrap()?;
     Ok(json!({"revision": revision, "change_count": changes.count, "changes": changes.listed}))
 }
 

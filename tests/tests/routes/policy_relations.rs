@@ -112,3 +112,32 @@ async fn a_resource_that_only_a_plan_declares_is_named_in_metrics() {
         "{lines:?}"
     );
 }
+
+#[tokio::test]
+async fn a_record_must_suit_each_child_plan_and_such_a_plan_cannot_be_removed() {
+    let limits = |prefix: &str, count: usize| -> serde_json::Value {
+        (0..count)
+            .map(|n| (format!("{prefix}{n}"), json!({"rate": "1/s"})))
+            .collect()
+    };
+    let mut policy = json!({
+        "plans": {"team": {"child_plan": "team-key"}, "team-key": {"limits": limits("a", 5)}},
+        "entities": {"org": {}}});
+    let weir = Weir::with_policy(&policy.to_string()).await;
+    let record = |count| json!({"parent": "org", "limits": limits("b", count)}).to_string();
+    // First as a new child, and then as one that keeps its parent.
+    for method in ["PUT", "PATCH"] {
+        weir.call(method, "entity?id=key", &record(4))
+            .await
+            .expect_problem(400, "invalid-policy")
+            .naming("9 limits apply with the child_plan \"team-key\"");
+        weir.call(method, "entity?id=key", &record(3))
+            .await
+            .expect(200);
+    }
+    policy["plans"].as_object_mut().unwrap().remove("team-key");
+    weir.call("PUT", "policy", &policy.to_string())
+        .await
+        .expect_problem(400, "invalid-policy")
+        .naming("plans.team.child_plan: \"team-key\" is not a plan");
+}

@@ -3,19 +3,20 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use serde_json::{Value, json};
 use weir_api::{AcquireBody, Amount, BucketReply, EntityQuery, ErrorCode, Route, Standing};
 use weir_rules::{Billing, Block, Entity, Id, MAX_CHAIN, Mode, Name, Request};
 
 use crate::client::{Admission, ApiRequest, Client, Pages};
 use crate::exit::Failure;
+use crate::json::Json;
 use crate::operate::block;
 
 pub struct Explanation {
-    pub request: Request,
+    /// The outer request, then those of `--also`.
+    pub requests: Vec<Request>,
     pub admission: Admission,
     /// The reply to the check, as it came.
-    check_json: Value,
+    check_json: Json,
     pub buckets: Vec<ReachedBucket>,
     pub blocks: Vec<Block>,
 }
@@ -24,7 +25,7 @@ pub struct Explanation {
 #[derive(Serialize)]
 pub struct ReachedBucket {
     #[serde(flatten)]
-    json: Value,
+    json: Json,
     pub charged: bool,
     #[serde(skip)]
     pub bucket: BucketReply,
@@ -33,6 +34,18 @@ pub struct ReachedBucket {
     pub role: Option<String>,
     #[serde(skip)]
     pub billing: Billing,
+}
+
+#[derive(Serialize)]
+struct ExplanationJson<'a> {
+    allowed: bool,
+    request: &'a Request,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    also: &'a [Request],
+    check: &'a Json,
+    buckets: &'a [ReachedBucket],
+    blocks: &'a [Block],
+    change_pending: bool,
 }
 
 impl Explanation {
@@ -45,10 +58,15 @@ impl Explanation {
         } else {
             check.admission()?
         };
-        let request = body.requests()?.swap_remove(0);
-        let buckets = reached_buckets(client, &request).await?;
+        let requests = body.requests()?;
+        let mut buckets = vec![];
+        for request in &requests {
+            for reached in reached_buckets(client, request).await? {
+                reached.add_to(&mut buckets);
+            }
+        }
         Ok(Self {
-            request,
+            requests,
             admission,
             check_json: check.json()?,
             blocks: blocks_on(client, &buckets).await?,
@@ -56,15 +74,16 @@ impl Explanation {
         })
     }
 
-    pub fn json(&self) -> Value {
-        json!({
-            "allowed": self.admission.is_allowed(),
-            "request": self.request,
-            "check": self.check_json,
-            "buckets": self.buckets,
-            "blocks": self.blocks,
-            "change_pending": self.is_change_pending(),
-        })
+    pub fn json(&self) -> impl Serialize {
+        ExplanationJson {
+            allowed: self.admission.is_allowed(),
+            request: &self.requests[0],
+            also: &self.requests[1..],
+            check: &self.check_json,
+            buckets: &self.buckets,
+            blocks: &self.blocks,
+            change_pending: self.is_change_pending(),
+        }
     }
 
     /// Buckets and blocks are read afresh, but the decision comes from an instance's cached rules.
@@ -78,7 +97,7 @@ impl Explanation {
             Admission::Never(problem) => {
                 forbidden != (problem.error_code() == Some(ErrorCode::Disabled))
             }
-            Admission::Decided(decision) => {
+            Admission::Decided(decision) | Admission::UsedUp(decision) => {
                 let fresh = self
                     .buckets
                     .iter()
@@ -91,6 +110,21 @@ impl Explanation {
 }
 
 impl ReachedBucket {
+    pub fn is(&self, entity: &Id, resource: &Id) -> bool {
+        self.bucket.entity == *entity && self.bucket.resource == *resource
+    }
+
+    /// A bucket that several requests reach is listed once.
+    fn add_to(self, buckets: &mut Vec<Self>) {
+        match buckets
+            .iter_mut()
+            .find(|other| other.is(&self.bucket.entity, &self.bucket.resource))
+        {
+            Some(earlier) => earlier.charged |= self.charged,
+            None => buckets.push(self),
+        }
+    }
+
     async fn fetch(
         client: &Client,
         entity: &Id,

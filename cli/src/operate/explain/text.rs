@@ -1,12 +1,12 @@
 //! An explanation in plain words.
 
-use weir_api::{BucketReply, ErrorCode, Standing};
-use weir_rules::{Limit, Mode, Source, Time};
+use weir_api::{DecisionReply, ErrorCode, Standing};
+use weir_rules::{Amounts, Kind, Name, PriceList, Quantity, Quota, Request, places_of};
 
+use super::bucket_text;
 use super::explanation::{Explanation, ReachedBucket};
 use crate::client::Admission;
-use crate::output::{counted, grouped};
-use crate::wording::Wording;
+use crate::output::grouped;
 
 const PENDING: &str = "A recent change has not reached the instance that answered. Ask again once its cache refreshes.";
 
@@ -14,7 +14,16 @@ const PENDING: &str = "A recent change has not reached the instance that answere
 pub fn lines(explanation: &Explanation) -> Vec<String> {
     let mut lines = vec![];
     for reached in &explanation.buckets {
-        lines.extend(bucket(reached));
+        lines.extend(bucket_text::lines(reached));
+        let mut naming = explanation
+            .requests
+            .iter()
+            .filter(|request| reached.is(&request.entity, &request.resource))
+            .peekable();
+        if naming.peek().is_some() {
+            lines.extend(bucket_text::prices(&reached.bucket));
+        }
+        lines.extend(naming.filter_map(|request| cost(request, reached)));
         lines.push(String::new());
     }
     for block in &explanation.blocks {
@@ -28,28 +37,56 @@ pub fn lines(explanation: &Explanation) -> Vec<String> {
     lines
 }
 
+/// What a request comes to at its bucket's prices, unless that is nothing.
+fn cost(request: &Request, reached: &ReachedBucket) -> Option<String> {
+    let rules = &reached.bucket.rules;
+    let places = |unit: &Name| places_of(&rules.decimals, unit);
+    let sent: Amounts = request
+        .consume
+        .iter()
+        .map(|(unit, quantity)| Some((unit.clone(), quantity.amount(places(unit)).ok()?)))
+        .collect::<Option<_>>()?;
+    let charged = PriceList(rules.prices.clone())
+        .add_to(&sent, &rules.decimals)
+        .ok()?;
+    let priced = charged
+        .iter()
+        .filter(|(unit, steps)| sent.get(*unit) != Some(steps));
+    let sums = Vec::from_iter(priced.map(|(unit, steps)| {
+        let sum = Quantity::of_steps((*steps).into(), places(unit));
+        format!("{} {unit}", grouped(sum))
+    }));
+    (!sums.is_empty()).then(|| format!("  the request comes to {}", sums.join(" and ")))
+}
+
 fn conclusion(explanation: &Explanation) -> Vec<String> {
-    let amounts: Vec<_> = explanation
-        .request
+    let amounts: Vec<_> = explanation.requests[0]
         .consume
         .iter()
         .map(|(unit, amount)| format!("{unit}={amount}"))
         .collect();
-    let asked = format!("a request for {}", amounts.join(" "));
+    let others = match explanation.requests.len() - 1 {
+        0 => String::new(),
+        count => format!(", with {count} more,"),
+    };
+    let asked = format!("a request for {}{others}", amounts.join(" "));
+    let with_causes = |outcome: String, decision: &DecisionReply| {
+        let exceeded = decision.limits.iter().filter(|status| status.exceeded);
+        let causes = exceeded.flat_map(|status| why_exceeded(status, &explanation.buckets));
+        [outcome].into_iter().chain(causes).collect()
+    };
     match &explanation.admission {
-        Admission::Decided(decision) => {
-            let mut lines = vec![if decision.allowed {
-                format!("Admitted: {asked} fits now.")
-            } else {
-                format!(
-                    "Refused: {asked} fits in {}.",
-                    wait(decision.retry_after_ms)
-                )
-            }];
-            let exceeded = decision.limits.iter().filter(|status| status.exceeded);
-            lines.extend(exceeded.map(|status| why_exceeded(status, &explanation.buckets)));
-            lines
+        Admission::Decided(decision) if decision.allowed => {
+            with_causes(format!("Admitted: {asked} fits now."), decision)
         }
+        Admission::Decided(decision) => {
+            let wait = wait(decision.retry_after_ms);
+            with_causes(format!("Refused: {asked} fits in {wait}."), decision)
+        }
+        Admission::UsedUp(decision) => with_causes(
+            format!("Refused: {asked} does not fit, and no wait helps."),
+            decision,
+        ),
         Admission::Never(problem) => {
             let (cause, remedy) = match problem.error_code() {
                 Some(ErrorCode::ExceedsCapacity) => (
@@ -74,7 +111,7 @@ fn conclusion(explanation: &Explanation) -> Vec<String> {
     }
 }
 
-fn why_exceeded(status: &Standing, buckets: &[ReachedBucket]) -> String {
+fn why_exceeded(status: &Standing, buckets: &[ReachedBucket]) -> Vec<String> {
     let Standing {
         entity,
         resource,
@@ -82,22 +119,22 @@ fn why_exceeded(status: &Standing, buckets: &[ReachedBucket]) -> String {
         unit,
         ..
     } = status;
-    let window = buckets
+    let bucket = buckets
         .iter()
-        .map(|reached| &reached.bucket)
-        .find(|bucket| bucket.entity == *entity && bucket.resource == *resource)
-        .and_then(|bucket| window_in_force(bucket.rules.limits.get(name)?, bucket.checked_at));
-    let state = match &window {
-        Some(_) if status.capacity.get() == 0 => "is closed".into(),
-        Some(_) if status.capacity < status.requested => {
+        .find(|reached| reached.is(entity, resource))
+        .map(|reached| &reached.bucket);
+    let limit = bucket.and_then(|bucket| bucket.rules.limits.get(name));
+    let window = bucket
+        .and_then(|bucket| limit?.window_at(bucket.checked_at))
+        .map(|window| &window.cron);
+    let remaining = status.remaining.quantity();
+    let state = match (window, status.locked_until) {
+        (_, Some(until)) => format!("is locked until {until}"),
+        (Some(_), _) if status.capacity.quantity().is_zero() => "is closed".into(),
+        (Some(_), _) if status.capacity < status.requested => {
             format!("holds only {} {unit}", grouped(status.capacity))
         }
-        _ if status.remaining.get() < 0 => {
-            format!(
-                "is {} {unit} in debt",
-                grouped(status.remaining.get().unsigned_abs())
-            )
-        }
+        _ if remaining.is_negative() => format!("is {} {unit} in debt", grouped(remaining.abs())),
         _ => format!(
             "has {} {unit} left, for {} asked",
             grouped(status.remaining),
@@ -107,111 +144,29 @@ fn why_exceeded(status: &Standing, buckets: &[ReachedBucket]) -> String {
     let during = window.map_or(String::new(), |cron| {
         format!(" during the window \"{cron}\"")
     });
-    let then = if status.soft {
-        "soft, so it does not refuse".into()
-    } else {
-        format!("wait {}", wait(status.retry_after_ms))
-    };
-    format!("  {name} of \"{entity}\" on \"{resource}\" {state}{during}: {then}")
-}
-
-fn bucket(reached: &ReachedBucket) -> Vec<String> {
-    let ReachedBucket {
-        bucket,
-        role,
-        billing,
-        ..
-    } = reached;
-    let mut facts = Vec::from_iter(role.clone());
-    facts.extend(bucket.plan.iter().map(|plan| format!("plan {plan}")));
-    facts.push(counted(bucket.shards, "shard"));
-    facts.extend(bucket.regrouping.then(|| "regrouping".into()));
-    let mut lines = vec![format!(
-        "\"{}\" on \"{}\" ({})",
-        bucket.entity,
-        bucket.resource,
-        facts.join(", ")
-    )];
-    match bucket.rules.mode {
-        Mode::Enforce => {}
-        Mode::Disabled => lines.push("  mode disabled: every request is refused".into()),
-        Mode::Bypass => {
-            lines.push("  mode bypass: metered, but these limits are not charged".into())
+    let line = format!("  {name} of \"{entity}\" on \"{resource}\" {state}{during}");
+    let wait_here = format!("{line}: wait {}", wait(status.retry_after_ms));
+    let lockout = limit.and_then(|limit| limit.lockout);
+    match (limit.map(|limit| limit.kind()), lockout) {
+        _ if status.soft => vec![format!("{line}: soft, so it does not refuse")],
+        _ if status.shadow => vec![line, "    shadow, so it does not refuse".into()],
+        (Some(Kind::Quota(Quota::Lifetime)), _) => {
+            vec![line, "    it never resets, so top it up".into()]
         }
+        _ if status.locked_until.is_some() => vec![line, "    `weir reset` lifts the lock".into()],
+        (_, Some(period)) => vec![
+            wait_here,
+            format!(
+                "    an acquire now locks it for {}",
+                wait(period.millis().unsigned_abs())
+            ),
+        ],
+        (Some(Kind::Concurrent(_)), _) if window.is_none() => vec![
+            line,
+            "    the wait is a guess: it lasts until a lease is settled or times out".into(),
+        ],
+        _ => vec![wait_here],
     }
-    if !reached.charged {
-        lines.push("  not charged, because `cascade` is false below it".into());
-        return lines;
-    }
-    lines.extend(bucket.limits.is_empty().then(|| "  no limits".into()));
-    for status in &bucket.limits {
-        let Some(limit) = bucket.rules.limits.get(&status.name) else {
-            continue;
-        };
-        let wording = Wording::new(limit, billing, bucket.checked_at);
-        let mut facts = vec![balance(status, bucket)];
-        facts.extend(shard_balances(status, bucket));
-        // Only the server knows when an open session ends.
-        if let Some(at) = status.resets_at
-            && !wording.lists_resets()
-        {
-            facts.push(format!("resets {at}"));
-        }
-        let mut described = wording.lines(&status.name);
-        described.splice(1..1, facts.iter().map(|fact| format!("  {fact}")));
-        lines.extend(described.iter().map(|line| format!("  {line}")));
-    }
-    lines
-}
-
-fn balance(status: &Standing, bucket: &BucketReply) -> String {
-    let plan = bucket.plan.as_deref().unwrap_or_default();
-    let resource = &bucket.resource;
-    let source = match status.source {
-        Source::EntityResource => format!("the entity, for \"{resource}\""),
-        Source::Entity => "the entity".into(),
-        Source::PlanResource => format!("plan {plan}, for \"{resource}\""),
-        Source::Plan => format!("plan {plan}"),
-        Source::Resource => format!("resource \"{resource}\""),
-        Source::Top => "the top of the policy".into(),
-    };
-    let debt = if status.remaining.get() < 0 {
-        " (in debt)"
-    } else {
-        ""
-    };
-    format!(
-        "{} of {} left{debt}; set by {source}",
-        grouped(status.remaining),
-        grouped(status.capacity)
-    )
-}
-
-fn shard_balances(status: &Standing, bucket: &BucketReply) -> Option<String> {
-    let shares = bucket
-        .shard_states
-        .iter()
-        .filter_map(|state| state.remaining.get(&status.name));
-    let shares: Vec<_> = shares.map(|share| share.floor() as i64).collect();
-    let least = grouped(shares.iter().min()?);
-    let most = grouped(shares.iter().max()?);
-    let range = if least == most {
-        least
-    } else {
-        format!("{least} to {most}")
-    };
-    (shares.len() > 1).then(|| format!("each shard holds {range}"))
-}
-
-fn window_in_force(limit: &Limit, now: Time) -> Option<String> {
-    let open = |index: &usize| {
-        limit
-            .next_window(*index, now)
-            .is_some_and(|next| next.contains(&now))
-    };
-    (0..limit.schedule.len())
-        .find(open)
-        .map(|index| limit.schedule[index].cron.to_string())
 }
 
 /// Rounded up to seconds: `2h 5s`.

@@ -75,7 +75,7 @@ fn observe_writes(id: &BucketItemId, writes: &[Write]) -> Option<Observation> {
         return None;
     }
     Some(Observation {
-        place: id.clone(),
+        id: id.clone(),
         rate: writes_per_second(&item, writes)?,
         amounts: mean_amounts(&before, &after, writes.len() as u64),
         item,
@@ -119,7 +119,7 @@ fn observe_expiry(id: &BucketItemId, last_image: &Item) -> Option<Observation> {
     let item = BucketItem::decode(last_image).ok()?;
     let has_grown = item.state.terms.shards > item.state.terms.least;
     has_grown.then(|| Observation {
-        place: id.clone(),
+        id: id.clone(),
         item,
         rate: 0,
         amounts: Amounts::new(),

@@ -1,17 +1,13 @@
 //! A batch's metrics.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use futures_util::future::join_all;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use tokio::time::Instant;
-use weir_limiter::Limiter;
 use weir_logging::Metrics;
-use weir_rules::{Id, Name, Namespace, Policy, Time};
+use weir_rules::{Name, Quantity, Time};
 use weir_store::BucketItem;
 
-use crate::deadline::run_until;
+use super::consumption::Consumption;
 use crate::stream::Batch;
 use crate::usage::Counted;
 
@@ -26,6 +22,7 @@ pub(crate) struct BatchMetrics<'a> {
     pub now: Time,
     pub batch: &'a Batch,
     pub counted: &'a Counted,
+    pub consumption: &'a [Consumption<'a>],
 }
 
 impl BatchMetrics<'_> {
@@ -50,29 +47,36 @@ impl BatchMetrics<'_> {
 
     /// `Consumed`, for each resource and unit. A resource goes by its name only if its namespace's policy declares
     /// it, at the top or in a plan. Units need no such care: a request with an undeclared one is refused.
-    pub async fn emit_consumed(&self, limiter: &Limiter, deadline: Instant) {
-        let policies = self.policies(limiter, deadline).await;
-        let mut sums = BTreeMap::<(&str, &str), i128>::new();
-        for (bucket, unit, amount) in self.counted.amounts() {
-            if amount == 0 {
-                continue;
-            }
-            let declared = policies
-                .get(&bucket.namespace)
-                .is_some_and(|policy| declares(policy, &bucket.resource));
-            let resource = if declared { &*bucket.resource } else { OTHER };
-            let mut pair = (resource, &**unit);
+    pub fn emit_consumed(&self) {
+        let mut sums = BTreeMap::<(&str, &str), Quantity>::new();
+        for used in self
+            .consumption
+            .iter()
+            .filter(|used| !used.amount.is_zero())
+        {
+            let resource = if used.is_declared {
+                &*used.bucket.resource
+            } else {
+                OTHER
+            };
+            let mut pair = (resource, &**used.unit);
             if sums.len() >= MAX_PAIRS && !sums.contains_key(&pair) {
                 pair = (OTHER, OTHER);
             }
-            *sums.entry(pair).or_default() += amount;
+            let sum = sums.entry(pair).or_default();
+            *sum = *sum + used.amount;
         }
         for ((resource, unit), amount) in sums {
-            self.metrics()
+            let metrics = self
+                .metrics()
                 .dimension("Resource", &dimension_value(resource))
-                .dimension("Unit", unit)
-                .count("Consumed", amount)
-                .emit();
+                .dimension("Unit", unit);
+            match amount.steps(0) {
+                Some(whole) => metrics.count("Consumed", whole).emit(),
+                None => metrics
+                    .fractional_count("Consumed", amount.approximate())
+                    .emit(),
+            }
         }
     }
 
@@ -94,34 +98,6 @@ impl BatchMetrics<'_> {
     fn metrics(&self) -> Metrics {
         Metrics::new(self.stack, self.now.millis())
     }
-
-    /// The policies of the counted namespaces, but for those that cannot be read in time.
-    async fn policies(
-        &self,
-        limiter: &Limiter,
-        deadline: Instant,
-    ) -> BTreeMap<&Namespace, Arc<Policy>> {
-        let namespaces: BTreeSet<_> = self
-            .counted
-            .buckets()
-            .map(|bucket| &bucket.namespace)
-            .collect();
-        let reads = namespaces
-            .iter()
-            .map(|namespace| run_until(deadline, limiter.policy(namespace)));
-        let policies = join_all(reads).await;
-        namespaces
-            .into_iter()
-            .zip(policies)
-            .filter_map(|(namespace, policy)| Some((namespace, policy?.ok()?)))
-            .collect()
-    }
-}
-
-fn declares(policy: &Policy, resource: &Id) -> bool {
-    policy
-        .scopes()
-        .any(|scope| scope.resources.contains_key(resource))
 }
 
 /// CloudWatch takes only ASCII that is not blank. The prefix keeps `é` apart from a resource named `%C3%A9`, and the

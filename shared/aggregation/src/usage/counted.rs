@@ -31,15 +31,11 @@ impl Counted {
         }
     }
 
-    /// Each bucket's direct usage of each unit, net of refunds.
+    /// Each bucket's direct usage of each unit, in steps and net of refunds.
     pub fn amounts(&self) -> impl Iterator<Item = (&BucketId, &Name, i128)> {
         self.amounts
             .iter()
             .map(|((bucket, unit), amount)| (bucket, unit, *amount))
-    }
-
-    pub fn buckets(&self) -> impl Iterator<Item = &BucketId> {
-        self.writes.keys()
     }
 
     pub fn includes(&self, bucket: &BucketId) -> bool {

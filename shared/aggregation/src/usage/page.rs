@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use weir_api::{UsagePage, UsageQuery, UsageRow, UsageWindow};
 use weir_limiter::Error;
-use weir_rules::{Invalid, Name, Namespace, Time};
+use weir_rules::{Decimals, Invalid, Name, Namespace, Quantity, Time, places_of};
 use weir_store::{Series, Store, UsageList, Used};
 
 use super::cursor::Cursor;
@@ -24,12 +24,16 @@ fn usage_row(
     start: Time,
     Series { resource, entity }: Series,
     units: &BTreeMap<Name, Used>,
+    decimals: &Decimals,
 ) -> UsageRow {
     let column = |figure: fn(Used) -> i128| {
         units
             .iter()
             .filter(|(_, used)| figure(**used) != 0)
-            .map(|(unit, used)| (unit.clone(), figure(*used).into()))
+            .map(|(unit, used)| {
+                let amount = Quantity::of_steps(figure(*used), places_of(decimals, unit));
+                (unit.clone(), amount.into())
+            })
             .collect()
     };
     UsageRow {
@@ -67,6 +71,7 @@ pub async fn usage(
         window,
     };
     let mut cursor = Cursor::of(namespace, query, now)?;
+    let decimals = store.decimals(namespace).await?;
     let mut items = vec![];
     let mut snapshots = 0;
     let mut bytes = 0;
@@ -88,7 +93,7 @@ pub async fn usage(
             if start > cursor.start && !whole {
                 cursor.following = cursor.following.min(start);
             } else if items.len() < limit && bytes <= MAX_BYTES {
-                let row = usage_row(start, series, &units);
+                let row = usage_row(start, series, &units, &decimals);
                 bytes += serde_json::to_vec(&row).map_or(0, |json| json.len());
                 items.push(row);
             } else {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use weir_rules::{Id, Name, Time};
 
-use super::Change;
+use super::{Change, Expires};
 use crate::{Amount, is_default};
 
 /// A kind of change.
@@ -130,6 +130,9 @@ pub struct AuditDetails {
     pub limit: Option<Name>,
     #[serde(skip_serializing_if = "is_default")]
     pub amount: Option<Amount>,
+    /// Left out for a top-up that lasts until the next reset.
+    #[serde(skip_serializing_if = "is_default")]
+    pub expires: Option<Expires>,
     #[serde(skip_serializing_if = "is_default")]
     pub key: Option<u32>,
     #[serde(skip_serializing_if = "is_default")]

@@ -1,9 +1,9 @@
-//! `GET /bucket`, `/reset` and `/top-up`.
+//! `GET /bucket` and `/reset`.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use weir_rules::{Id, Invalid, Limit, MAX_LIMITS, Mode, Name, Time};
+use weir_rules::{Decimals, Id, Invalid, Limit, MAX_LIMITS, Mode, Name, Price, Time};
 
 use crate::{Amount, Standing, check_length, is_default};
 
@@ -31,11 +31,30 @@ pub struct BucketReply {
     pub regrouping: bool,
     pub plan: Option<Name>,
     pub parent: Option<Id>,
+    /// The parent's plan, if `plan` is its `child_plan`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub child_plan_of: Option<Name>,
     pub rules: BucketRules,
     /// Each limit, over all shards.
     pub limits: Vec<Standing>,
+    /// For each quota that has credit: what is left of it, earliest expiry first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub credits: BTreeMap<Name, Vec<DatedAmount>>,
+    /// For each concurrency limit and rolling limit in use: what will come back by itself, earliest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub returns: BTreeMap<Name, Vec<DatedAmount>>,
     /// Empty if the bucket was never charged.
     pub shard_states: Vec<ShardState>,
+}
+
+/// An amount that lasts for a time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct DatedAmount {
+    pub amount: Amount,
+    /// Left out if it lasts for ever.
+    #[serde(skip_serializing_if = "is_default")]
+    pub until: Option<Time>,
 }
 
 /// What the policy gives a bucket.
@@ -46,6 +65,12 @@ pub struct BucketRules {
     pub mode: Mode,
     pub cascade: bool,
     pub counts_toward: Vec<Id>,
+    /// By the unit that is paid in, then by the unit that is paid for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prices: BTreeMap<Name, BTreeMap<Name, Price>>,
+    /// The places of each unit that has any.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub decimals: Decimals,
     /// The least number of shards.
     pub shards: u8,
 }
@@ -85,45 +110,11 @@ pub struct ResetReply {
     pub resource: Id,
 }
 
-/// What to add to one limit.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct TopUpBody {
-    pub entity: Id,
-    /// By default `default`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub resource: Option<Id>,
-    pub limit: Name,
-    #[cfg_attr(
-        feature = "schema",
-        schemars(with = "crate::amount_schema::StatedAmount")
-    )]
-    pub amount: Amount,
-}
-
-/// The bucket that was topped up.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct TopUpReply {
-    pub entity: Id,
-    pub resource: Id,
-    /// Whether an earlier call with the same `Idempotency-Key` did it.
-    pub replayed: bool,
-}
-
 impl ResetBody {
     /// `limits`, with its size checked.
     pub fn checked_limits(&self) -> Result<Option<Vec<Name>>, Invalid> {
         let count = self.limits.as_ref().map_or(0, Vec::len);
         check_length("limits", count, "items", MAX_LIMITS)?;
         Ok(self.limits.clone())
-    }
-}
-
-impl TopUpBody {
-    /// `amount`, with its size checked.
-    pub fn checked_amount(&self) -> Result<u64, Invalid> {
-        self.amount.stated("amount")
     }
 }

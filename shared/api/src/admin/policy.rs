@@ -39,6 +39,19 @@ pub struct PutPolicyReply {
     pub change_count: usize,
     /// The first changes, as many as keep the reply within 4 MiB.
     pub changes: Vec<Change>,
+    /// What the changes do to balances that may surprise.
+    // The first release gives none.
+    #[serde(default)]
+    pub warnings: Vec<PolicyWarning>,
+}
+
+/// A limit that will start full, that becomes enforced while it may be in debt, or that is removed with its credit.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct PolicyWarning {
+    /// Where the limit stands or stood, such as `resources.chat.limits.tpm`. Empty for the document as a whole.
+    pub path: String,
+    pub message: String,
 }
 
 impl PutPolicyReply {

@@ -66,9 +66,9 @@ impl AcquireBody {
         check_length("also", self.also.len(), "items", MAX_REQUESTS - 1)?;
         let resource = self.resource.clone().unwrap_or_else(Id::default_resource);
         let consume = amount::stated(&self.consume, "consume")?;
-        let mut requests = vec![Request::new(self.entity.clone(), resource.clone(), consume)];
+        let mut requests = vec![Request::of(self.entity.clone(), resource.clone(), consume)];
         for (index, other) in self.also.iter().enumerate() {
-            requests.push(Request::new(
+            requests.push(Request::of(
                 other.entity.as_ref().unwrap_or(&self.entity).clone(),
                 other.resource.as_ref().unwrap_or(&resource).clone(),
                 amount::stated(&other.consume, &format!("also[{index}].consume"))?,

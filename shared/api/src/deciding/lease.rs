@@ -1,7 +1,7 @@
-//! What `/settle` and `/release` take and give.
+//! What `/settle`, `/release` and `/renew` take and give.
 
 use serde::{Deserialize, Serialize};
-use weir_rules::{Amounts, Invalid, MAX_REQUESTS};
+use weir_rules::{Invalid, MAX_REQUESTS, Quantities, Time};
 
 use crate::{UnitAmounts, amount, check_length, is_default};
 
@@ -10,7 +10,7 @@ use crate::{UnitAmounts, amount, check_length, is_default};
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct SettleBody {
-    /// As `/acquire` gave it.
+    /// As `/acquire` or `/renew` gave it.
     #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
     pub lease: String,
     /// The outer request's totals. Units left out stay as acquired.
@@ -44,9 +44,31 @@ pub struct AlsoConsumed {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct ReleaseBody {
-    /// As `/acquire` gave it.
+    /// As `/acquire` or `/renew` gave it.
     #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
     pub lease: String,
+}
+
+/// The lease whose holds and own time to start afresh.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct RenewBody {
+    /// As `/acquire` or `/renew` gave it.
+    #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
+    pub lease: String,
+}
+
+/// The lease, renewed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct RenewReply {
+    /// Its newest token. Any of its tokens settles it, once.
+    pub lease: String,
+    pub lease_expires_at: Time,
+    /// When the first of its holds ends, unless it is renewed again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub holds_end_at: Option<Time>,
 }
 
 /// The charge is booked.
@@ -59,7 +81,7 @@ pub struct SettleReply {
 
 impl SettleBody {
     /// The outer request's totals, then those under `also`, with their sizes checked.
-    pub fn totals(&self) -> Result<Vec<Amounts>, Invalid> {
+    pub fn totals(&self) -> Result<Vec<Quantities>, Invalid> {
         check_length("also", self.also.len(), "items", MAX_REQUESTS - 1)?;
         let mut totals = vec![amount::stated(&self.consumed, "consumed")?];
         for (index, other) in self.also.iter().enumerate() {

@@ -20,6 +20,7 @@ pub(super) fn generator(path: &'static str) -> SchemaGenerator {
 pub(super) fn take(generator: &mut SchemaGenerator) -> Map<String, Value> {
     let mut definitions = generator.take_definitions(true);
     keep_public_at_the_top(&mut definitions, &generator.settings().definitions_path);
+    keep_child_plan_in_plans(&mut definitions);
     definitions
 }
 
@@ -75,6 +76,15 @@ fn without_rust_formats(schema: &mut Schema) {
         .is_some_and(|format| format != "date-time")
     {
         schema.remove("format");
+    }
+}
+
+/// The top and an entity have a plan's Rust type too, but no `child_plan`.
+fn keep_child_plan_in_plans(definitions: &mut Map<String, Value>) {
+    for (_, schema) in definitions.iter_mut().filter(|(name, _)| *name != "Plan") {
+        if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+            properties.remove("child_plan");
+        }
     }
 }
 

@@ -9,9 +9,9 @@ use super::responses::RATE_LIMIT_HEADERS;
 use crate::{
     AcquireBody, AuditEntry, AuditQuery, BlockBody, BucketQuery, BucketReply, DecisionReply,
     EditEntityReply, EntitiesQuery, EntityQuery, EntityRow, GetPolicyQuery, HealthReply,
-    MeAcquireBody, Page, PageQuery, PutPolicyQuery, PutPolicyReply, ReleaseBody, ResetBody,
-    ResetReply, RotateKeyQuery, RotateKeyReply, Route, SettleBody, SettleReply, TopUpBody,
-    TopUpReply, UnblockReply, UsagePage, UsageQuery,
+    MeAcquireBody, Page, PageQuery, PutPolicyQuery, PutPolicyReply, ReleaseBody, RenewBody,
+    RenewReply, ResetBody, ResetReply, RotateKeyQuery, RotateKeyReply, Route, SettleBody,
+    SettleReply, TopUpBody, TopUpReply, UnblockReply, UsagePage, UsageQuery,
 };
 
 pub(super) fn describe(route: Route, generator: &mut SchemaGenerator) -> Value {
@@ -35,7 +35,7 @@ fn own_parts(route: Route, operation: Operation) -> Operation {
             .named("check", "Say what acquire would, and charge nothing")
             .body::<AcquireBody>(request)
             .reply::<DecisionReply>(200, "The decision, allowed or not.")
-            .errors(&[403, 422]),
+            .errors(&[402, 403, 422]),
         Route::Settle => settled(operation)
             .named("settle", "Correct a lease to the true totals")
             .body::<SettleBody>(json!({"lease": "opaque", "consumed": {"tokens": 730}}))
@@ -44,6 +44,12 @@ fn own_parts(route: Route, operation: Operation) -> Operation {
             .named("release", "Give a lease's charge back")
             .body::<ReleaseBody>(json!({"lease": "opaque"}))
             .errors(&[410]),
+        Route::Renew => operation
+            .named("renew", "Start a lease's holds and its own time afresh")
+            .body::<RenewBody>(json!({"lease": "opaque"}))
+            .reply::<RenewReply>(200, "Renewed.")
+            .reply_example(json!({"lease": "opaque", "lease_expires_at": "2027-03-01T11:00:00.000Z"}))
+            .errors(&[409, 410]),
         Route::Record => settled(operation)
             .named("record", "Charge for work already done, whatever the balance")
             .idempotent()
@@ -73,6 +79,7 @@ fn own_parts(route: Route, operation: Operation) -> Operation {
                 "revision": 2,
                 "dry_run": false,
                 "change_count": 1,
+                "warnings": [],
                 "changes": [{"path": "limits.rpm", "from": {"rate": "60/min"}, "to": {"rate": "100/min"}}],
             }))
             .errors(&[412]),
@@ -130,15 +137,15 @@ fn own_parts(route: Route, operation: Operation) -> Operation {
             .query::<PageQuery>(page)
             .reply::<Page<BlockBody>>(200, "A page."),
         Route::Reset => operation
-            .named("reset", "Fill a bucket's limits, drop their top-ups and close their sessions")
+            .named("reset", "Fill a bucket's limits, drop their top-ups, close their sessions and lift their locks")
             .body::<ResetBody>(json!({"entity": "key-1", "resource": "chat", "limits": ["tpm"]}))
             .reply::<ResetReply>(200, "The bucket.")
             .errors(&[409]),
         Route::TopUp => operation
-            .named("topUp", "Add to a quota until its reset, or to a rate limit up to its capacity")
+            .named("topUp", "Add to a quota or a rate limit, or give or take back credit")
             .idempotent()
             .body::<TopUpBody>(json!({"entity": "key-1", "resource": "chat", "limit": "tpm", "amount": 1000}))
-            .reply::<TopUpReply>(200, "The bucket.")
+            .reply::<TopUpReply>(200, "What was added, and the balance.")
             .errors(&[409, 422]),
         Route::Audit => operation
             .named("audit", "List changes, newest first")
@@ -172,7 +179,7 @@ fn admitted(operation: Operation) -> Operation {
                 "capacity": 50000, "requested": 500, "remaining": 49500, "exceeded": false, "retry_after_ms": 0,
             }],
         }))
-        .errors(&[403, 409, 422, 429])
+        .errors(&[402, 403, 409, 422, 429])
 }
 
 fn settled(operation: Operation) -> Operation {

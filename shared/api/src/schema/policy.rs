@@ -60,8 +60,10 @@ fn allow_unquoted_text(entity: &mut Value) {
 }
 
 fn require_one_kind(limit: &mut Value) {
-    limit["oneOf"] = ["rate", "reset", "reset_after"].map(given).into();
-    limit["anyOf"] = ["rate", "capacity"].map(given).into();
+    limit["oneOf"] = ["rate", "reset", "reset_after", "concurrent", "rolling"]
+        .map(given)
+        .into();
+    limit["anyOf"] = ["rate", "capacity", "concurrent"].map(given).into();
 }
 
 /// Holds if a record has this key, and it is not null.

@@ -16,6 +16,7 @@ pub(super) const RATE_LIMIT_HEADERS: &[&str] = &[
 /// The name of each status's response.
 const ERRORS: &[(u16, &str)] = &[
     (400, "Invalid"),
+    (402, "UsedUp"),
     (403, "Disabled"),
     (404, "NotFound"),
     (409, "Conflict"),
@@ -54,7 +55,7 @@ fn error(status: u16, generator: &mut SchemaGenerator) -> Value {
         .collect();
     let codes: Vec<_> = codes.map(|code| code.as_str()).collect();
     let mut schema = match status {
-        429 => generator.subschema_for::<Refusal>(),
+        402 | 429 => generator.subschema_for::<Refusal>(),
         _ => generator.subschema_for::<Problem>(),
     };
     schema.insert(
@@ -66,6 +67,7 @@ fn error(status: u16, generator: &mut SchemaGenerator) -> Value {
         "content": {"application/problem+json": {"schema": schema}},
     });
     match status {
+        402 => response["headers"] = header_references(RATE_LIMIT_HEADERS),
         429 => {
             response["headers"] =
                 header_references(&[RATE_LIMIT_HEADERS, &["Retry-After"]].concat())
@@ -89,10 +91,10 @@ pub(super) fn headers() -> Value {
             "required": true,
             "schema": {"type": "string", "pattern": "^\"[0-9]+\"$"},
         },
-        "X-RateLimit-Limit": {"description": "The tightest limit's capacity.", "schema": count},
-        "X-RateLimit-Remaining": {"description": "What it has left.", "schema": count},
+        "X-RateLimit-Limit": {"description": "The tightest limit's capacity, in whole units.", "schema": count},
+        "X-RateLimit-Remaining": {"description": "What it has left, in whole units.", "schema": count},
         "X-RateLimit-Reset": {
-            "description": "Seconds until it is full or, if it refuses, until this request fits.",
+            "description": "Seconds until it is full or, if it refuses, until this request fits. A quota that never resets has none.",
             "schema": count,
         },
         "RateLimit-Policy": {

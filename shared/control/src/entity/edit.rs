@@ -1,8 +1,10 @@
 //! Changing one entity record.
 
+use std::collections::BTreeSet;
+
 use weir_api::{Action, AuditDetails};
 use weir_document::read_entity;
-use weir_rules::{Id, Namespace};
+use weir_rules::{Entity, Id, Name, Namespace, Policy};
 use weir_store::{Premises, retrying};
 
 use super::family::Family;
@@ -11,7 +13,7 @@ use crate::audit::audit_entry;
 use crate::change::{Changes, to_json};
 use crate::context::Context;
 use crate::error::Error;
-use crate::policy::finish_apply;
+use crate::policy::{InForce, check_record_places, finish_apply, policy_in_force};
 use crate::retry::{MAX_ATTEMPTS, back_off, contended};
 
 /// The most that an audit entry's changes take. An item holds at most 400 KB.
@@ -36,31 +38,38 @@ pub(crate) async fn edit_entity(
         // The gate is read first, so any apply that starts after the other reads fails this edit's write.
         let gate = context.store.gate(namespace).await?;
         let seen = retrying(|| context.store.entity(namespace, id)).await?;
+        let InForce { policy, decimals } = policy_in_force(context, namespace).await?;
         let (action, record) = match edit {
-            EntityEdit::Put(text) => (Action::PutEntity, Some(read_entity(text)?)),
+            EntityEdit::Put(text) => (Action::PutEntity, Some(read_entity(text, &decimals)?)),
             EntityEdit::Patch(patch) => (
                 Action::PatchEntity,
-                Some(patched(seen.record.as_ref(), patch)?),
+                Some(patched(seen.record.as_ref(), patch, &decimals)?),
             ),
             EntityEdit::Delete => (Action::DeleteEntity, None),
         };
         let record = record.as_ref();
+        if let Some(record) = record {
+            check_record_places(id, record, &policy, &decimals)?;
+        }
         let family = Family::read(context, namespace, id, &seen, record).await?;
 
         let mut cancels_apply = false;
         if let Some(pending) = &gate.pending {
             let document =
                 retrying(|| context.store.read_document(namespace, &pending.document)).await?;
-            cancels_apply = family.bears_on(&document, pending.prune);
+            cancels_apply = family.bears_on(&document, pending.prune, &policy);
             if cancels_apply && pending.published.is_some() {
                 finish_apply(context, namespace, &gate, &document).await?;
                 continue;
             }
         }
-        let same_descendants = family.check(context, namespace).await?;
+        let same_descendants = family.check(context, namespace, &policy).await?;
         if record == seen.record.as_ref() {
             return Ok(Changes::default());
         }
+
+        let dropped = dropped_units(seen.record.as_ref(), record, &policy);
+        context.store.remember_units(namespace, dropped).await?;
 
         let mut changes = Changes::default();
         changes.add(
@@ -91,4 +100,12 @@ pub(crate) async fn edit_entity(
         }
     }
     Err(contended())
+}
+
+/// The units that the old record names, and that neither the new one nor the policy does.
+fn dropped_units(old: Option<&Entity>, new: Option<&Entity>, policy: &Policy) -> BTreeSet<Name> {
+    let units = |record: Option<&Entity>| {
+        BTreeSet::from_iter(record.into_iter().flat_map(|record| record.scope.units()))
+    };
+    &(&units(old) - &units(new)) - &policy.named_units()
 }

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::iter::successors;
 
-use weir_document::check_entities;
-use weir_rules::{Document, Entity, Id, MAX_CHAIN, Namespace};
+use weir_document::{check_entities, check_record};
+use weir_rules::{Document, Entity, Id, MAX_CHAIN, Namespace, Policy, places_of};
 use weir_store::{EntityItem, StoreError, retrying};
 
 use super::descendants::{child_of, descendants};
 use crate::context::Context;
 use crate::error::Error;
-use crate::policy::policy_in_force;
 
 /// An edit, with the ancestors that it rests on.
 pub(crate) struct Family<'a> {
@@ -55,7 +54,12 @@ impl<'a> Family<'a> {
     }
 
     /// Checks an edit against the policy and its relatives. True if the answer rests on its descendants.
-    pub async fn check(&self, context: &Context, namespace: &Namespace) -> Result<bool, Error> {
+    pub async fn check(
+        &self,
+        context: &Context,
+        namespace: &Namespace,
+        policy: &Policy,
+    ) -> Result<bool, Error> {
         let Self { id, seen, .. } = *self;
         let Some(new) = self.new else {
             if seen.record.is_none() {
@@ -95,7 +99,11 @@ impl<'a> Family<'a> {
                 ..new.clone()
             },
         );
-        check_entities(&policy_in_force(context, namespace).await?, &relatives)?;
+        check_entities(policy, &relatives)?;
+        if parent != new.parent.as_ref() {
+            // The parent that it keeps was left out above, and may give it a `child_plan`.
+            check_record(policy, id, new)?;
+        }
         Ok(moves_deeper)
     }
 
@@ -116,18 +124,18 @@ impl<'a> Family<'a> {
     }
 
     /// Whether the order of this edit and an apply of this document could matter.
-    pub fn bears_on(&self, document: &Document, prune: bool) -> bool {
+    pub fn bears_on(&self, document: &Document, prune: bool, in_force: &Policy) -> bool {
         let is_pruned = |item: &EntityItem| prune && item.declared;
         let is_moved = |(id, item): (&Id, &EntityItem)| match document.entities.get(id) {
             Some(declared) => item.record.is_none() || item.parent() != declared.parent.as_ref(),
             None => is_pruned(item),
         };
         let misfits = |new: &Entity| {
-            let alone = Entity {
-                parent: None,
-                ..new.clone()
+            let changes_places = |unit| {
+                places_of(&in_force.decimals, &unit) != places_of(&document.policy.decimals, &unit)
             };
-            check_entities(&document.policy, [(self.id, &alone)]).is_err()
+            new.scope.units().any(changes_places)
+                || check_record(&document.policy, self.id, new).is_err()
         };
         // The document can put entities below this one only by naming a parent that it does not declare.
         let needs_descendants =

@@ -4,15 +4,17 @@
 //! entities and ends. Edits check themselves against an announced document, so the check still holds for the writes.
 //! Once the head has moved, whoever needs the apply to be over finishes it.
 
-use weir_api::{Action, AuditDetails};
+use weir_api::{Action, AuditDetails, PolicyWarning};
 use weir_rules::{Document, Namespace, Policy};
-use weir_store::{Audit, Publication, StoreError, retrying};
+use weir_store::{Audit, Blob, Publication, StoreError, retrying};
 
 use super::entity_diff::EntityDiff;
 use super::finish::{finish_apply, write_entities};
+use super::places::Places;
 use super::revisions::{current_revision, policy_json};
+use super::warnings::warnings;
 use crate::audit::audit_entry;
-use crate::change::Changes;
+use crate::change::{Changes, to_json};
 use crate::context::Context;
 use crate::error::Error;
 use crate::retry::{MAX_ATTEMPTS, back_off, contended};
@@ -35,6 +37,7 @@ pub struct Applied {
     /// The revision that holds the document. After a dry run, the one still in force.
     pub revision: u64,
     pub changes: Changes,
+    pub warnings: Vec<PolicyWarning>,
 }
 
 pub(crate) async fn apply(
@@ -84,8 +87,12 @@ async fn try_apply(
     // A document that is refused, or that changes nothing, is never announced.
     let diff = EntityDiff::read(context, namespace, document, options.prune).await?;
     diff.check()?;
+    let places = Places::read(context, namespace, &document.policy, current).await?;
+    places.check(context, namespace, &diff).await?;
     if options.dry_run || unfinished.is_some() || (unchanged.is_some() && diff.is_empty()) {
-        let changes = diff.changes(&policy_json(context, namespace, in_force.as_ref()).await?);
+        let Effects {
+            changes, warnings, ..
+        } = Effects::of(context, namespace, in_force.as_ref(), &diff).await?;
         if unfinished.is_some() {
             if changes.count > 0 {
                 context
@@ -98,6 +105,7 @@ async fn try_apply(
         return Ok(Some(Applied {
             revision: current,
             changes,
+            warnings,
         }));
     }
     drop(diff);
@@ -117,20 +125,23 @@ async fn try_apply(
         return Ok(None);
     };
     let diff = EntityDiff::read(context, namespace, document, options.prune).await?;
-    if let Err(mistakes) = diff.check() {
+    let checked = match diff.check() {
+        Ok(()) => places.check(context, namespace, &diff).await,
+        Err(mistakes) => Err(mistakes.into()),
+    };
+    if let Err(error) = checked {
         context.store.end_apply(namespace, &gate).await?;
-        return Err(mistakes.into());
+        return Err(error);
     }
-    let old = policy_json(context, namespace, in_force.as_ref()).await?;
-    let changes = diff.changes(&old);
-    let replaced = (!diff.is_empty())
-        .then(|| serde_json::from_str::<Policy>(old.get()))
-        .transpose();
-    let replaced =
-        replaced.map_err(|cause| StoreError::Corrupt(format!("revision {current}: {cause}")))?;
+    let Effects {
+        old_policy,
+        changes,
+        warnings,
+    } = Effects::of(context, namespace, in_force.as_ref(), &diff).await?;
     let publication = Publication {
         document,
-        replaced: replaced.as_ref().filter(|old| **old != document.policy),
+        replaced: Some(&old_policy).filter(|old| !diff.is_empty() && **old != document.policy),
+        decimals: &places.all,
     };
     let audit = audit_apply(context, namespace, revision, &changes);
     let Some(gate) = context
@@ -141,7 +152,40 @@ async fn try_apply(
         return Ok(None);
     };
     write_entities(context, namespace, &gate, &diff).await?;
-    Ok(Some(Applied { revision, changes }))
+    Ok(Some(Applied {
+        revision,
+        changes,
+        warnings,
+    }))
+}
+
+/// What a document does to the one in force.
+struct Effects {
+    old_policy: Policy,
+    changes: Changes,
+    warnings: Vec<PolicyWarning>,
+}
+
+impl Effects {
+    async fn of(
+        context: &Context,
+        namespace: &Namespace,
+        in_force: Option<&Blob>,
+        diff: &EntityDiff<'_>,
+    ) -> Result<Self, StoreError> {
+        let old = policy_json(context, namespace, in_force).await?;
+        let mut changes = diff.changes(&old);
+        let old_policy = serde_json::from_str(old.get())
+            .map_err(|cause| StoreError::Corrupt(format!("the policy in force: {cause}")))?;
+        // In a first policy, it is no surprise that every limit is new.
+        let warnings = in_force.map_or(vec![], |_| warnings(&old_policy, diff));
+        changes.make_room(to_json(&warnings).get().len());
+        Ok(Self {
+            old_policy,
+            changes,
+            warnings,
+        })
+    }
 }
 
 fn audit_apply(

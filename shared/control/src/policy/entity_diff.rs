@@ -5,7 +5,7 @@ use std::iter::successors;
 
 use serde_json::value::RawValue;
 use weir_document::{MAX_MISTAKES, Mistakes, check_entities, path_to};
-use weir_rules::{Document, Entity, Id, MAX_CHAIN, Namespace};
+use weir_rules::{Document, Entity, Id, MAX_CHAIN, Name, Namespace};
 use weir_store::{EntityItem, StoreError, retrying};
 
 use crate::change::{Changes, to_json};
@@ -18,11 +18,14 @@ pub(crate) struct EntityDiff<'a> {
     writes: BTreeMap<Id, Option<Outdated>>,
     /// The records that the document omits and that stay, with only what a check looks at.
     kept: BTreeMap<Id, Entity>,
+    /// Each unit that a record names now, with one entity whose record does.
+    pub stored_units: BTreeMap<Name, Id>,
 }
 
 struct Outdated {
     json: Box<RawValue>,
-    parent: Option<Id>,
+    /// Only its plan and its parent.
+    links: Entity,
 }
 
 impl<'a> EntityDiff<'a> {
@@ -43,6 +46,7 @@ impl<'a> EntityDiff<'a> {
             prune,
             writes,
             kept: BTreeMap::new(),
+            stored_units: BTreeMap::new(),
         };
         context
             .store
@@ -61,6 +65,9 @@ impl<'a> EntityDiff<'a> {
 
     fn compare(&mut self, id: Id, item: EntityItem) {
         let Some(record) = item.record else { return };
+        for unit in record.scope.units() {
+            self.stored_units.entry(unit).or_insert_with(|| id.clone());
+        }
         let declared = self.document.entities.get(&id);
         if item.declared && declared == Some(&record) {
             self.writes.remove(&id);
@@ -69,7 +76,11 @@ impl<'a> EntityDiff<'a> {
                 id,
                 Some(Outdated {
                     json: to_json(&record),
-                    parent: record.parent,
+                    links: Entity {
+                        plan: record.plan,
+                        parent: record.parent,
+                        ..Entity::default()
+                    },
                 }),
             );
         } else {
@@ -103,12 +114,39 @@ impl<'a> EntityDiff<'a> {
     }
 
     /// An entity's record once the document is applied.
-    fn after(&self, id: &Id) -> Option<&Entity> {
+    pub fn after(&self, id: &Id) -> Option<&Entity> {
         self.document.entities.get(id).or_else(|| self.kept.get(id))
     }
 
+    /// An entity's record as it is now, with at least its plan and its parent.
+    pub fn before(&self, id: &Id) -> Option<&Entity> {
+        match self.writes.get(id) {
+            Some(outdated) => Some(&outdated.as_ref()?.links),
+            None => self.after(id),
+        }
+    }
+
     pub fn old_parent(&self, id: &Id) -> Option<&Id> {
-        self.writes.get(id)?.as_ref()?.parent.as_ref()
+        self.writes.get(id)?.as_ref()?.links.parent.as_ref()
+    }
+
+    /// The records that the apply rewrites or removes, as they are now.
+    pub fn outdated(&self) -> impl Iterator<Item = (&Id, Entity)> {
+        self.writes.iter().filter_map(|(id, outdated)| {
+            // The text was written from a record, so it reads as one.
+            Some((
+                id,
+                serde_json::from_str(outdated.as_ref()?.json.get()).ok()?,
+            ))
+        })
+    }
+
+    /// Every unit that the policy or a record names once the document is applied.
+    pub fn units_after(&self) -> BTreeSet<Name> {
+        let records = self.document.entities.values().chain(self.kept.values());
+        let mut units = self.document.policy.named_units();
+        units.extend(records.flat_map(|record| record.scope.units()));
+        units
     }
 
     /// Whether the stored entities already are as the document says.

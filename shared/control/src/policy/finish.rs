@@ -48,6 +48,13 @@ async fn write_and_end(
     let is_current = store.gate(namespace).await? == *gate
         && Some(current_revision(context, namespace).await?) == gate.published();
     if is_current {
+        let named = diff.units_after();
+        let dropped = diff
+            .stored_units
+            .keys()
+            .filter(|unit| !named.contains(*unit));
+        let dropped = dropped.cloned().collect();
+        store.remember_units(namespace, dropped).await?;
         for stage in diff.stages() {
             let mut writes = FuturesUnordered::new();
             for id in stage {

@@ -1,7 +1,7 @@
 //! Reading the stored revisions of a policy.
 
 use serde_json::value::RawValue;
-use weir_rules::{Document, Namespace, Policy};
+use weir_rules::{Decimals, Document, Namespace, Policy};
 use weir_store::{Blob, Read, StoreError, retrying};
 
 use crate::change::to_json;
@@ -56,14 +56,22 @@ pub(super) async fn current_revision(
         .revision)
 }
 
-/// The policy in force, without its entities.
+pub(crate) struct InForce {
+    /// Without its entities.
+    pub policy: Policy,
+    /// The places of every unit that has had any.
+    pub decimals: Decimals,
+}
+
 pub(crate) async fn policy_in_force(
     context: &Context,
     namespace: &Namespace,
-) -> Result<Policy, StoreError> {
+) -> Result<InForce, StoreError> {
     let head = retrying(|| context.store.head(namespace, Read::Consistent)).await?;
     let stored = retrying(|| context.store.policy(namespace, &head)).await?;
-    Ok(stored
-        .or_else(|| context.limiter.settings().policy_before_any(namespace))
-        .unwrap_or_default())
+    let policy = stored.or_else(|| context.limiter.settings().policy_before_any(namespace));
+    Ok(InForce {
+        policy: policy.unwrap_or_default(),
+        decimals: head.decimals,
+    })
 }

@@ -47,7 +47,7 @@ impl<'a> Wider<'a> {
         let entity = stated.entity.and_then(|id| self.document.entities.get(id));
         let plan = stated
             .plan
-            .or_else(|| policy.plan_of(stated.entity?, entity));
+            .or_else(|| self.document.plan_of(stated.entity?));
         // From the scope that holds the mention outwards, each with its key in `anywhere`.
         let own = entity.map(|entity| (None, &entity.scope));
         let planned = plan.and_then(|name| Some((plan, policy.plans.get(name)?)));

@@ -1,6 +1,8 @@
 //! Warnings about one limit.
 
-use weir_rules::{Cron, Kind, Limit, LimitSpec, Quota, Rate, RateLimit, Reset, Time, Window};
+use weir_rules::{
+    Cron, Kind, Limit, LimitSpec, Quantity, Quota, Rate, RateLimit, Reset, Time, Window,
+};
 
 const MINUTES_A_DAY: u16 = 24 * 60;
 
@@ -20,16 +22,18 @@ pub(super) fn check(limit: &Limit, now: Time) -> Vec<(String, String)> {
     let mut found = Found::default();
     found.add(".tz", unused_zone(limit));
     // A capacity that is not written is the rate's amount.
-    let capacity_key = if limit.capacity.is_some() {
-        ".capacity"
-    } else {
-        ".rate"
+    let capacity_key = match (limit.concurrent, limit.capacity) {
+        (Some(_), _) => ".concurrent",
+        (_, Some(_)) => ".capacity",
+        _ => ".rate",
     };
     found.add(capacity_key, no_capacity(limit));
     match limit.kind() {
         Kind::Rate(RateLimit { rate, .. }) => found.add(".rate", no_refill(limit, *rate)),
         Kind::Quota(Quota::Calendar(reset)) => check_reset(reset, &mut found),
-        Kind::Quota(Quota::Session(_)) => {}
+        Kind::Quota(Quota::Session(_) | Quota::Lifetime)
+        | Kind::Concurrent(_)
+        | Kind::Rolling(_) => {}
     }
     for (index, window) in limit.schedule.iter().enumerate() {
         let key = format!(".schedule[{index}]");
@@ -67,9 +71,10 @@ fn unused_zone(limit: &Limit) -> Option<String> {
             "a billing quota resets in the zone of the entity's billing.tz"
         }
         Kind::Quota(Quota::Calendar(_)) => return None,
-        Kind::Rate(_) | Kind::Quota(Quota::Session(_)) => {
-            "it applies only to a reset cron or a schedule"
-        }
+        Kind::Rate(_)
+        | Kind::Quota(Quota::Session(_) | Quota::Lifetime)
+        | Kind::Concurrent(_)
+        | Kind::Rolling(_) => "it applies only to a reset cron or a schedule",
     };
     (limit.tz.is_some() && limit.schedule.is_empty()).then(|| format!("tz has no effect: {cause}"))
 }
@@ -78,13 +83,14 @@ fn no_capacity(limit: &Limit) -> Option<String> {
     let opens = limit
         .schedule
         .iter()
-        .any(|window| window.capacity > Some(0));
-    let effect = if limit.soft {
+        .any(|window| window.capacity.is_some_and(|capacity| !capacity.is_zero()));
+    let is_wallet = *limit.kind() == Kind::Quota(Quota::Lifetime);
+    let effect = if limit.soft || limit.shadow {
         "exceeds it"
     } else {
         "is refused"
     };
-    (limit.capacity() == 0 && !opens).then(|| {
+    (limit.capacity() == 0 && !opens && !is_wallet).then(|| {
         format!(
             "the capacity is 0, so any use of {} {effect}: null removes a limit",
             limit.unit()
@@ -98,7 +104,7 @@ fn no_refill(limit: &Limit, usual_rate: Rate) -> Option<String> {
         .iter()
         .filter_map(|window| window.rate)
         .chain([usual_rate]);
-    (limit.capacity() > 0 && rates.all(|rate| rate.amount.thousandths() == 0))
+    (limit.capacity() > 0 && rates.all(|rate| rate.amount.is_zero()))
         .then(|| "the rate is 0, so the limit never refills".into())
 }
 
@@ -176,22 +182,26 @@ fn changes_nothing(limit: &Limit, index: usize) -> Option<String> {
     let window = &limit.schedule[index];
     let same_rate = match limit.kind() {
         Kind::Rate(usual) => window.rate.is_none_or(|rate| rate == usual.rate),
-        Kind::Quota(_) => true,
+        Kind::Quota(_) | Kind::Concurrent(_) | Kind::Rolling(_) => true,
     };
     let same = window.scale.is_none_or(|scale| scale.whole() == Some(1))
         && same_rate
         && window
             .capacity
-            .is_none_or(|capacity| capacity == limit.capacity());
+            .is_none_or(|capacity| capacity == usual_capacity(limit));
     (same && index + 1 == limit.schedule.len())
         .then(|| "this window changes nothing: it has the usual terms".into())
 }
 
+fn usual_capacity(limit: &Limit) -> Quantity {
+    Quantity::of_steps(limit.capacity().into(), limit.places())
+}
+
 fn rounds_to_zero(limit: &Limit, window: &Window) -> Option<String> {
     let scale = window.scale?;
-    let capacity = limit.capacity();
+    let capacity = usual_capacity(limit);
     (1..1000)
-        .contains(&capacity.saturating_mul(scale.thousandths()))
+        .contains(&limit.capacity().saturating_mul(scale.thousandths()))
         .then(|| {
             format!(
                 "scale {scale} rounds the capacity of {capacity} down to 0, which closes the limit"

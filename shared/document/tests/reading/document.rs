@@ -224,7 +224,7 @@ fn size_depth_and_expansion_are_bounded() {
 fn an_entity_record_is_at_most_32_kb() {
     let record = |bytes: usize| json!({"name": "x".repeat(bytes - r#"{"name":""}"#.len())});
     assert!(
-        read_entity(record(32_768).to_string().as_bytes())
+        read_entity(record(32_768).to_string().as_bytes(), &Default::default())
             .unwrap()
             .name
             .is_some()

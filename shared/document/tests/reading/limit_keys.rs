@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use weir_document::{Mistake, read, review};
 
-fn warnings(text: &str) -> Vec<Mistake> {
+pub fn warnings(text: &str) -> Vec<Mistake> {
     review(text.as_bytes(), "2027-03-01T10:00:00Z".parse().unwrap())
         .unwrap()
         .1
@@ -15,7 +15,7 @@ fn with_limit(keys: &str) -> String {
 
 /// There is one finding, it has these words, and the text at its position starts with `at`.
 #[track_caller]
-fn only(found: &[Mistake], text: &str, at: &str, words: &str) {
+pub fn only(found: &[Mistake], text: &str, at: &str, words: &str) {
     let [finding] = found else {
         panic!("{text}: {found:#?}")
     };
@@ -34,6 +34,9 @@ fn calendar_keys_come_back_as_written() {
             "twice": {"capacity": 5, "reset": ["@daily", "30 12 * * *"]},
             "budget": {"capacity": 5, "reset": "billing"},
             "sitting": {"capacity": 5, "reset_after": "5h", "soft": true},
+            "streams": {"concurrent": 5, "timeout": "2min", "shadow": true},
+            "failures": {"capacity": 5, "rolling": "15min", "lockout": "1h"},
+            "wallet": {"capacity": 0, "reset": "never"},
             "rpm": {"rate": "60/min", "schedule": [
                 {"cron": "* 9-17 * * MON-FRI", "scale": 0.5},
                 {"cron": "* * * * SUN", "rate": "90/min", "capacity": 7}]}},
@@ -52,6 +55,35 @@ fn each_mistake_in_a_limit_is_located() {
     for (keys, at, words) in [
         ("rate: 1/s, reset: '@daily'", "a:", "exactly one of"),
         ("reset: '@daily'", "a:", "needs a capacity"),
+        (
+            "rate: 1/s, concurrent: 1",
+            "a:",
+            "not both rate and concurrent",
+        ),
+        ("concurrent: 1, capacity: 2", "a:", "takes no capacity"),
+        ("concurrent: 1.5", "1.5", "not a whole number"),
+        ("concurrent: 1, timeout: soon", "soon", "\"soon\""),
+        (
+            "rate: 1/s, timeout: 1min",
+            "a:",
+            "only for a concurrent limit",
+        ),
+        ("rolling: 1h", "a:", "needs a capacity"),
+        (
+            "capacity: 1, reset: never, lockout: 1h",
+            "a:",
+            "takes no lockout",
+        ),
+        (
+            "rate: 1/s, soft: true, lockout: 1h",
+            "a:",
+            "takes no lockout",
+        ),
+        (
+            "rate: 1/s, soft: true, shadow: true",
+            "a:",
+            "both soft and shadow",
+        ),
         ("capacity: 1, reset: []", "a:", "1 to 16"),
         ("capacity: 1, reset: '0 0 * *'", "'0 0", "five fields"),
         (
@@ -90,7 +122,7 @@ fn each_mistake_in_a_limit_is_located() {
         (
             "capacity: 1, reset: billing, schedule: [{ cron: '@daily', rate: 1/s }]",
             "{ cron",
-            "cannot have a rate",
+            "only a rate limit's window",
         ),
         (
             "rate: 1/9999999967ms, schedule: [{ cron: '@daily', rate: 1/9999999943ms }]",
@@ -173,6 +205,8 @@ fn each_warning_in_a_limit_is_located() {
             "billing.tz",
         ),
         ("rate: 1/s, capacity: 0", "capacity", "capacity is 0"),
+        ("concurrent: 0", "concurrent", "capacity is 0"),
+        ("capacity: 1, rolling: 1h, tz: UTC", "tz", "no effect"),
         ("rate: 0/s", "rate", "capacity is 0"),
         ("rate: 0/s, capacity: 5", "rate", "never refills"),
     ] {

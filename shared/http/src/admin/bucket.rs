@@ -1,12 +1,14 @@
 //! `GET /bucket`, `/reset` and `/top-up`.
 
+use std::collections::BTreeMap;
+
 use weir_api::{
-    BucketQuery, BucketReply, BucketRules, NoQuery, ResetBody, ResetReply, ShardState, Standing,
-    TopUpBody, TopUpReply,
+    Amount, BucketQuery, BucketReply, BucketRules, DatedAmount, NoQuery, ResetBody, ResetReply,
+    ShardState, Standing, TopUpBody, TopUpReply,
 };
 use weir_control::Control;
 use weir_limiter::Limiter;
-use weir_rules::{BucketId, Id, Invalid, Resolved};
+use weir_rules::{BucketId, Decimals, Id, Invalid, Name, Quantity, Resolved, Time};
 
 use crate::reply::{self, Outcome};
 use crate::request::RoutedRequest;
@@ -29,8 +31,11 @@ pub(super) async fn get(limiter: &Limiter, request: &RoutedRequest) -> Outcome {
         regrouping: bucket.regrouping,
         plan: bucket.rules.plan.clone(),
         parent: bucket.parent,
-        rules: bucket_rules(bucket.rules),
+        child_plan_of: bucket.child_plan_of,
+        rules: bucket_rules(bucket.rules, bucket.decimals),
         limits: bucket.limits.iter().map(Standing::from).collect(),
+        credits: dated_amounts(bucket.credits),
+        returns: dated_amounts(bucket.returns),
         shard_states: shard_states.collect(),
     };
     reply::json(200, &body)
@@ -55,11 +60,16 @@ pub(super) async fn top_up(control: &Control, request: &RoutedRequest) -> Outcom
     let amount = body.checked_amount()?;
     let id = bucket_id(request, body.entity, body.resource)?;
     let key = request.idempotency_key()?;
-    let settled = control.top_up(&id, body.limit, amount, key).await?;
+    let expires = body.expires.unwrap_or_default();
+    let topped_up = control
+        .top_up(&id, body.limit, amount, expires, key)
+        .await?;
     let body = TopUpReply {
         entity: id.entity,
         resource: id.resource,
-        replayed: settled.replayed,
+        replayed: topped_up.replayed,
+        added: Some(topped_up.added.into()),
+        remaining: topped_up.remaining.map(Amount::from),
     };
     reply::json(200, &body)
 }
@@ -76,7 +86,21 @@ fn bucket_id(
     })
 }
 
-fn bucket_rules(rules: Resolved) -> BucketRules {
+fn dated_amounts(
+    by_limit: BTreeMap<Name, BTreeMap<Time, Quantity>>,
+) -> BTreeMap<Name, Vec<DatedAmount>> {
+    let dated = |(at, quantity): (Time, Quantity)| DatedAmount {
+        amount: quantity.into(),
+        until: (at < Time::END).then_some(at),
+    };
+    by_limit
+        .into_iter()
+        .filter(|(_, amounts)| !amounts.is_empty())
+        .map(|(name, amounts)| (name, amounts.into_iter().map(dated).collect()))
+        .collect()
+}
+
+fn bucket_rules(rules: Resolved, decimals: Decimals) -> BucketRules {
     let limits = rules
         .limits
         .iter()
@@ -86,6 +110,8 @@ fn bucket_rules(rules: Resolved) -> BucketRules {
         mode: rules.mode,
         cascade: rules.cascade,
         counts_toward: rules.counts_toward,
+        prices: rules.prices.0,
+        decimals,
         shards: rules.limits.shards(),
     }
 }

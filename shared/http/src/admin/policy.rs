@@ -28,6 +28,7 @@ pub(super) async fn put(control: &Control, request: &RoutedRequest) -> Outcome {
         dry_run,
         change_count: applied.changes.count,
         changes: applied.changes.listed,
+        warnings: applied.warnings,
     };
     Ok(reply::json(200, &body)?.with(header::ETAG, etag(body.revision)))
 }

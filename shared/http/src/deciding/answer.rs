@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use weir_api::header::{self, is_violated, retry_after_s};
+use weir_api::header::{self, retry_after_s};
 use weir_api::{DecisionReply, ErrorCode, Refusal, Standing};
 use weir_rules::{Decision, LimitStatus};
 
 use crate::reply::{self, Outcome, WithHeader};
+
+const QUOTA_EXCEEDED: &str = "https://iana.org/assignments/http-problem-types#quota-exceeded";
 
 /// A decision, and those of its limits that the caller may see.
 pub(super) struct Answer<'a> {
@@ -39,7 +41,7 @@ impl<'a> Answer<'a> {
         reply::json(200, &self.body())
     }
 
-    /// 201 or 429.
+    /// 201, 402 or 429.
     pub fn acquired(&self) -> Outcome {
         let mut response = if self.decision.allowed {
             reply::json(201, &self.body())?
@@ -54,47 +56,38 @@ impl<'a> Answer<'a> {
     }
 
     fn refusal(&self) -> Refusal {
-        let violated = self
-            .decision
-            .limits
-            .iter()
-            .filter(|limit| is_violated(limit));
+        let violated = self.decision.limits.iter().filter(|limit| limit.refuses());
         let names: BTreeSet<_> = violated.map(|limit| limit.name.clone()).collect();
-        let longest = self
-            .shown
-            .iter()
-            .filter(|limit| is_violated(limit))
-            .max_by_key(|limit| limit.retry_after_ms);
-        let cause = match longest {
-            Some(LimitStatus {
-                name,
-                entity,
-                resource,
-                remaining,
-                unit,
-                requested,
-                ..
-            }) => {
-                format!(
-                    "limit {name:?} of {entity:?} on {resource:?} has {remaining} {unit} left, for {requested} asked"
-                )
-            }
-            None => "a shared limit is used up".into(),
+        let (code, type_uri, title) = match self.decision.is_used_up() {
+            true => (ErrorCode::UsedUp, "about:blank", "Payment Required"),
+            false => (ErrorCode::QuotaExceeded, QUOTA_EXCEEDED, "Quota Exceeded"),
         };
-        let detail = format!("{cause}: retry in {} s", retry_after_s(self.decision));
-        let code = ErrorCode::QuotaExceeded;
         Refusal {
-            type_uri: "https://iana.org/assignments/http-problem-types#quota-exceeded".into(),
-            title: "Quota Exceeded".into(),
+            type_uri: type_uri.into(),
+            title: title.into(),
             status: code.status(),
             code: code.to_string(),
-            detail,
+            detail: self.why_refused(),
             allowed: false,
             retry_after_ms: self.decision.retry_after_ms,
             checked_at: self.decision.checked_at,
             policy_revision: self.decision.policy_revision,
             limits: self.standings(),
             violated_policies: names.into_iter().collect(),
+        }
+    }
+
+    fn why_refused(&self) -> String {
+        let is_used_up = self.decision.is_used_up();
+        let longest = self
+            .shown
+            .iter()
+            .filter(|limit| limit.refuses() && limit.is_used_up() == is_used_up)
+            .max_by_key(|limit| limit.retry_after_ms);
+        let cause = longest.map_or("a shared limit is used up".into(), |limit| shortfall(limit));
+        match is_used_up {
+            true => format!("{cause}, and does not refill"),
+            false => format!("{cause}: retry in {} s", retry_after_s(self.decision)),
         }
     }
 
@@ -108,6 +101,7 @@ impl<'a> Answer<'a> {
             policy_revision: decision.policy_revision,
             lease: decision.lease.clone(),
             lease_expires_at: decision.lease_expires_at,
+            holds_end_at: decision.holds_end_at,
             replayed: decision.replayed,
             limits: self.standings(),
         }
@@ -118,9 +112,26 @@ impl<'a> Answer<'a> {
     }
 }
 
+fn shortfall(limit: &LimitStatus) -> String {
+    let Standing {
+        name,
+        entity,
+        resource,
+        unit,
+        remaining,
+        requested,
+        ..
+    } = limit.into();
+    let state = match limit.locked_until {
+        Some(until) => format!("is locked out until {until}"),
+        None => format!("has {remaining} {unit} left, for {requested} asked"),
+    };
+    format!("limit {name:?} of {entity:?} on {resource:?} {state}")
+}
+
 #[cfg(test)]
 mod tests {
-    use weir_rules::{Id, Name, Source, Time};
+    use weir_rules::{Id, Name, Refill, Source, Time};
 
     use super::*;
 
@@ -141,6 +152,11 @@ mod tests {
             resets_at: None,
             full_in_ms: 60_000,
             window_ms: 60_000,
+            refill: Refill::WithTime,
+            places: 0,
+            shadow: false,
+            credits: None,
+            locked_until: None,
         }
     }
 

@@ -13,8 +13,11 @@ pub fn answer_end_user(outcome: Result<&Decision, &Error>, entity: &str) -> Resp
 }
 
 pub(super) fn answer(outcome: Result<&Decision, &Error>, entity: &str) -> Outcome {
-    let decision = outcome.map_err(|error| covered(error.clone()))?;
-    Answer::for_end_user(decision, entity).acquired()
+    match outcome {
+        Ok(decision) => Answer::for_end_user(decision, entity).acquired(),
+        Err(Error::UsedUp(_, refusal)) => Answer::for_end_user(refusal, entity).acquired(),
+        Err(error) => Err(covered(error.clone())),
+    }
 }
 
 /// The limiter's own words can name a parent, a table or a role, so an end user gets none of them.

@@ -7,7 +7,10 @@ use std::{sync::Arc, time::Instant};
 
 use futures_util::future::BoxFuture;
 use http::Response;
-use weir_api::{AcquireBody, MeAcquireBody, NoQuery, ReleaseBody, Route, SettleBody, SettleReply};
+use weir_api::{
+    AcquireBody, MeAcquireBody, NoQuery, ReleaseBody, RenewBody, RenewReply, Route, SettleBody,
+    SettleReply,
+};
 use weir_limiter::{AcquireOptions, Error, Limiter, Settled};
 use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, Request};
 
@@ -89,6 +92,7 @@ impl Deciding {
             Route::Record => self.record(namespace, request).await,
             Route::Settle => self.settle(namespace, request.body()?).await,
             Route::Release => self.release(namespace, request.body()?).await,
+            Route::Renew => self.renew(namespace, request.body()?).await,
             Route::MeAcquire => self.acquire_as_end_user(namespace, request).await,
             other => Err(Failure::wrong_function(other)),
         }
@@ -102,12 +106,18 @@ impl Deciding {
             .await;
         let outer = &requests[0];
         self.count(namespace, &outer.entity, &outer.resource, &decision);
-        Answer::whole(&decision?).acquired()
+        match decision {
+            Err(Error::UsedUp(_, refusal)) => Answer::whole(&refusal).acquired(),
+            decision => Answer::whole(&decision?).acquired(),
+        }
     }
 
     async fn check(&self, namespace: &Namespace, request: &RoutedRequest) -> Outcome {
         let (requests, _) = read_acquire(request)?;
-        Answer::whole(&self.limiter.check(namespace, &requests).await?).checked()
+        match self.limiter.check(namespace, &requests).await {
+            Err(Error::UsedUp(_, refusal)) => Answer::whole(&refusal).acquired(),
+            decision => Answer::whole(&decision?).checked(),
+        }
     }
 
     async fn record(&self, namespace: &Namespace, request: &RoutedRequest) -> Outcome {
@@ -123,6 +133,16 @@ impl Deciding {
 
     async fn release(&self, namespace: &Namespace, body: ReleaseBody) -> Outcome {
         settled(self.limiter.release(namespace, &body.lease).await?)
+    }
+
+    async fn renew(&self, namespace: &Namespace, body: RenewBody) -> Outcome {
+        let renewed = self.limiter.renew(namespace, &body.lease).await?;
+        let body = RenewReply {
+            lease: renewed.lease,
+            lease_expires_at: renewed.lease_expires_at,
+            holds_end_at: renewed.holds_end_at,
+        };
+        reply::json(200, &body)
     }
 
     async fn acquire_as_end_user(&self, namespace: &Namespace, request: &RoutedRequest) -> Outcome {

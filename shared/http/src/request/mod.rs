@@ -68,13 +68,13 @@ impl RoutedRequest {
         self.body.len() > most && self.body.len() - self.lease_bytes() > most
     }
 
-    /// The widest lease nearly fills a body by itself, so it does not count against a settlement's size.
+    /// A wide lease is longer than a body may be, and its length is not the caller's doing, so it does not count.
     fn lease_bytes(&self) -> usize {
         #[derive(serde::Deserialize)]
         struct LeaseOnly<'a> {
             lease: &'a str,
         }
-        if self.body.len() > self.route.max_received() || self.route != Route::Settle {
+        if self.body.len() > self.route.max_received() || !self.route.takes_lease() {
             return 0;
         }
         serde_json::from_slice(&self.body).map_or(0, |LeaseOnly { lease }| lease.len())

@@ -1,23 +1,33 @@
 //! Taking tokens from one bucket: from one shard if it can, and else a part from each of several.
 
 use futures_util::future::join_all;
-use weir_rules::{Amounts, Counts, Debits, gather};
+use weir_rules::{Amounts, Closing, Counts, Debits, State, Waived, gather};
 
 use super::handle::Bucket;
 use super::refund::give_back;
 use super::retry::Retries;
-use super::scaling;
 use super::write::{Debited, PlannedWrite, Sent};
+use super::{regroup, scaling, shadow};
 use crate::error::Error;
 
 /// Charges `amounts` to every limit, or gives `None` if one is short. Without `amounts`, it only counts usage.
+/// If the writes must apply all at once, it sends none and leaves them pending.
+///
+/// `shares` are the requests that `amounts` is the sum of, if there are several. It gives `None` if they turn out not
+/// to go together.
 pub(crate) async fn apply(
     bucket: &mut Bucket,
     amounts: Option<&Amounts>,
     counts: &Counts,
+    shares: &[&Amounts],
 ) -> Result<Option<Debited>, Error> {
     let mut retries = Retries::default();
-    while let Some(mut debited) = stage(bucket, amounts, counts, &mut retries, 1).await? {
+    while let Some(mut debited) =
+        stage(bucket, amounts, counts, &mut retries, Room::Direct(shares)).await?
+    {
+        if debited.pending.len() > 1 {
+            return Ok(shares.is_empty().then_some(debited));
+        }
         let Some(last) = debited.pending.pop() else {
             continue;
         };
@@ -38,18 +48,28 @@ pub(crate) async fn apply(
     Ok(None)
 }
 
-/// As [`apply`], but it leaves the last writes pending: `room` of them at most, and always one.
+/// How many of a charge's writes are left pending.
+#[derive(Clone, Copy)]
+pub(crate) enum Room<'a> {
+    /// One, or all if they must apply together. With the `shares` of [`apply`].
+    Direct(&'a [&'a Amounts]),
+    /// As many as fit a transaction, and always one.
+    Transaction(usize),
+}
+
+/// As [`apply`], but it leaves the last writes pending.
 pub(crate) async fn stage(
     bucket: &mut Bucket,
     amounts: Option<&Amounts>,
     counts: &Counts,
     retries: &mut Retries,
-    room: usize,
+    room: Room<'_>,
 ) -> Result<Option<Debited>, Error> {
     let Some(amounts) = amounts else {
         return stage_usage(bucket, counts, retries).await.map(Some);
     };
     loop {
+        Box::pin(shadow::look(bucket, amounts)).await?;
         scaling::prepare_to_write(bucket, retries.needs(true), Some(amounts)).await?;
         if !bucket.outlook().fits(amounts) {
             if std::mem::take(&mut retries.outrun) {
@@ -57,14 +77,35 @@ pub(crate) async fn stage(
             }
             return Ok(None);
         }
-        let Some(mut writes) = plan(bucket, amounts, counts, retries.just_seen) else {
+        // A shard that was just seen comes first: on any other, whether a limit is full would be a guess again.
+        let first = bucket.shard_or_any(retries.just_seen);
+        let waived = shadow::waived(bucket, amounts, first);
+        if let Room::Direct(shares) = room
+            && !shadow::goes_by_one_shard(bucket)
+            && shares
+                .iter()
+                .any(|share| shadow::waived(bucket, share, first) != waived)
+        {
+            return Ok(None);
+        }
+        let Some(mut writes) = plan(bucket, amounts, waived, counts, first) else {
             if scaling::back_off_briefly(bucket, amounts, bucket.shard_or_any(None)) {
                 return Ok(None);
             }
-            retries.look_closer(bucket).await?;
+            match state_with_unspendable(bucket) {
+                Some(state) => Box::pin(regroup::run(bucket, &state, Closing::default())).await?,
+                None => retries.look_closer(bucket).await?,
+            }
             continue;
         };
-        let pending = writes.split_off(writes.len().saturating_sub(room.max(1)));
+        let room = match room {
+            Room::Direct(_) if writes.iter().any(|planned| planned.state.terms.is_exact()) => {
+                writes.len()
+            }
+            Room::Direct(_) => 1,
+            Room::Transaction(room) => room.max(1),
+        };
+        let pending = writes.split_off(writes.len().saturating_sub(room));
         let mut applied = vec![];
         let mut failures = vec![];
         for (sent, planned) in join_all(writes.iter().map(|planned| bucket.send(planned)))
@@ -92,6 +133,14 @@ pub(crate) async fn stage(
     }
 }
 
+/// The root's state, if the bucket was just read and part of its balance cannot be spent before a regroup.
+fn state_with_unspendable(bucket: &Bucket) -> Option<State> {
+    let view = bucket.view.lock();
+    let unspendable =
+        view.is_fresh(bucket.cx()) && view.states().iter().any(State::has_unspendable);
+    view.state(None).filter(|_| unspendable).cloned()
+}
+
 async fn stage_usage(
     bucket: &mut Bucket,
     counts: &Counts,
@@ -111,37 +160,33 @@ async fn stage_usage(
     }
 }
 
-/// One write to a random shard that seems to hold the request, or else several, by a read made in this call.
-/// A shard that was `just_seen` comes first: on any other, whether a limit is full would be a guess again.
+/// One write to a shard that seems to hold the request, from the `first` on, or else several, by a read made in this call.
 fn plan(
     bucket: &Bucket,
     amounts: &Amounts,
+    waived: Waived,
     counts: &Counts,
-    just_seen: Option<u8>,
+    first: Option<u8>,
 ) -> Option<Vec<PlannedWrite>> {
     let view = bucket.view.lock();
     let now = bucket.now(&view);
-    let count = view.shard_count();
-    let first = just_seen.map_or_else(
-        || bucket.cx().instance.random(count.into()) as usize,
-        usize::from,
-    );
+    let charge_time = bucket.charge_time(&view);
+    let debits = |state: &State| state.debits(amounts, waived, charge_time);
+    let first = usize::from(first.unwrap_or(0));
     let mut shards = view.items().skip(first).chain(view.items().take(first));
     let holds = |shard: &Option<u8>| {
-        count == 1
+        shard.is_none()
             || view
                 .state(*shard)
-                .is_some_and(|state| state.short_of(amounts, now).is_none())
+                .is_some_and(|state| state.covers(&debits(state), now))
     };
     if let Some(shard) = shards.find(holds) {
-        return Some(vec![
-            bucket.plan(&view, shard, true, counts, |state| state.debits(amounts))?,
-        ]);
+        return Some(vec![bucket.plan(&view, shard, true, counts, debits)?]);
     }
     if !view.is_fresh(bucket.cx()) {
         return None;
     }
-    let parts = gather(&view.states(), amounts, now)?;
+    let parts = gather(&view.states(), debits(view.state(None)?), now)?;
     let last = parts.len() - 1;
     let uncounted = Counts::new();
     let write = |(position, (shard, debits)): (usize, (usize, Debits))| {

@@ -69,7 +69,7 @@ impl Env {
         }
         let view = view.lock();
         match (view.state(None), chain.missing_plan(depth)) {
-            (Some(state), _) => Ok(given.keeping(&state.terms)),
+            (Some(state), _) => Ok(given.keeping(&state.terms, chain.decimals())),
             (None, Some(plan)) => Err(Error::Overloaded(format!(
                 "{:?} is on the plan {plan:?}, which the policy lacks: apply the policy again, or change its plan",
                 id.entity

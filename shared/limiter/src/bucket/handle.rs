@@ -90,6 +90,11 @@ impl Bucket {
             .fold(self.cx().now, Time::max)
     }
 
+    /// The time that a charge made now starts to lapse from. The call's own can be most of a deadline old.
+    pub fn charge_time(&self, view: &View) -> Time {
+        self.now(view).max(self.cx().instance.now())
+    }
+
     /// `preferred` if the bucket still has that shard, or else any item that takes charges.
     pub fn shard_or_any(&self, preferred: Option<u8>) -> Option<u8> {
         let count = self.view.lock().shard_count();
@@ -320,7 +325,7 @@ impl Bucket {
     pub fn write(&self, shard: Option<u8>, action: Action, at: Time) -> Write {
         let id = self.cx().instance.random(u64::MAX);
         Write {
-            place: self.item_id(shard),
+            item: self.item_id(shard),
             action,
             counts: Counts::new(),
             at,
@@ -382,7 +387,7 @@ impl Bucket {
             Written::Refused(item) => item,
         };
         let ours = item.as_ref().is_some_and(|item| item.writer == write.id);
-        self.view.lock().see(write.place.shard, item, cx);
+        self.view.lock().see(write.item.shard, item, cx);
         Ok(ours)
     }
 }

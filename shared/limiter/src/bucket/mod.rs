@@ -10,6 +10,8 @@
 //! | `handle` | [`Bucket`]: reading it, and planning and sending one write |
 //! | `regroup` | Moving it to its next generation |
 //! | `scaling` | Growing it, or backing off |
+//! | `lockout` | Locking a limit |
+//! | `shadow` | Limits that never refuse |
 //! | `retry` | Getting ready for another try |
 //! | `refund` | Returning a debit |
 //! | `debit` | Taking tokens |
@@ -18,11 +20,13 @@
 pub(crate) mod debit;
 mod env;
 mod handle;
+pub(crate) mod lockout;
 mod queue;
 pub(crate) mod refund;
 pub(crate) mod regroup;
 pub(crate) mod retry;
 pub(crate) mod scaling;
+mod shadow;
 pub(crate) mod shared_write;
 mod traffic;
 mod view;
@@ -31,4 +35,4 @@ mod write;
 pub(crate) use env::Env;
 pub(crate) use handle::{Bucket, Needs};
 pub(crate) use view::Views;
-pub(crate) use write::{Debited, PlannedWrite, Sent};
+pub(crate) use write::{Debited, Part, PlannedWrite, Sent};

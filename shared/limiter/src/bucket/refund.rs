@@ -2,19 +2,25 @@
 
 use std::sync::Arc;
 
-use futures_util::future::join_all;
+use futures_util::future::{BoxFuture, join_all};
 use weir_rules::{Counts, Debits, State};
 
 use super::handle::Bucket;
 use super::regroup;
 use super::retry::Retries;
 use super::write::{Part, Sent};
+use crate::context::Context;
 use crate::error::Error;
+
+/// How many more deadlines' time a return is tried for after its caller has been answered.
+const LATE_TRIES: u32 = 10;
 
 enum Returned {
     Done,
     /// A regroup has ended the part's generation, and nothing was written.
     Overtaken,
+    /// Throttling or conflicts outlasted its time, and nothing was written.
+    Blocked,
 }
 
 /// Returns the parts of one charge, and takes back its `counts`.
@@ -28,20 +34,32 @@ pub(crate) async fn give_back(bucket: &Bucket, parts: &[Part], counts: Option<&C
         .into_iter()
         .flatten()
         .map(|(unit, count)| (unit.clone(), count.reversed()));
-    Box::pin(return_all(&bucket, parts.to_vec(), counts.collect())).await;
+    Box::pin(return_all(
+        &bucket,
+        parts.to_vec(),
+        counts.collect(),
+        LATE_TRIES,
+    ))
+    .await;
 }
 
-async fn return_all(bucket: &Bucket, mut parts: Vec<Part>, mut counts: Counts) {
+async fn return_all(bucket: &Bucket, mut parts: Vec<Part>, mut counts: Counts, late_tries: u32) {
     while !parts.is_empty() {
         let uncounted = Counts::new();
-        let give = |(position, part)| {
-            return_one(
-                bucket.clone(),
-                part,
-                if position == 0 { &counts } else { &uncounted },
-            )
-        };
+        let counts_of = |position: usize| if position == 0 { &counts } else { &uncounted };
+        let give = |(position, part)| return_one(bucket.clone(), part, counts_of(position));
         let outcomes = join_all(parts.iter().enumerate().map(give)).await;
+        for (position, part) in parts.iter().enumerate() {
+            if matches!(outcomes[position], Ok(Returned::Blocked)) && late_tries > 0 {
+                let counts = counts_of(position).clone();
+                tokio::spawn(return_late(
+                    bucket.clone(),
+                    part.clone(),
+                    counts,
+                    late_tries - 1,
+                ));
+            }
+        }
         let is_overtaken =
             |position: &usize| matches!(outcomes[*position], Ok(Returned::Overtaken));
         if !is_overtaken(&0) {
@@ -52,6 +70,19 @@ async fn return_all(bucket: &Bucket, mut parts: Vec<Part>, mut counts: Counts) {
             .map(|position| &parts[position]);
         parts = in_next_generation(bucket, &Vec::from_iter(overtaken));
     }
+}
+
+/// Goes on with a return that no caller waits for. In a Lambda function it runs only while another request does.
+fn return_late(
+    mut bucket: Bucket,
+    part: Part,
+    counts: Counts,
+    late_tries: u32,
+) -> BoxFuture<'static, ()> {
+    Box::pin(async move {
+        bucket.env.cx = Arc::new(Context::new(bucket.cx().instance.clone()));
+        return_all(&bucket, vec![part], counts, late_tries).await;
+    })
 }
 
 /// The same tokens, as parts of the generation that has come since. That began with level shards, so if one
@@ -69,6 +100,7 @@ fn in_next_generation(bucket: &Bucket, overtaken: &[&Part]) -> Vec<Part> {
             .zip(state.reversal(&part.state.terms, &part.debits))
         {
             total.ticks -= back.ticks;
+            total.lapses_at = back.lapses_at;
         }
     }
     let shards = if state.has_room_for(&total, bucket.now(&view)) {
@@ -106,7 +138,11 @@ async fn return_one(mut bucket: Bucket, part: &Part, counts: &Counts) -> Result<
         match bucket.send(&planned).await? {
             Sent::Applied(_) => return Ok(Returned::Done),
             // Refused traffic must not grow a bucket.
-            Sent::Blocked(error) => bucket.cx().pause(error).await?,
+            Sent::Blocked(error) => {
+                if bucket.cx().pause(error).await.is_err() {
+                    return Ok(Returned::Blocked);
+                }
+            }
             Sent::Refused => {
                 retries
                     .recover(&mut bucket, Sent::Refused, &planned, None)

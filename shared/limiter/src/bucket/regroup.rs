@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use tokio::time::Instant;
-use weir_rules::{Closing, Edit, State, roll};
+use weir_rules::{Closing, Edit, State, Time, roll};
 use weir_store::{Action, BucketItem, Guard, Read};
 
 use super::handle::{Bucket, Needs};
@@ -191,8 +191,14 @@ pub(crate) async fn finish(bucket: &mut Bucket) -> Result<(), Error> {
 async fn seal(bucket: &Bucket, root: &State, shard: u8) -> Result<Option<BucketItem>, Error> {
     let generation = root.terms.generation;
     loop {
+        // A seal's time only sets its TTL, and a shard that holds money must have none.
+        let at = if root.expires_at() == Time::END {
+            Time::END
+        } else {
+            bucket.cx().now
+        };
         let closing = Closing {
-            at: bucket.cx().now,
+            at,
             ..Closing::default()
         };
         let action = {

@@ -6,17 +6,20 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use weir_rules::{Amounts, Counts, Debits};
+use weir_rules::{Amounts, Counts, Debits, State, Time};
 
-use super::debit;
 use super::handle::{Bucket, Needs};
 use super::queue::{Queue, Ticket};
 use super::write::{Debited, Part};
+use super::{debit, shadow};
 use crate::error::Error;
 use crate::sync::lock;
 
 /// Keeps a write's expression under DynamoDB's 4 KB, however many units the requests name between them.
 const MAX_UNITS: usize = 32;
+
+/// After so many batches that did not go together, a request is written alone.
+const BATCH_TRIES: u32 = 3;
 
 /// The requests in one write, and their sums.
 #[derive(Clone, Default)]
@@ -65,7 +68,9 @@ impl Batch {
             let debits = ticket
                 .amounts
                 .as_ref()
-                .map_or_else(Debits::default, |amounts| whole.state.debits(amounts));
+                .map_or_else(Debits::default, |amounts| {
+                    whole.state.share_of(&whole.debits, amounts)
+                });
             let before = after.without(&debits);
             let applied = vec![Part {
                 debits,
@@ -120,11 +125,17 @@ pub(crate) async fn apply(
 
 /// Leaves an outcome on each ticket that it writes for, and none on `own` if the bucket is short.
 async fn write_batch(bucket: &mut Bucket, queue: &Queue, own: &Arc<Ticket>) {
-    loop {
-        let batch = take_batch(bucket, queue, own);
+    for tries in 0.. {
+        let batch = if tries < BATCH_TRIES {
+            take_batch(bucket, queue, own)
+        } else {
+            Batch::default().with(own)
+        };
         batch.mark_sent(true);
         let amounts = own.amounts.as_ref().map(|_| &batch.amounts);
-        match debit::apply(bucket, amounts, &batch.counts).await {
+        let shared = batch.tickets.iter().filter(|_| !batch.others().is_empty());
+        let shares = Vec::from_iter(shared.filter_map(|ticket| ticket.amounts.as_ref()));
+        match debit::apply(bucket, amounts, &batch.counts, &shares).await {
             Ok(Some(debited)) => return batch.share_out(debited),
             Ok(None) if batch.others().is_empty() => return,
             // The view has moved: some of them may still fit.
@@ -146,31 +157,53 @@ async fn write_batch(bucket: &mut Bucket, queue: &Queue, own: &Arc<Ticket>) {
 fn take_batch(bucket: &Bucket, queue: &Queue, own: &Arc<Ticket>) -> Batch {
     let mut batch = Batch::default().with(own);
     let shard = bucket.shard_or_any(None);
-    let view = bucket.view.lock();
-    let now = bucket.now(&view);
-    let charged = own.amounts.is_some();
-    let needs = Needs {
-        open_sessions: charged,
-        rolled: true,
+    let no_amounts = Amounts::new();
+    let waived = |ticket: &Ticket| {
+        shadow::waived(
+            bucket,
+            ticket.amounts.as_ref().unwrap_or(&no_amounts),
+            shard,
+        )
     };
-    let ready = bucket.is_ready(&view, needs) && view.traffic.backing_off(now).is_none();
-    let state = view.state(shard).filter(|_| ready);
+    let own_waived = waived(own);
+    let charged = own.amounts.is_some();
+    let ready = ready_state(bucket, shard, charged);
     lock(&queue.waiting).retain(|ticket| {
         let Some(ticket) = ticket.upgrade().filter(|ticket| !Arc::ptr_eq(ticket, own)) else {
             return false;
         };
         let alike = ticket.fingerprint == own.fingerprint && ticket.amounts.is_some() == charged;
         // A request that came after an edge is judged by the new period.
-        let Some(state) = state.filter(|state| alike && ticket.now < state.terms.until) else {
+        let Some((state, now)) = ready
+            .as_ref()
+            .filter(|(state, _)| alike && ticket.now < state.terms.until)
+        else {
             return true;
         };
         let larger = batch.with(&ticket);
-        let joins = larger.counts.len() <= MAX_UNITS
-            && (!charged || state.short_of(&larger.amounts, now).is_none());
+        let fits = || {
+            state.covers(&state.debits(&larger.amounts, own_waived, *now), *now)
+                && waived(&ticket) == own_waived
+        };
+        let joins = larger.counts.len() <= MAX_UNITS && (!charged || fits());
         if joins {
             batch = larger;
         }
         !joins
     });
     batch
+}
+
+/// An item's state and the time to charge it at, if it can take a charge as it is.
+fn ready_state(bucket: &Bucket, shard: Option<u8>, open_sessions: bool) -> Option<(State, Time)> {
+    let view = bucket.view.lock();
+    let now = bucket.now(&view);
+    let ready = bucket.is_ready(
+        &view,
+        Needs {
+            open_sessions,
+            rolled: true,
+        },
+    ) && view.traffic.backing_off(now).is_none();
+    Some((view.state(shard).filter(|_| ready)?.clone(), now))
 }

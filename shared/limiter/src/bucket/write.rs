@@ -16,7 +16,7 @@ pub(crate) struct PlannedWrite {
 impl PlannedWrite {
     /// `None` for the root.
     pub fn shard(&self) -> Option<u8> {
-        self.write.place.shard
+        self.write.item.shard
     }
 
     /// The state that the write leaves, if the view was right.

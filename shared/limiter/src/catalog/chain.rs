@@ -5,10 +5,8 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use weir_rules::{Amounts, Block, Entity, Id, MAX_CHAIN, Name, Policy, Resolved, Time};
+use weir_rules::{Block, Decimals, Entity, Id, Inherited, MAX_CHAIN, Name, Policy, Resolved, Time};
 use weir_store::EntityItem;
-
-use crate::error::Error;
 
 /// A namespace's policy as last read.
 pub(crate) struct InForce {
@@ -66,9 +64,33 @@ impl Chain {
             .skip(depth)
             .find_map(|record| record?.billing.as_ref());
         let link = &self.links[depth];
+        let inherited = Inherited {
+            billing,
+            parent_plan: self.plan(depth + 1),
+        };
         self.in_force
             .policy
-            .resolve(&link.id, link.item.record.as_ref(), resource, billing)
+            .resolve(&link.id, link.item.record.as_ref(), resource, inherited)
+    }
+
+    fn plan(&self, depth: usize) -> Option<&Name> {
+        let link = self.links.get(depth)?;
+        self.in_force
+            .policy
+            .plan_of(&link.id, link.item.record.as_ref(), self.plan(depth + 1))
+    }
+
+    /// The parent's plan, if the first entity is on its `child_plan`.
+    pub fn child_plan_of(&self) -> Option<&Name> {
+        let record = self.records().next().flatten();
+        let names_no_plan = record.is_none_or(|record| record.plan.is_none());
+        let parent_plan = self.plan(1)?;
+        let has_child_plan = self.in_force.policy.plan(parent_plan)?.child_plan.is_some();
+        (names_no_plan && has_child_plan).then_some(parent_plan)
+    }
+
+    pub fn decimals(&self) -> &Decimals {
+        &self.in_force.policy.decimals
     }
 
     /// The block on one entity's bucket, if there is one.
@@ -82,16 +104,13 @@ impl Chain {
         blocks.find(|block| block.covers(resource, now))
     }
 
-    pub fn check_units(&self, amounts: &Amounts) -> Result<(), Error> {
-        let named = |unit: &Name| {
-            self.records()
+    /// Whether the policy or one of the records names a unit.
+    pub fn knows(&self, unit: &Name) -> bool {
+        self.in_force.units.contains(unit)
+            || self
+                .records()
                 .flatten()
                 .any(|record| record.scope.units().any(|own| own == *unit))
-        };
-        let unknown = amounts
-            .keys()
-            .find(|unit| !self.in_force.units.contains(*unit) && !named(unit));
-        unknown.map_or(Ok(()), |unit| Err(Error::UnknownUnit(unit.clone())))
     }
 
     /// The plan that an entity names and the policy lacks.
@@ -127,6 +146,24 @@ impl Chain {
             || self.missing_plan(depth).is_some()
             || self.misses_a_parent()
             || self.has_a_record_of_a_later_revision()
+            || self.may_inherit_a_doubtful_plan(depth)
+    }
+
+    fn may_inherit_a_doubtful_plan(&self, depth: usize) -> bool {
+        let names_no_plan = self.links[depth]
+            .item
+            .record
+            .as_ref()
+            .is_none_or(|record| record.plan.is_none());
+        names_no_plan
+            && depth + 1 < self.links.len()
+            && self.is_in_doubt(depth + 1)
+            && self
+                .in_force
+                .policy
+                .plans
+                .values()
+                .any(|plan| plan.child_plan.is_some())
     }
 
     /// When one entity's rules were read, if they are surely those of one revision.

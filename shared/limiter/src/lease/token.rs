@@ -1,28 +1,48 @@
 //! A lease's contents, and its text.
 
+use std::collections::BTreeMap;
+
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
-use weir_rules::{Amounts, Generation, Id, Namespace, Time};
+use weir_rules::{Amounts, Generation, Id, Name, Namespace, Receipt, Time};
 use weir_store::{MarkerId, SigningKey, SigningKeys};
 
+use crate::pricing::Pricing;
 use crate::resolve::Path;
 
 pub const DEFAULT_LEASE_TTL: i64 = Time::HOUR;
 pub const MAX_LEASE_TTL: i64 = 7 * Time::DAY;
 
+/// A token has its version, its key's number, the lease, and then any extras. Version 0.1 of Weir opens version 1, and
+/// does not look for extras. So a token whose extras change how it is settled has version 2.
 const VERSION: u8 = 1;
+const VERSION_WITH_NEEDED_EXTRAS: u8 = 2;
 const TAG_BYTES: usize = 16;
 
-/// Encoded by position, so a change to these fields needs a new `VERSION`.
+/// Encoded by position, so a change to these fields needs a new version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Lease {
     pub id: [u8; 16],
     pub expires_at: i64,
-    /// What each request was admitted with.
+    /// What each request was admitted with, before prices.
     pub requests: Vec<Amounts>,
     pub buckets: Vec<LeasedBucket>,
+    #[serde(skip)]
+    pub extras: Extras,
+}
+
+/// What most leases do without.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Extras {
+    /// How long it lasts from each renewal, unless that is the default.
+    pub ttl: Option<i64>,
+    /// The writer of the marker that its last renewal left.
+    pub renewal: Option<u64>,
+    pub pricing: Pricing,
+    /// By the position of each bucket that has any.
+    pub receipts: BTreeMap<usize, BTreeMap<Name, Receipt>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,13 +74,38 @@ fn mac(key: &SigningKey, namespace: &Namespace, signed: &[u8]) -> Option<Hmac<Sh
 impl Lease {
     pub fn sign(&self, namespace: &Namespace, keys: &SigningKeys) -> Option<String> {
         let key = keys.0.first()?;
-        let mut bytes = postcard::to_stdvec(&(VERSION, key.number, self)).ok()?;
+        let version = if self.needs_its_extras() {
+            VERSION_WITH_NEEDED_EXTRAS
+        } else {
+            VERSION
+        };
+        let mut bytes = postcard::to_stdvec(&(version, key.number, self)).ok()?;
+        if self.extras != Extras::default() {
+            bytes = postcard::to_extend(&self.extras, bytes).ok()?;
+        }
         let tag = mac(key, namespace, &bytes)?.finalize().into_bytes();
         bytes.extend(&tag[..TAG_BYTES]);
         Some(URL_SAFE_NO_PAD.encode(bytes))
     }
 
-    /// The marker that its settlement leaves.
+    pub fn needs_its_extras(&self) -> bool {
+        self.extras
+            != Extras {
+                ttl: self.extras.ttl,
+                ..Extras::default()
+            }
+    }
+
+    /// When the first of its holds ends.
+    pub fn holds_end_at(&self) -> Option<Time> {
+        let receipts = self.extras.receipts.values().flat_map(BTreeMap::values);
+        receipts
+            .filter(|receipt| receipt.held > 0)
+            .filter_map(|receipt| receipt.lapses_at)
+            .min()
+    }
+
+    /// The marker that its renewals and its settlement leave.
     pub fn marker(id: &[u8; 16], namespace: &Namespace) -> MarkerId {
         MarkerId::new(namespace, &[b"lease", id])
     }
@@ -70,7 +115,9 @@ impl Unverified {
     pub fn read(token: &str) -> Option<Self> {
         let bytes = URL_SAFE_NO_PAD.decode(token).ok()?;
         let ((version, key), _) = postcard::take_from_bytes::<(u8, u32)>(&bytes).ok()?;
-        (version == VERSION).then_some(Self { bytes, key })
+        [VERSION, VERSION_WITH_NEEDED_EXTRAS]
+            .contains(&version)
+            .then_some(Self { bytes, key })
     }
 
     pub fn open(&self, namespace: &Namespace, keys: &SigningKeys) -> Option<Lease> {
@@ -81,9 +128,12 @@ impl Unverified {
         mac(key, namespace, signed)?
             .verify_truncated_left(tag)
             .ok()?;
-        postcard::from_bytes::<(u8, u32, Lease)>(signed)
-            .ok()
-            .map(|(_, _, lease)| lease)
+        let ((_, _, mut lease), extras) =
+            postcard::take_from_bytes::<(u8, u32, Lease)>(signed).ok()?;
+        if !extras.is_empty() {
+            lease.extras = postcard::from_bytes(extras).ok()?;
+        }
+        Some(lease)
     }
 }
 

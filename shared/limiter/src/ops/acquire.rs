@@ -3,21 +3,23 @@
 //! The charges are written in one of two ways. Directly, they go in parallel, and if one fails the others are returned.
 //! In a transaction they go together with a marker, which costs several times as much, but applies exactly once.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures_util::future::{join_all, try_join_all};
-use weir_rules::{Decision, Id, Invalid, Namespace, Policy, Request, State, Time};
+use weir_rules::{Decision, Id, Invalid, LimitStatus, Namespace, Policy, Request, State, Time};
 use weir_store::{Read, SigningKeys};
 
 use super::charges::{self, BucketCharge, Charges};
 use super::refusal;
 use super::replay::{Admission, replay};
 use super::transaction::{Commit, MAX_WRITES, Transaction};
-use crate::bucket::{Debited, Env, Sent, debit, refund, scaling, shared_write};
+use crate::bucket::debit::Room;
+use crate::bucket::{Bucket, Debited, Env, Part, Sent, debit, refund, scaling, shared_write};
 use crate::context::Context;
 use crate::error::Error;
-use crate::lease::{self, DEFAULT_LEASE_TTL, Lease, LeasedBucket, MAX_LEASE_TTL};
-use crate::resolve::bucket_id;
+use crate::lease::{self, DEFAULT_LEASE_TTL, Extras, Lease, LeasedBucket, MAX_LEASE_TTL};
+use crate::resolve::{Charge, bucket_id};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AcquireOptions<'a> {
@@ -96,11 +98,13 @@ pub(crate) async fn acquire(
     let lease = Lease {
         id: cx.instance.random_id(),
         expires_at: (cx.now + ttl).millis(),
-        requests: requests
-            .iter()
-            .map(|request| request.consume.clone())
-            .collect(),
+        requests: std::mem::take(&mut charges.sent),
         buckets: vec![],
+        extras: Extras {
+            ttl: Some(ttl).filter(|ttl| *ttl != DEFAULT_LEASE_TTL),
+            pricing: std::mem::take(&mut charges.pricing),
+            ..Extras::default()
+        },
     };
     Box::pin(
         Acquire {
@@ -165,7 +169,7 @@ impl Acquire<'_> {
         self.read_first().await?;
         let mut times_outrun = 0;
         loop {
-            if let Some(refusal) = refusal::find(self.cx, &mut self.charges).await? {
+            if let Some(refusal) = refusal::find(self.cx, &mut self.charges).await.transpose() {
                 return self.refuse(refusal).await;
             }
             if times_outrun >= 2 {
@@ -186,6 +190,13 @@ impl Acquire<'_> {
                 times_outrun += 1;
                 continue;
             };
+            if self.transaction.is_none() && all.iter().any(|debited| !debited.pending.is_empty()) {
+                // One bucket's writes must apply all at once.
+                self.give_back(&round).await;
+                self.begin_transaction();
+                self.read_first().await?;
+                continue;
+            }
             let admission = self.admission(&all);
             let commit = self.commit(&all, &admission).await;
             if !matches!(commit, Ok(Commit::Applied)) {
@@ -203,20 +214,15 @@ impl Acquire<'_> {
 
     /// Under throttling a return can fail as easily as a charge, and a transaction needs none.
     fn choose_how_to_write(&mut self) {
-        if let [first, _, ..] = &self.charges.list[..]
-            && self.transaction.is_none()
-            && self.charges.list.iter().any(BucketCharge::is_throttled)
+        let all = &self.charges.list;
+        if self.transaction.is_none() && all.len() > 1 && all.iter().any(BucketCharge::is_throttled)
         {
-            let entity = &first.charge.id.entity;
-            self.transaction = Some(Transaction::keyed(
-                self.cx,
-                self.namespace,
-                "acquire",
-                entity,
-                None,
-                &(),
-            ));
+            self.begin_transaction();
         }
+    }
+
+    fn begin_transaction(&mut self) {
+        self.transaction = Some(Transaction::unkeyed(self.cx, self.namespace));
     }
 
     /// Reads the buckets that are not to be written unseen.
@@ -237,7 +243,9 @@ impl Acquire<'_> {
             };
             all.iter().filter(worth_it).collect()
         } else {
-            vec![]
+            all.iter()
+                .filter(|charge| may_draw_on_credit_unseen(&charge.bucket))
+                .collect()
         };
         try_join_all(to_read.into_iter().map(|charge| charge.bucket.refresh()))
             .await
@@ -267,7 +275,7 @@ impl Acquire<'_> {
                             charge.amounts_to_debit(),
                             &charge.counts,
                             retries,
-                            room,
+                            Room::Transaction(room),
                         )
                         .await
                     }
@@ -282,7 +290,8 @@ impl Acquire<'_> {
         let Some(transaction) = &mut self.transaction else {
             return Ok(Commit::Applied);
         };
-        transaction.marker.reply = admission.to_stored();
+        transaction.marker.reply = admission.to_stored()?;
+        transaction.marker.is_new = admission.is_new;
         let mut pending = vec![];
         for (charge, debited) in self.charges.list.iter().zip(all) {
             pending.extend(
@@ -351,34 +360,50 @@ impl Acquire<'_> {
     }
 
     fn admission(&self, all: &[&Debited]) -> Admission {
-        let debits = || self.charges.list.iter().zip(all);
         let mut decision = Decision {
             allowed: true,
             checked_at: self.cx.now,
             policy_revision: self.charges.policy_revision,
-            limits: debits()
-                .flat_map(|(charge, debited)| charge.statuses_after(debited))
-                .collect(),
             ..Decision::default()
         };
+        let mut buckets = vec![];
+        let mut receipts = BTreeMap::new();
+        for (charge, debited) in self.charges.list.iter().zip(all) {
+            let Some(last) = debited.last() else { continue };
+            let outlook = charge.outlook_after(debited);
+            decision
+                .limits
+                .extend(charge.statuses(&outlook, Some(&last.debits)));
+            let own = charge
+                .charge
+                .amounts_to_debit()
+                .map(|amounts| outlook.receipts(amounts, &last.debits));
+            receipts.extend(
+                own.filter(|own| !own.is_empty())
+                    .map(|own| (buckets.len(), own)),
+            );
+            buckets.push(leased(&charge.charge, &last));
+        }
+        let is_new = decision.limits.iter().any(LimitStatus::is_new);
         let Some((lease, keys)) = &self.lease else {
             return Admission {
                 decision,
                 lease_id: [0; 16],
+                is_new,
             };
         };
-        let buckets = debits()
-            .filter_map(|(charge, debited)| leased(charge, debited))
-            .collect();
-        decision.lease = Lease {
+        let mut lease = Lease {
             buckets,
             ..lease.clone()
-        }
-        .sign(self.namespace, keys);
+        };
+        lease.extras.receipts = receipts;
+        decision.lease = lease.sign(self.namespace, keys);
         decision.lease_expires_at = Some(Time::from_millis(lease.expires_at));
+        decision.holds_end_at = lease.holds_end_at();
         Admission {
             decision,
             lease_id: lease.id,
+            is_new: is_new || lease.needs_its_extras(),
         }
     }
 
@@ -398,14 +423,15 @@ impl Acquire<'_> {
         Ok(stored.unwrap_or(planned).decision)
     }
 
-    async fn refuse(&self, refusal: Decision) -> Result<Decision, Error> {
+    async fn refuse(&self, refusal: Result<Decision, Error>) -> Result<Decision, Error> {
         // What ran short may have been taken by this very request, sent twice at once.
-        if let Some(transaction) = &self.transaction
+        if refusal.as_ref().err().is_none_or(Error::is_refusal)
+            && let Some(transaction) = &self.transaction
             && let Some(earlier) = transaction.earlier(self.cx).await?
         {
             return replay(self.cx, self.namespace, transaction, &earlier).await;
         }
-        Ok(refusal)
+        refusal
     }
 }
 
@@ -421,6 +447,16 @@ fn needs_a_look(BucketCharge { bucket, .. }: &BucketCharge, alone: bool) -> bool
         && (view.root_seen.is_none() || limits.has_session() && view.state(None).is_none_or(opens))
 }
 
+/// A lease says what it drew on credit, which on a sharded bucket only all the shards together can show.
+fn may_draw_on_credit_unseen(bucket: &Bucket) -> bool {
+    let state = bucket
+        .view
+        .lock()
+        .state(None)
+        .map(|state| state.terms.clone());
+    state.is_some_and(|terms| terms.shards > 1 && terms.has_credit()) && scaling::is_quiet(bucket)
+}
+
 /// The error that a round ends in, if any. An outage can end in an unchecked admission, so a limit's "no" outranks it,
 /// and so does overload.
 fn worst_fault(round: Round) -> Result<(), Error> {
@@ -433,13 +469,12 @@ fn worst_fault(round: Round) -> Result<(), Error> {
         .map_or(Ok(()), Err)
 }
 
-fn leased(BucketCharge { charge, .. }: &BucketCharge, debited: &Debited) -> Option<LeasedBucket> {
-    let last = debited.last()?;
-    Some(LeasedBucket {
+fn leased(charge: &Charge, last: &Part) -> LeasedBucket {
+    LeasedBucket {
         entity: charge.id.entity.clone(),
         resource: charge.id.resource.clone(),
         paths: charge.paths.clone(),
         charged_in: (!charge.bypassed).then_some(last.state.terms.generation),
         shard: last.shard,
-    })
+    }
 }

@@ -1,12 +1,12 @@
 //! Changes to buckets that cannot be refused, and apply together and exactly once: settlements, resets and top-ups.
 
 use futures_util::future::try_join_all;
-use weir_rules::{Amounts, BucketId, Count, Counts, Edit, Invalid, Settlement, State};
-use weir_store::{Action, Audit, Read};
+use weir_rules::{Amounts, Count, Counts, Edit, Settlement, State};
+use weir_store::{Action, Marker, Read};
 
-use super::transaction::{Commit, Settled, Transaction};
+use super::transaction::{Commit, Transaction};
 use crate::bucket::retry::Retries;
-use crate::bucket::{Bucket, Env, Needs, PlannedWrite, Sent, regroup, scaling};
+use crate::bucket::{Bucket, Needs, PlannedWrite, Sent, regroup, scaling};
 use crate::context::Context;
 use crate::error::Error;
 
@@ -16,7 +16,16 @@ const TOLERATED_OVERFLOW: f64 = 0.1;
 
 enum Change {
     Settle(Settlement),
-    Edit(Edit),
+    Edit(Box<PlanEdit>),
+}
+
+/// Makes an edit from the bucket as it was just read, with the answer that the edit's repeats are to get.
+pub(crate) type PlanEdit = dyn Fn(&Bucket) -> Result<(Edit, String), Error> + Send + Sync;
+
+pub(crate) enum Adjusted {
+    Applied,
+    /// Nothing was applied, because an earlier call left this marker.
+    Repeated(Marker),
 }
 
 /// A change to one bucket.
@@ -27,6 +36,8 @@ pub(crate) struct Adjustment {
     /// Kept until it is blocked: a refusal shows its state, and on any other shard that would be a guess again.
     shard: Option<u8>,
     retries: Retries,
+    /// What the last plan of an edit gave as its answer.
+    reply: Option<String>,
 }
 
 impl Adjustment {
@@ -42,16 +53,18 @@ impl Adjustment {
             counts,
             shard,
             retries: Retries::default(),
+            reply: None,
         }
     }
 
-    fn editing(bucket: Bucket, edit: Edit) -> Self {
+    pub fn editing(bucket: Bucket, edit: Box<PlanEdit>) -> Self {
         Self {
             bucket,
             change: Change::Edit(edit),
             counts: Counts::new(),
             shard: None,
             retries: Retries::default(),
+            reply: None,
         }
     }
 
@@ -80,16 +93,44 @@ impl Adjustment {
             }
             regroup::prepare(&mut self.bucket, Needs::ROLLED).await?;
             let edits = match &self.change {
-                Change::Settle(settlement) => settlement
-                    .corrections()
-                    .into_iter()
-                    .map(Edit::Correct)
-                    .collect(),
-                Change::Edit(edit) => vec![edit.clone()],
+                Change::Settle(settlement) => {
+                    self.check_holds(settlement).await?;
+                    Edit::settling(settlement)
+                }
+                Change::Edit(plan_edit) => {
+                    self.bucket.read_whole(Read::Consistent).await?;
+                    if !self
+                        .bucket
+                        .is_ready(&self.bucket.view.lock(), Needs::ROLLED)
+                    {
+                        continue;
+                    }
+                    let (edit, reply) = plan_edit(&self.bucket)?;
+                    self.reply = Some(reply);
+                    vec![edit]
+                }
             };
             if let Some(planned) = self.bucket.plan_edits(edits, &self.counts) {
                 return Ok(planned);
             }
+        }
+    }
+
+    /// A renewal must not bring back a hold that has ended since it was last looked at.
+    async fn check_holds(&self, settlement: &Settlement) -> Result<(), Error> {
+        let Some(name) = settlement
+            .renewed
+            .iter()
+            .flat_map(|renewed| renewed.keys())
+            .next()
+        else {
+            return Ok(());
+        };
+        self.bucket.read_whole(Read::Consistent).await?;
+        if self.bucket.outlook().has_holds_of(settlement) {
+            Ok(())
+        } else {
+            Err(Error::HoldEnded(name.clone()))
         }
     }
 
@@ -102,10 +143,16 @@ impl Adjustment {
             let size = self.size();
             let bucket = &mut self.bucket;
             scaling::prepare_to_write(bucket, self.retries.needs(false), size.as_ref()).await?;
-            let shard = bucket.shard_or_any(self.shard);
+            let mut shard = bucket.shard_or_any(self.shard);
+            if settlement.renewed.is_some() {
+                let Some(holder) = item_with_holds(bucket, settlement, shard) else {
+                    return Ok(None);
+                };
+                shard = holder;
+            }
             self.shard = shard;
             let quiet = scaling::is_quiet(bucket);
-            if shard.is_some() && quiet {
+            if shard.is_some() && quiet && settlement.renewed.is_none() {
                 bucket.read(&[shard], Read::Consistent).await?;
             }
             let view = bucket.view.lock();
@@ -116,11 +163,13 @@ impl Adjustment {
             if overflow > 0.0 && !tolerated {
                 return Ok(None);
             }
-            let debits = |state: &State| settlement.debits(state, state.terms.shards);
+            let charge_time = bucket.charge_time(&view);
+            let debits = |state: &State| settlement.debits(state, state.terms.shards, charge_time);
             if let Some(planned) = bucket.plan(&view, shard, false, &self.counts, debits) {
-                return Ok(
-                    Some(planned).filter(|planned| !settlement.changes_terms(&planned.state))
-                );
+                let state = &planned.state;
+                let is_enough = !settlement.changes_terms(state)
+                    && settlement.finds_its_holds(state, state.terms.shards, planned.write.at);
+                return Ok(is_enough.then_some(planned));
             }
         }
     }
@@ -145,22 +194,44 @@ impl Adjustment {
     }
 }
 
+/// An item that has all that a renewal moves: `preferred` if it can be. Any other shard would be left with more than
+/// its share once the old hold lapsed.
+fn item_with_holds(
+    bucket: &Bucket,
+    renewal: &Settlement,
+    preferred: Option<u8>,
+) -> Option<Option<u8>> {
+    let view = bucket.view.lock();
+    let now = bucket.now(&view);
+    let has_holds = |state: &State| renewal.finds_its_holds(state, state.terms.shards, now);
+    [preferred]
+        .into_iter()
+        .chain(view.items())
+        .find(|shard| view.state(*shard).is_some_and(has_holds))
+}
+
 /// Makes all the adjustments in one transaction.
 pub(crate) async fn apply(
     cx: &Context,
-    mut transaction: Transaction,
+    transaction: &mut Transaction,
     mut all: Vec<Adjustment>,
-) -> Result<Settled, Error> {
+) -> Result<Adjusted, Error> {
     loop {
         let planned = try_join_all(all.iter_mut().map(Adjustment::plan)).await?;
+        if let Some(reply) = all
+            .iter_mut()
+            .find_map(|adjustment| adjustment.reply.take())
+        {
+            transaction.marker.reply = reply;
+        }
         let writes = Vec::from_iter(
             all.iter()
                 .map(|adjustment| &adjustment.bucket)
                 .zip(&planned),
         );
         match transaction.commit(cx, &writes).await? {
-            Commit::Applied => return Ok(Settled { replayed: false }),
-            Commit::Repeated(earlier) => return transaction.repeats(&earlier),
+            Commit::Applied => return Ok(Adjusted::Applied),
+            Commit::Repeated(earlier) => return Ok(Adjusted::Repeated(earlier)),
             Commit::Failed(faults) => {
                 let failed = all.iter_mut().zip(&planned).zip(faults);
                 try_join_all(
@@ -170,52 +241,4 @@ pub(crate) async fn apply(
             }
         }
     }
-}
-
-/// Makes an operator's change to every shard of a bucket, in one transaction with its audit entry.
-pub(crate) async fn edit(
-    env: &Env,
-    id: &BucketId,
-    edit: Edit,
-    key: Option<&[u8]>,
-    audit: Audit,
-) -> Result<Settled, Error> {
-    let cx = &*env.cx;
-    let mut transaction = Transaction::keyed(
-        cx,
-        &id.namespace,
-        "edit",
-        &id.entity,
-        key,
-        &(&id.resource, &edit),
-    );
-    transaction.audit = Some(audit);
-    match open_to_edit(env, id, &edit).await {
-        Ok(bucket) => apply(cx, transaction, vec![Adjustment::editing(bucket, edit)]).await,
-        Err(error) if key.is_some() => transaction.repeated_or(cx, error).await,
-        Err(error) => Err(error),
-    }
-}
-
-/// The bucket, if it has the limits that an edit names.
-async fn open_to_edit(env: &Env, id: &BucketId, edit: &Edit) -> Result<Bucket, Error> {
-    let bucket = Bucket::open(env, id, Read::Consistent).await?;
-    let names = Vec::from_iter(bucket.limits.iter().map(|named| &*named.name));
-    if names.is_empty() {
-        let BucketId {
-            namespace,
-            entity,
-            resource,
-        } = id.clone();
-        return Err(Error::NoPolicy {
-            namespace,
-            entity,
-            resource,
-        });
-    }
-    if let Some(name) = edit.limits().iter().find(|name| !names.contains(&&***name)) {
-        let problem = format!("is not a limit of this bucket: it has {}", names.join(", "));
-        return Err(Invalid::value(name, problem).into());
-    }
-    Ok(bucket)
 }

@@ -1,12 +1,13 @@
 //! A call's charges, each with the bucket that it is on.
 
 use futures_util::future::try_join_all;
-use weir_rules::{Amounts, LimitStatus, Namespace, Outlook, Request};
+use weir_rules::{Amounts, Debits, LimitStatus, Namespace, Outlook, Request};
 use weir_store::Read;
 
 use crate::bucket::retry::Retries;
 use crate::bucket::{Bucket, Debited, Env, PlannedWrite, scaling};
 use crate::error::Error;
+use crate::pricing::Pricing;
 use crate::resolve::{self, Charge, Resolution};
 
 /// Reads the rules of the requests' entities, and resolves the requests by them.
@@ -50,6 +51,9 @@ pub(crate) async fn resolve(
 /// The charges of a call that is to be admitted or refused.
 pub(crate) struct Charges {
     pub list: Vec<BucketCharge>,
+    /// As in the [`Resolution`].
+    pub sent: Vec<Amounts>,
+    pub pricing: Pricing,
     pub policy_revision: u64,
 }
 
@@ -66,6 +70,8 @@ impl Charges {
             .collect();
         Ok(Self {
             list,
+            sent: resolution.sent,
+            pricing: resolution.pricing,
             policy_revision: resolution.policy_revision,
         })
     }
@@ -107,14 +113,16 @@ impl BucketCharge {
             .is_throttled(self.bucket.cx().now)
     }
 
-    /// Each limit's figures. `charged` says that the outlook has this charge in it.
-    pub fn statuses(&self, outlook: &Outlook, charged: bool) -> Vec<LimitStatus> {
+    /// Each limit's figures. If the outlook has this charge in it, `charged` has the debits of one of its writes.
+    pub fn statuses(&self, outlook: &Outlook, charged: Option<&Debits>) -> Vec<LimitStatus> {
         let id = &self.charge.id;
         let now = self.bucket.cx().now;
         if let Some(amounts) = self.charge.amounts_to_debit() {
             return outlook.statuses(id, amounts, charged, now);
         }
-        let unasked = outlook.statuses(id, &Amounts::new(), true, now).into_iter();
+        let unasked = outlook
+            .statuses(id, &Amounts::new(), Some(&Debits::default()), now)
+            .into_iter();
         unasked
             .map(|status| LimitStatus {
                 exceeded: false,
@@ -124,8 +132,8 @@ impl BucketCharge {
             .collect()
     }
 
-    /// Each limit's figures once all of a debit's writes have applied.
-    pub fn statuses_after(&self, debited: &Debited) -> Vec<LimitStatus> {
+    /// Where the bucket stands once all of a debit's writes have applied.
+    pub fn outlook_after(&self, debited: &Debited) -> Outlook<'_> {
         let bucket = &self.bucket;
         let states = match &debited.after {
             // On a crowded bucket, one shard's figures stand as an estimate of the whole.
@@ -135,7 +143,7 @@ impl BucketCharge {
             {
                 vec![after.clone()]
             }
-            Some(_) => return self.statuses(&bucket.outlook(), true),
+            Some(_) => return bucket.outlook(),
             None => {
                 let view = bucket.view.lock();
                 let planned = |shard| {
@@ -152,9 +160,6 @@ impl BucketCharge {
                 view.items().filter_map(state).collect()
             }
         };
-        self.statuses(
-            &Outlook::new(&bucket.limits, states, None, bucket.cx().now),
-            true,
-        )
+        Outlook::new(&bucket.limits, states, None, bucket.cx().now)
     }
 }

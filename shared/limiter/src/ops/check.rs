@@ -20,5 +20,16 @@ pub(crate) async fn check(
         charge.bucket.confirm_limits().await
     }))
     .await?;
-    refusal::judge(&env.cx, &charges)
+    match refusal::judge(&env.cx, &charges) {
+        // To ask for none of a unit is to ask for the balance, even of a wallet that is in debt.
+        Err(Error::UsedUp(_, refusal))
+            if refusal
+                .limits
+                .iter()
+                .all(|limit| !limit.refuses() || limit.requested == 0) =>
+        {
+            Ok(*refusal)
+        }
+        decision => decision,
+    }
 }

@@ -53,7 +53,11 @@ pub(crate) fn degrade(
         .filter(|bucket| bucket.chain.is_in_doubt(bucket.depth))
     {
         if let Some(state) = env.views.of(&bucket.id, 1).lock().state(None) {
-            bucket.rules.limits = bucket.rules.limits.clone().keeping(&state.terms);
+            bucket.rules.limits = bucket
+                .rules
+                .limits
+                .clone()
+                .keeping(&state.terms, bucket.chain.decimals());
         }
     }
     // A mistake in the request is ignored, since the rules may be out of date.
@@ -64,7 +68,10 @@ pub(crate) fn degrade(
     charges
         .list
         .retain(|charge| charge.bucket.view.lock().root.is_some());
-    let known = refusal::judge(&env.cx, &charges)?;
+    let known = match refusal::judge(&env.cx, &charges) {
+        Err(_) if keyed => return Err(error),
+        known => known?,
+    };
     match known.allowed {
         true => Ok(Decision {
             policy_revision: last.revision,

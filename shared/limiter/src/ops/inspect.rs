@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use weir_rules::{Amounts, BucketId, Id, LimitStatus, Name, Resolved, Time};
+use weir_rules::{Amounts, BucketId, Decimals, Id, LimitStatus, Name, Quantity, Resolved, Time};
 use weir_store::Read;
 
 use crate::bucket::{Bucket, Env};
@@ -15,10 +15,17 @@ pub struct Inspection {
     /// How many shards it has, or will have once it is first charged.
     pub shards: u8,
     pub rules: Resolved,
+    pub decimals: Decimals,
     pub parent: Option<Id>,
+    /// The parent's plan, if the entity is on its `child_plan`.
+    pub child_plan_of: Option<Name>,
     pub regrouping: bool,
     /// Where each limit stands, over all shards.
     pub limits: Vec<LimitStatus>,
+    /// For each limit, what is left of its credit, by expiry.
+    pub credits: BTreeMap<Name, BTreeMap<Time, Quantity>>,
+    /// For each limit, what is held or was lately spent, by when it comes back.
+    pub returns: BTreeMap<Name, BTreeMap<Time, Quantity>>,
     /// The items that are stored and take charges.
     pub states: Vec<ShardState>,
 }
@@ -47,7 +54,14 @@ pub(crate) async fn inspect(env: &Env, id: &BucketId) -> Result<Inspection, Erro
     {
         bucket.limits = in_force;
     }
-    let limits = bucket.outlook().statuses(id, &Amounts::new(), false, now);
+    let outlook = bucket.outlook();
+    let limits = outlook.statuses(id, &Amounts::new(), None, now);
+    let mut credits = BTreeMap::new();
+    let mut returns = BTreeMap::new();
+    for (index, limit) in limits.iter().enumerate() {
+        credits.insert(limit.name.clone(), outlook.credits(index));
+        returns.insert(limit.name.clone(), outlook.returns(index));
+    }
     let view = bucket.view.lock();
     let state = |shard: Option<u8>| {
         let state = view.state(shard)?;
@@ -55,7 +69,7 @@ pub(crate) async fn inspect(env: &Env, id: &BucketId) -> Result<Inspection, Erro
             shard: shard.unwrap_or(0),
             version: view.item(shard).map_or(0, |item| item.version),
             updated_at: state.updated_at,
-            remaining: state.shares(now),
+            remaining: state.shares(now, chain.decimals()),
         })
     };
     Ok(Inspection {
@@ -70,8 +84,12 @@ pub(crate) async fn inspect(env: &Env, id: &BucketId) -> Result<Inspection, Erro
             .as_ref()
             .is_some_and(|root| root.closing.is_some()),
         rules,
+        decimals: chain.decimals().clone(),
         parent: chain.parent().cloned(),
+        child_plan_of: chain.child_plan_of().cloned(),
         limits,
+        credits,
+        returns,
         states: view.items().filter_map(state).collect(),
     })
 }

@@ -10,7 +10,7 @@ use crate::error::Error;
 /// What a batch of stream records showed of one bucket item.
 #[derive(Clone, Debug)]
 pub struct Observation {
-    pub place: BucketItemId,
+    pub id: BucketItemId,
     /// The item as the batch left it, or as it was when it expired.
     pub item: BucketItem,
     /// Writes a second, or 0 if the batch held too few to tell.
@@ -37,7 +37,7 @@ pub(crate) async fn maintain(env: &Env, observations: &[Observation]) -> Result<
         return Ok(());
     };
 
-    let mut bucket = Bucket::open(env, &prompt.place.bucket, Read::Eventual).await?;
+    let mut bucket = Bucket::open(env, &prompt.id.bucket, Read::Eventual).await?;
     let Some(root) = bucket.read_root().await? else {
         return Ok(());
     };
@@ -49,7 +49,7 @@ pub(crate) async fn maintain(env: &Env, observations: &[Observation]) -> Result<
         && scaling::grow(&mut bucket, hot.rate, 1, Some(&hot.amounts)).await?
     {
         // Opens a shard: should no request follow, its expiry is what brings the bucket back here to shrink.
-        return debit::apply(&mut bucket, None, &Counts::new())
+        return debit::apply(&mut bucket, None, &Counts::new(), &[])
             .await
             .map(drop);
     }

@@ -1,18 +1,23 @@
 //! What a limiter does, one file for each operation, and the parts that they share.
 
 pub(crate) mod acquire;
-pub(crate) mod adjust;
+mod adjust;
 mod charges;
 pub(crate) mod check;
 pub(crate) mod degrade;
+pub(crate) mod edit;
 pub(crate) mod inspect;
 pub(crate) mod maintain;
+mod open_lease;
 mod refusal;
+pub(crate) mod renew;
 mod replay;
 pub(crate) mod settle;
 mod transaction;
 
 pub use acquire::AcquireOptions;
+pub use edit::{Expiry, TopUp, ToppedUp};
 pub use inspect::{Inspection, ShardState};
 pub use maintain::Observation;
+pub use renew::Renewed;
 pub use transaction::Settled;

@@ -5,7 +5,7 @@ use weir_rules::{Decision, Never, Outlook, Time};
 use weir_store::Read;
 
 use super::charges::{BucketCharge, Charges};
-use crate::bucket::{Bucket, Needs, regroup};
+use crate::bucket::{Bucket, Needs, lockout, regroup};
 use crate::context::Context;
 use crate::error::Error;
 
@@ -51,9 +51,12 @@ pub(crate) async fn find(cx: &Context, charges: &mut Charges) -> Result<Option<D
             }),
     )
     .await?;
-    let decision = judge(cx, charges);
+    let mut decision = judge(cx, charges);
     if decision.as_ref().is_ok_and(|decision| decision.allowed) {
         return Ok(None);
+    }
+    if decision.is_ok() && start_lockouts(cx, charges).await {
+        decision = judge(cx, charges);
     }
     for view in short {
         view.lock().traffic.refused(cx.now);
@@ -65,7 +68,27 @@ pub(crate) async fn find(cx: &Context, charges: &mut Charges) -> Result<Option<D
             .map(|charge| store_new_terms(cx, &mut charge.bucket)),
     )
     .await;
-    decision.map(Some)
+    decision.map(|decision| Some(decision).filter(|decision| !decision.allowed))
+}
+
+/// Locks each limit that refuses and has a `lockout`. Says whether there was any.
+async fn start_lockouts(cx: &Context, charges: &mut Charges) -> bool {
+    let mut locks = vec![];
+    for BucketCharge { charge, bucket, .. } in &mut charges.list {
+        let has_lockout = bucket
+            .limits
+            .iter()
+            .any(|named| named.limit.lockout.is_some());
+        if let Some(amounts) = charge
+            .amounts_to_debit()
+            .filter(|amounts| has_lockout && !bucket.outlook().locks(amounts, false).is_empty())
+        {
+            locks.push(Box::pin(
+                cx.best_effort(lockout::start(bucket, amounts, false)),
+            ));
+        }
+    }
+    !join_all(locks).await.is_empty()
 }
 
 /// An item's TTL goes by its stored terms, so under old ones it could be deleted while it is being refused.
@@ -83,17 +106,23 @@ pub(crate) fn judge(cx: &Context, charges: &Charges) -> Result<Decision, Error> 
             .iter()
             .map(|charge| (charge, charge.bucket.outlook())),
     );
-    let wait_ms = ready_at(cx.now, &outlooks)? - cx.now;
-    Ok(Decision {
-        allowed: wait_ms == 0,
-        retry_after_ms: wait_ms as u64,
+    let refusal = Decision {
         checked_at: cx.now,
         policy_revision: charges.policy_revision,
         limits: outlooks
             .iter()
-            .flat_map(|(charge, outlook)| charge.statuses(outlook, false))
+            .flat_map(|(charge, outlook)| charge.statuses(outlook, None))
             .collect(),
         ..Decision::default()
+    };
+    if let Some(status) = refusal.limits.iter().find(|status| status.is_used_up()) {
+        return Err(Error::used_up(status, refusal.clone()));
+    }
+    let wait_ms = ready_at(cx.now, &outlooks)? - cx.now;
+    Ok(Decision {
+        allowed: wait_ms == 0,
+        retry_after_ms: wait_ms as u64,
+        ..refusal
     })
 }
 
@@ -117,7 +146,7 @@ fn ready_at(now: Time, outlooks: &[(&BucketCharge, Outlook)]) -> Result<Time, Er
                     break;
                 }
                 Ok(Some((_, index))) | Err(Never(index)) => {
-                    return Err(Error::never_fits(&charge.statuses(outlook, false)[index]));
+                    return Err(Error::never_fits(&charge.statuses(outlook, None)[index]));
                 }
             }
         }

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use weir_rules::{Decision, Namespace};
+use weir_rules::{Decision, Invalid, Namespace};
 use weir_store::Marker;
 
+use super::open_lease;
 use super::transaction::{Transaction, read_marker};
 use crate::context::Context;
 use crate::error::Error;
@@ -15,6 +16,9 @@ use crate::lease::Lease;
 pub(crate) struct Admission {
     pub decision: Decision,
     pub lease_id: [u8; 16],
+    /// Version 0.1 would misread it.
+    #[serde(skip)]
+    pub is_new: bool,
 }
 
 /// An item holds 400 KB.
@@ -25,10 +29,10 @@ const BUCKET_FIELDS: [&str; 2] = ["entity", "resource"];
 
 impl Admission {
     /// JSON. Where that is too long, each bucket's ids stand only on the first of its limits.
-    pub fn to_stored(&self) -> String {
+    pub fn to_stored(&self) -> Result<String, Invalid> {
         let whole = serde_json::to_string(self).unwrap_or_default();
         if whole.len() <= MAX_STORED_BYTES {
-            return whole;
+            return Ok(whole);
         }
         let mut stored = json!(self);
         let mut last = Map::new();
@@ -39,7 +43,14 @@ impl Admission {
                 }
             }
         }
-        stored.to_string()
+        let stored = stored.to_string();
+        if stored.len() > MAX_STORED_BYTES {
+            return Err(Invalid(format!(
+                "the answer takes {} bytes, and at most {MAX_STORED_BYTES} can be kept for a repeat: reach fewer buckets",
+                stored.len()
+            )));
+        }
+        Ok(stored)
     }
 
     pub fn from_stored(text: &str) -> serde_json::Result<Self> {
@@ -75,13 +86,14 @@ pub(crate) async fn replay(
     earlier: &Marker,
 ) -> Result<Decision, Error> {
     transaction.repeats(earlier)?;
-    let Admission { decision, lease_id } =
-        Admission::from_stored(&earlier.reply).map_err(|cause| {
-            Error::Internal(format!("a stored answer is unreadable: {cause}").into())
-        })?;
+    let Admission {
+        decision, lease_id, ..
+    } = Admission::from_stored(&earlier.reply).map_err(|cause| {
+        Error::Internal(format!("a stored answer is unreadable: {cause}").into())
+    })?;
     match read_marker(cx, &Lease::marker(&lease_id, namespace)).await? {
-        Some(_) => Err(Error::AlreadySettled),
-        None => Ok(Decision {
+        Some(marker) if !open_lease::is_renewal(&marker) => Err(Error::AlreadySettled),
+        _ => Ok(Decision {
             replayed: true,
             ..decision
         }),

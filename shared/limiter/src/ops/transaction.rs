@@ -61,6 +61,8 @@ impl Transaction {
             writer,
             reply: String::new(),
             expires_at,
+            is_new: false,
+            replaces: None,
         };
         Self {
             id,
@@ -71,7 +73,7 @@ impl Transaction {
         }
     }
 
-    /// Known by the caller's `Idempotency-Key`, or without one by an id that only this call's own retries have.
+    /// Known by the caller's `Idempotency-Key`, if there is one.
     pub fn keyed(
         cx: &Context,
         namespace: &Namespace,
@@ -80,11 +82,17 @@ impl Transaction {
         key: Option<&[u8]>,
         request: &impl Serialize,
     ) -> Self {
-        let id = match key {
-            Some(key) => MarkerId::new(namespace, &[route.as_bytes(), entity.as_bytes(), key]),
-            None => MarkerId::new(namespace, &[&cx.instance.random_id()]),
+        let Some(key) = key else {
+            return Self::unkeyed(cx, namespace);
         };
+        let id = MarkerId::new(namespace, &[route.as_bytes(), entity.as_bytes(), key]);
         Self::new(cx, id, request, cx.now + KEY_LIFETIME, Error::KeyReused)
+    }
+
+    /// For a change that only this call's own retries can repeat.
+    pub fn unkeyed(cx: &Context, namespace: &Namespace) -> Self {
+        let id = MarkerId::new(namespace, &[&cx.instance.random_id()]);
+        Self::new(cx, id, &(), cx.now + KEY_LIFETIME, Error::KeyReused)
     }
 
     /// The marker that this change, or another in its place, has left.
@@ -103,11 +111,14 @@ impl Transaction {
 
     /// A repeat is answered as the first was, whatever has changed since. So where the request itself is refused,
     /// this looks for an earlier marker before it gives that `error`.
-    pub async fn repeated_or(&self, cx: &Context, error: Error) -> Result<Settled, Error> {
-        if matches!(error, Error::Unavailable(_)) {
+    pub async fn earlier_or(&self, cx: &Context, error: Error) -> Result<Marker, Error> {
+        if matches!(error, Error::Unavailable(_) | Error::InProgress) {
             return Err(error);
         }
-        self.repeats(&self.earlier(cx).await?.ok_or(error)?)
+        self.earlier(cx)
+            .await?
+            .filter(|marker| Some(marker.writer) != self.marker.replaces)
+            .ok_or(error)
     }
 
     /// One attempt. Unlike a plain charge it is resent after a lost reply: the marker keeps it from applying twice.

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::settlement::{Correction, Settlement};
 use super::state::State;
-use crate::value::Name;
+use crate::kind::Gauge;
+use crate::terms::LimitTerms;
+use crate::value::{Name, Time, millis};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -22,18 +24,48 @@ pub enum Edit {
         limit: Name,
         amount: u64,
     },
+    /// A settlement that a [`Correction`] cannot hold.
+    Settle(Settlement),
+    /// Adds credit to a quota, or takes it back.
+    Credit {
+        limit: Name,
+        amount: i64,
+        #[serde(with = "millis")]
+        expires: Time,
+    },
+    /// Locks a limit out, unless it is already.
+    Lock {
+        limit: Name,
+        #[serde(with = "millis")]
+        until: Time,
+    },
 }
 
 impl Edit {
-    /// The limits that it names.
-    pub fn limits(&self) -> &[Name] {
-        match self {
-            Self::Reset {
-                limits: Some(limits),
-            } => limits,
-            Self::TopUp { limit, .. } => std::slice::from_ref(limit),
-            _ => &[],
+    /// A settlement, in the form that version 0.1 can apply too if there is one.
+    pub fn settling(settlement: &Settlement) -> Vec<Self> {
+        if settlement.receipts.is_empty() {
+            return settlement
+                .corrections()
+                .into_iter()
+                .map(Self::Correct)
+                .collect();
         }
+        vec![Self::Settle(settlement.clone())]
+    }
+
+    /// Whether version 0.1 would misread it.
+    pub fn is_new(&self) -> bool {
+        matches!(
+            self,
+            Self::Settle(_) | Self::Credit { .. } | Self::Lock { .. }
+        )
+    }
+
+    /// Whether a regroup applies it to the old generation. The policy may have lost the limit since, and credit must
+    /// be kept all the same.
+    pub(crate) fn comes_before_the_roll(&self) -> bool {
+        matches!(self, Self::Credit { .. })
     }
 
     pub fn apply(&self, state: &mut State) {
@@ -43,33 +75,72 @@ impl Edit {
             Self::Reset { limits } => reset(state, |name| {
                 limits.as_ref().is_none_or(|names| names.contains(name))
             }),
-            Self::TopUp { limit, amount } => top_up(state, limit, *amount),
+            Self::Settle(settlement) => settlement.apply(state),
+            Self::TopUp { limit, amount } => change(state, limit, |limit, gauge| {
+                limit.kind.counting_mut().top_up(gauge, *amount)
+            }),
+            Self::Credit {
+                limit,
+                amount,
+                expires,
+            } => change(state, limit, |limit, gauge| {
+                Some(
+                    limit
+                        .kind
+                        .quota_mut()?
+                        .change_credit(gauge, (*amount).into(), *expires),
+                )
+            }),
+            Self::Lock { limit, until } => change(state, limit, |limit, gauge| {
+                limit.locked_until = limit
+                    .locked_until
+                    .or(Some(*until).filter(|until| *until > gauge.since));
+                None
+            }),
         }
     }
 }
 
-fn reset(state: &mut State, named: impl Fn(&Name) -> bool) {
-    let terms = Arc::make_mut(&mut state.terms);
-    terms.retired.retain(|left| !named(&left.limit.name));
-    for (limit, mark) in terms.limits.iter_mut().zip(&mut state.marks) {
-        if named(&limit.name) {
-            limit.epoch = terms.generation;
-            limit.earlier.clear();
-            *mark = limit.kind.counting_mut().reset(limit.size);
-        }
-    }
-}
-
-fn top_up(state: &mut State, name: &Name, tokens: u64) {
-    let Some(index) = state
+/// Edits the named limit, and gives it the mark that `edit` returns, if any.
+fn change(
+    state: &mut State,
+    name: &Name,
+    edit: impl FnOnce(&mut LimitTerms, Gauge) -> Option<i128>,
+) {
+    if let Some(index) = state
         .terms
         .limits
         .iter()
         .position(|limit| limit.name == *name)
-    else {
-        return;
+    {
+        state.edit_limit(index, |limit, gauge| {
+            edit(limit, gauge).unwrap_or(gauge.mark)
+        });
+    }
+}
+
+fn reset(state: &mut State, named: impl Fn(&Name) -> bool) {
+    let generation = state.terms.generation;
+    let start_afresh = |limit: &mut LimitTerms, gauge: Gauge| {
+        limit.epoch = generation;
+        limit.earlier.clear();
+        limit.locked_until = None;
+        limit.kind.counting_mut().reset(gauge)
     };
-    let gauge = state.gauge(index);
-    let limit = &mut Arc::make_mut(&mut state.terms).limits[index];
-    state.marks[index] = limit.kind.counting_mut().top_up(gauge, tokens);
+    for index in 0..state.terms.limits.len() {
+        if named(&state.terms.limits[index].name) {
+            state.edit_limit(index, start_afresh);
+            state.lapses.remove(&index);
+        }
+    }
+    let retired = &mut Arc::make_mut(&mut state.terms).retired;
+    for left in retired.iter_mut().filter(|left| named(&left.limit.name)) {
+        let gauge = Gauge {
+            generation,
+            mark: left.ticks,
+            ..Gauge::bare(left.limit.size)
+        };
+        left.ticks = start_afresh(&mut left.limit, gauge);
+    }
+    retired.retain(|left| left.remembered_until().is_some());
 }

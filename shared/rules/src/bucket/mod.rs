@@ -12,4 +12,4 @@ pub use outlook::{BackOff, Never, Outlook};
 pub use roll::roll;
 pub use settlement::{Correction, Settlement};
 pub use shards::{Closing, gather, is_uneven, regroup, shards_for};
-pub use state::{Debits, Shortfall, State};
+pub use state::{Debits, Shortfall, State, Waived};

@@ -1,13 +1,14 @@
 //! The roll: the one way in which a bucket is created, or moved past an edge or to other terms.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::state::State;
 use crate::calendar::Billing;
-use crate::kind::Before;
+use crate::kind::{Before, Generation, Lapse};
 use crate::policy::{Limits, NamedLimit};
-use crate::terms::{Generation, LimitTerms, MAX_LIMITS, Retired, Terms};
+use crate::terms::{LimitTerms, MAX_LIMITS, Retired, Terms};
 use crate::value::Time;
 
 /// How long an idle bucket with windows is kept: how soon it fills cannot be read off its current rate.
@@ -40,17 +41,18 @@ pub fn roll(old: Option<&State>, limits: &Limits, now: Time) -> State {
         retired: vec![],
     };
     let mut marks = [0; MAX_LIMITS];
+    let mut lapses = BTreeMap::new();
     let mut earlier = old.map_or(vec![], |old| every_limit(old, generation));
 
-    for (named, mark) in limits.iter().zip(&mut marks) {
+    for (index, named) in limits.iter().enumerate() {
         let before = take_predecessor(&mut earlier, named);
-        let limit;
-        (limit, *mark) = start(named, before, limits.billing(), generation, now);
+        let (limit, mark, own_lapses) = start(named, before, limits.billing(), generation, now);
+        marks[index] = mark;
+        if !own_lapses.is_empty() {
+            lapses.insert(index, own_lapses);
+        }
         let edge = named.limit.levels.next_edge(now);
-        terms.until = terms
-            .until
-            .min(edge)
-            .min(limit.counting().ends().unwrap_or(Time::END));
+        terms.until = terms.until.min(edge).min(limit.next_edge());
         if limit.counting().spills() && !named.limit.schedule.is_empty() {
             terms.keep = terms.keep.max(edge + SCHEDULED_LIFE);
         }
@@ -60,6 +62,7 @@ pub fn roll(old: Option<&State>, limits: &Limits, now: Time) -> State {
     State {
         terms: Arc::new(terms),
         marks,
+        lapses,
         updated_at: now,
     }
 }
@@ -72,13 +75,14 @@ fn every_limit(state: &State, epoch: Generation) -> Vec<Retired> {
         limit: limit.clone(),
         ticks: limit.counting().carried(state.gauge(index), at),
         at,
+        lapses: state.gauge(index).lapses.to_vec(),
     });
     let absent = state.terms.retired.iter().map(|left| Retired {
         limit: LimitTerms {
             epoch,
             ..left.limit.clone()
         },
-        ..*left
+        ..left.clone()
     });
     present.chain(absent).collect()
 }
@@ -93,22 +97,26 @@ fn take_predecessor(earlier: &mut Vec<Retired>, named: &NamedLimit) -> Option<Re
     Some(earlier.remove(index))
 }
 
-/// One limit's terms and mark in a new generation.
+/// One limit's terms, mark and lapses in a new generation.
 fn start(
     named: &NamedLimit,
     predecessor: Option<Retired>,
     billing: &Billing,
     generation: Generation,
     now: Time,
-) -> (LimitTerms, i128) {
-    let start = named.limit.start(now, billing);
+) -> (LimitTerms, i128, Vec<Lapse>) {
+    let start = named.limit.start(generation, now, billing);
     let before = predecessor.as_ref().map(|left| Before {
         terms: &left.limit.kind,
         size: left.limit.size,
         ticks: left.ticks,
         at: left.at,
+        lapses: &left.lapses,
     });
     let started = named.limit.kind().start(&start, before);
+    let locked_until = predecessor
+        .as_ref()
+        .and_then(|left| left.limit.locked_until);
     let continued = predecessor
         .filter(|_| started.continues)
         .map(|left| left.limit);
@@ -119,9 +127,11 @@ fn start(
         epoch: continued.as_ref().map_or(generation, |limit| limit.epoch),
         earlier: continued.map_or(vec![], |limit| limit.earlier),
         soft: named.limit.soft,
+        shadow: named.limit.shadow,
+        locked_until: locked_until.filter(|until| *until > now && !named.limit.lifts_locks()),
         kind: started.terms,
     };
-    (limit, started.mark)
+    (limit, started.mark, started.lapses)
 }
 
 /// Of the limits that the policy lacks, those that would not start full if they were restored.
@@ -134,7 +144,9 @@ fn worth_remembering(mut absent: Vec<Retired>, generation: Generation, now: Time
         limit.earlier.insert(0, (limit.epoch, generation));
         limit.earlier.truncate(MAX_ABSENCES);
     }
-    absent.sort_by_key(|left| Reverse(left.ticks));
-    absent.truncate(MAX_RETIRED);
+    // Credit, and what a lifetime quota has used, are never forgotten.
+    let for_good = |left: &Retired| left.remembered_until() == Some(Time::END);
+    absent.sort_by_key(|left| Reverse((for_good(left), left.ticks)));
+    absent.truncate(MAX_RETIRED.max(absent.partition_point(for_good)));
     absent
 }

@@ -1,6 +1,7 @@
 //! A bucket in N shards. Each is a full-size copy that charges N times the cost, so the bucket's balance is
 //! the mean of theirs.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::edit::Edit;
 use super::roll::roll;
 use super::state::{Debits, State};
-use crate::kind::Debit;
+use crate::kind::{Debit, Lapse};
 use crate::policy::Limits;
 use crate::terms::{LimitTerms, MAX_SHARDS, Terms};
-use crate::value::{Amounts, Time, millis, unset};
+use crate::value::{Time, millis, unset};
 
 /// How long a bucket that grew by itself keeps its size before its traffic is looked at again.
 const REVIEW_AFTER: i64 = 3 * Time::MINUTE;
@@ -33,27 +34,57 @@ pub struct Closing {
     pub edits: Vec<Edit>,
 }
 
-/// One generation's shards as a single state, rounded against the caller.
-fn merge(first: &State, shards: &[State], limits: &Limits, now: Time) -> State {
-    let last_write = shards
-        .iter()
-        .map(|shard| shard.updated_at)
-        .fold(first.updated_at, Time::max);
-    // New limits apply from the last write. Unchanged ones hold, shard by shard, up to the next edge.
-    let unchanged = limits.gave(&first.terms);
-    let at = if unchanged {
-        now.min(first.terms.until - 1).max(last_write)
-    } else {
-        last_write
-    };
+/// One generation's shards as a single state at `at`, rounded against the caller.
+pub(crate) fn merge(first: &State, shards: &[State], at: Time) -> State {
     let mut merged = State {
         updated_at: at,
         ..first.clone()
     };
-    for (index, _) in first.limits() {
-        merged.set_balance(index, mean(shards, index, at), at);
+    for (index, limit) in first.limits() {
+        if limit.counting().lapses_at(at).is_none() {
+            merged.set_balance(index, mean(shards, index, at), at);
+            continue;
+        }
+        let lapses = mean_lapses(shards, index, at);
+        merged.marks[index] = lapses.iter().map(|lapse| lapse.held).sum();
+        merged.lapses.insert(index, lapses);
     }
     merged
+}
+
+fn mean_lapses(shards: &[State], index: usize, now: Time) -> Vec<Lapse> {
+    let mut sums = BTreeMap::<Time, i128>::new();
+    for lapse in shards
+        .iter()
+        .flat_map(|shard| shard.gauge(index).lapses)
+        .filter(|lapse| lapse.at > now)
+    {
+        *sums.entry(lapse.at).or_default() += lapse.held - lapse.freed;
+    }
+    let count = shards.len() as i128;
+    let mean = |(at, sum): (Time, i128)| Lapse {
+        at,
+        held: (sum + count - 1) / count,
+        freed: 0,
+    };
+    sums.into_iter()
+        .filter(|(_, sum)| *sum > 0)
+        .map(mean)
+        .collect()
+}
+
+/// The time up to which a generation's own terms apply. New limits apply from its last write. Unchanged ones hold,
+/// shard by shard, up to the next edge.
+fn end_of(first: &State, shards: &[State], limits: &Limits, now: Time) -> Time {
+    let last_write = shards
+        .iter()
+        .map(|shard| shard.updated_at)
+        .fold(first.updated_at, Time::max);
+    if limits.gave(&first.terms) {
+        now.min(first.terms.until - 1).max(last_write)
+    } else {
+        last_write
+    }
 }
 
 pub(crate) fn mean(shards: &[State], index: usize, at: Time) -> i128 {
@@ -81,14 +112,26 @@ pub fn regroup(
     } else {
         closing.at
     };
-    let mut next = roll(Some(&merge(first, sealed, limits, now)), limits, now);
+    let mut merged = merge(first, sealed, end_of(first, sealed, limits, now));
+    for edit in closing
+        .edits
+        .iter()
+        .filter(|edit| edit.comes_before_the_roll())
+    {
+        edit.apply(&mut merged);
+    }
+    let mut next = roll(Some(&merged), limits, now);
     resize(
         Arc::make_mut(&mut next.terms),
         &first.terms,
         writes,
         closing.grow_to,
     );
-    for edit in &closing.edits {
+    for edit in closing
+        .edits
+        .iter()
+        .filter(|edit| !edit.comes_before_the_roll())
+    {
         edit.apply(&mut next);
     }
     next
@@ -123,22 +166,23 @@ pub fn shards_for(writes: u64, each: u64) -> u8 {
 }
 
 /// Splits a request that no one shard can hold into parts, fullest shard first. `None` if they fall short together.
-pub fn gather(shards: &[State], amounts: &Amounts, now: Time) -> Option<Vec<(usize, Debits)>> {
-    let mut owed = shards.first()?.debits(amounts);
+pub fn gather(shards: &[State], mut owed: Debits, now: Time) -> Option<Vec<(usize, Debits)>> {
     let part = |shard: &State, owed: &Debits| -> Debits {
-        std::array::from_fn(|index| match owed[index] {
-            Debit { ticks: 0, .. } => Debit::default(),
+        std::array::from_fn(|index| {
+            let whole = owed[index];
+            if whole.ticks > 0 && !whole.enforced {
+                return whole;
+            }
+            let ticks = if whole.ticks == 0 {
+                0
+            } else {
+                whole.ticks.min(shard.spendable(index, now)).max(0)
+            };
             Debit {
                 ticks,
-                enforced: true,
-            } => {
-                let ticks = ticks.min(shard.balance(index, now)).max(0);
-                Debit {
-                    ticks,
-                    enforced: ticks > 0,
-                }
+                enforced: ticks > 0,
+                ..whole
             }
-            soft => soft,
         })
     };
     let share = |shard: &State| -> f64 {

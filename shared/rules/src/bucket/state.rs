@@ -2,24 +2,32 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use crate::kind::{Debit, Gauge, Guess, Step};
+use crate::kind::{Debit, Gauge, Guess, Lapse, LapseStep, Move, Step};
 use crate::policy::Limits;
 use crate::terms::{LimitTerms, MAX_LIMITS, MAX_SHARDS, Retired, Terms};
 use crate::value::ticks::{MAX_DEBT, MAX_MARK, MAX_PER_MS, MAX_TOKEN, rescale, time_to_refill};
-use crate::value::{Amounts, Name, Time};
+use crate::value::{Amounts, Decimals, Name, Time, places_of};
 
 /// How long an item outlives the last moment at which it matters. Being over a day also means that a bucket
 /// which expires and returns never counts two lives' versions into one day's usage.
 const GRACE: i64 = 2 * Time::DAY;
 
+/// Far more than a limit ever has, and few enough that their sum cannot overflow.
+const MAX_LAPSES: usize = 100;
+
 /// One for each limit, in the order of the terms.
 pub type Debits = [Debit; MAX_LIMITS];
+
+/// For each limit, whether it is a shadow limit that a request does not fit.
+pub type Waived = [bool; MAX_LIMITS];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct State {
     pub terms: Arc<Terms>,
     /// In the order of the terms' limits.
     pub marks: [i128; MAX_LIMITS],
+    /// By the position of each limit that has any, earliest first.
+    pub lapses: BTreeMap<usize, Vec<Lapse>>,
     /// Always within `terms.since..terms.until`.
     pub updated_at: Time,
 }
@@ -41,12 +49,35 @@ impl State {
         self.terms.limits.iter().enumerate()
     }
 
-    pub(crate) fn gauge(&self, index: usize) -> Gauge {
+    pub(crate) fn gauge(&self, index: usize) -> Gauge<'_> {
+        let Terms {
+            generation,
+            since,
+            shards,
+            ..
+        } = *self.terms;
+        let lapses = self.lapses.get(&index).map_or(&[][..], Vec::as_slice);
         Gauge {
             size: self.terms.limits[index].size,
-            since: self.terms.since,
+            generation,
+            since,
+            shards,
             mark: self.marks[index],
+            lapses,
         }
+    }
+
+    /// Changes one limit's terms and gives it a mark, from its gauge as it was.
+    pub(crate) fn edit_limit(
+        &mut self,
+        index: usize,
+        edit: impl FnOnce(&mut LimitTerms, Gauge) -> i128,
+    ) {
+        let mut limit = self.terms.limits[index].clone();
+        self.marks[index] = edit(&mut limit, self.gauge(index));
+        let terms = Arc::make_mut(&mut self.terms);
+        terms.until = terms.until.min(limit.next_edge());
+        terms.limits[index] = limit;
     }
 
     /// One limit's balance in ticks.
@@ -84,22 +115,59 @@ impl State {
         let terms = Arc::make_mut(&mut self.terms);
         for limit in terms.limits.iter_mut().filter(|limit| chosen(limit)) {
             limit.kind.counting_mut().open(terms.since);
-            terms.until = terms
-                .until
-                .min(limit.counting().ends().unwrap_or(Time::END));
+            terms.until = terms.until.min(limit.next_edge());
         }
     }
 
-    /// What `amounts` costs each limit on one shard.
-    pub fn debits(&self, amounts: &Amounts) -> Debits {
+    /// What `amounts` costs each limit on one shard, if it is charged at `now`.
+    pub fn debits(&self, amounts: &Amounts, waived: Waived, now: Time) -> Debits {
         let mut debits = Debits::default();
         for (index, limit) in self.limits() {
             debits[index] = Debit {
-                ticks: limit.cost(amounts, self.terms.shards),
-                enforced: !limit.soft,
+                ticks: if waived[index] {
+                    0
+                } else {
+                    limit.cost(amounts, self.terms.shards)
+                },
+                enforced: !limit.soft && !waived[index],
+                waived: waived[index],
+                lapses_at: limit.counting().lapses_at(now).unwrap_or_default(),
+                ..Debit::default()
             };
         }
         debits
+    }
+
+    /// The part of `whole` that one of the requests in it, for `amounts`, accounts for.
+    pub fn share_of(&self, whole: &Debits, amounts: &Amounts) -> Debits {
+        let mut share = *whole;
+        for (index, limit) in self.limits().filter(|(index, _)| !whole[*index].waived) {
+            share[index].ticks = limit.cost(amounts, self.terms.shards);
+        }
+        share
+    }
+
+    /// What one limit can admit requests on, on this shard alone. It is below 0 while the limit is locked out.
+    pub(crate) fn spendable(&self, index: usize, now: Time) -> i128 {
+        let limit = &self.terms.limits[index];
+        let spendable = limit.counting().spendable(self.gauge(index), now);
+        if limit.locked_until > Some(now) {
+            spendable.min(-1)
+        } else {
+            spendable
+        }
+    }
+
+    /// Whether this shard alone holds what `debits` need.
+    pub fn covers(&self, debits: &Debits, now: Time) -> bool {
+        self.limits().all(|(index, _)| {
+            !debits[index].enforced || self.spendable(index, now) >= debits[index].ticks
+        })
+    }
+
+    /// Whether something was given back here that only a regroup makes spendable.
+    pub fn has_unspendable(&self) -> bool {
+        self.lapses.values().flatten().any(|lapse| lapse.freed > 0)
     }
 
     /// The debits that undo `taken`, which was counted in `terms`, on each limit that has not started afresh since.
@@ -118,6 +186,7 @@ impl State {
                 let to = limit.size.token * i128::from(self.terms.shards);
                 let from = before.size.token * i128::from(terms.shards);
                 debits[index].ticks = -rescale(taken.ticks, to, from);
+                debits[index].lapses_at = taken.lapses_at;
             }
         }
         debits
@@ -131,10 +200,11 @@ impl State {
 
     /// The first limit that refuses `amounts` on this shard alone.
     pub fn short_of(&self, amounts: &Amounts, now: Time) -> Option<Shortfall> {
-        let debits = self.debits(amounts);
-        let is_short =
-            |index: usize| debits[index].enforced && self.balance(index, now) < debits[index].ticks;
-        let (index, limit) = self.limits().find(|(index, _)| is_short(*index))?;
+        let debits = self.debits(amounts, Waived::default(), now);
+        let is_short = |(index, limit): &(usize, &LimitTerms)| {
+            limit.is_enforced() && self.spendable(*index, now) < debits[*index].ticks
+        };
+        let (index, limit) = self.limits().find(is_short)?;
         let per_ms = limit.counting().per_ms();
         Some(Shortfall {
             limit: index,
@@ -170,6 +240,7 @@ impl State {
                 .counting()
                 .step(self.gauge(index), debits[index], now, guess);
             emptiest.marks[index] = step.at_most + debits[index].ticks;
+            emptiest.change_lapses(index, &step);
             steps.push(step);
         }
         (steps, emptiest.expires_at())
@@ -181,17 +252,64 @@ impl State {
             updated_at: now,
             ..self.clone()
         };
-        for (index, _) in self.limits() {
-            next.set_balance(index, self.balance(index, now) - debits[index].ticks, now);
+        for (index, limit) in self.limits() {
+            let counting = limit.counting();
+            if counting.lapses_at(now).is_none() {
+                next.set_balance(index, self.balance(index, now) - debits[index].ticks, now);
+                continue;
+            }
+            let step = counting.step(
+                self.gauge(index),
+                debits[index],
+                now,
+                Guess {
+                    just_seen: true,
+                    ..Guess::default()
+                },
+            );
+            if let Move::By(ticks) = step.to {
+                next.marks[index] += ticks;
+            }
+            next.change_lapses(index, &step);
         }
         next
+    }
+
+    fn change_lapses(&mut self, index: usize, step: &Step) {
+        for (at, change) in &step.lapses {
+            let lapses = self.lapses.entry(index).or_default();
+            let position = lapses.partition_point(|lapse| lapse.at < *at);
+            if lapses.get(position).is_none_or(|lapse| lapse.at != *at) {
+                lapses.insert(
+                    position,
+                    Lapse {
+                        at: *at,
+                        ..Lapse::default()
+                    },
+                );
+            }
+            match change {
+                LapseStep::Hold(ticks) => lapses[position].held += ticks,
+                LapseStep::Free(ticks) => lapses[position].freed += ticks,
+                LapseStep::Drop(_) => drop(lapses.remove(position)),
+            }
+        }
     }
 
     /// This state as it was before a write applied `debits`.
     pub fn without(&self, debits: &Debits) -> Self {
         let mut before = self.clone();
-        for (mark, debit) in before.marks.iter_mut().zip(debits) {
-            *mark -= debit.ticks;
+        for (index, debit) in debits.iter().enumerate() {
+            before.marks[index] -= debit.ticks;
+            for lapse in before
+                .lapses
+                .get_mut(&index)
+                .into_iter()
+                .flatten()
+                .filter(|lapse| lapse.at == debit.lapses_at)
+            {
+                lapse.held -= debit.ticks;
+            }
         }
         before
     }
@@ -213,7 +331,10 @@ impl State {
                 .matters_until(self.gauge(index), self.updated_at)
                 .unwrap_or(stopped_until)
         });
-        let matters_until = own.chain(retired.iter().filter_map(Retired::remembered_until));
+        let locks = limits.iter().filter_map(|limit| limit.locked_until);
+        let matters_until = own
+            .chain(locks)
+            .chain(retired.iter().filter_map(Retired::remembered_until));
         let all = limits.iter().chain(retired.iter().map(|left| &left.limit));
         let least_life = all
             .map(|limit| limit.counting().least_life())
@@ -223,12 +344,13 @@ impl State {
             .max(self.updated_at + least_life)
     }
 
-    /// The tokens that this shard adds to each limit's balance.
-    pub fn shares(&self, now: Time) -> BTreeMap<Name, f64> {
+    /// What this shard adds to each limit's balance, in whole units.
+    pub fn shares(&self, now: Time, decimals: &Decimals) -> BTreeMap<Name, f64> {
         let now = now.min(self.terms.until).max(self.updated_at);
         let share = |(index, limit): (usize, &LimitTerms)| {
-            let tokens = self.balance(index, now) as f64 / limit.size.token as f64;
-            (limit.name.clone(), tokens / f64::from(self.terms.shards))
+            let steps = self.balance(index, now) as f64 / limit.size.token as f64;
+            let units = steps / 10f64.powi(places_of(decimals, &limit.unit).into());
+            (limit.name.clone(), units / f64::from(self.terms.shards))
         };
         self.limits().map(share).collect()
     }
@@ -245,17 +367,23 @@ impl State {
         } = &*self.terms;
         let sound = |limit: &LimitTerms| {
             let gauge = Gauge {
-                size: limit.size,
                 since: *since,
-                mark: 0,
+                ..Gauge::bare(limit.size)
             };
+            let credit = limit.kind.quota().and_then(|quota| quota.credit.as_ref());
             (1..=MAX_TOKEN).contains(&limit.size.token)
+                && credit.is_none_or(|credit| credit.is_sound(MAX_DEBT))
                 && (0..=MAX_PER_MS).contains(&limit.counting().per_ms())
                 && limit.full() <= MAX_DEBT
                 && limit.counting().issued(gauge, self.updated_at) <= MAX_MARK
         };
         // A mark at its bound can take one more debit.
         let in_range = |ticks: &i128| (-2 * MAX_MARK..=2 * MAX_MARK).contains(ticks);
+        let sound_lapse = |lapse: &Lapse| {
+            [lapse.held, lapse.freed]
+                .iter()
+                .all(|ticks| (0..=MAX_DEBT).contains(ticks))
+        };
         limits.len() <= MAX_LIMITS
             && (1..=MAX_SHARDS).contains(shards)
             && limits
@@ -263,6 +391,10 @@ impl State {
                 .chain(retired.iter().map(|left| &left.limit))
                 .all(sound)
             && self.marks.iter().all(in_range)
+            && self
+                .lapses
+                .values()
+                .all(|lapses| lapses.len() <= MAX_LAPSES && lapses.iter().all(sound_lapse))
             && retired
                 .iter()
                 .all(|left| left.at <= self.updated_at && in_range(&left.ticks))

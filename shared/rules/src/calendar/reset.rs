@@ -13,6 +13,8 @@ use crate::value::Time;
 pub enum Reset {
     /// On the entity's billing day.
     Billing,
+    /// One endless period.
+    Never,
     #[serde(untagged)]
     Cron(Cron),
     #[serde(untagged)]
@@ -41,7 +43,7 @@ impl Default for Billing {
 impl Reset {
     pub fn crons(&self) -> &[Cron] {
         match self {
-            Self::Billing => &[],
+            Self::Billing | Self::Never => &[],
             Self::Cron(cron) => std::slice::from_ref(cron),
             Self::Crons(crons) => crons,
         }

@@ -2,9 +2,14 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::calendar::{Level, Schedule};
-use crate::value::Time;
 use crate::value::ticks::MAX_DEBT;
+use crate::value::{Time, millis};
+
+/// Names one set of terms. It rises with every roll and regroup, and is never below the time at which it began.
+pub type Generation = i64;
 
 /// A limit's capacity, and the ticks in one of its tokens.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,11 +26,39 @@ impl Size {
 
 /// One limit on one stored item.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Gauge {
+pub(crate) struct Gauge<'a> {
     pub size: Size,
-    /// When the item's generation began.
+    pub generation: Generation,
+    /// When that began.
     pub since: Time,
+    pub shards: u8,
     pub mark: i128,
+    /// Earliest first. Only a kind whose charges lapse has any.
+    pub lapses: &'a [Lapse],
+}
+
+impl Gauge<'_> {
+    /// With nothing charged, at the start of time.
+    pub fn bare(size: Size) -> Self {
+        Self {
+            size,
+            generation: 0,
+            since: Time::default(),
+            shards: 1,
+            mark: 0,
+            lapses: &[],
+        }
+    }
+}
+
+/// What a limit was charged that lapses at one time. It is part of the mark until a write drops it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Lapse {
+    pub at: Time,
+    pub held: i128,
+    /// What was given back on this shard though another holds it. It counts for the bucket as a whole, but nothing is
+    /// admitted on it until a regroup has set the two off: once they lapsed, the other shard would admit it again.
+    pub freed: i128,
 }
 
 /// What a write does to one limit.
@@ -35,14 +68,65 @@ pub struct Debit {
     pub ticks: i128,
     /// Whether the balance must cover it.
     pub enforced: bool,
+    /// A shadow limit that the request does not fit, and is not charged to.
+    pub waived: bool,
+    /// If the limit's charges lapse: when `ticks` do.
+    pub lapses_at: Time,
+    /// If the limit's charges lapse: ticks to give back besides, and when those would have lapsed.
+    pub released: (i128, Time),
 }
 
 /// A condition on a mark, and the change to make if it holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
     pub at_least: Option<i128>,
     pub at_most: i128,
     pub to: Move,
+    /// Changes to the limit's lapses, by their times.
+    pub lapses: Vec<(Time, LapseStep)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LapseStep {
+    /// Adds to what is held, on condition that this leaves no less than 0.
+    Hold(i128),
+    Free(i128),
+    /// Removes it, on condition that it still holds this much.
+    Drop(Lapse),
+}
+
+/// What a lease keeps of one limit's charge, beyond the amount, in order to settle it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    /// A shadow limit that was not charged.
+    pub waived: bool,
+    #[serde(with = "millis::optional")]
+    pub lapses_at: Option<Time>,
+    /// The tokens that it holds of a concurrency limit.
+    pub held: u64,
+    /// If it drew on credit: all that it drew, in the order spent.
+    pub drawn: Vec<Drawn>,
+}
+
+/// Tokens that a charge took from one source.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Drawn {
+    /// When the credit expires, or `None` for the quota's own allowance.
+    #[serde(with = "millis::optional")]
+    pub credit: Option<Time>,
+    pub tokens: u64,
+}
+
+/// One limit's part of a settlement.
+pub(crate) struct Settling<'a> {
+    /// In ticks. `refund` is 0 if the limit has started afresh since the charge.
+    pub extra: i128,
+    pub refund: i128,
+    /// The ticks that the lease still holds, and for a renewal, when they are to lapse instead.
+    pub held: i128,
+    pub renewed_to: Option<Time>,
+    pub receipt: &'a Receipt,
+    pub now: Time,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +146,7 @@ pub struct Guess {
 
 /// What a limit's next generation starts from.
 pub(crate) struct Start<'a> {
+    pub generation: Generation,
     pub now: Time,
     pub size: Size,
     /// The level in force now, and its levels through time.
@@ -78,16 +163,18 @@ pub(crate) struct Before<'a, T> {
     /// What [`Counting::carried`] gave.
     pub ticks: i128,
     pub at: Time,
+    pub lapses: &'a [Lapse],
 }
 
-impl<T> Before<'_, T> {
+impl<'a, T> Before<'a, T> {
     /// The same, with the terms of one kind.
-    pub fn of<'a, U>(&self, terms: &'a U) -> Before<'a, U> {
+    pub fn of<U>(&self, terms: &'a U) -> Before<'a, U> {
         Before {
             terms,
             size: self.size,
             ticks: self.ticks,
             at: self.at,
+            lapses: self.lapses,
         }
     }
 }
@@ -96,6 +183,7 @@ impl<T> Before<'_, T> {
 pub(crate) struct Started<T> {
     pub terms: T,
     pub mark: i128,
+    pub lapses: Vec<Lapse>,
     /// Whether its balance goes on from the last generation's. If not it is full, and owes no refunds.
     pub continues: bool,
 }
@@ -105,6 +193,7 @@ impl<T> Started<T> {
         Started {
             terms: wrap(self.terms),
             mark: self.mark,
+            lapses: self.lapses,
             continues: self.continues,
         }
     }
@@ -112,7 +201,9 @@ impl<T> Started<T> {
 
 /// A request that does not fit before the stored terms end.
 pub(crate) struct Waiting<'a> {
-    pub size: Size,
+    /// All the shards as one.
+    pub gauge: Gauge<'a>,
+    pub now: Time,
     pub levels: &'a Schedule,
     /// The ticks that it needs.
     pub need: i128,
@@ -167,6 +258,38 @@ pub(crate) trait Counting {
             .clamp(-MAX_DEBT, most)
     }
 
+    /// What of its balance one item can admit requests on.
+    fn spendable(&self, gauge: Gauge, now: Time) -> i128 {
+        self.balance(gauge, now)
+    }
+
+    /// When a charge that is made `now` lapses, if this kind's do.
+    fn lapses_at(&self, _now: Time) -> Option<Time> {
+        None
+    }
+
+    /// Whether a lease holds what it takes, and frees it when it ends.
+    fn is_held(&self) -> bool {
+        false
+    }
+
+    /// Whether losing even part of a token to rounding would be wrong, as it is for money and for slots.
+    fn is_exact(&self) -> bool {
+        false
+    }
+
+    /// Whether version 0.1 would misread these terms.
+    fn is_new(&self) -> bool {
+        false
+    }
+
+    fn settle(&self, settling: Settling) -> Debit {
+        Debit {
+            ticks: settling.extra - settling.refund,
+            ..Debit::default()
+        }
+    }
+
     /// The conditional change that applies a debit.
     fn step(&self, gauge: Gauge, debit: Debit, now: Time, guess: Guess) -> Step;
 
@@ -207,14 +330,16 @@ pub(crate) trait Counting {
     fn open(&mut self, _now: Time) {}
 
     /// Makes a limit that was just rolled full again, and gives its mark.
-    fn reset(&mut self, size: Size) -> i128;
+    fn reset(&mut self, gauge: Gauge) -> i128;
 
-    /// Adds to a limit that was just rolled, and gives its mark.
-    fn top_up(&mut self, gauge: Gauge, tokens: u64) -> i128;
+    /// Adds to a limit that was just rolled, and gives its mark. `None` if this kind takes no top-up.
+    fn top_up(&mut self, _gauge: Gauge, _tokens: u64) -> Option<i128> {
+        None
+    }
 
-    /// When a request first fits after these terms have ended. `None` is never.
+    /// When a request first fits, if that is not within these terms or is a guess. `None` is never.
     fn ready_at(&self, waiting: Waiting) -> Option<Time>;
 
     /// `until` is when the stored terms end, and `base` is the limit's level outside any window.
-    fn timing(&self, size: Size, balance: i128, now: Time, until: Time, base: Level) -> Timing;
+    fn timing(&self, gauge: Gauge, balance: i128, now: Time, until: Time, base: Level) -> Timing;
 }

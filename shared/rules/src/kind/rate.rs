@@ -3,7 +3,7 @@
 //! Time issues ticks, so refill needs no write. The balance is clamped to the capacity when it is read.
 
 use super::counting::{
-    Before, Counting, Debit, Gauge, Guess, Move, Size, Start, Started, Step, Timing, Waiting,
+    Before, Counting, Debit, Gauge, Guess, Move, Start, Started, Step, Timing, Waiting,
 };
 use crate::calendar::Level;
 use crate::value::ticks::{MAX_MARK, rescale, time_to_refill};
@@ -37,6 +37,7 @@ impl RateLimit {
                 per_ms: start.level.per_ms,
             },
             mark: -balance,
+            lapses: vec![],
             continues: before.is_some(),
         }
     }
@@ -84,25 +85,23 @@ impl Counting for RateTerms {
             issued.max(gauge.mark).saturating_add(slack).min(MAX_MARK)
         };
         let advance = self.advance(full, guess.shared_rate);
-        if debit.ticks <= 0 {
-            Step {
-                at_least: None,
-                at_most,
-                to: Move::By(debit.ticks),
-            }
+        let (at_least, at_most, to) = if debit.ticks <= 0 {
+            (None, at_most, Move::By(debit.ticks))
         } else if gauge.mark < floor && (advance == 0 || guess.just_seen) {
             let advance = advance.min(full - debit.ticks).max(0);
-            Step {
-                at_least: None,
-                at_most: at_most.min(floor - 1),
-                to: Move::To(floor + advance + debit.ticks),
-            }
+            (
+                None,
+                at_most.min(floor - 1),
+                Move::To(floor + advance + debit.ticks),
+            )
         } else {
-            Step {
-                at_least: Some(floor),
-                at_most,
-                to: Move::By(debit.ticks),
-            }
+            (Some(floor), at_most, Move::By(debit.ticks))
+        };
+        Step {
+            at_least,
+            at_most,
+            to,
+            lapses: vec![],
         }
     }
 
@@ -121,12 +120,12 @@ impl Counting for RateTerms {
         self.balance(gauge, now) < full - full / 4
     }
 
-    fn reset(&mut self, size: Size) -> i128 {
-        -self.full(size)
+    fn reset(&mut self, gauge: Gauge) -> i128 {
+        -self.full(gauge.size)
     }
 
-    fn top_up(&mut self, gauge: Gauge, tokens: u64) -> i128 {
-        (gauge.mark - gauge.size.ticks(tokens)).max(-self.full(gauge.size))
+    fn top_up(&mut self, gauge: Gauge, tokens: u64) -> Option<i128> {
+        Some((gauge.mark - gauge.size.ticks(tokens)).max(-self.full(gauge.size)))
     }
 
     fn ready_at(&self, waiting: Waiting) -> Option<Time> {
@@ -145,7 +144,7 @@ impl Counting for RateTerms {
         )
     }
 
-    fn timing(&self, size: Size, balance: i128, now: Time, until: Time, base: Level) -> Timing {
+    fn timing(&self, gauge: Gauge, balance: i128, now: Time, until: Time, base: Level) -> Timing {
         if self.per_ms == 0 {
             return Timing {
                 full_in_ms: until - now,
@@ -153,7 +152,7 @@ impl Counting for RateTerms {
                 resets_at: None,
             };
         }
-        let full = self.full(size);
+        let full = self.full(gauge.size);
         Timing {
             full_in_ms: time_to_refill(full - balance, self.per_ms),
             window_ms: time_to_refill(full, self.per_ms),

@@ -12,10 +12,16 @@ use crate::decision::Source;
 use crate::limit::Limit;
 use crate::spec::LimitSpec;
 use crate::terms::{MAX_LIMITS, MAX_SHARDS};
-use crate::value::{Id, Invalid, Name, Rate, unset};
+use crate::value::{Decimals, Id, Invalid, Name, Price, PriceList, Rate, places_of, unset};
 
 /// The most entities in a chain of parents, its first child included.
 pub const MAX_CHAIN: usize = 4;
+
+/// The most prices that one call pays. Its lease carries them.
+pub const MAX_PRICES: usize = 128;
+
+/// The most units that ever have decimal places in one namespace. The policy's head lists them.
+pub const MAX_DECIMAL_UNITS: usize = 64;
 
 /// A namespace's policy, as a file has it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,6 +47,9 @@ pub struct Policy {
     #[serde(skip_serializing_if = "unset")]
     #[cfg_attr(feature = "schema", schemars(with = "Vec<Name>"))]
     pub units: BTreeSet<Name>,
+    /// How many decimal places a unit has, if any.
+    #[serde(skip_serializing_if = "unset")]
+    pub decimals: Decimals,
     #[serde(flatten)]
     pub scope: Scope,
     /// Sets of rules that many entities use, by name.
@@ -60,7 +69,7 @@ pub struct Policy {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Entity {
-    /// Its plan's name. It does not inherit its parent's.
+    /// Its plan's name. By default the `child_plan` of its parent's plan, or else that of its prefix.
     #[serde(skip_serializing_if = "unset")]
     pub plan: Option<Name>,
     /// The entity that is charged too. It needs a record.
@@ -90,6 +99,9 @@ pub struct Scope {
     /// Rules for single resources, by id.
     #[serde(skip_serializing_if = "unset")]
     pub resources: BTreeMap<Id, Rules>,
+    /// On a plan: the plan of a child that names none.
+    #[serde(skip_serializing_if = "unset")]
+    pub child_plan: Option<Name>,
 }
 
 /// What one level says. Whatever it leaves out is decided by the next.
@@ -117,6 +129,17 @@ pub struct Rules {
     /// Whether end users reach the resource through `/me/acquire`. Plans and entities cannot set it.
     #[serde(skip_serializing_if = "unset")]
     pub public: Option<bool>,
+    /// Prices, by the unit that is paid in and then by the unit that is paid for. `null` removes what a wider level sets.
+    #[serde(skip_serializing_if = "unset")]
+    pub prices: BTreeMap<Name, Option<BTreeMap<Name, Option<Price>>>>,
+}
+
+/// What an entity takes from its ancestors.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Inherited<'a> {
+    /// Its own, or else that of its nearest ancestor.
+    pub billing: Option<&'a Billing>,
+    pub parent_plan: Option<&'a Name>,
 }
 
 impl Policy {
@@ -124,7 +147,7 @@ impl Policy {
     pub fn deployment_default(rate: Rate, capacity: u64) -> Result<Self, Invalid> {
         let limit = Limit::try_from(LimitSpec {
             rate: Some(rate),
-            capacity: Some(capacity),
+            capacity: Some(capacity.into()),
             ..LimitSpec::default()
         })?;
         let mut policy = Self::default();
@@ -170,28 +193,65 @@ impl Policy {
 
     /// Every unit that the policy names, `requests` among them.
     pub fn named_units(&self) -> BTreeSet<Name> {
-        let listed = self.units.iter().cloned().chain([Name::requests()]);
+        let listed = self
+            .units
+            .iter()
+            .chain(self.decimals.keys())
+            .cloned()
+            .chain([Name::requests()]);
         listed.chain(self.scopes().flat_map(Scope::units)).collect()
     }
 
-    /// The plan that an entity names, or else that of the longest prefix of its id.
-    pub fn plan_of<'a>(&'a self, id: &str, entity: Option<&'a Entity>) -> Option<&'a Name> {
+    /// Whether version 0.1 would misread it.
+    pub fn uses_new_keys(&self) -> bool {
+        !self.decimals.is_empty() || self.scopes().any(Scope::uses_new_keys)
+    }
+
+    /// The plan that an entity names, or else the `child_plan` of its parent's, or else that of the longest prefix of its id.
+    pub fn plan_of<'a>(
+        &'a self,
+        id: &str,
+        entity: Option<&'a Entity>,
+        parent_plan: Option<&Name>,
+    ) -> Option<&'a Name> {
         let mut prefixes = (1..=id.len()).rev().filter_map(|length| id.get(..length));
         entity
             .and_then(|entity| entity.plan.as_ref())
+            .or_else(|| self.plan(parent_plan?)?.child_plan.as_ref())
             .or_else(|| prefixes.find_map(|prefix| self.prefixes.get(prefix)))
     }
 
+    /// An entity's plan, which may come down from its ancestors. `record_of` finds their records.
+    pub fn plan_among<'a>(
+        &'a self,
+        id: &Id,
+        record_of: impl Fn(&Id) -> Option<&'a Entity>,
+    ) -> Option<&'a Name> {
+        let chain = std::iter::successors(Some(id), |id| record_of(id)?.parent.as_ref());
+        let chain = Vec::from_iter(chain.take(MAX_CHAIN));
+        chain.into_iter().rev().fold(None, |parent_plan, id| {
+            self.plan_of(id, record_of(id), parent_plan)
+        })
+    }
+
+    /// The plans that are some plan's `child_plan`.
+    pub fn child_plans(&self) -> BTreeSet<&Name> {
+        let named = self
+            .plans
+            .values()
+            .filter_map(|plan| plan.child_plan.as_ref());
+        named.collect()
+    }
+
     /// The rules for one bucket: each by itself, from the narrowest level that sets it.
-    /// `billing` is that of the entity or its nearest ancestor.
     pub fn resolve(
         &self,
         id: &Id,
         entity: Option<&Entity>,
         resource: &Id,
-        billing: Option<&Billing>,
+        inherited: Inherited,
     ) -> Resolved {
-        let plan = self.plan_of(id, entity);
+        let plan = self.plan_of(id, entity, inherited.parent_plan);
         let scopes = [
             (
                 entity.map(|entity| &entity.scope),
@@ -221,10 +281,13 @@ impl Policy {
             }
         }
         let set = found.into_iter().filter_map(|(name, (source, limit))| {
+            let limit = limit.as_ref()?;
+            // A policy is checked before it is stored, so its limits fit their units.
+            let in_steps = limit.in_steps(places_of(&self.decimals, &limit.unit()));
             Some(NamedLimit {
                 name: name.clone(),
                 source,
-                limit: limit.clone()?,
+                limit: in_steps.unwrap_or_else(|_| limit.clone()),
             })
         });
         let rules = || levels.iter().map(|(_, rules)| *rules);
@@ -236,9 +299,10 @@ impl Policy {
             plan: plan.cloned(),
             limits: Limits::new(
                 set.take(MAX_LIMITS).collect(),
-                billing.cloned().unwrap_or_default(),
+                inherited.billing.cloned().unwrap_or_default(),
                 shards,
             ),
+            prices: price_list(rules().rev()),
             mode: rules().find_map(|rules| rules.mode).unwrap_or_default(),
             cascade: rules().find_map(|rules| rules.cascade).unwrap_or(true),
             counts_toward: rules()
@@ -256,9 +320,44 @@ pub struct Resolved {
     pub mode: Mode,
     pub cascade: bool,
     pub counts_toward: Vec<Id>,
+    pub prices: PriceList,
+}
+
+/// Lays each level's prices over those before it.
+pub fn price_list<'a>(widest_first: impl Iterator<Item = &'a Rules>) -> PriceList {
+    let mut list = BTreeMap::<Name, BTreeMap<Name, Price>>::new();
+    for (money, prices) in widest_first.flat_map(|rules| &rules.prices) {
+        let Some(prices) = prices else {
+            list.remove(money);
+            continue;
+        };
+        let listed = list.entry(money.clone()).or_default();
+        for (unit, price) in prices {
+            match price {
+                Some(price) => listed.insert(unit.clone(), *price),
+                None => listed.remove(unit),
+            };
+        }
+    }
+    list.retain(|_, prices| !prices.is_empty());
+    PriceList(list)
 }
 
 impl Document {
+    /// An entity's plan, as far as the document tells.
+    pub fn plan_of(&self, id: &Id) -> Option<&Name> {
+        self.policy.plan_among(id, |id| self.entities.get(id))
+    }
+
+    /// Whether version 0.1 would misread it.
+    pub fn uses_new_keys(&self) -> bool {
+        self.policy.uses_new_keys()
+            || self
+                .entities
+                .values()
+                .any(|entity| entity.scope.uses_new_keys())
+    }
+
     /// The policy as limiters read it. They never see all entities, so it lists their units too.
     pub fn shared_policy(&self) -> Policy {
         let mut policy = self.policy.clone();
@@ -272,11 +371,33 @@ impl Document {
 }
 
 impl Scope {
-    /// The unit of each limit here.
+    /// The rules for every resource, and those for single ones.
+    pub fn all_rules(&self) -> impl Iterator<Item = &Rules> {
+        self.resources.values().chain([&self.rules])
+    }
+
+    /// Each unit that a limit or a price here names.
     pub fn units(&self) -> impl Iterator<Item = Name> {
-        let rules = self.resources.values().chain([&self.rules]);
-        rules
+        let limited = self
+            .all_rules()
             .flat_map(|rules| rules.limits.values().flatten())
-            .map(|limit| limit.unit())
+            .map(|limit| limit.unit());
+        let prices = self.all_rules().flat_map(|rules| &rules.prices);
+        let priced = prices
+            .flat_map(|(money, prices)| prices.iter().flat_map(BTreeMap::keys).chain([money]));
+        limited.chain(priced.cloned())
+    }
+
+    /// Whether version 0.1 would misread it.
+    pub fn uses_new_keys(&self) -> bool {
+        let is_new = |rules: &Rules| {
+            !rules.prices.is_empty()
+                || rules
+                    .limits
+                    .values()
+                    .flatten()
+                    .any(|limit| limit.uses_new_keys())
+        };
+        self.child_plan.is_some() || self.all_rules().any(is_new)
     }
 }

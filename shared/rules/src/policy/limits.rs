@@ -9,7 +9,7 @@ use crate::decision::Source;
 use crate::kind::{Kind, Quota};
 use crate::limit::Limit;
 use crate::terms::Terms;
-use crate::value::Name;
+use crate::value::{Decimals, Name, places_of};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct NamedLimit {
@@ -51,7 +51,7 @@ impl Limits {
     }
 
     /// In place of these limits, which may be wrong, those that a bucket has stored.
-    pub fn keeping(self, terms: &Terms) -> Self {
+    pub fn keeping(self, terms: &Terms, decimals: &Decimals) -> Self {
         if self.gave(terms) {
             return self;
         }
@@ -61,7 +61,7 @@ impl Limits {
                 .iter()
                 .find(|named| named.name == limit.name)
                 .map_or(Source::Plan, |named| named.source),
-            limit: Arc::new(Limit::from_stored(limit)),
+            limit: Arc::new(Limit::from_stored(limit, places_of(decimals, &limit.unit))),
         });
         Self {
             kept_from: Some(terms.fingerprint),
@@ -76,6 +76,10 @@ impl Limits {
 
     pub fn billing(&self) -> &Billing {
         &self.billing
+    }
+
+    pub fn has_shadow(&self) -> bool {
+        self.iter().any(|named| named.limit.shadow)
     }
 
     pub fn has_session(&self) -> bool {

@@ -1,4 +1,4 @@
-//! Exact decimal numbers.
+//! The small decimal numbers of scales and periods.
 
 use std::{fmt, str::FromStr};
 
@@ -10,8 +10,6 @@ use super::invalid::Invalid;
 pub struct Decimal(u64);
 
 impl Decimal {
-    pub(crate) const ZERO: Self = Self(0);
-
     pub fn thousandths(self) -> u64 {
         self.0
     }

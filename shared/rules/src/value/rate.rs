@@ -2,21 +2,21 @@
 
 use std::{fmt, str::FromStr};
 
-use super::decimal::Decimal;
 use super::encoding::serde_as_text;
 use super::invalid::Invalid;
+use super::quantity::Quantity;
 use super::time::Period;
 
 /// An amount that refills evenly over a period: `0.5/s`, `60/min`, `10/30s`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rate {
-    pub amount: Decimal,
+    pub amount: Quantity,
     pub period: Period,
 }
 
 impl Rate {
     pub(crate) const ZERO: Self = Self {
-        amount: Decimal::ZERO,
+        amount: Quantity::of_steps(0, 0),
         period: Period::from_millis(1),
     };
 }
@@ -32,8 +32,12 @@ impl FromStr for Rate {
             ));
         };
         let because = |cause| Invalid::value(text, format_args!("is not a rate: {cause}"));
+        let amount: Quantity = amount.parse().map_err(because)?;
+        if amount.is_negative() {
+            return Err(Invalid::value(text, "is not a rate: it cannot be negative"));
+        }
         Ok(Self {
-            amount: amount.parse().map_err(because)?,
+            amount,
             period: period.parse().map_err(because)?,
         })
     }

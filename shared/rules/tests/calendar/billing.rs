@@ -6,7 +6,7 @@ fn quota() -> Limit {
     // The limit's own zone must play no part.
     let tz = Some("Asia/Tokyo".parse().unwrap());
     LimitSpec {
-        capacity: Some(1),
+        capacity: Some(1.into()),
         reset: Some(Reset::Billing),
         tz,
         ..LimitSpec::default()

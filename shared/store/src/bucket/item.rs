@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use weir_rules::{BucketId, Closing, Count, Counts, MAX_LIMITS, State, Terms, Time};
 
+use super::lapses;
 use crate::entity::{self, EntityItem};
 use crate::item::{Attributes, Item, Key, SEPARATOR};
 use crate::{Read, Store, StoreError};
@@ -95,6 +96,7 @@ impl BucketItem {
             *mark = item.required(name)?;
         }
         let state = State {
+            lapses: lapses::decode(item, terms.generation)?,
             terms: Arc::new(terms),
             marks,
             updated_at: Time::from_millis(item.required("updated_at")?),

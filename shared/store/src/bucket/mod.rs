@@ -1,6 +1,7 @@
 //! Bucket items, which hold the state of an entity's limits on one resource, and its usage counters.
 
 mod item;
+mod lapses;
 mod write;
 
 pub use item::{BucketItem, BucketItemId, Counters};

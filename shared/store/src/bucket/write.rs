@@ -1,8 +1,9 @@
 //! Every write to a bucket item, as a conditional update.
 
-use weir_rules::{Closing, Counts, Generation, Move, State, Step, Time};
+use weir_rules::{Closing, Counts, Edit, Generation, Move, State, Step, Time};
 
 use super::item::{CONSUMED, INDIRECT, MARKS, RETURNED};
+use super::lapses;
 use crate::expression::Update;
 use crate::item::{expiry, json, number};
 use crate::{BucketItem, BucketItemId, Store, StoreError, Written};
@@ -12,7 +13,7 @@ const SEAL_LIFE: i64 = 400 * Time::DAY;
 
 #[derive(Clone, Debug)]
 pub struct Write {
-    pub place: BucketItemId,
+    pub item: BucketItemId,
     pub action: Action,
     /// What the write adds to the item's usage counters.
     pub counts: Counts,
@@ -68,9 +69,20 @@ fn require_open(update: &mut Update, generation: Generation) {
     update.require_absent("closing");
 }
 
+fn expire(update: &mut Update, at: Time) {
+    update.set_or_remove("ttl", (at < Time::END).then(|| expiry(at)));
+}
+
 impl Write {
     pub(crate) fn update(&self) -> Update {
-        let mut update = Update::new(self.place.key());
+        let key = self.item.key();
+        let mut update = match &self.action {
+            Action::Replace { state, .. } => Update::in_format(key, state.terms.is_new()),
+            Action::Close { closing, .. } if closing.edits.iter().any(Edit::is_new) => {
+                Update::in_format(key, true)
+            }
+            _ => Update::keeping_format(key),
+        };
         match &self.action {
             Action::Adjust {
                 generation,
@@ -79,7 +91,10 @@ impl Write {
             } => {
                 require_open(&mut update, *generation);
                 update.add("writes", 1);
-                for (mark, step) in MARKS.into_iter().zip(steps) {
+                for (limit, (mark, step)) in MARKS.into_iter().zip(steps).enumerate() {
+                    for (at, change) in &step.lapses {
+                        lapses::change(&mut update, *generation, limit, *at, *change);
+                    }
                     if let Some(least) = step.at_least {
                         update.require(mark, ">=", number(least));
                     }
@@ -89,7 +104,7 @@ impl Write {
                         Move::To(ticks) => update.set(mark, number(ticks)),
                     }
                 }
-                update.set("ttl", expiry(*expires_at));
+                expire(&mut update, *expires_at);
             }
             Action::Replace {
                 state,
@@ -113,6 +128,7 @@ impl Write {
                 }
                 update.set("generation", number(state.terms.generation));
                 update.set("terms", json(&state.terms));
+                lapses::replace(&mut update, state);
                 for (index, mark) in MARKS.into_iter().enumerate() {
                     if index < state.terms.limits.len() {
                         update.set(mark, number(state.marks[index]));
@@ -151,20 +167,18 @@ impl Write {
 
     fn set_expiry(&self, update: &mut Update, state: Option<&State>, closing: Option<&Closing>) {
         // A root that is closing, or is the directory of its shards, must outlive them.
-        if self.place.shard.is_none()
+        if self.item.shard.is_none()
             && (closing.is_some() || state.is_some_and(|state| state.terms.shards > 1))
         {
             return update.remove("ttl");
         }
         let sealed_until = closing.map(|closing| closing.at + SEAL_LIFE);
-        update.set(
-            "ttl",
-            expiry(
-                state
-                    .map(State::expires_at)
-                    .max(sealed_until)
-                    .unwrap_or(Time::END),
-            ),
+        expire(
+            update,
+            state
+                .map(State::expires_at)
+                .max(sealed_until)
+                .unwrap_or(Time::END),
         );
     }
 }

@@ -3,6 +3,7 @@
 use weir_rules::{Entity, Id, Namespace};
 
 use crate::item::{Attributes, Item, Key, lane};
+use crate::policy::text;
 use crate::{Blocks, Read, Store, StoreError};
 
 /// Part of the stored format.
@@ -37,8 +38,9 @@ impl EntityItem {
             return Ok(Self::default());
         };
         item.check_format()?;
-        let record = item.json("record")?;
-        let stored = item.optional("record")?;
+        let stored: Option<String> = item.optional("record")?;
+        let record = stored.as_deref().map(text::decode).transpose();
+        let record = record.map_err(|error| StoreError::Corrupt(format!("\"record\": {error}")))?;
         let moves_below = item.optional("moves_below")?.unwrap_or(0);
         let revision = item.optional("revision")?.unwrap_or(0);
         let declared = item.contains_key("declared");

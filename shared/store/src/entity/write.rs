@@ -7,7 +7,8 @@ use weir_rules::{Entity, Id, Namespace};
 use super::children::{listing, relink};
 use super::key;
 use crate::expression::Update;
-use crate::item::{json, number, text};
+use crate::item::{number, text};
+use crate::policy::text::encode;
 use crate::{Audit, EntityItem, Gate, Store, StoreError, retrying};
 
 /// What an edit was checked against. It is written only if all of that still holds.
@@ -25,7 +26,8 @@ pub struct Premises<'a> {
 
 fn with_record(namespace: &Namespace, id: &Id, record: Option<&Entity>) -> Update {
     let mut update = Update::new(key(namespace, id));
-    update.set_or_remove("record", record.map(json));
+    let stored = record.map(|record| encode(record, record.scope.uses_new_keys()));
+    update.set_or_remove("record", stored.map(text));
     let parent = record.and_then(|record| record.parent.as_ref());
     update.set_or_remove(
         "list",

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use weir_rules::{Document, Namespace};
 
+use super::text::{decode, encode};
 use crate::expression::Update;
 use crate::item::{Attributes, Key, hex, join, text};
 use crate::{Read, Store, StoreError, retrying};
@@ -28,7 +29,7 @@ pub struct Blob {
 
 impl Blob {
     pub fn holds(&self, document: &Document) -> bool {
-        serde_json::to_vec(document).is_ok_and(|whole| hex(&Sha256::digest(whole)) == self.digest)
+        hex(&Sha256::digest(encode(document, document.uses_new_keys()))) == self.digest
     }
 
     fn key(&self, kind: &str, namespace: &Namespace, chunk: usize) -> Key {
@@ -45,10 +46,8 @@ impl Store {
         &self,
         kind: &str,
         namespace: &Namespace,
-        value: &impl Serialize,
+        whole: String,
     ) -> Result<Blob, StoreError> {
-        let whole = serde_json::to_string(value)
-            .map_err(|error| StoreError::Rejected(error.to_string().into()))?;
         let (inline, mut rest) = if whole.len() <= INLINE_BYTES {
             (whole.clone(), "")
         } else {
@@ -93,6 +92,6 @@ impl Store {
             item.check_format()?;
             whole += &item.required::<String>("text")?;
         }
-        serde_json::from_str(&whole).map_err(|error| corrupt(&error.to_string()))
+        decode(&whole).map_err(|error| corrupt(&error.to_string()))
     }
 }

@@ -1,6 +1,6 @@
 //! The item that says which policy is in force.
 
-use weir_rules::{Namespace, Policy};
+use weir_rules::{Decimals, Namespace, Policy};
 
 use crate::expression::Update;
 use crate::item::{Attributes, Item, Key, number};
@@ -21,6 +21,8 @@ pub struct Head {
     pub blocks: Blocks,
     /// Set before the first entity item is written, and for good. Until then limiters need read none.
     pub has_entities: bool,
+    /// The places of every unit that has had any, whether or not the policy still names it.
+    pub decimals: Decimals,
     policy: Option<Blob>,
 }
 
@@ -37,6 +39,7 @@ impl Head {
             applying: item.optional("applying")? == Some(revision),
             blocks: Blocks::decode(item)?,
             has_entities: item.contains_key("has_entities"),
+            decimals: item.json("decimals")?.unwrap_or_default(),
             policy: item.json("policy")?,
         })
     }

@@ -4,6 +4,8 @@ mod blob;
 mod gate;
 mod head;
 mod revision;
+pub(crate) mod text;
+mod units;
 
 pub use blob::Blob;
 pub use gate::{Gate, Pending};

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use serde_json::value::{RawValue, to_raw_value};
-use weir_rules::{Document, Namespace, Policy};
+use weir_rules::{Decimals, Document, Namespace, Policy};
 
 use super::head::POLICY;
+use super::text::encode;
 use crate::expression::Update;
 use crate::item::{Attributes, Key, join, json, number};
 use crate::{Audit, Blob, Gate, Head, Read, Store, StoreError};
 
 /// What only administrators read: an item for each revision, and the whole documents.
-const REVISION: &str = "revision";
+pub(super) const REVISION: &str = "revision";
 
 /// What an apply puts in force.
 pub struct Publication<'a> {
@@ -19,6 +20,8 @@ pub struct Publication<'a> {
     /// The policy before it, if the apply changes both that and some entities. Until those are written, their records
     /// belong with this one.
     pub replaced: Option<&'a Policy>,
+    /// The places of every unit that has any, in this document or an earlier one.
+    pub decimals: &'a Decimals,
 }
 
 fn revision_key(namespace: &Namespace, revision: u64) -> Key {
@@ -84,7 +87,8 @@ impl Store {
         namespace: &Namespace,
         document: &Document,
     ) -> Result<Blob, StoreError> {
-        self.write_blob(REVISION, namespace, document).await
+        let text = encode(document, document.uses_new_keys());
+        self.write_blob(REVISION, namespace, text).await
     }
 
     /// Puts the gate's apply in force: as the revision after `current`, which is 0 for none, or as `current` itself
@@ -99,7 +103,11 @@ impl Store {
         publication: Publication<'_>,
         audit: &Audit,
     ) -> Result<Option<Gate>, StoreError> {
-        let Publication { document, replaced } = publication;
+        let Publication {
+            document,
+            replaced,
+            decimals,
+        } = publication;
         let mut published = gate.clone();
         let Some(pending) = &mut published.pending else {
             return Ok(None);
@@ -123,10 +131,14 @@ impl Store {
             if let Some(replaced) = replaced {
                 policy.remember_plans_of(replaced);
             }
+            let text = encode(&policy, policy.uses_new_keys());
             head.set(
                 "policy",
-                json(&self.write_blob(POLICY, namespace, &policy).await?),
+                json(&self.write_blob(POLICY, namespace, text).await?),
             );
+            if !decimals.is_empty() {
+                head.set("decimals", json(decimals));
+            }
             head.set_or_remove("applying", replaced.map(|_| number(revision)));
             let mut entry = Update::new(revision_key(namespace, revision));
             entry.set("document", json(&pending.document));

@@ -2,6 +2,8 @@
 
 mod builder;
 mod deciding;
+mod holds;
+mod money;
 mod released;
 mod spans;
 mod testing;

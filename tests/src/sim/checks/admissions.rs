@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use weir_rules::Time;
 
+use crate::sim::ask::Meter;
 use crate::sim::checked::Checked;
 use crate::sim::journal::{Basis, Bill};
 use crate::sim::model::{Kind, Limit};
@@ -12,42 +13,53 @@ use crate::sim::world::World;
 /// In no interval do the admissions that began and ended in it, less the refunds that may have landed in it, exceed
 /// what a limit allows, give or take the skew.
 pub fn never_over_admits(bills: &[Bill], limits: &[Limit], first: i64, skew: i64) -> Checked {
-    let mut taken = BTreeMap::<_, Vec<_>>::new();
-    for bill in bills {
-        for charge in &bill.charges {
-            // It counts in intervals that start by the first time and reach the second.
-            let change = match bill.basis {
-                Basis::Admitted => (bill.began, bill.ended, charge.amount),
-                Basis::Amended if charge.amount < 0 => (bill.ended, bill.began, charge.amount),
-                _ => continue,
-            };
-            taken.entry(charge.meter).or_default().push(change);
+    for (position, limit) in limits.iter().enumerate() {
+        let mut taken = BTreeMap::<_, Vec<_>>::new();
+        for bill in bills {
+            for charge in bill.charges_to(position, limit) {
+                // It counts in intervals that start by the first time and reach the second.
+                let change = match bill.basis {
+                    Basis::Admitted => (bill.began, bill.ended, charge.amount),
+                    Basis::Amended if charge.amount < 0 => (bill.ended, bill.began, charge.amount),
+                    _ => continue,
+                };
+                taken.entry(charge.meter).or_default().push(change);
+            }
+        }
+        for (meter, taken) in taken {
+            no_interval_is_over(meter, taken, limit, first, skew)?;
         }
     }
-    taken
-        .values_mut()
-        .for_each(|taken| taken.sort_by_key(|&(_, to, amount)| (to, amount)));
-    for ((entity, resource, unit), taken) in &taken {
-        let starts: BTreeSet<_> = taken.iter().map(|(began, ..)| *began).collect();
-        for (limit, &from) in limits
-            .iter()
-            .filter(|limit| limit.unit == *unit)
-            .flat_map(|limit| starts.iter().map(move |from| (limit, from)))
-        {
-            let mut sum = 0;
-            for (_, to, amount) in taken.iter().filter(|(began, ..)| *began >= from) {
-                sum += amount;
-                if *amount <= 0 {
-                    continue;
-                }
-                let allowed = limit.allowance(first - skew, from - skew, to + skew);
-                if sum as f64 > allowed + 1e-6 {
-                    let from = Time::from_millis(from);
-                    let to = Time::from_millis(*to);
-                    return Err(format!(
-                        "over-admission: {entity} got {sum} of {resource} from {from} to {to}, and {limit:?} allows {allowed}"
-                    ));
-                }
+    Ok(())
+}
+
+fn no_interval_is_over(
+    (entity, resource, _): Meter,
+    mut taken: Vec<(i64, i64, i64)>,
+    limit: &Limit,
+    first: i64,
+    skew: i64,
+) -> Checked {
+    taken.sort_by_key(|&(_, to, amount)| (to, amount));
+    let starts: BTreeSet<_> = taken.iter().map(|(began, ..)| *began).collect();
+    for from in starts {
+        let mut sum = 0;
+        for (_, to, amount) in taken.iter().filter(|(began, ..)| *began >= from) {
+            sum += amount;
+            if *amount <= 0 {
+                continue;
+            }
+            let allowed = limit.allowance(first - skew, from - skew, to + skew);
+            if sum as f64 > allowed + 1e-6 {
+                let fault = match limit.kind {
+                    Kind::Rolling { .. } => "overfull stretch",
+                    _ => "over-admission",
+                };
+                let from = Time::from_millis(from);
+                let to = Time::from_millis(*to);
+                return Err(format!(
+                    "{fault}: {entity} got {sum} of {resource} from {from} to {to}, and {limit:?} allows {allowed}"
+                ));
             }
         }
     }
@@ -73,11 +85,7 @@ pub async fn balances_mint_nothing(world: &World, limits: &[Limit], skew: i64) -
             .iter()
             .filter(|bill| bill.basis != Basis::Unknown)
         {
-            for charge in bill
-                .charges
-                .iter()
-                .filter(|charge| charge.meter.2 == limit.unit)
-            {
+            for charge in bill.charges_to(n, limit) {
                 let counts = if charge.amount < 0 {
                     bill.ended + skew
                 } else {
@@ -86,14 +94,9 @@ pub async fn balances_mint_nothing(world: &World, limits: &[Limit], skew: i64) -
                 *used.entry(charge.meter).or_default() += if counts { charge.amount } else { 0 };
             }
         }
-        for ((entity, resource, _), used) in used {
-            let standings = world.inspect(entity, resource).await.limits;
-            let standing = standings
-                .iter()
-                .find(|standing| *standing.name == format!("l{n}"));
-            let remaining = standing
-                .ok_or_else(|| format!("lost limit: {entity} has no {limit:?}"))?
-                .remaining;
+        for (meter, used) in used {
+            let (entity, resource, _) = meter;
+            let remaining = world.status(meter, n).await?.remaining;
             if remaining > limit.capacity as i64 - used {
                 return Err(format!(
                     "minted tokens: {entity} has used {used} of {limit:?} on {resource}, and has {remaining} left"

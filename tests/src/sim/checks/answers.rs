@@ -72,7 +72,7 @@ pub fn degrades_only_in_an_outage(journal: &[Attempt]) -> Checked {
 }
 
 fn shows_it_spent(earlier: &Attempt, later: &Attempt) -> bool {
-    matches!(earlier.outcome, Outcome::Refused { retry_at } if retry_at > later.ended + SPENT_MS)
+    matches!(earlier.outcome, Outcome::Refused { retry_at, .. } if retry_at > later.ended + SPENT_MS)
         && earlier.instance == later.instance
         && (0..JUST_NOW_MS).contains(&(later.began - earlier.ended))
         && earlier.ask.entities().eq(later.ask.entities())

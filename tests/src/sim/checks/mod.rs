@@ -2,10 +2,16 @@
 
 mod admissions;
 mod answers;
+mod credit;
+mod holds;
+mod refusals;
 mod relations;
 mod usage;
 
 pub(super) use admissions::{balances_mint_nothing, never_over_admits};
 pub(super) use answers::{degrades_only_in_an_outage, fails_quickly_and_by_name};
+pub(super) use credit::books_balance;
+pub(super) use holds::{holders_fit_their_slots, slots_are_accounted_for};
+pub(super) use refusals::{locks_hold, only_enforced_limits_refuse};
 pub(super) use relations::relations_hold;
 pub(super) use usage::usage_is_exact;

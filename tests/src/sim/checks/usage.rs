@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use weir_aggregation::usage;
-use weir_api::{UsageQuery, UsageWindow};
+use weir_api::{Amount, UsageQuery, UsageWindow};
 use weir_rules::{Namespace, Time};
 
 use crate::sim::checked::Checked;
 use crate::sim::journal::{Basis, Bill};
+use crate::sim::model::places;
 use crate::sim::table::Ledger;
 use crate::sim::world::World;
 
@@ -35,13 +36,13 @@ pub async fn usage_is_exact(world: &World, since: i64) -> Checked {
                             "{column} {unit} of {} on {}",
                             row.entity, row.resource
                         ))
-                        .or_default() += amount.get();
+                        .or_default() += steps(unit, *amount);
                 }
             }
             for (unit, amount) in row.consumed {
                 *reported
                     .entry((row.entity.to_string(), unit.to_string(), row.start.millis()))
-                    .or_default() += amount.get();
+                    .or_default() += steps(&unit, amount);
             }
         }
         query.cursor = page.next;
@@ -57,6 +58,13 @@ pub async fn usage_is_exact(world: &World, since: i64) -> Checked {
         ));
     }
     matches_the_bills(&totals, &world.bills.borrow())
+}
+
+fn steps(unit: &str, amount: Amount) -> i128 {
+    amount
+        .quantity()
+        .steps(places(unit))
+        .expect("usage has no more places than its unit")
 }
 
 /// Bucket by bucket, so it holds for the sum of `direct` over the namespace too.

@@ -1,13 +1,14 @@
-//! Every kind of limit under every fault: four bursts, with edges, idle days and new shard counts between them.
+//! Limits that refill, under every fault: four bursts, with edges, idle days and new shard counts between them.
 
 use fastrand::Rng;
 use weir_rules::Time;
 
 use super::Story;
 use crate::sim::ask::{Ask, TEAM, family};
-use crate::sim::caller::{self, Ending, Job, Opening};
+use crate::sim::caller;
 use crate::sim::checked::Checked;
-use crate::sim::model::{Kind, Limit, Reset, policy, rules};
+use crate::sim::job::{Ending, Job, Opening};
+use crate::sim::model::{Kind, Limit, Price, Reset, Standing, USD};
 use crate::sim::time::wait;
 use crate::sim::{Faults, probes};
 
@@ -16,18 +17,43 @@ pub(super) const ENTITIES: [&str; 2] = ["ada", "bob"];
 /// A `team` has leases and keys. Otherwise the callers are two lone entities who only acquire.
 pub(super) async fn tell(story: &mut Story, team: bool) -> Checked {
     story.limits = limits(&mut story.rng);
+    vary(story);
+    run(story, team).await
+}
+
+/// The same, with a rolling limit that is short enough for stretches to end within the run.
+pub(super) async fn rolling(story: &mut Story) -> Checked {
+    let capacity = story.pick(&[20, 150, 1000]);
+    let seconds = story.pick(&[1, 3, 8, 60]);
+    story.limits = vec![Limit::new("tokens", capacity, Kind::Rolling { seconds })];
+    vary(story);
+    let team = story.rng.bool();
+    run(story, team).await
+}
+
+/// Puts some limits in dollars or in shadow, and gives some a lockout.
+fn vary(story: &mut Story) {
+    for limit in &mut story.limits {
+        if limit.unit == "tokens" && story.rng.u8(..5) == 0 {
+            limit.unit = USD;
+            story.world.price.set(Price(story.rng.u64(50..100)));
+        }
+        if story.rng.u8(..5) == 0 {
+            limit.lockout = story.rng.choice([4, 30, 200]);
+        }
+        if story.rng.u8(..6) == 0 {
+            limit.standing = Standing::Shadow;
+        }
+    }
+}
+
+async fn run(story: &mut Story, team: bool) -> Checked {
     let entities = if team { family(&[]) } else { String::new() };
-    let on_unavailable = story.pick(&["block", "block", "allow"]);
-    let any_policy = |story: &mut Story| {
-        let shards = story.shards();
-        policy(
-            &format!(
-                "on_unavailable: {on_unavailable}, {}",
-                rules(&story.limits, shards)
-            ),
-            &entities,
-        )
-    };
+    let top = format!(
+        "on_unavailable: {}, ",
+        story.pick(&["block", "block", "allow"])
+    );
+    let any_policy = |story: &mut Story| story.policy(&story.limits.clone(), &top, &entities);
     let first_policy = any_policy(story);
     let faults = Faults::all(&mut story.rng);
     let processes = story.pick(&[0, 0, 0, 1, 3]);
@@ -48,6 +74,11 @@ pub(super) async fn tell(story: &mut Story, team: bool) -> Checked {
                 story.idle_for_days(days).await;
             }
             _ => {
+                for limit in &mut story.limits {
+                    if limit.standing == Standing::Shadow && story.rng.bool() {
+                        limit.standing = Standing::Promoted(story.world.table.now());
+                    }
+                }
                 let policy = any_policy(story);
                 story.world.apply(&policy).await;
                 // Sometimes the next burst comes while some instances still have the old policy.
@@ -66,7 +97,7 @@ pub(super) async fn tell(story: &mut Story, team: bool) -> Checked {
 pub(super) fn limits(rng: &mut Rng) -> Vec<Limit> {
     let limit = |rng: &mut Rng, unit, capacity: u64| {
         let per_minute = capacity * rng.u64(2..12) + rng.u64(..7);
-        let kind = match rng.u8(..6) {
+        let kind = match rng.u8(..7) {
             0 | 1 => Kind::Rate {
                 per_minute,
                 scale: None,
@@ -76,15 +107,14 @@ pub(super) fn limits(rng: &mut Rng) -> Vec<Limit> {
                 scale: rng.choice([0.0, 0.5, 2.0]),
             },
             3 | 4 => Kind::Quota(Reset::Minutes([1, 2, 10][rng.usize(..3)])),
+            5 => Kind::Rolling {
+                seconds: [5, 40, 300][rng.usize(..3)],
+            },
             _ => Kind::Session {
                 seconds: [5, 40, 300][rng.usize(..3)],
             },
         };
-        Limit {
-            unit,
-            capacity,
-            kind,
-        }
+        Limit::new(unit, capacity, kind)
     };
     let capacity = [20, 150, 400, 1000][rng.usize(..4)];
     let mut limits: Vec<_> = (0..rng.u64(1..=2))
@@ -98,7 +128,7 @@ pub(super) fn limits(rng: &mut Rng) -> Vec<Limit> {
 }
 
 /// Two of the team only make keyed calls, so nothing about their usage is unknown.
-fn team_job(rng: &mut Rng, tokens: u64) -> Job {
+pub(super) fn team_job(rng: &mut Rng, tokens: u64) -> Job {
     let (opening, pair) = match rng.u8(..8) {
         0 => (Opening::Record(rng.u64(..)), &TEAM[..2]),
         1..4 => (Opening::Keyed(rng.u64(..)), &TEAM[..2]),
@@ -120,11 +150,11 @@ fn team_job(rng: &mut Rng, tokens: u64) -> Job {
         300
     };
     Job {
-        ask,
         opening,
         work_ms: rng.i64(0..longest),
         ending,
         doubled: rng.u8(..5) == 0,
+        ..ask.into()
     }
 }
 
@@ -160,7 +190,12 @@ async fn probe(story: &mut Story, team: bool) -> Checked {
         ENTITIES
     };
     for entity in [first, first, second] {
-        probes::answers_hold(&story.world, Ask::new(entity, story.rng.u64(1..=capacity))).await?;
+        probes::answers_hold(
+            &story.world,
+            &story.limits,
+            Ask::new(entity, story.rng.u64(1..=capacity)),
+        )
+        .await?;
     }
     probes::until_full(&story.world).await;
     for entity in [first, second] {

@@ -7,8 +7,9 @@ use super::Story;
 use super::bursts::ENTITIES;
 use crate::sim::Faults;
 use crate::sim::ask::Ask;
-use crate::sim::caller::{self, Job, Opening};
+use crate::sim::caller;
 use crate::sim::checked::Checked;
+use crate::sim::job::{Job, Opening};
 use crate::sim::model::{Limit, Reset, policy, rules};
 use crate::sim::time::wait;
 

@@ -1,6 +1,9 @@
 //! One seed's run: a plot under faults, then calm, then the checks.
 
 mod bursts;
+mod child_plans;
+mod credit;
+mod holds;
 mod late_replies;
 mod longer_quota;
 mod overload;
@@ -27,6 +30,10 @@ pub enum Plot {
     SlowTable,
     Throttled,
     LateReplies,
+    Holds,
+    Rolling,
+    Credit,
+    ChildPlans,
 }
 
 impl Plot {
@@ -45,6 +52,12 @@ impl Plot {
             Team,
             Lone,
             Lone,
+            Holds,
+            Credit,
+            Rolling,
+            ChildPlans,
+            Holds,
+            Credit,
         ];
         turns[seed as usize % turns.len()]
     }
@@ -59,6 +72,10 @@ impl Plot {
             Self::SlowTable => Box::pin(overload::slow_table(story)).await,
             Self::Throttled => Box::pin(overload::throttled(story)).await,
             Self::LateReplies => Box::pin(late_replies::tell(story)).await,
+            Self::Holds => Box::pin(holds::tell(story)).await,
+            Self::Rolling => Box::pin(bursts::rolling(story)).await,
+            Self::Credit => Box::pin(credit::tell(story)).await,
+            Self::ChildPlans => Box::pin(child_plans::tell(story)).await,
         }
     }
 }

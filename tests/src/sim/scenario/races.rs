@@ -8,9 +8,10 @@ use super::bursts::{ENTITIES, limits};
 use crate::sim::Faults;
 use crate::sim::admin::{self, AdminChange};
 use crate::sim::ask::Ask;
-use crate::sim::caller::{self, DRAIN};
+use crate::sim::caller;
 use crate::sim::checked::Checked;
 use crate::sim::checks::relations_hold;
+use crate::sim::insist::DRAIN;
 use crate::sim::model::{policy, rules};
 use crate::sim::time::wait;
 

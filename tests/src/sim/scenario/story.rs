@@ -8,7 +8,7 @@ use weir_rules::Time;
 use crate::sim::Faults;
 use crate::sim::checked::Checked;
 use crate::sim::checks;
-use crate::sim::model::Limit;
+use crate::sim::model::{Limit, policy, rules};
 use crate::sim::table::expire_some;
 use crate::sim::time::wait;
 use crate::sim::world::World;
@@ -59,6 +59,15 @@ impl Story {
         choices[self.rng.usize(..choices.len())]
     }
 
+    /// A policy with these limits on some number of shards, at the price in force.
+    pub fn policy(&mut self, limits: &[Limit], top: &str, entities: &str) -> String {
+        let prices = self.world.price.get().keys();
+        policy(
+            &format!("{top}{prices}{}", rules(limits, self.shards())),
+            entities,
+        )
+    }
+
     /// A least number of shards.
     pub fn shards(&mut self) -> u8 {
         self.pick(&[1, 1, 1, 2, 4, 8])
@@ -76,8 +85,12 @@ impl Story {
         });
     }
 
+    /// No caller may be at work.
     pub async fn check_balances(&self) -> Checked {
-        checks::balances_mint_nothing(&self.world, &self.limits, self.faults.skew_ms).await
+        let skew = self.faults.skew_ms;
+        checks::balances_mint_nothing(&self.world, &self.limits, skew).await?;
+        checks::holders_fit_their_slots(&self.world.tenures.borrow(), &self.limits, skew)?;
+        checks::slots_are_accounted_for(&self.world, &self.limits, skew).await
     }
 
     /// Stops the faults, and waits until every instance has the rules in force.
@@ -100,6 +113,7 @@ impl Story {
     pub async fn close(&self) -> Checked {
         self.calm().await;
         let world = &self.world;
+        let skew = self.faults.skew_ms;
         let first = world
             .journal
             .borrow()
@@ -107,14 +121,17 @@ impl Story {
             .map(|entry| entry.began)
             .min()
             .unwrap_or(0);
-        checks::never_over_admits(
-            &world.bills.borrow(),
-            &self.limits,
-            first,
-            self.faults.skew_ms,
-        )?;
+        checks::never_over_admits(&world.bills.borrow(), &self.limits, first, skew)?;
         checks::fails_quickly_and_by_name(&world.journal.borrow())?;
         checks::degrades_only_in_an_outage(&world.journal.borrow())?;
+        checks::only_enforced_limits_refuse(&world.journal.borrow(), &self.limits, skew)?;
+        checks::locks_hold(
+            &world.locks.borrow(),
+            &world.journal.borrow(),
+            &world.bills.borrow(),
+            &self.limits,
+            skew,
+        )?;
         self.check_balances().await?;
         world.table.lock().faults.redeliver = self.faults.redeliver;
         checks::usage_is_exact(world, self.start).await

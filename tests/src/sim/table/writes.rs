@@ -7,6 +7,7 @@ use super::protocol::{
     ItemKey, RawReply, address, error, item_id, number, parse, target, throttled, throttled_action,
 };
 use super::state::{Table, TableState};
+use crate::sim::Sabotage;
 use crate::sim::time::wait;
 
 fn conflicts(state: &mut TableState, key: &ItemKey) -> bool {
@@ -146,10 +147,17 @@ fn record(table: &Table, key: &ItemKey, new: Value) {
 pub(in crate::sim) fn expire_some(table: &Table) {
     let expired: Vec<_> = {
         let TableState {
-            history, rng, held, ..
+            history,
+            rng,
+            held,
+            sabotage,
+            ..
         } = &mut *table.lock();
-        let due =
-            |item: &Value| (1..i128::from(table.now() / 1000)).contains(&number(&item["ttl"]));
+        let is_bucket = |item: &Value| item["sk"]["S"] == "bucket";
+        let due = |item: &Value| match number(&item["ttl"]) {
+            0 => *sabotage == Some(Sabotage::Permanence) && is_bucket(item),
+            ttl => ttl < i128::from(table.now() / 1000),
+        };
         let items = history.latest().filter(|(key, _)| !held.contains(*key));
         items
             .filter(|(_, item)| due(item) && rng.bool())

@@ -45,7 +45,7 @@ async fn admitted_requests_become_usage_in_their_own_hour() {
     let rows = rig.rows(UsageQuery::default()).await;
     let hours: Vec<_> = rows
         .iter()
-        .map(|row| (row.start, row.consumed["requests"].get()))
+        .map(|row| (row.start, row.consumed["requests"].quantity().floor()))
         .collect();
     assert_eq!(
         hours,
@@ -206,7 +206,7 @@ async fn unreadable_records_are_skipped_and_the_rest_counted() {
         history.charge(&format!("{entity}/chat"), parse(START), 1);
     }
     let mut records = serde_json::to_value(&history.records).unwrap();
-    records[1]["dynamodb"]["NewImage"]["format"]["N"] = json!("2");
+    records[1]["dynamodb"]["NewImage"]["format"]["N"] = json!("3");
     records[2]["eventName"] = json!("MODIFY");
     records[3]["dynamodb"]["Keys"]["pk"]["S"] = json!("policy#default");
     records[4]["dynamodb"]["Keys"]["pk"]["S"] = json!("bucket#default");
@@ -221,7 +221,7 @@ async fn unreadable_records_are_skipped_and_the_rest_counted() {
         .find(|line| line["event"] == "record-skipped")
         .unwrap();
     let cause = skipped["cause"].as_str().unwrap();
-    assert!(cause.contains("format 2"), "{cause}");
+    assert!(cause.contains("format 3"), "{cause}");
     assert_eq!(
         *skipped,
         json!({
@@ -262,7 +262,7 @@ async fn every_record_of_a_newer_format_is_logged_whole_and_repairs_later() {
     let mut history = History::default();
     (1..=14).for_each(|requests| history.charge("u/chat", parse(START), requests));
     let mut records = json!(history.records);
-    (1..13).for_each(|at| records[at]["dynamodb"]["NewImage"]["format"]["N"] = json!("2"));
+    (1..13).for_each(|at| records[at]["dynamodb"]["NewImage"]["format"]["N"] = json!("3"));
     let report = rig.process(delivery(records)).await;
     assert!(report.failures.is_empty());
     assert_eq!(report.lines[0]["Requests"], json!(15));
@@ -271,7 +271,7 @@ async fn every_record_of_a_newer_format_is_logged_whole_and_repairs_later() {
         &report
             .logged_records()
             .to_string()
-            .replace(r#""format":{"N":"2"}"#, r#""format":{"N":"1"}"#),
+            .replace(r#""format":{"N":"3"}"#, r#""format":{"N":"1"}"#),
     );
     assert_eq!(
         repair(rig.limiter.store(), &delivery(readable)).await.added,

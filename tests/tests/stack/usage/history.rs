@@ -119,16 +119,16 @@ impl History {
                     }
                 });
                 let add = |column: &mut UnitAmounts, amount: i128| {
-                    let total = column.entry(unit.clone()).or_default();
-                    *total = (total.get() + amount).into();
+                    *column.entry(unit.clone()).or_default() += amount.into();
                 };
                 add(&mut row.consumed, *amount);
                 add(&mut row.direct, if *direct { *amount } else { 0 });
             }
         }
         for row in rows.values_mut() {
-            row.consumed.retain(|_, amount| amount.get() != 0);
-            row.direct.retain(|_, amount| amount.get() != 0);
+            row.consumed
+                .retain(|_, amount| !amount.quantity().is_zero());
+            row.direct.retain(|_, amount| !amount.quantity().is_zero());
         }
         rows.into_values()
             .filter(|row| row.consumed.len() + row.direct.len() > 0)

@@ -2,6 +2,7 @@
 
 mod counting;
 mod history;
+mod money;
 mod parse;
 mod queries;
 mod rig;

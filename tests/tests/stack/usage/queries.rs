@@ -112,7 +112,7 @@ async fn the_default_range_is_31_days_of_whole_windows_and_skips_empty_days() {
         assert_eq!(
             page.items
                 .iter()
-                .map(|row| row.consumed["requests"].get())
+                .map(|row| row.consumed["requests"].quantity().floor())
                 .collect::<Vec<_>>(),
             expected
         );

@@ -1,6 +1,8 @@
-//! Limits as the manual describes them. Nothing here uses Weir's own arithmetic.
+//! Each kind of limit: how a policy writes it, and the most that it may admit.
 
 use std::ops::Range;
+
+use super::money::written;
 
 const MINUTE: i64 = 60_000;
 const DAY: i64 = 24 * 60 * MINUTE;
@@ -9,14 +11,25 @@ const DAY: i64 = 24 * 60 * MINUTE;
 const MARCH: Range<i64> = 1_803_859_200_000..1_803_859_200_000 + 31 * DAY;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Limit {
+pub(in crate::sim) struct Limit {
     pub unit: &'static str,
     pub capacity: u64,
     pub kind: Kind,
+    /// In seconds.
+    pub lockout: Option<i64>,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::sim) enum Standing {
+    Enforced,
+    Shadow,
+    /// A shadow limit until this time.
+    Promoted(i64),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Kind {
+pub(in crate::sim) enum Kind {
     /// In even minutes, a window multiplies the rate and the capacity by `scale`.
     Rate {
         per_minute: u64,
@@ -26,10 +39,18 @@ pub(super) enum Kind {
     Session {
         seconds: i64,
     },
+    Rolling {
+        seconds: i64,
+    },
+    Concurrent {
+        timeout_s: i64,
+    },
+    /// A quota that is topped up, so only a `Purse` can say what it has. With no reset, it never does.
+    Funded(Option<Reset>),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Reset {
+pub(in crate::sim) enum Reset {
     /// So many, which divide an hour.
     Minutes(i64),
     Daily,
@@ -60,46 +81,61 @@ impl Reset {
 }
 
 impl Limit {
-    pub fn quota(capacity: u64, reset: Reset) -> Self {
-        Self {
-            unit: "tokens",
-            capacity,
-            kind: Kind::Quota(reset),
-        }
-    }
-
-    pub fn rate(unit: &'static str, per_minute: u64, capacity: u64) -> Self {
+    pub fn new(unit: &'static str, capacity: u64, kind: Kind) -> Self {
         Self {
             unit,
             capacity,
-            kind: Kind::Rate {
-                per_minute,
-                scale: None,
-            },
+            kind,
+            lockout: None,
+            standing: Standing::Enforced,
         }
     }
 
-    fn yaml(&self) -> String {
+    pub fn quota(capacity: u64, reset: Reset) -> Self {
+        Self::new("tokens", capacity, Kind::Quota(reset))
+    }
+
+    pub fn rate(unit: &'static str, per_minute: u64, capacity: u64) -> Self {
+        Self::new(
+            unit,
+            capacity,
+            Kind::Rate {
+                per_minute,
+                scale: None,
+            },
+        )
+    }
+
+    pub(super) fn yaml(&self) -> String {
         let terms = match self.kind {
             Kind::Rate {
                 per_minute,
                 scale: None,
-            } => format!("rate: {per_minute}/min"),
+            } => format!("rate: {}/min", written(self.unit, per_minute as i64)),
             Kind::Rate {
                 per_minute,
                 scale: Some(scale),
             } => {
                 format!(
-                    "rate: {per_minute}/min, schedule: [{{ cron: '*/2 * * * *', scale: {scale} }}]"
+                    "rate: {}/min, schedule: [{{ cron: '*/2 * * * *', scale: {scale} }}]",
+                    written(self.unit, per_minute as i64)
                 )
             }
-            Kind::Quota(reset) => format!("reset: '{}'", reset.cron()),
+            Kind::Quota(reset) | Kind::Funded(Some(reset)) => format!("reset: '{}'", reset.cron()),
+            Kind::Funded(None) => "reset: never".into(),
             Kind::Session { seconds } => format!("reset_after: {seconds}s"),
+            Kind::Rolling { seconds } => format!("rolling: {seconds}s"),
+            Kind::Concurrent { timeout_s } => format!("timeout: {timeout_s}s"),
         };
-        format!(
-            "{{ unit: {}, capacity: {}, {terms} }}",
-            self.unit, self.capacity
-        )
+        let size = match self.kind {
+            Kind::Concurrent { .. } => "concurrent",
+            _ => "capacity",
+        };
+        let capacity = written(self.unit, self.capacity as i64);
+        let mut keys = vec![format!("unit: {}, {size}: {capacity}, {terms}", self.unit)];
+        keys.extend(self.lockout.map(|seconds| format!("lockout: {seconds}s")));
+        keys.extend((self.standing == Standing::Shadow).then(|| "shadow: true".into()));
+        format!("{{ {} }}", keys.join(", "))
     }
 
     /// The most that can be admitted from `from` to `to`, on a bucket that nobody asked before `first`.
@@ -129,21 +165,8 @@ impl Limit {
                     * ((to - from) / (seconds * 1000) + 2).min((to - first) / (seconds * 1000) + 1)
                         as f64
             }
+            Kind::Rolling { seconds } => capacity * ((to - from) / (seconds * 1000) + 1) as f64,
+            Kind::Concurrent { .. } | Kind::Funded(_) => f64::INFINITY,
         }
     }
-}
-
-/// The keys of a policy or a plan that give these limits, named `l0` and so on, on at least so many shards.
-pub(super) fn rules(limits: &[Limit], shards: u8) -> String {
-    let limits: Vec<_> = limits
-        .iter()
-        .enumerate()
-        .map(|(n, limit)| format!("l{n}: {}", limit.yaml()))
-        .collect();
-    format!("shards: {shards}, limits: {{ {} }}", limits.join(", "))
-}
-
-/// A policy with these keys at its top.
-pub(super) fn policy(top: &str, entities: &str) -> String {
-    format!("{{ units: [tokens], {top}, entities: {{ {entities} }} }}")
 }

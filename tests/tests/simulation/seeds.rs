@@ -1,0 +1,101 @@
+//! Whole runs, each of one seed.
+
+use std::num::NonZero;
+use std::sync::Mutex;
+
+use weir_tests::sim::{Plot, SeedRun, run_seed};
+
+use crate::support::{all_hold, variable};
+
+#[test]
+fn the_promises_hold_under_every_fault() {
+    let tally = all_hold((0..18).map(|seed| run_seed(seed, None)));
+    let faults = [
+        "stalls",
+        "throttles",
+        "stale reads",
+        "rejections",
+        "lost replies",
+        "conflicts",
+        "crashes",
+    ];
+    for what in faults
+        .into_iter()
+        .chain(["redeliveries", "regroups", "refused", "replayed"])
+        .chain([
+            "keyed acquires",
+            "settlements",
+            "releases",
+            "records",
+            "throttles for a neighbour",
+            "overtaking replies",
+            "degraded",
+            "changes",
+            "refused changes",
+            "renewals",
+            "late renewals",
+            "top-ups",
+            "take-backs",
+            "locks",
+            "waived",
+        ])
+    {
+        assert!(tally.of(what) > 0, "no {what} in {tally:?}");
+    }
+}
+
+/// Few seeds idle for long enough.
+#[test]
+fn the_promises_hold_when_items_expire() {
+    let mut seeds = (0..360).filter(|seed| Plot::of(*seed) == Plot::Lone);
+    assert!(seeds.any(|seed| all_hold([run_seed(seed, None)]).of("expiries") > 0));
+}
+
+#[test]
+fn a_seed_gives_the_same_trace_twice() {
+    for seed in [1, 4] {
+        let trace = run_seed(seed, None).trace;
+        assert!(trace.len() > 50);
+        assert!(trace == run_seed(seed, None).trace);
+    }
+}
+
+#[test]
+#[ignore = "a long run"]
+fn many_seeds() {
+    if let Some(seed) = variable("WEIR_SIM_SEED") {
+        let run = run_seed(seed, None);
+        println!("{}", run.trace.join("\n"));
+        all_hold([run]);
+        return;
+    }
+    let seeds = variable("WEIR_SIM_SEEDS").unwrap_or(1000);
+    let plot = std::env::var("WEIR_SIM_PLOT").ok();
+    let wanted = |seed: &u64| {
+        plot.as_ref()
+            .is_none_or(|plot| *plot == format!("{:?}", Plot::of(*seed)))
+    };
+    let seeds: Vec<_> = (0..seeds).filter(wanted).collect();
+    assert!(!seeds.is_empty(), "no seed has the plot {plot:?}");
+    let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
+    let threads =
+        variable("WEIR_SIM_THREADS").map_or_else(cores, |threads| threads.max(1) as usize);
+    let queue = Mutex::new(seeds.iter());
+    let share = || -> Vec<_> {
+        let taken = std::iter::from_fn(|| queue.lock().unwrap().next());
+        taken
+            .map(|seed| SeedRun {
+                trace: vec![],
+                ..run_seed(*seed, None)
+            })
+            .collect()
+    };
+    let runs: Vec<_> = std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(share)).collect();
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().unwrap())
+            .collect()
+    });
+    println!("{} seeds hold: {:#?}", seeds.len(), all_hold(runs).0);
+}
