@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use axum::body::{Body, HttpBody, to_bytes};
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, future::BoxFuture, stream};
 use http::Response;
 use lambda_http::service_fn;
 use tokio::time::{Instant, sleep, timeout};
@@ -107,7 +107,7 @@ impl Rig {
         &self,
         request: Request,
         handler: impl Fn(http::Request<()>) -> F + Clone + Send + 'static,
-    ) -> Pin<Box<dyn Future<Output = Result<Response<Out>, &'static str>> + Send>>
+    ) -> BoxFuture<'static, Result<Response<Out>, &'static str>>
     where
         F: Future<Output = Result<Response<Out>, &'static str>> + Send,
     {
