@@ -61,7 +61,7 @@ Example:
     #[command(mut_arg("also", |also| also
         .num_args(0..)
         .value_name("UNIT=AMOUNT")
-        .help("The totals of the acquire's next --also request; with none, it stays as acquired")))]
+        .help("The totals of the acquire's next --also, if any")))]
     Settle {
         /// The lease that acquire or renew gave
         lease: String,

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fmt, str::FromStr};
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
+use weir_rules::Quantity;
 
 /// Raw values escape the parser's own limit on nesting, which is this.
 const MAX_DEPTH: usize = 128;
@@ -15,7 +16,7 @@ pub enum Json {
     Object(BTreeMap<String, Json>),
     Array(Vec<Json>),
     Text(String),
-    /// A number, `true`, `false` or `null`, as it was written.
+    /// A number, `true`, `false` or `null`, with the digits that it came with.
     Literal(Box<RawValue>),
 }
 
@@ -53,8 +54,18 @@ impl Json {
                 Self::Array(items.into_iter().map(inner).collect::<Result<_, _>>()?)
             }
             Some('"') => Self::Text(serde_json::from_str(text)?),
-            _ => Self::Literal(raw.to_owned()),
+            _ => Self::Literal(without_exponent(raw)?),
         })
+    }
+}
+
+/// `2e-9`, as an audit entry may have it, becomes `0.000000002`.
+fn without_exponent(literal: &RawValue) -> serde_json::Result<Box<RawValue>> {
+    match literal.get().parse::<Quantity>() {
+        Ok(number) if literal.get().contains(['e', 'E']) => {
+            RawValue::from_string(number.to_string())
+        }
+        _ => Ok(literal.to_owned()),
     }
 }
 
@@ -91,12 +102,13 @@ mod tests {
 
     #[test]
     fn keys_are_sorted_and_numbers_keep_their_digits() {
-        let json: Json = r#" {"b": [0.000000001, 123456789012.345678901], "a": {"\u0041": null}} "#
-            .parse()
-            .unwrap();
+        let json: Json =
+            r#" {"b": [1e-9, true, 1.0, 123456789012.345678901], "a": {"\u0041": null}} "#
+                .parse()
+                .unwrap();
         assert_eq!(
             json.to_string(),
-            r#"{"a":{"A":null},"b":[0.000000001,123456789012.345678901]}"#
+            r#"{"a":{"A":null},"b":[0.000000001,true,1.0,123456789012.345678901]}"#
         );
     }
 

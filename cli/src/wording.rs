@@ -135,10 +135,7 @@ impl Wording {
         };
         let places = places_of(decimals, &limit.unit()).max(limit.places());
         let size = if *limit.kind() == Kind::Quota(Quota::Lifetime) && limit.capacity() == 0 {
-            format!(
-                "a wallet of {}: only what is topped up, and no resets",
-                limit.unit()
-            )
+            format!("only the {} topped up, with no resets", limit.unit())
         } else {
             allowance(limit, places, kind.refill, None) + &kind.suffix
         };

@@ -12,21 +12,26 @@ use crate::json::Json;
 use crate::output::{grouped, terminal};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  weir top-up acme chat --limit daily --amount 500000
-  weir top-up acme spend --limit budget --amount 19.99 --expires never --idempotency-key order-4711
+#[command(
+    after_help = "--expires takes an RFC 3339 time, a UTC date, or a period from now.
+Only credit can be taken back, so fill a wallet with --expires never.
+
+Examples:
+  weir top-up acme chat --limit daily --amount 500000 --idempotency-key t-47
+  weir top-up acme spend --limit budget --amount 19.99 --expires never
   weir top-up acme spend --limit budget --amount 5 --expires 30d
-  weir top-up acme spend --limit budget --amount -19.99")]
+  weir top-up acme spend --limit budget --amount -19.99"
+)]
 pub struct Options {
     #[command(flatten)]
     bucket: BucketArgs,
     /// The limit to add to
     #[arg(long, value_name = "NAME")]
     limit: Name,
-    /// How much, in the limit's unit. A negative amount takes credit back
+    /// In the limit's unit. Below 0, it takes credit back
     #[arg(long, allow_negative_numbers = true)]
     amount: Amount,
-    /// reset [default], or for credit: never, an RFC 3339 time, a UTC date, or a period: 30d
+    /// reset [default]; for credit: never, a time or 30d
     #[arg(long, value_name = "WHEN", value_parser = parse_expiry)]
     expires: Option<Expiry>,
     /// A repeat with the same key within 24 hours adds nothing [default: a random one]
@@ -109,12 +114,13 @@ fn lines(body: &TopUpBody, reply: &TopUpReply) -> Vec<String> {
         amount += &format!(" of the {} asked", grouped(asked.abs()));
     }
     let credit = match body.expires.unwrap_or_default() {
-        Expires::Reset => String::new(),
-        Expires::Never => ", as credit that never expires".into(),
-        Expires::At(at) => format!(", as credit until {at}"),
+        _ if asked.is_negative() => None,
+        Expires::Reset => None,
+        Expires::Never => Some("It is credit that never expires.".into()),
+        Expires::At(at) => Some(format!("It is credit until {at}.")),
     };
     let first = match (reply.replayed, asked.is_negative()) {
-        (false, false) => format!("Topped up {limit} by {amount}{credit}."),
+        (false, false) => format!("Topped up {limit} by {amount}."),
         (false, true) => format!("Took back {amount} from the credit of {limit}."),
         (true, false) => {
             format!("This key has already topped up {limit} by {amount}. Nothing more was added.")
@@ -127,7 +133,7 @@ fn lines(body: &TopUpBody, reply: &TopUpReply) -> Vec<String> {
     let remaining = reply
         .remaining
         .map(|remaining| format!("Remaining{when}: {}", grouped(remaining)));
-    [first].into_iter().chain(remaining).collect()
+    [first].into_iter().chain(credit).chain(remaining).collect()
 }
 
 fn parse_expiry(text: &str) -> Result<Expiry, &'static str> {

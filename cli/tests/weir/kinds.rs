@@ -161,7 +161,7 @@ fn a_wallet_is_used_up_until_it_has_credit_and_credit_can_be_taken_back() {
     );
     top_up("--amount 1200.25 --expires never").expect(
         0,
-        "by 1,200.25, as credit that never expires.\nRemaining: 1,200.25\n",
+        "by 1,200.25.\nIt is credit that never expires.\nRemaining: 1,200.25\n",
     );
     top_up("--amount 2 --expires 30d").expect(0, "credit until 2027-03-31T10:00:00");
     top_up("--amount 1 --expires 2027-04-02").expect(0, "Remaining: 1,203.25");
@@ -170,6 +170,7 @@ fn a_wallet_is_used_up_until_it_has_credit_and_credit_can_be_taken_back() {
         0,
         "explain ada shop",
         &[
+            "1,202.75 left; set by",
             "1.5 is credit that expires 2027-03-31T10:00:00",
             "1,200.25 is credit that never expires",
         ],
@@ -179,6 +180,31 @@ fn a_wallet_is_used_up_until_it_has_credit_and_credit_can_be_taken_back() {
         .expect(0, "Remaining: 0");
     top_up("--amount 1 --expires 2020-01-01").expect(2, "must be after now");
     top_up("--amount 1 --expires soon").expect(2, "write reset, never");
+}
+
+#[test]
+fn a_quota_shows_its_credit_beside_its_allowance() {
+    let weir = Weir::start();
+    weir.says(
+        1,
+        "explain ada spend usd=2",
+        &["never fits", "given credit"],
+    );
+    weir.says(
+        0,
+        "top-up ada spend --limit budget --amount 19.99 --expires never",
+        &["Remaining: 20.49"],
+    );
+    weir.says(0, "acquire ada spend usd=2", &["18.49 is credit"]);
+    weir.says(0, "reset ada spend", &["spend"]);
+    weir.says(
+        0,
+        "explain ada spend",
+        &[
+            "18.99 left, of 0.5 and its credit",
+            "18.49 is credit that never expires",
+        ],
+    );
 }
 
 #[test]
@@ -322,7 +348,7 @@ Resource "login"
     a refusal locks it for 1 hour
 
 Resource "shop"
-  wallet: a wallet of gold: only what is topped up, and no resets
+  wallet: only the gold topped up, with no resets
 "#;
     let validate = |policy| weir(&["policy", "validate", "-"], &[], policy);
     validate(POLICY)
@@ -397,6 +423,6 @@ fn the_example_that_dev_prints_is_admitted() {
         std::fs::write(&file, policy).unwrap();
         let dev = Dev::start(&["--policy", &file]);
         let body = dev.curl.split('\'').nth(1).unwrap();
-        assert_eq!(dev.post("/v1/default/acquire", body).0, 200, "{policy}");
+        assert_eq!(dev.post("/v1/default/acquire", body).0, 201, "{policy}");
     }
 }

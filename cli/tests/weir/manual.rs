@@ -10,7 +10,7 @@ decimals: { usd: 6 }
 limits: { rpm: { rate: 600/min } }
 resources:
   chat: { limits: { tpm: { unit: tokens, rate: 100000/min }, daily: { unit: tokens, capacity: 900000, reset: '@daily' } } }
-  spend: { limits: { budget: { unit: usd, capacity: 50, reset: billing } } }
+  spend: { limits: { budget: { unit: usd, capacity: 50, reset: billing }, wallet: { unit: usd, capacity: 5, reset: never } } }
 plans: { pro: {}, team: {} }
 entities: { acme: {}, key-1: { parent: acme } }";
 
@@ -58,6 +58,7 @@ fn run_page(name: &str, at_least: usize) {
     }
     let page = std::fs::read_to_string(format!("{}/../docs/{name}.md", env!("CARGO_MANIFEST_DIR")))
         .unwrap();
+    let page = page.replace("\\\n", "");
     let file = scratch(&format!("manual-{name}"));
     let policy = Path::new(&file).with_file_name("policy.yaml");
     let commands = commands(&page);

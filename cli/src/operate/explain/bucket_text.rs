@@ -125,11 +125,16 @@ fn balance(status: &Standing, bucket: &BucketReply) -> String {
     } else {
         ""
     };
-    format!(
-        "{} of {} left{debt}; set by {source}",
-        grouped(status.remaining),
-        grouped(status.capacity)
-    )
+    let remaining = grouped(status.remaining);
+    let capacity = grouped(status.capacity);
+    let left = match status.credits {
+        Some(_) if status.capacity.quantity().is_zero() => format!("{remaining} left"),
+        Some(credit) if !credit.quantity().is_zero() => {
+            format!("{remaining} left, of {capacity} and its credit")
+        }
+        _ => format!("{remaining} of {capacity} left"),
+    };
+    format!("{left}{debt}; set by {source}")
 }
 
 fn shard_balances(status: &Standing, bucket: &BucketReply) -> Option<String> {

@@ -91,7 +91,7 @@ fn conclusion(explanation: &Explanation) -> Vec<String> {
             let (cause, remedy) = match problem.error_code() {
                 Some(ErrorCode::ExceedsCapacity) => (
                     format!("{asked} never fits"),
-                    "Ask for less, or raise the capacity.",
+                    "Ask for less, or raise the capacity. A quota can also be given credit.",
                 ),
                 Some(ErrorCode::NoPolicy) => (
                     "no policy covers it".into(),
