@@ -19,6 +19,9 @@ pub(crate) struct Credit {
     /// What the period had used of its own allowance when the generation began.
     #[serde(rename = "u", default, skip_serializing_if = "unset")]
     pub used: i128,
+    /// The part of `used` that is [overtaken](Grant::overtaken).
+    #[serde(rename = "o", default, skip_serializing_if = "unset")]
+    pub overtaken: i128,
     /// One for each expiry, earliest first.
     #[serde(rename = "g")]
     pub grants: Vec<Grant>,
@@ -38,6 +41,10 @@ pub(crate) struct Grant {
     /// In this period.
     #[serde(rename = "s", default, skip_serializing_if = "unset")]
     spent: i128,
+    /// The part of `spent` that went before something which expires sooner did, that having been added since. It is
+    /// refunded last: otherwise spending a promotion and releasing it would turn it into credit that never expires.
+    #[serde(rename = "o", default, skip_serializing_if = "unset")]
+    overtaken: i128,
     /// In earlier periods, oldest first, each with the generation that ended it. A refund returns no more than this.
     #[serde(rename = "p", default, skip_serializing_if = "unset")]
     earlier: Vec<(Generation, i128)>,
@@ -86,27 +93,68 @@ impl Credit {
     /// Accounts for all that has been charged or refunded to bring the quota to `mark`. Gives the new mark, which is
     /// the allowance's use and any debt that nothing covers.
     pub fn share_out(&mut self, allowance: Allowance, mark: i128) -> i128 {
-        let mut owed = mark - self.used;
-        let mut sources = self.sources(allowance);
-        if owed < 0 {
-            sources.reverse();
-        }
-        for source in sources {
-            let (spent, left) = match source {
-                Some(index) => (self.grants[index].spent, self.grants[index].left),
-                None => (self.used, allowance.tokens - self.used),
-            };
-            let taken = owed.clamp(-spent.max(0), left.max(0));
-            owed -= taken;
-            match source {
-                Some(index) => {
-                    self.grants[index].spent += taken;
-                    self.grants[index].left -= taken;
+        let owed = mark - self.used;
+        let uncovered = if owed < 0 {
+            -self.refund(allowance, -owed)
+        } else {
+            self.spend(allowance, owed)
+        };
+        self.used + uncovered
+    }
+
+    /// Gives what nothing covers.
+    fn spend(&mut self, allowance: Allowance, mut tokens: i128) -> i128 {
+        let sources = self.sources(allowance);
+        for (position, source) in sources.iter().enumerate() {
+            let left = source.map_or(allowance.tokens - self.used, |index| {
+                self.grants[index].left
+            });
+            let taken = tokens.min(left.max(0));
+            let later = &sources[position + 1..];
+            if taken > 0 && later.iter().any(|later| self.spent_lately(*later) > 0) {
+                self.overtaken = self.used;
+                for grant in &mut self.grants {
+                    grant.overtaken = grant.spent;
                 }
-                None => self.used += taken,
+            }
+            self.take(*source, taken);
+            tokens -= taken;
+        }
+        tokens
+    }
+
+    /// What was spent last comes back first. Gives what is beyond all that was spent.
+    fn refund(&mut self, allowance: Allowance, mut tokens: i128) -> i128 {
+        for refundable in [Self::spent_lately, Self::spent] {
+            for source in self.sources(allowance).into_iter().rev() {
+                let returned = tokens.min(refundable(self, source).max(0));
+                self.take(source, -returned);
+                tokens -= returned;
             }
         }
-        self.used + owed
+        tokens
+    }
+
+    fn spent(&self, source: Option<usize>) -> i128 {
+        source.map_or(self.used, |index| self.grants[index].spent)
+    }
+
+    fn spent_lately(&self, source: Option<usize>) -> i128 {
+        self.spent(source) - source.map_or(self.overtaken, |index| self.grants[index].overtaken)
+    }
+
+    fn take(&mut self, source: Option<usize>, tokens: i128) {
+        match source.map(|index| &mut self.grants[index]) {
+            Some(grant) => {
+                grant.spent += tokens;
+                grant.left -= tokens;
+                grant.overtaken = grant.overtaken.min(grant.spent);
+            }
+            None => {
+                self.used += tokens;
+                self.overtaken = self.overtaken.min(self.used);
+            }
+        }
     }
 
     /// What a charge that took the mark from `before` to `after` drew on, or nothing if it drew on no credit.
@@ -142,7 +190,9 @@ impl Credit {
 
     pub fn end_period(&mut self, generation: Generation) {
         self.used = 0;
+        self.overtaken = 0;
         for grant in self.grants.iter_mut().filter(|grant| grant.spent > 0) {
+            grant.overtaken = 0;
             grant
                 .earlier
                 .push((generation, std::mem::take(&mut grant.spent)));
@@ -174,6 +224,7 @@ impl Credit {
                     expires,
                     left: 0,
                     spent: 0,
+                    overtaken: 0,
                     earlier: vec![],
                 },
             );
@@ -220,13 +271,14 @@ impl Credit {
     /// Whether arithmetic on it is safe.
     pub fn is_sound(&self, most: i128) -> bool {
         let earlier = |grant: &Grant| Vec::from_iter(grant.earlier.iter().map(|(_, spent)| *spent));
-        let figures = self
-            .grants
-            .iter()
-            .flat_map(|grant| [grant.left, grant.spent].into_iter().chain(earlier(grant)));
+        let figures = self.grants.iter().flat_map(|grant| {
+            [grant.left, grant.spent, grant.overtaken]
+                .into_iter()
+                .chain(earlier(grant))
+        });
         self.grants.len() < 100
             && figures
-                .chain([self.used])
+                .chain([self.used, self.overtaken])
                 .all(|figure| (0..=most).contains(&figure))
     }
 }

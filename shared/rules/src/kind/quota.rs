@@ -218,7 +218,7 @@ impl QuotaTerms {
         let used = mark.clamp(0, self.allowance(gauge.size).tokens);
         let credit = self.credit.get_or_insert(Credit {
             used,
-            grants: vec![],
+            ..Credit::default()
         });
         if tokens < 0 {
             return mark + credit.take_back(-tokens, expires);

@@ -87,6 +87,21 @@ async fn a_refund_does_not_bring_back_credit_that_has_expired() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_release_does_not_turn_a_promotion_into_credit_that_lasts() {
+    for layout in LAYOUTS {
+        let customer = Customer::new(layout, WALLET).await;
+        customer.credit(50, "never").await;
+        customer.take(30).await.expect(201);
+        customer.credit(10, "2027-03-01T10:30:00Z").await;
+        let lease = customer.lease(8).await;
+        customer.credit(1, "never").await;
+        customer.settle(&lease, 0).await;
+        customer.wait(40 * Time::MINUTE);
+        assert_eq!(customer.balance().await, [21, 21]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn credit_is_taken_back_as_far_as_any_is_left() {
     for layout in LAYOUTS {
         let customer = Customer::new(layout, DAILY).await;
