@@ -326,6 +326,26 @@ async fn returns_after_throttling_for(throttling: Duration) {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_request_whose_return_fails_is_not_charged_again() {
+    let policy = "limits: {r: {rate: 100/day}}
+entities: {org: {}, u: {parent: org, shards: 4, limits: {r: {capacity: 100, reset: never}}}}";
+    let weir = Weir::with_policy(policy).await;
+    weir.wire.fail_when(|call| {
+        let returns =
+            call.operation == "UpdateItem" && call.request.to_string().contains("total_returned");
+        returns.then_some(Fault::Down)
+    });
+    // No one shard holds it, so it starts again as a transaction once the parent is charged.
+    weir.post(
+        "acquire",
+        json!({"entity": "u", "consume": {"requests": 40}}),
+    )
+    .await
+    .expect(503);
+    assert_eq!(weir.remaining("org", "default", "r").await, 60);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_quiet_key_does_not_keep_growing_for_a_neighbours_throttling() {
     let policy = "limits: {r: {rate: 1000000/s}}";
     let settings = Settings {

@@ -40,7 +40,7 @@ pub(crate) async fn apply(
                 ..debited
             }));
         }
-        give_back(bucket, &debited.applied, None).await;
+        give_back(bucket, &debited.applied, None).await?;
         retries
             .recover_charge(bucket, sent?, &last, amounts)
             .await?;
@@ -126,7 +126,7 @@ pub(crate) async fn stage(
                 after: None,
             }));
         };
-        give_back(bucket, &applied, None).await;
+        give_back(bucket, &applied, None).await?;
         retries
             .recover_charge(bucket, worst?, planned, Some(amounts))
             .await?;

@@ -23,10 +23,15 @@ enum Returned {
     Blocked,
 }
 
-/// Returns the parts of one charge, and takes back its `counts`.
-pub(crate) async fn give_back(bucket: &Bucket, parts: &[Part], counts: Option<&Counts>) {
+/// Returns the parts of one charge, and takes back its `counts`. If this fails they may still be charged, so the
+/// request must not be charged again.
+pub(crate) async fn give_back(
+    bucket: &Bucket,
+    parts: &[Part],
+    counts: Option<&Counts>,
+) -> Result<(), Error> {
     if parts.is_empty() {
-        return;
+        return Ok(());
     }
     let mut bucket = bucket.clone();
     bucket.env.cx = Arc::new(bucket.cx().for_returning());
@@ -40,10 +45,16 @@ pub(crate) async fn give_back(bucket: &Bucket, parts: &[Part], counts: Option<&C
         counts.collect(),
         LATE_TRIES,
     ))
-    .await;
+    .await
 }
 
-async fn return_all(bucket: &Bucket, mut parts: Vec<Part>, mut counts: Counts, late_tries: u32) {
+async fn return_all(
+    bucket: &Bucket,
+    mut parts: Vec<Part>,
+    mut counts: Counts,
+    late_tries: u32,
+) -> Result<(), Error> {
+    let mut fault = None;
     while !parts.is_empty() {
         let uncounted = Counts::new();
         let counts_of = |position: usize| if position == 0 { &counts } else { &uncounted };
@@ -69,7 +80,9 @@ async fn return_all(bucket: &Bucket, mut parts: Vec<Part>, mut counts: Counts, l
             .filter(is_overtaken)
             .map(|position| &parts[position]);
         parts = in_next_generation(bucket, &Vec::from_iter(overtaken));
+        fault = fault.or(outcomes.into_iter().find_map(Result::err));
     }
+    fault.map_or(Ok(()), Err)
 }
 
 /// Goes on with a return that no caller waits for. In a Lambda function it runs only while another request does.
@@ -81,7 +94,7 @@ fn return_late(
 ) -> BoxFuture<'static, ()> {
     Box::pin(async move {
         bucket.env.cx = Arc::new(Context::new(bucket.cx().instance.clone()));
-        return_all(&bucket, vec![part], counts, late_tries).await;
+        let _ = return_all(&bucket, vec![part], counts, late_tries).await;
     })
 }
 

@@ -168,10 +168,12 @@ impl Acquire<'_> {
         self.choose_how_to_write();
         self.read_first().await?;
         let mut times_outrun = 0;
+        let mut returned = Ok(());
         loop {
             if let Some(refusal) = refusal::find(self.cx, &mut self.charges).await.transpose() {
                 return self.refuse(refusal).await;
             }
+            returned?;
             if times_outrun >= 2 {
                 self.cx
                     .pause(Error::Overloaded(
@@ -185,23 +187,24 @@ impl Acquire<'_> {
                 .map(|debited| debited.as_ref().ok()?.as_ref())
                 .collect();
             let Some(all) = all else {
-                self.give_back(&round).await;
+                returned = self.give_back(&round).await;
                 worst_fault(round)?;
                 times_outrun += 1;
                 continue;
             };
             if self.transaction.is_none() && all.iter().any(|debited| !debited.pending.is_empty()) {
                 // One bucket's writes must apply all at once.
-                self.give_back(&round).await;
+                returned = self.give_back(&round).await;
                 self.begin_transaction();
                 self.read_first().await?;
                 continue;
             }
             let admission = self.admission(&all);
             let commit = self.commit(&all, &admission).await;
-            if !matches!(commit, Ok(Commit::Applied)) {
-                self.give_back(&round).await;
-            }
+            returned = match commit {
+                Ok(Commit::Applied) => Ok(()),
+                _ => self.give_back(&round).await,
+            };
             match (commit?, &self.transaction) {
                 (Commit::Failed(faults), _) => self.recover(&all, faults).await?,
                 (Commit::Repeated(earlier), Some(ours)) => {
@@ -336,27 +339,25 @@ impl Acquire<'_> {
     }
 
     /// Returns whatever a round has applied, unless a transaction that needs it may yet apply.
-    async fn give_back(&self, round: &Round) {
+    async fn give_back(&self, round: &Round) -> Result<(), Error> {
         if self
             .transaction
             .as_ref()
             .is_some_and(|transaction| transaction.uncertain)
         {
-            return;
+            return Ok(());
         }
-        join_all(
-            self.charges
-                .list
-                .iter()
-                .zip(round)
-                .map(|(charge, debited)| async move {
-                    if let Ok(Some(debited)) = debited {
-                        let counted = debited.pending.is_empty().then_some(&charge.charge.counts);
-                        refund::give_back(&charge.bucket, &debited.applied, counted).await;
-                    }
-                }),
-        )
-        .await;
+        let returns = self
+            .charges
+            .list
+            .iter()
+            .zip(round)
+            .filter_map(|(charge, debited)| {
+                let debited = debited.as_ref().ok()?.as_ref()?;
+                let counted = debited.pending.is_empty().then_some(&charge.charge.counts);
+                Some(refund::give_back(&charge.bucket, &debited.applied, counted))
+            });
+        join_all(returns).await.into_iter().collect()
     }
 
     fn admission(&self, all: &[&Debited]) -> Admission {
