@@ -346,6 +346,31 @@ entities: {org: {}, u: {parent: org, shards: 4, limits: {r: {capacity: 100, rese
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_slow_renewal_does_not_bring_back_a_slot_that_another_has_taken() {
+    let weir = Weir::with_policy("{shards: 4, limits: {r: {concurrent: 1, timeout: 8s}}}").await;
+    let limiter = instance(&weir, false, |operation, _| CallFate {
+        there_ms: if operation == "TransactWriteItems" {
+            400
+        } else {
+            0
+        },
+        ..CallFate::default()
+    });
+    let take = || weir.post("acquire", json!({"entity": "u"}));
+    let first = take().await.expect(201);
+    weir.wait(7000);
+    let renewal = limiter.renew(&Namespace::default(), first["lease"].as_str().unwrap());
+    let rival = async {
+        sleep(Duration::from_millis(100)).await;
+        weir.wait(2100);
+        take().await
+    };
+    let (renewal, rival) = tokio::join!(renewal, rival);
+    assert_ne!(renewal.is_ok(), rival.status == 201, "{renewal:?}");
+    assert_eq!(weir.remaining("u", "default", "r").await, 0);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_quiet_key_does_not_keep_growing_for_a_neighbours_throttling() {
     let policy = "limits: {r: {rate: 1000000/s}}";
     let settings = Settings {

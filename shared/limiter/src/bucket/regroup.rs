@@ -8,13 +8,32 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use tokio::time::Instant;
 use weir_rules::{Closing, Edit, State, Time, roll};
-use weir_store::{Action, BucketItem, Guard, Read};
+use weir_store::{Action, BucketItem, Guard, Read, Write};
 
 use super::handle::{Bucket, Needs};
 use crate::error::Error;
 
 /// Whoever closed the root gets between this many milliseconds and twice as many to finish undisturbed.
 const PATIENCE: u64 = 80;
+
+/// A bucket whose root is closed and whose shards are sealed.
+pub(crate) struct Frozen {
+    /// What the next generation starts from.
+    pub next: State,
+    guard: Guard,
+}
+
+impl Frozen {
+    /// The write that ends the regroup, unless somebody else has.
+    pub fn publication(&self, bucket: &Bucket) -> Write {
+        let action = Action::Replace {
+            state: self.next.clone(),
+            guard: self.guard,
+            closing: None,
+        };
+        bucket.write(None, action, self.next.updated_at)
+    }
+}
 
 /// Makes the bucket [ready](Bucket::is_ready) for a write, by whatever reads and regroups that takes.
 pub(crate) async fn prepare(bucket: &mut Bucket, needs: Needs) -> Result<(), Error> {
@@ -95,6 +114,23 @@ async fn create(bucket: &Bucket) -> Result<(), Error> {
 
 /// Ends the generation of `state`, unless somebody else already has or is about to.
 pub(crate) async fn run(bucket: &mut Bucket, state: &State, closing: Closing) -> Result<(), Error> {
+    if close(bucket, state, closing).await? {
+        finish(bucket).await?;
+    }
+    Ok(())
+}
+
+/// The same, but it stops short of publishing. Until that, nothing can be charged.
+pub(crate) async fn freeze(bucket: &mut Bucket, state: &State) -> Result<Option<Frozen>, Error> {
+    if close(bucket, state, Closing::default()).await? {
+        seal_all(bucket).await
+    } else {
+        Ok(None)
+    }
+}
+
+/// Says whether it was this call that closed the root.
+async fn close(bucket: &Bucket, state: &State, closing: Closing) -> Result<bool, Error> {
     let closing = Closing {
         at: bucket.cx().instance.now(),
         ..closing
@@ -104,13 +140,7 @@ pub(crate) async fn run(bucket: &mut Bucket, state: &State, closing: Closing) ->
         closing,
     };
     let at = bucket.cx().now.max(state.updated_at);
-    if bucket
-        .send_idempotent(bucket.write(None, action, at))
-        .await?
-    {
-        finish(bucket).await?;
-    }
-    Ok(())
+    bucket.send_idempotent(bucket.write(None, action, at)).await
 }
 
 /// Gives whoever closed the root a moment to finish, then finishes for them.
@@ -153,11 +183,19 @@ async fn wait_out(bucket: &mut Bucket, closed: &BucketItem) -> Result<(), Error>
 
 /// Seals the shards of a closing root and publishes the next generation.
 pub(crate) async fn finish(bucket: &mut Bucket) -> Result<(), Error> {
+    if let Some(frozen) = seal_all(bucket).await? {
+        bucket.send_idempotent(frozen.publication(bucket)).await?;
+    }
+    Ok(())
+}
+
+/// `None` if the regroup is already over.
+async fn seal_all(bucket: &mut Bucket) -> Result<Option<Frozen>, Error> {
     let Some(root) = bucket.view.lock().root.clone() else {
-        return Ok(());
+        return Ok(None);
     };
     let Some(closing) = &root.closing else {
-        return Ok(());
+        return Ok(None);
     };
     let sealed = match root.state.terms.shards {
         1 => Some(vec![root.clone()]),
@@ -168,23 +206,16 @@ pub(crate) async fn finish(bucket: &mut Bucket) -> Result<(), Error> {
     };
     let Some(sealed) = sealed else {
         bucket.view.lock().root_seen = None;
-        return Ok(());
+        return Ok(None);
     };
     bucket.confirm_limits().await?;
     let writes = sealed.iter().map(|shard| shard.writes).sum();
     let states = Vec::from_iter(sealed.into_iter().map(|shard| shard.state));
     let now = bucket.cx().now.max(root.state.updated_at);
-    let state = weir_rules::regroup(&states, writes, closing, &bucket.limits, now);
-    let at = state.updated_at;
-    let action = Action::Replace {
-        state,
+    Ok(Some(Frozen {
+        next: weir_rules::regroup(&states, writes, closing, &bucket.limits, now),
         guard: Guard::unchanged(Some(&root)),
-        closing: None,
-    };
-    bucket
-        .send_idempotent(bucket.write(None, action, at))
-        .await
-        .map(drop)
+    }))
 }
 
 /// A shard's final state, as the table gave it, or `None` if the regroup is already over.

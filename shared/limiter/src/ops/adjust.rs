@@ -1,10 +1,11 @@
 //! Changes to buckets that cannot be refused, and apply together and exactly once: settlements, resets and top-ups.
 
 use futures_util::future::try_join_all;
-use weir_rules::{Amounts, Count, Counts, Edit, Settlement, State};
+use weir_rules::{Amounts, Count, Counts, Debits, Edit, Settlement, State};
 use weir_store::{Action, Marker, Read};
 
 use super::transaction::{Commit, Transaction};
+use crate::bucket::regroup::Frozen;
 use crate::bucket::retry::Retries;
 use crate::bucket::{Bucket, Needs, PlannedWrite, Sent, regroup, scaling};
 use crate::context::Context;
@@ -38,6 +39,8 @@ pub(crate) struct Adjustment {
     retries: Retries,
     /// What the last plan of an edit gave as its answer.
     reply: Option<String>,
+    /// A regroup that waits for the transaction to publish it, with the change in its next state.
+    frozen: Option<Frozen>,
 }
 
 impl Adjustment {
@@ -54,6 +57,7 @@ impl Adjustment {
             shard,
             retries: Retries::default(),
             reply: None,
+            frozen: None,
         }
     }
 
@@ -65,6 +69,7 @@ impl Adjustment {
             shard: None,
             retries: Retries::default(),
             reply: None,
+            frozen: None,
         }
     }
 
@@ -88,15 +93,24 @@ impl Adjustment {
     /// A write to one item if that can take the change, or else one that has a regroup apply it to all.
     async fn plan(&mut self) -> Result<PlannedWrite, Error> {
         loop {
+            if let Some(frozen) = &self.frozen {
+                return Ok(PlannedWrite {
+                    write: frozen.publication(&self.bucket),
+                    state: frozen.next.clone(),
+                    debits: Debits::default(),
+                    version: None,
+                });
+            }
             if let Some(planned) = self.plan_on_one_item().await? {
                 return Ok(planned);
             }
             regroup::prepare(&mut self.bucket, Needs::ROLLED).await?;
             let edits = match &self.change {
-                Change::Settle(settlement) => {
-                    self.check_holds(settlement).await?;
-                    Edit::settling(settlement)
+                Change::Settle(renewal) if renewal.renewed.is_some() => {
+                    self.frozen = Box::pin(freeze_and_renew(&mut self.bucket, renewal)).await?;
+                    continue;
                 }
+                Change::Settle(settlement) => Edit::settling(settlement),
                 Change::Edit(plan_edit) => {
                     self.bucket.read_whole(Read::Consistent).await?;
                     if !self
@@ -113,24 +127,6 @@ impl Adjustment {
             if let Some(planned) = self.bucket.plan_edits(edits, &self.counts) {
                 return Ok(planned);
             }
-        }
-    }
-
-    /// A renewal must not bring back a hold that has ended since it was last looked at.
-    async fn check_holds(&self, settlement: &Settlement) -> Result<(), Error> {
-        let Some(name) = settlement
-            .renewed
-            .iter()
-            .flat_map(|renewed| renewed.keys())
-            .next()
-        else {
-            return Ok(());
-        };
-        self.bucket.read_whole(Read::Consistent).await?;
-        if self.bucket.outlook().has_holds_of(settlement) {
-            Ok(())
-        } else {
-            Err(Error::HoldEnded(name.clone()))
         }
     }
 
@@ -178,12 +174,15 @@ impl Adjustment {
         if let Some(Sent::Blocked(_)) = sent {
             self.shard = None;
         }
+        if let Some(Sent::Refused) = sent {
+            self.frozen = None;
+        }
+        let on_the_root =
+            self.frozen.is_some() || matches!(planned.write.action, Action::Close { .. });
         let size = self.size();
         match sent {
             // More shards would not relieve the root, and would make each regroup slower.
-            Some(Sent::Blocked(error)) if matches!(planned.write.action, Action::Close { .. }) => {
-                self.bucket.cx().pause(error).await
-            }
+            Some(Sent::Blocked(error)) if on_the_root => self.bucket.cx().pause(error).await,
             Some(sent) => {
                 self.retries
                     .recover(&mut self.bucket, sent, planned, size.as_ref())
@@ -192,6 +191,33 @@ impl Adjustment {
             None => Ok(()),
         }
     }
+}
+
+/// Renews holds that no one item has. That cannot be left to a regroup as an edit: until the shards are sealed a hold
+/// can lapse and its slot be taken, and the edit would bring it back. `None` if another regroup came first.
+async fn freeze_and_renew(
+    bucket: &mut Bucket,
+    renewal: &Settlement,
+) -> Result<Option<Frozen>, Error> {
+    let Some(state) = bucket.view.lock().state(None).cloned() else {
+        return Ok(None);
+    };
+    let Some(mut frozen) = regroup::freeze(bucket, &state).await? else {
+        return Ok(None);
+    };
+    let has_ended = !renewal.finds_its_holds(&frozen.next, 1, frozen.next.updated_at);
+    if let Some((name, _)) = renewal
+        .renewed
+        .iter()
+        .flatten()
+        .next()
+        .filter(|_| has_ended)
+    {
+        bucket.send_idempotent(frozen.publication(bucket)).await?;
+        return Err(Error::HoldEnded(name.clone()));
+    }
+    Edit::Settle(renewal.clone()).apply(&mut frozen.next);
+    Ok(Some(frozen))
 }
 
 /// An item that has all that a renewal moves: `preferred` if it can be. Any other shard would be left with more than
