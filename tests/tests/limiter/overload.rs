@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 use weir_limiter::{AcquireOptions, Error, Limiter, Settings};
 use weir_local::store_with;
-use weir_rules::{Decision, Namespace, Request};
+use weir_rules::{Decision, Namespace, Request, Time};
 use weir_tests::{Fault, Setup, Weir};
 
 const CHAIN: &str =
@@ -368,6 +368,31 @@ async fn a_slow_renewal_does_not_bring_back_a_slot_that_another_has_taken() {
     let (renewal, rival) = tokio::join!(renewal, rival);
     assert_ne!(renewal.is_ok(), rival.status == 201, "{renewal:?}");
     assert_eq!(weir.remaining("u", "default", "r").await, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cascade_that_fails_across_a_reset_costs_no_credit() {
+    let policy = "limits: {r: {rate: 100/day}}
+entities: {org: {limits: {r: {capacity: 0, reset: '@daily'}}}, u: {parent: org}}";
+    let weir = Weir::with_policy(policy).await;
+    let credit = json!({"entity": "org", "limit": "r", "amount": 50, "expires": "never"});
+    weir.post("top-up", credit).await.expect(200);
+    weir.wait(Time::DAY - weir.now().millis() % Time::DAY - 100);
+    let limiter = instance(&weir, false, |operation, body| CallFate {
+        instead: (!operation.contains("Get") && body.contains("u001fu\\u001f"))
+            .then(|| json!({"__type": "x#ThrottlingException"})),
+        ..CallFate::default()
+    });
+    let midnight = async {
+        sleep(Duration::from_millis(100)).await;
+        weir.wait(200);
+        weir.post("acquire", json!({"entity": "org"}))
+            .await
+            .expect(201);
+    };
+    let (failed, ()) = tokio::join!(acquire(&limiter, "u", 7), midnight);
+    assert!(matches!(failed, Err(Error::Overloaded(_))));
+    assert_eq!(weir.remaining("org", "default", "r").await, 49);
 }
 
 #[tokio::test(start_paused = true)]

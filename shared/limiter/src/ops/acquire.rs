@@ -21,6 +21,9 @@ use crate::error::Error;
 use crate::lease::{self, DEFAULT_LEASE_TTL, Extras, Lease, LeasedBucket, MAX_LEASE_TTL};
 use crate::resolve::{Charge, bucket_id};
 
+/// Longer than an acquire and its return take, together with the skew between clocks.
+const NEAR_AN_EDGE: i64 = 15 * Time::SECOND;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AcquireOptions<'a> {
     /// How long the lease can be settled for: an hour unless given, and 7 days at most.
@@ -167,6 +170,10 @@ impl Acquire<'_> {
     async fn run(mut self) -> Result<Decision, Error> {
         self.choose_how_to_write();
         self.read_first().await?;
+        if self.transaction.is_none() && self.a_return_could_miss_credit() {
+            self.begin_transaction();
+            self.read_first().await?;
+        }
         let mut times_outrun = 0;
         let mut returned = Ok(());
         loop {
@@ -222,6 +229,17 @@ impl Acquire<'_> {
         {
             self.begin_transaction();
         }
+    }
+
+    /// A return has no receipt, so after a reset or an expiry it cannot tell which credit its charge drew on.
+    fn a_return_could_miss_credit(&self) -> bool {
+        let is_near_an_edge = |charge: &BucketCharge| {
+            let view = charge.bucket.view.lock();
+            view.state(None).is_some_and(|State { terms, .. }| {
+                terms.has_credit() && terms.until - self.cx.now < NEAR_AN_EDGE
+            })
+        };
+        self.charges.list.len() > 1 && self.charges.list.iter().any(is_near_an_edge)
     }
 
     fn begin_transaction(&mut self) {
