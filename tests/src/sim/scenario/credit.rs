@@ -30,6 +30,9 @@ const LONGEST_STEP: i64 = 10 * Time::MINUTE;
 /// After this long, every instance has seen a change or an edge.
 const SEEN_BY_ALL: i64 = 12 * Time::SECOND;
 
+/// A throttled return goes on after its caller is answered, but not for this long.
+const RETURNS_OVER: i64 = 15 * Time::SECOND;
+
 struct Bank<'a> {
     story: &'a mut Story,
     /// One who makes keyed calls and one who makes plain ones, who may be the same.
@@ -299,7 +302,7 @@ impl Bank<'_> {
             jobs,
         )
         .await?;
-        wait(DRAIN).await;
+        wait(RETURNS_OVER).await;
         Ok(())
     }
 
