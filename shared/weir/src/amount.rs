@@ -2,8 +2,6 @@ use std::{fmt, str::FromStr};
 
 use weir_rules::{Invalid, MAX_AMOUNT, MAX_UNITS, Quantities, Quantity};
 
-use crate::Error;
-
 /// An exact decimal amount, for a unit that the policy gives `decimals`. Parse one from text, or convert a `u64`.
 ///
 /// ```
@@ -33,10 +31,10 @@ impl From<u64> for Amount {
 
 /// Reads a number as JSON writes it, such as `12`, `0.25` or `1e-05`. Its places are checked when it is used.
 impl FromStr for Amount {
-    type Err = Error;
+    type Err = ParseAmountError;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let written = Quantity::from_str(text).map_err(Error::new)?;
+    fn from_str(text: &str) -> Result<Self, ParseAmountError> {
+        let written = Quantity::from_str(text).map_err(ParseAmountError)?;
         // A quantity remembers its spelling, but equal amounts must behave alike: `5.0` is `5`.
         let places = written.places();
         let steps = written.steps(places).unwrap_or_default();
@@ -57,6 +55,18 @@ impl fmt::Debug for Amount {
         fmt::Display::fmt(self, f)
     }
 }
+
+/// Why some text is not an [`Amount`]. It converts to an [`Error`](crate::Error) of the kind `InvalidRequest`.
+#[derive(Clone, Debug)]
+pub struct ParseAmountError(pub(crate) Invalid);
+
+impl fmt::Display for ParseAmountError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for ParseAmountError {}
 
 /// Checks what can be checked without the policy, which has each unit's places.
 pub(crate) fn quantities(

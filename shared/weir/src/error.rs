@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::Limit;
+use crate::{Limit, ParseAmountError};
 
 /// Why there is no decision. Its text names the cause, and its [`kind`](Error::kind) is what to match on.
 ///
@@ -124,6 +124,12 @@ impl Error {
 
     pub(crate) fn new(cause: impl Into<weir_limiter::Error>) -> Self {
         Self(cause.into())
+    }
+}
+
+impl From<ParseAmountError> for Error {
+    fn from(error: ParseAmountError) -> Self {
+        Self::new(error.0)
     }
 }
 

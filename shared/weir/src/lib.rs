@@ -42,7 +42,7 @@ mod settings;
 #[cfg(feature = "testing")]
 pub mod testing;
 
-pub use amount::Amount;
+pub use amount::{Amount, ParseAmountError};
 pub use clock::{Clock, SystemClock};
 pub use decision::{Decision, Limit};
 pub use error::{Error, ErrorKind};

@@ -41,7 +41,7 @@ fn amounts_compare_by_value_and_print_every_digit() {
     assert_eq!(amount("1e-05").to_string(), "0.00001");
     assert_eq!(format!("{:8.2}", amount("-125.5")), "  -125.5");
     for text in ["", "1,5", "NaN", "$1"] {
-        let error = text.parse::<Amount>().unwrap_err();
+        let error = weir::Error::from(text.parse::<Amount>().unwrap_err());
         assert_eq!(error.kind(), ErrorKind::InvalidRequest);
     }
 }
