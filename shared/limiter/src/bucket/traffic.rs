@@ -14,6 +14,9 @@ const SAMPLE: i64 = 200;
 /// So many writes within a sample show a busy item before the sample is over.
 const BURST: u64 = 8;
 
+/// Fewer writes than this can fall close together by chance, on an item of any rate.
+const TELLING: u64 = 5;
+
 /// More than one refusal in this time, kept up for a second's worth of them, is a flood.
 const REFUSAL_GAP: i64 = 125;
 
@@ -26,6 +29,8 @@ pub(crate) struct Traffic {
     /// Writes a second on the item measured last.
     rate: u64,
     measured_at: Time,
+    /// How many writes that was measured over.
+    measured_writes: u64,
     /// The same from a sample that is not over yet: good for a guess, but too rough to grow or refuse by.
     burst: (u64, Time),
     /// When a write last found that another had come first.
@@ -48,6 +53,7 @@ impl Traffic {
         if millis >= SAMPLE {
             self.rate = rate;
             self.measured_at = now;
+            self.measured_writes = writes;
             self.samples.insert(shard, (item.version, now));
         } else if writes >= BURST {
             self.burst = (rate, now);
@@ -77,8 +83,9 @@ impl Traffic {
         let average = item.writes.saturating_mul(1000)
             / (now - item.state.terms.since).max(2 * SAMPLE) as u64;
         let (burst, at) = self.burst;
+        let is_telling = self.measured_writes >= TELLING;
         average
-            .max(self.rate(now))
+            .max(if is_telling { self.rate(now) } else { 0 })
             .max(if now - at < Time::SECOND { burst } else { 0 })
     }
 
