@@ -93,7 +93,7 @@ impl Settlement {
     }
 
     /// Whether it takes more than moving marks: it opens a session, refunds a limit that is out of the policy, or
-    /// refunds credit that was spent in another period or has expired.
+    /// refunds credit that was spent in another period, has expired, or has had other credit put ahead of it.
     pub fn changes_terms(&self, state: &State) -> bool {
         let opens =
             |limit: &LimitTerms| limit.counting().is_closed() && limit.part_of(&self.extra) > 0;
@@ -101,13 +101,20 @@ impl Settlement {
             !counts && !self.credit_refunds(limit).is_empty()
                 || self.expired(limit, state.updated_at) > 0
         };
+        let is_out_of_turn = |limit: &LimitTerms| {
+            self.charged_in < state.terms.generation
+                && limit.part_of(&self.refund) > 0
+                && limit
+                    .kind
+                    .quota()
+                    .is_some_and(|quota| quota.cannot_defer_refunds(limit.size))
+        };
         let mut retired = state.terms.retired.iter().map(|left| &left.limit);
-        state
-            .terms
-            .limits
-            .iter()
-            .any(|limit| opens(limit) || reaches_back(limit, limit.counts(self.charged_in)))
-            || retired.any(|limit| self.owed_to(limit) > 0 || reaches_back(limit, false))
+        state.terms.limits.iter().any(|limit| {
+            opens(limit)
+                || is_out_of_turn(limit)
+                || reaches_back(limit, limit.counts(self.charged_in))
+        }) || retired.any(|limit| self.owed_to(limit) > 0 || reaches_back(limit, false))
     }
 
     /// The parts of the refund that were drawn on credit, each with its expiry. What was spent last comes back first.
@@ -173,6 +180,12 @@ impl Settlement {
             self.refund_credit(limit);
         }
         *state = state.debited(&self.debits(state, 1, now), now);
+        for index in 0..state.terms.limits.len() {
+            state.edit_limit(index, |limit, gauge| {
+                let quota = limit.kind.quota_mut();
+                quota.map_or(gauge.mark, |quota| quota.share_out(gauge.size, gauge.mark))
+            });
+        }
     }
 
     /// What it does to each limit of one item among `shards`, if it is made at `now`.

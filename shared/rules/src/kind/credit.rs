@@ -106,10 +106,7 @@ impl Credit {
     fn spend(&mut self, allowance: Allowance, mut tokens: i128) -> i128 {
         let sources = self.sources(allowance);
         for (position, source) in sources.iter().enumerate() {
-            let left = source.map_or(allowance.tokens - self.used, |index| {
-                self.grants[index].left
-            });
-            let taken = tokens.min(left.max(0));
+            let taken = tokens.min(self.left_in(*source, allowance));
             let later = &sources[position + 1..];
             if taken > 0 && later.iter().any(|later| self.spent_lately(*later) > 0) {
                 self.overtaken = self.used;
@@ -133,6 +130,21 @@ impl Credit {
             }
         }
         tokens
+    }
+
+    /// Whether the next charge would draw on a source that comes before the one that was drawn on last.
+    pub fn has_room_ahead(&self, allowance: Allowance) -> bool {
+        let sources = self.sources(allowance).into_iter();
+        let from_the_next = sources.skip_while(|source| self.left_in(*source, allowance) == 0);
+        from_the_next
+            .skip(1)
+            .any(|later| self.spent_lately(later) > 0)
+    }
+
+    fn left_in(&self, source: Option<usize>, allowance: Allowance) -> i128 {
+        source.map_or((allowance.tokens - self.used).max(0), |index| {
+            self.grants[index].left
+        })
     }
 
     fn spent(&self, source: Option<usize>) -> i128 {

@@ -154,11 +154,19 @@ impl QuotaTerms {
     }
 
     /// Brings the credit up to date with the mark, and gives the new mark.
-    fn share_out(&mut self, size: Size, mark: i128) -> i128 {
+    pub fn share_out(&mut self, size: Size, mark: i128) -> i128 {
         let allowance = self.allowance(size);
         self.credit
             .as_mut()
             .map_or(mark, |credit| credit.share_out(allowance, mark))
+    }
+
+    /// Whether a refund of what was charged before this generation must be shared out at once. Left in the mark, it
+    /// would cancel the next charge, which belongs to a source that expires sooner.
+    pub fn cannot_defer_refunds(&self, size: Size) -> bool {
+        self.credit
+            .as_ref()
+            .is_some_and(|credit| credit.has_room_ahead(self.allowance(size)))
     }
 
     /// What the period has used of its own, given a mark that was just shared out.

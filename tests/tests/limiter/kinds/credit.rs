@@ -102,6 +102,20 @@ async fn a_release_does_not_turn_a_promotion_into_credit_that_lasts() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_charge_after_a_refund_draws_on_what_expires_first() {
+    for layout in LAYOUTS {
+        let customer = Customer::new(layout, DAILY).await;
+        customer.credit(50, "never").await;
+        customer.take(100).await.expect(201);
+        let lease = customer.lease(8).await;
+        customer.credit(30, "reset").await;
+        customer.settle(&lease, 0).await;
+        customer.take(5).await.expect(201);
+        assert_eq!(customer.balance().await, [75, 50]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn credit_is_taken_back_as_far_as_any_is_left() {
     for layout in LAYOUTS {
         let customer = Customer::new(layout, DAILY).await;
