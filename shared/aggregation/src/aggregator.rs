@@ -11,12 +11,13 @@ use crate::actions::metrics::BatchMetrics;
 use crate::actions::{consumers, consumption, maintenance, record_errors};
 use crate::deadline::DEFAULT_TIMEOUT;
 use crate::stream::{Batch, Delivery, RecordError};
-use crate::usage::add_to_snapshots;
+use crate::usage::{Followed, Writer, add_to_snapshots};
 
 /// Reads the table's stream. Its metrics and log lines are `tracing` events.
 pub struct Aggregator {
     limiter: Arc<Limiter>,
     stack: String,
+    followed: Followed,
 }
 
 /// What is left to do after a batch.
@@ -31,7 +32,11 @@ pub struct Report {
 impl Aggregator {
     /// `stack` is the metrics' `Stack` dimension. If it is empty, they have none.
     pub fn new(limiter: Arc<Limiter>, stack: String) -> Self {
-        Self { limiter, stack }
+        Self {
+            limiter,
+            stack,
+            followed: Followed::default(),
+        }
     }
 
     /// Counts a batch's usage, once, however often and in whatever pieces its records are delivered.
@@ -44,7 +49,13 @@ impl Aggregator {
     pub async fn process_until(&self, event: impl Into<Delivery>, deadline: Instant) -> Report {
         let delivery = event.into();
         let batch = Batch::from(&delivery);
-        let outcome = add_to_snapshots(self.limiter.store(), &batch, deadline).await;
+        let outcome = add_to_snapshots(
+            self.limiter.store(),
+            &batch,
+            Writer::Stream(&self.followed),
+            deadline,
+        )
+        .await;
 
         let consumption = consumption::of_batch(&self.limiter, &outcome.counted, deadline).await;
         let metrics = BatchMetrics {

@@ -32,4 +32,7 @@ pub use policy::{Blob, Gate, Head, Pending, Publication};
 pub use retry::retrying;
 pub use signing_keys::{SigningKey, SigningKeys};
 pub use table::{Committed, INDEX, Page, Paging, Read, Store, Written};
-pub use usage::{Delta, Hours, Listed, Seek, Series, Snapshot, UsageList, Used};
+pub use usage::{
+    DayRecords, DayUsage, Delta, Listed, QUARTER, Recorded, Seek, Series, Snapshot, UsageList,
+    Used, day_of,
+};

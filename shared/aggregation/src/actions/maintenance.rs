@@ -47,7 +47,7 @@ fn observe(batch: &Batch) -> BTreeMap<BucketId, Vec<Observation>> {
     let expired = batch
         .expired
         .iter()
-        .map(|(id, image)| (id, observe_expiry(id, image)));
+        .map(|(id, _, image)| (id, observe_expiry(id, image)));
     let mut buckets = BTreeMap::<BucketId, Vec<Observation>>::new();
     for (id, observation) in written.chain(expired) {
         if let Some(observation) = observation {

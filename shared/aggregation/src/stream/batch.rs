@@ -35,7 +35,7 @@ pub(crate) struct Batch {
     /// Each item's writes, oldest first.
     pub writes: BTreeMap<BucketItemId, Vec<Write>>,
     /// The last images of items whose TTL ran out.
-    pub expired: Vec<(BucketItemId, Item)>,
+    pub expired: Vec<(BucketItemId, Origin, Item)>,
     pub unreadable: Vec<RecordError>,
     /// How many records there are, of any kind.
     pub records: usize,
@@ -76,7 +76,8 @@ impl Batch {
             return Ok(());
         };
         if record.event_name == "REMOVE" {
-            self.expired.push((id, record.change.old_image.into()));
+            self.expired
+                .push((id, origin, record.change.old_image.into()));
             return Ok(());
         }
         // Going by the event's name keeps a MODIFY that lacks its old image from counting the item's whole life.

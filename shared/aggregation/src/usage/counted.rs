@@ -1,6 +1,6 @@
-//! What one batch added to the snapshots. A record that was counted before is not in it.
+//! What one batch used, for metrics and logs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use weir_rules::{BucketId, Name};
 use weir_store::Delta;
@@ -9,25 +9,16 @@ use weir_store::Delta;
 pub(crate) struct Counted {
     /// Direct usage only. Indirect usage would show one request again for each ancestor.
     amounts: BTreeMap<(BucketId, Name), i128>,
-    /// Indirect writes too: a parent is often the hottest bucket.
-    writes: BTreeMap<BucketId, usize>,
+    /// Those with indirect usage too: a parent is often the hottest bucket.
+    buckets: BTreeSet<BucketId>,
 }
 
 impl Counted {
     pub fn add(&mut self, bucket: &BucketId, delta: &Delta) {
-        *self.writes.entry(bucket.clone()).or_default() += 1;
         for (unit, used) in &delta.units {
+            self.buckets.insert(bucket.clone());
             let key = (bucket.clone(), unit.clone());
             *self.amounts.entry(key).or_default() += used.direct();
-        }
-    }
-
-    pub fn merge(&mut self, other: Self) {
-        for (key, amount) in other.amounts {
-            *self.amounts.entry(key).or_default() += amount;
-        }
-        for (bucket, writes) in other.writes {
-            *self.writes.entry(bucket).or_default() += writes;
         }
     }
 
@@ -39,11 +30,6 @@ impl Counted {
     }
 
     pub fn includes(&self, bucket: &BucketId) -> bool {
-        self.writes.contains_key(bucket)
-    }
-
-    /// How many records were counted.
-    pub fn records(&self) -> usize {
-        self.writes.values().sum()
+        self.buckets.contains(bucket)
     }
 }

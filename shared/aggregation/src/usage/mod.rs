@@ -2,12 +2,15 @@
 
 mod counted;
 mod cursor;
+mod followed;
 mod page;
+mod records;
 mod slice;
 mod snapshots;
 
 pub(crate) use counted::Counted;
 #[cfg(fuzzing)]
 pub use cursor::fuzz_cursor;
+pub(crate) use followed::Followed;
 pub use page::usage;
-pub(crate) use snapshots::add_to_snapshots;
+pub(crate) use snapshots::{Writer, add_to_snapshots};

@@ -25,6 +25,8 @@ pub(crate) struct Slice {
     pub rest: Option<Series>,
     /// How many snapshots were read.
     pub snapshots: usize,
+    /// Some bucket has done something that the stream has yet to tell.
+    pub is_behind: bool,
 }
 
 impl Source<'_> {
@@ -49,15 +51,13 @@ impl Source<'_> {
             .collect();
 
         let mut rows = BTreeMap::<_, BTreeMap<Name, Used>>::new();
+        let mut is_behind = false;
         for snapshots in snapshots.chunks(2 * WIDTH) {
-            for (snapshot, hours) in snapshots
-                .iter()
-                .zip(self.store.read_usage(snapshots).await?)
-            {
-                for ((hour, unit), used) in hours {
-                    let start = self
-                        .window
-                        .start(snapshot.day + i64::from(hour) * Time::HOUR);
+            let days = self.store.read_usage(snapshots, from..to).await?;
+            for (snapshot, day) in snapshots.iter().zip(days) {
+                is_behind |= day.is_behind;
+                for ((quarter, unit), used) in day.quarters {
+                    let start = self.window.start(quarter);
                     *rows
                         .entry((start, snapshot.series.clone()))
                         .or_default()
@@ -73,6 +73,7 @@ impl Source<'_> {
             rows,
             rest,
             snapshots: snapshots.len(),
+            is_behind,
         })
     }
 

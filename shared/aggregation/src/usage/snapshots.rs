@@ -1,87 +1,157 @@
-//! Adds a batch's writes to the usage snapshots. A snapshot holds one bucket item's usage on one day.
-
-use std::collections::BTreeMap;
+//! Adds a batch's records to the usage snapshots. A snapshot holds one bucket item's usage on one day.
 
 use futures_util::{StreamExt, stream};
 use tokio::time::Instant;
 use weir_rules::Time;
-use weir_store::{BucketItemId, Counters, Delta, Store, StoreError};
+use weir_store::{BucketItemId, Store, StoreError};
 
 use super::counted::Counted;
+use super::followed::Followed;
+use super::records::{self, Day, ItemRecords};
 use crate::deadline::run_until;
-use crate::stream::{Batch, Origin, RecordError, Write};
+use crate::stream::{Batch, RecordError};
 
-/// How many snapshots are written at once.
+/// How many items' snapshots are written at once.
 const CONCURRENCY: usize = 32;
 
+#[derive(Clone, Copy)]
+pub(crate) enum Writer<'a> {
+    Stream(&'a Followed),
+    Repair,
+}
+
 /// What became of a batch's records.
+#[derive(Default)]
 pub(crate) struct Outcome {
+    /// What the records used, but for those that will come again or are known to have come before.
     pub counted: Counted,
+    /// How many records told a snapshot something new.
+    pub recorded: usize,
     /// Records that no retry would count, oldest first.
     pub skipped: Vec<RecordError>,
-    /// The first record behind each write that is worth a retry, oldest first.
+    /// The first record of each item that is worth a retry, oldest first.
     pub failed: Vec<RecordError>,
 }
 
-/// What a batch adds to one snapshot.
-struct Update {
-    id: BucketItemId,
-    origins: Vec<Origin>,
-    deltas: Vec<Delta>,
+/// What came of one item's records.
+#[derive(Default)]
+struct Written {
+    recorded: usize,
+    /// The days whose snapshots have checkpoints.
+    followed: Vec<Time>,
 }
 
-pub(crate) async fn add_to_snapshots(store: &Store, batch: &Batch, deadline: Instant) -> Outcome {
+pub(crate) async fn add_to_snapshots(
+    store: &Store,
+    batch: &Batch,
+    writer: Writer<'_>,
+    deadline: Instant,
+) -> Outcome {
     let mut outcome = Outcome {
-        counted: Counted::default(),
         skipped: batch.unreadable.clone(),
-        failed: vec![],
+        ..Outcome::default()
     };
-    let mut updates = vec![];
-    for (id, writes) in &batch.writes {
-        updates.extend(updates_by_day(id, writes, &mut outcome.skipped));
-    }
+    let mut items = Vec::from_iter(records::by_item(batch, &mut outcome.skipped));
     // Oldest first, so that a batch that runs out of time still moves the stream on.
-    updates.sort_by(|a, b| a.origins.cmp(&b.origins));
+    items.sort_by(|(_, a), (_, b)| a.origins.cmp(&b.origins));
 
-    let mut results = stream::iter(updates)
-        .map(|update| update.write(store, deadline))
-        .buffer_unordered(CONCURRENCY);
-    while let Some(result) = results.next().await {
-        outcome.counted.merge(result.counted);
-        outcome.skipped.extend(result.skipped);
-        outcome.failed.extend(result.failed);
+    let mut writes = vec![];
+    for (id, item) in &items {
+        writes.push(async move {
+            (
+                *id,
+                item,
+                run_until(deadline, write_item(store, id, item, writer)).await,
+            )
+        });
+    }
+    let results: Vec<_> = stream::iter(writes)
+        .buffer_unordered(CONCURRENCY)
+        .collect()
+        .await;
+    let mut done = vec![];
+    for (id, item, result) in results {
+        let late = || {
+            Err(StoreError::Unknown(
+                "no answer before the batch's deadline".into(),
+            ))
+        };
+        match result.unwrap_or_else(late) {
+            Ok(written) => {
+                outcome.recorded += written.recorded;
+                done.push((id, item, written));
+            }
+            Err(cause) => outcome.add_error(item, cause),
+        }
     }
     outcome.skipped.sort_by_key(|error| error.origin.position);
     outcome.failed.sort_by_key(|error| error.origin.position);
+    if let Writer::Stream(followed) = writer {
+        for (id, item, written) in done {
+            for (start, day) in &item.days {
+                let reported = outcome.count(id, day, followed.reported(id, *start).unwrap_or(0));
+                if written.followed.contains(start) {
+                    followed.follow(id, *start, reported);
+                }
+            }
+        }
+    }
     outcome
 }
 
-impl Update {
-    /// A large update takes several writes, so part of one that fails may be counted.
-    async fn write(self, store: &Store, deadline: Instant) -> Outcome {
-        let mut outcome = Outcome {
-            counted: Counted::default(),
-            skipped: vec![],
-            failed: vec![],
+/// The latest day goes first. If an earlier one then fails it stays open, and a query ends it by the later one.
+async fn write_item(
+    store: &Store,
+    id: &BucketItemId,
+    item: &ItemRecords,
+    writer: Writer<'_>,
+) -> Result<Written, StoreError> {
+    let mut written = Written::default();
+    for (start, Day { records, .. }) in item.days.iter().rev() {
+        let recorded = match writer {
+            Writer::Stream(followed)
+                if !records.has_checkpoint() && followed.reported(id, *start).is_some() =>
+            {
+                written.followed.push(*start);
+                continue;
+            }
+            Writer::Stream(_) => store.add_usage(id, *start, records).await?,
+            Writer::Repair => store.repair_usage(id, *start, records).await?,
         };
-        let writes = store.add_usage(&self.id, &self.deltas, |delta| {
-            outcome.counted.add(&self.id.bucket, delta)
-        });
-        let cause = match run_until(deadline, writes).await {
-            Some(Ok(())) => return outcome,
-            Some(Err(cause)) => cause,
-            None => StoreError::Unknown("no answer before the batch's deadline".into()),
-        };
-        let errors = self.origins.into_iter().map(|origin| RecordError {
-            origin,
+        written.recorded += recorded.writes;
+        written
+            .followed
+            .extend(recorded.is_following.then_some(*start));
+    }
+    Ok(written)
+}
+
+impl Outcome {
+    fn add_error(&mut self, item: &ItemRecords, cause: StoreError) {
+        let errors = item.origins.iter().map(|origin| RecordError {
+            origin: origin.clone(),
             cause: cause.clone(),
         });
         if is_permanent(&cause) {
-            outcome.skipped.extend(errors);
+            self.skipped.extend(errors);
         } else {
-            outcome.failed.extend(errors.take(1));
+            self.failed.extend(errors.take(1));
         }
-        outcome
+    }
+
+    /// Counts a day's writes after version `reported`, up to the first record that failed. Gives the last version counted.
+    fn count(&mut self, id: &BucketItemId, day: &Day, mut reported: u64) -> u64 {
+        let resent_from = self
+            .failed
+            .first()
+            .map_or(usize::MAX, |failure| failure.origin.position);
+        for (position, delta) in day.positions.iter().zip(&day.records.writes) {
+            if *position < resent_from && delta.new.version > reported {
+                self.counted.add(&id.bucket, delta);
+                reported = delta.new.version;
+            }
+        }
+        reported
     }
 }
 
@@ -92,59 +162,4 @@ fn is_permanent(error: &StoreError) -> bool {
         StoreError::Rejected(message) => message.contains(" ValidationException:"),
         _ => matches!(error, StoreError::Corrupt(_)),
     }
-}
-
-/// One item's deltas, an update for each day.
-fn updates_by_day(
-    id: &BucketItemId,
-    writes: &[Write],
-    skipped: &mut Vec<RecordError>,
-) -> Vec<Update> {
-    let mut days = BTreeMap::<Time, Update>::new();
-    // The range of the item's counters that the latest writes cover without a gap.
-    let mut unbroken = 0..0;
-    for write in writes {
-        let mut delta = match delta_of(write) {
-            Ok(delta) if delta.is_idle() => continue,
-            Ok(delta) => delta,
-            Err(cause) => {
-                let origin = write.origin.clone();
-                skipped.push(RecordError { origin, cause });
-                continue;
-            }
-        };
-        if delta.from != unbroken.end {
-            unbroken.start = delta.from;
-        }
-        unbroken.end = delta.to;
-
-        let update = days.entry(delta.day()).or_insert_with(|| Update {
-            id: id.clone(),
-            origins: vec![],
-            deltas: vec![],
-        });
-        let by_version = update
-            .deltas
-            .binary_search_by_key(&delta.version, |other| other.version);
-        let Err(index) = by_version else {
-            // The batch holds this record twice.
-            continue;
-        };
-        // Clocks disagree around midnight. What went to the other day in between is no gap in this one.
-        if let Some(last) = update.deltas.last()
-            && delta.from < delta.to
-            && unbroken.start < last.to
-            && last.to < delta.from
-        {
-            delta.from = last.to;
-        }
-        update.deltas.insert(index, delta);
-        update.origins.push(write.origin.clone());
-    }
-    days.into_values().collect()
-}
-
-fn delta_of(write: &Write) -> Result<Delta, StoreError> {
-    let old = write.old.as_ref().map(Counters::decode).transpose()?;
-    Delta::between(old.as_ref(), &Counters::decode(&write.new)?)
 }

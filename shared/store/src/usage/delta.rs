@@ -2,18 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use weir_rules::{Name, Time};
+use serde::{Deserialize, Serialize};
+use weir_rules::Name;
 
+use super::day::{day_of, quarter_of};
 use crate::{Counters, StoreError};
-
-/// The most hours and units in one write. Each adds up to 20 bytes to an expression, which may have 4 KB.
-pub(super) const MAX_CELLS: usize = 140;
 
 /// More than any write can add, and small enough that no sum of deltas overflows.
 const MAX_DELTA: u128 = 10u128.pow(30);
 
 /// How much of one unit was used, net of refunds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Used {
     pub consumed: i128,
     /// The part of `consumed` that came by `cascade` or `counts_toward`.
@@ -33,22 +32,31 @@ impl std::ops::AddAssign for Used {
     }
 }
 
-/// What one write to a bucket item added to its counters.
-#[derive(Clone, Debug, PartialEq, Eq)]
+impl std::ops::Sub for Used {
+    type Output = Self;
+
+    fn sub(self, less: Self) -> Self {
+        Self {
+            consumed: self.consumed.saturating_sub(less.consumed),
+            indirect: self.indirect.saturating_sub(less.indirect),
+        }
+    }
+}
+
+/// One write to a bucket item, and what it added to the counters.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Delta {
-    pub version: u64,
-    pub at: Time,
-    /// The sum of the item's growing counters before the write.
-    pub from: i128,
-    /// The same sum after it.
-    pub to: i128,
+    pub old: Counters,
+    pub new: Counters,
     /// Only the units that moved.
     pub units: BTreeMap<Name, Used>,
+    /// The sum of the item's growing counters, before and after.
+    pub(super) running_total: (i128, i128),
 }
 
 impl Delta {
-    /// `old` is `None` when the write created the item.
-    pub fn between(old: Option<&Counters>, new: &Counters) -> Result<Self, StoreError> {
+    /// `old` is the default when the write created the item.
+    pub fn between(old: Counters, new: Counters) -> Result<Self, StoreError> {
         let difference = |new: i128, old: i128| {
             let plausible = new
                 .checked_sub(old)
@@ -59,10 +67,7 @@ impl Delta {
         };
         let mut units = BTreeMap::new();
         for (unit, count) in &new.counts {
-            let was = old
-                .and_then(|old| old.counts.get(unit))
-                .copied()
-                .unwrap_or_default();
+            let was = old.counts.get(unit).copied().unwrap_or_default();
             let consumed = difference(count.consumed, was.consumed)?
                 - difference(count.returned, was.returned)?;
             let used = Used {
@@ -73,34 +78,26 @@ impl Delta {
                 units.insert(unit.clone(), used);
             }
         }
-        if units.len() > MAX_CELLS {
-            return Err(StoreError::Corrupt(format!(
-                "one write moved {} units",
-                units.len()
-            )));
-        }
-        let from = old.map_or(Some(0), running_total);
-        let to = running_total(new);
-        let range = from.zip(to).filter(|(from, to)| (0..=*to).contains(from));
-        let (from, to) = range
+        let range = running_total(&old).zip(running_total(&new));
+        let running_total = range
+            .filter(|(from, to)| (0..=*to).contains(from))
             .ok_or_else(|| StoreError::Corrupt("a counter fell, or is out of range".into()))?;
         Ok(Self {
-            version: new.version,
-            at: new.updated_at,
-            from,
-            to,
+            old,
+            new,
             units,
+            running_total,
         })
     }
 
-    /// Whether the write left the counters alone.
-    pub fn is_idle(&self) -> bool {
-        self.from == self.to && self.units.is_empty()
+    /// Whether the item came from another day, or had counted nothing before.
+    pub fn enters_day(&self) -> bool {
+        self.old.counts.is_empty() || day_of(self.old.updated_at) != day_of(self.new.updated_at)
     }
 
-    /// The start of the UTC day that it is booked in.
-    pub fn day(&self) -> Time {
-        self.at - self.at.millis() % Time::DAY
+    /// A slow clock can take an item back within its day. That enters no quarter.
+    pub fn enters_quarter(&self) -> bool {
+        self.enters_day() || quarter_of(self.old.updated_at) < quarter_of(self.new.updated_at)
     }
 }
 

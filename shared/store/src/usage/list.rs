@@ -1,12 +1,12 @@
-//! Finding and reading usage snapshots. An entity's partition and an index lane are sorted alike.
+//! Finding usage snapshots. An entity's partition and an index lane are sorted alike.
 
 use serde::{Deserialize, Serialize};
-use weir_rules::{Id, Namespace, Time};
+use weir_rules::{BucketId, Id, Namespace, Time};
 
-use super::snapshot::{Hours, LANES, date, decode, list};
+use super::snapshot::{LANES, date, key, list};
 use crate::item::{Item, Key, SEPARATOR, join, text};
 use crate::table::traced;
-use crate::{INDEX, Read, Store, StoreError, retrying};
+use crate::{BucketItemId, INDEX, Store, StoreError, retrying};
 
 /// Whose usage a snapshot holds. It sorts as the keys of one day do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -20,7 +20,8 @@ pub struct Series {
 pub struct Snapshot {
     pub day: Time,
     pub series: Series,
-    key: Key,
+    namespace: Namespace,
+    shard: Option<u8>,
 }
 
 /// A partition that lists snapshots by day and then by series.
@@ -48,13 +49,17 @@ pub struct Listed {
 }
 
 impl UsageList {
+    pub(super) fn of_entity(namespace: &Namespace, entity: &Id) -> Self {
+        Self {
+            index: None,
+            partition: Key::new("usage", &[namespace, entity], "").pk,
+        }
+    }
+
     /// The lists that hold an entity's snapshots, or the whole namespace's.
     pub fn covering(namespace: &Namespace, entity: Option<&Id>) -> Vec<Self> {
         match entity {
-            Some(entity) => vec![Self {
-                index: None,
-                partition: Key::new("usage", &[namespace, entity], "").pk,
-            }],
+            Some(entity) => vec![Self::of_entity(namespace, entity)],
             None => (0..LANES)
                 .map(|lane| Self {
                     index: Some(INDEX),
@@ -69,19 +74,35 @@ impl Snapshot {
     fn of(item: &Item) -> Result<Self, StoreError> {
         let key = Key::of(item)?;
         let parse = || {
+            let (namespace, _) = key.pk.strip_prefix("usage#")?.split_once(SEPARATOR)?;
             let mut parts = key.sk.split(SEPARATOR);
-            let day = format!("{}T00:00:00Z", parts.next()?).parse().ok()?;
-            Some((
-                day,
-                Series {
+            Some(Self {
+                day: format!("{}T00:00:00Z", parts.next()?).parse().ok()?,
+                series: Series {
                     resource: parts.next()?.parse().ok()?,
                     entity: parts.next()?.parse().ok()?,
                 },
-            ))
+                namespace: namespace.parse().ok()?,
+                shard: parts.next()?.parse().ok(),
+            })
         };
-        let (day, series) =
-            parse().ok_or_else(|| StoreError::Corrupt(format!("{:?} is no usage key", key.sk)))?;
-        Ok(Self { day, series, key })
+        parse().ok_or_else(|| StoreError::Corrupt(format!("{:?} is no usage key", key.sk)))
+    }
+
+    /// The bucket item whose usage it holds.
+    pub(super) fn item(&self) -> BucketItemId {
+        BucketItemId {
+            bucket: BucketId {
+                namespace: self.namespace.clone(),
+                entity: self.series.entity.clone(),
+                resource: self.series.resource.clone(),
+            },
+            shard: self.shard,
+        }
+    }
+
+    pub(super) fn key(&self) -> Key {
+        key(&self.item(), self.day)
     }
 
     fn is_beside(&self, other: &Self) -> bool {
@@ -145,18 +166,5 @@ impl Store {
                 return Ok(Listed { snapshots, next });
             }
         }
-    }
-
-    /// What distinct snapshots hold, in their order. One that has expired since it was listed is empty.
-    pub async fn read_usage(&self, snapshots: &[Snapshot]) -> Result<Vec<Hours>, StoreError> {
-        let keys: Vec<_> = snapshots
-            .iter()
-            .map(|snapshot| snapshot.key.clone())
-            .collect();
-        let items = retrying(|| self.get_all(&keys, Read::Consistent)).await?;
-        items
-            .iter()
-            .map(|item| item.as_ref().map_or(Ok(Hours::new()), decode))
-            .collect()
     }
 }

@@ -1,10 +1,16 @@
-//! Usage: what each write to a bucket added, summed into a snapshot for each day.
+//! Usage: a snapshot for each bucket item and UTC day, with readings of the item's counters.
 
-mod counted;
+mod checkpoints;
+mod day;
 mod delta;
+mod hourly;
 mod list;
+mod read;
 mod snapshot;
+mod write;
 
+pub use day::{QUARTER, day_of};
 pub use delta::{Delta, Used};
 pub use list::{Listed, Seek, Series, Snapshot, UsageList};
-pub use snapshot::Hours;
+pub use read::DayUsage;
+pub use write::{DayRecords, Recorded};

@@ -1,135 +1,145 @@
-//! Usage snapshots: one item for each bucket item and UTC day, with its 24 hours and the writes that it has counted.
-//!
-//! An hour's figures are flat attributes: `c09tokens` is the net of `tokens` from 09:00, and `i09tokens` its
-//! indirect part.
+//! What a snapshot holds, and how it is stored.
 
-use std::collections::BTreeMap;
-
+use aws_sdk_dynamodb::types::AttributeValue;
+use serde::{Deserialize, Serialize};
 use weir_rules::{Name, Time};
 
-use super::counted::CountedWrites;
-use super::delta::MAX_CELLS;
+use super::checkpoints::{Checkpoints, Packed, Reading, Then};
+use super::day::quarter_of;
+use super::delta::{Delta, Used};
+use super::hourly::Hourly;
 use crate::expression::Update;
-use crate::item::{Attributes, FORMAT, Item, Key, expiry, join, lane, number, text};
-use crate::{BucketItemId, Delta, Store, StoreError, Used, Written, retrying};
+use crate::item::{Attributes, Item, Key, expiry, join, lane, number, text};
+use crate::{BucketItemId, Counters, StoreError};
 
 /// How many index partitions a namespace's snapshots are spread over. Part of the stored format.
 pub(super) const LANES: u32 = 8;
 
 const KEPT_DAYS: i64 = 400;
 
-/// How many refusals in a row may teach a writer nothing but that it has a rival.
-const MAX_REFUSALS: u32 = 8;
+/// One bucket item's usage on one day. The default is a snapshot that does not exist.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Contents {
+    /// Rises by 1 with every write of checkpoints.
+    revision: u64,
+    /// What version 0.1 counted. Checkpoints start where it left off.
+    pub hourly: Option<Hourly>,
+    /// Writes from that time which it missed, and which were delivered since.
+    missed: Hourly,
+    pub checkpoints: Checkpoints,
+    /// Saved records were replayed into it, and the stream may have nothing more to say of this day.
+    pub repaired: bool,
+}
 
-/// Usage by the hour of the day, from 0 to 23, and by unit.
-pub type Hours = BTreeMap<(u8, Name), Used>;
+/// The `readings` attribute.
+#[derive(Serialize, Deserialize)]
+struct Readings {
+    checkpoints: Packed,
+    missed: Hourly,
+    repaired: bool,
+}
 
-impl Store {
-    /// Adds to a snapshot those `deltas` that it has not counted yet, and shows each of them to `counted`.
-    /// They must be of one day, distinct and in order of version. If they follow on from what was counted
-    /// before, that takes one write; a gap or a repeat costs a refused one first.
-    ///
-    /// Safe to repeat. After a lost reply the deltas are in the snapshot, but `counted` does not see them.
-    ///
-    /// Each day keeps its own account, so a version may be booked on an earlier day than the one before it. A bucket
-    /// that expires starts again at version 1, but at least two days later, in another snapshot.
-    pub async fn add_usage(
-        &self,
-        item_id: &BucketItemId,
-        deltas: &[Delta],
-        mut counted: impl FnMut(&Delta),
-    ) -> Result<(), StoreError> {
-        let mut deltas = Vec::from_iter(deltas);
-        let mut seen = None::<CountedWrites>;
-        let mut refusals = 0;
-        while let Some(first) = deltas.first() {
-            let (hours, taken) = one_write(&deltas);
-            // Deltas that cancel out are written too: a redelivery may start between a charge and its refund.
-            let mut update = addition(item_id, first.day(), &hours);
-            match &seen {
-                None => CountedWrites::extend(&mut update, &deltas[..taken]),
-                Some(seen) => seen.replace(&mut update, &deltas[..taken]),
-            }
-            match retrying(|| self.update(update.clone())).await? {
-                Written::Applied(item) => {
-                    deltas.drain(..taken).for_each(&mut counted);
-                    seen = Some(CountedWrites::decode(&item)?);
-                    refusals = 0;
-                }
-                Written::Refused(Some(item)) if refusals < MAX_REFUSALS => {
-                    seen = Some(CountedWrites::decode(&item)?);
-                    refusals += 1;
-                }
-                Written::Refused(_) => {
-                    return Err(StoreError::Unknown("a snapshot keeps changing".into()));
-                }
-            }
-            deltas.retain(|delta| !seen.as_ref().is_some_and(|seen| seen.has(delta)));
+impl Contents {
+    pub fn decode(item: Option<&Item>) -> Result<Self, StoreError> {
+        let Some(item) = item else {
+            return Ok(Self::default());
+        };
+        item.check_format()?;
+        let mut contents = Self {
+            revision: item.optional("revision")?.unwrap_or(0),
+            hourly: Hourly::decode(item)?,
+            ..Self::default()
+        };
+        if let Some(readings) = item.get("readings") {
+            let bytes = readings.as_b().ok();
+            let readings: Readings = bytes
+                .and_then(|bytes| postcard::from_bytes(bytes.as_ref()).ok())
+                .ok_or_else(|| StoreError::Corrupt("its \"readings\" is malformed".into()))?;
+            contents.checkpoints = Checkpoints::unpack(readings.checkpoints);
+            contents.missed = readings.missed;
+            contents.repaired = readings.repaired;
         }
-        Ok(())
+        Ok(contents)
+    }
+
+    /// Stores it, if the snapshot is still the one that it was made from.
+    ///
+    /// From then on version 0.1 fails on the snapshot, rather than count a write twice or show too little.
+    pub fn update(&self, id: &BucketItemId, day: Time) -> Update {
+        let mut update = Update::in_format(key(id, day), true);
+        match self.revision {
+            0 => update.require_absent("revision"),
+            revision => update.require("revision", "=", number(revision)),
+        }
+        match &self.hourly {
+            None => update.require_absent("version"),
+            Some(hourly) => update.require("version", "=", number(hourly.version)),
+        }
+        let readings = Readings {
+            checkpoints: self.checkpoints.pack(),
+            missed: self.missed.clone(),
+            repaired: self.repaired,
+        };
+        let bytes = postcard::to_stdvec(&readings).unwrap_or_default();
+        update.set("readings", AttributeValue::B(bytes.into()));
+        update.add("revision", 1);
+        let lane = lane(&id.bucket.entity, LANES);
+        update.set("list", text(list(&id.bucket.namespace, lane)));
+        update.set("ttl", expiry(day + (KEPT_DAYS + 1) * Time::DAY));
+        update
+    }
+
+    /// Takes in a write of this day. Says whether it started a quarter, or was missing from the sums.
+    pub fn add_write(&mut self, delta: &Delta) -> bool {
+        if let Some(hourly) = self
+            .hourly
+            .as_ref()
+            .filter(|hourly| delta.new.version <= hourly.version)
+        {
+            let was_missed = !hourly.has(delta) && !self.missed.has(delta);
+            if was_missed {
+                self.missed.add(delta);
+            }
+            return was_missed;
+        }
+        if delta.new.version > self.checkpoints.latest.version {
+            self.checkpoints.latest = Reading::of(&delta.new);
+        }
+        let quarter = quarter_of(delta.new.updated_at);
+        let then = match delta.enters_day() {
+            true => Then::Entered(quarter),
+            false => Then::Wrote(quarter),
+        };
+        self.checkpoints.add(&delta.old, then)
+    }
+
+    /// Takes in that the item left this day with these counters. Says whether that is news.
+    pub fn add_leaving(&mut self, last: &Counters) -> bool {
+        let is_all_hourly = self.hourly.is_some() && self.checkpoints.is_empty();
+        !is_all_hourly && self.checkpoints.add(last, Then::Left)
+    }
+
+    /// All its usage but the open quarter's.
+    pub fn settled(&self) -> impl Iterator<Item = (u8, Name, Used)> {
+        let hourly = self
+            .hourly
+            .iter()
+            .chain([&self.missed])
+            .flat_map(Hourly::by_quarter);
+        let ended = self.checkpoints.ended().flat_map(|(quarter, units)| {
+            units
+                .into_iter()
+                .map(move |(unit, used)| (quarter, unit, used))
+        });
+        hourly.chain(ended)
     }
 }
 
-/// The sum of as many of the first deltas as fit one expression, and how many they are.
-fn one_write(deltas: &[&Delta]) -> (Hours, usize) {
-    let mut hours = Hours::new();
-    for (taken, delta) in deltas.iter().enumerate() {
-        let hour = ((delta.at - delta.day()) / Time::HOUR) as u8;
-        let new = delta
-            .units
-            .keys()
-            .filter(|&unit| !hours.contains_key(&(hour, unit.clone())))
-            .count();
-        if taken > 0 && hours.len() + new > MAX_CELLS {
-            return (hours, taken);
-        }
-        for (unit, used) in &delta.units {
-            *hours.entry((hour, unit.clone())).or_default() += *used;
-        }
-    }
-    (hours, deltas.len())
-}
-
-fn addition(item_id: &BucketItemId, day: Time, hours: &Hours) -> Update {
-    let bucket = &item_id.bucket;
-    let shard = item_id
-        .shard
-        .map(|shard| shard.to_string())
-        .unwrap_or_default();
+pub(super) fn key(id: &BucketItemId, day: Time) -> Key {
+    let bucket = &id.bucket;
+    let shard = id.shard.map(|shard| shard.to_string()).unwrap_or_default();
     let sk = join(&[&date(day), &bucket.resource, &bucket.entity, &shard]);
-    let mut update = Update::new(Key::new("usage", &[&bucket.namespace, &bucket.entity], sk));
-    update.require_absent_or("format", "=", number(FORMAT));
-    update.set(
-        "list",
-        text(list(&bucket.namespace, lane(&bucket.entity, LANES))),
-    );
-    update.set("ttl", expiry(day + (KEPT_DAYS + 1) * Time::DAY));
-    for ((hour, unit), used) in hours {
-        update.add(&format!("c{hour:02}{unit}"), used.consumed);
-        update.add(&format!("i{hour:02}{unit}"), used.indirect);
-    }
-    update
-}
-
-pub(super) fn decode(item: &Item) -> Result<Hours, StoreError> {
-    item.check_format()?;
-    let cell = |name: &str| {
-        let hour = name.get(1..3)?.parse().ok().filter(|hour| *hour < 24)?;
-        Some((hour, name.get(3..)?.parse().ok()?))
-    };
-    let mut hours = Hours::new();
-    for name in item.keys() {
-        match (name.get(..1), cell(name)) {
-            (Some("c"), Some(cell)) => {
-                hours.entry(cell).or_default().consumed = item.required(name)?
-            }
-            (Some("i"), Some(cell)) => {
-                hours.entry(cell).or_default().indirect = item.required(name)?
-            }
-            _ => {}
-        }
-    }
-    Ok(hours)
+    Key::new("usage", &[&bucket.namespace, &bucket.entity], sk)
 }
 
 /// The index partition of one lane.

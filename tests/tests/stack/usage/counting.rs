@@ -126,6 +126,7 @@ async fn usage_is_exact_under_redelivery_and_failing_writes() {
         }
         rig.assert_matches(&history, all_time(UsageWindow::Hour))
             .await;
+        assert!(!rig.is_behind().await);
     }
     assert!(failed_batches > 10);
 }
@@ -138,50 +139,8 @@ async fn a_redelivery_between_a_charge_and_its_refund_counts_neither() {
     history.charge("u/chat", parse(START), -5);
     rig.deliver(&history.records).await;
     rig.deliver(&history.records[1..]).await;
+    rig.store_buckets(&history);
     assert_eq!(rig.rows(all_time(UsageWindow::Hour)).await, []);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_batch_costs_one_write_for_each_item_and_day_that_counted_something() {
-    let rig = Rig::new().await;
-    let mut history = History::default();
-    for hour in 0..20 {
-        history.charge("busy/chat", parse::<Time>(START) + hour * Time::HOUR, 1);
-        history.charge("idle/chat", parse(START), 0);
-    }
-    rig.deliver(&history.records).await;
-    let writes = rig.take_calls("UpdateItem");
-    assert_eq!(writes.len(), 2);
-    let expiry = json!({"N": (parse::<Time>("2028-04-05T00:00:01Z").millis() / 1000).to_string()});
-    assert!(
-        writes[0]["ExpressionAttributeValues"]
-            .as_object()
-            .unwrap()
-            .values()
-            .any(|value| *value == expiry)
-    );
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_wide_day_is_split_into_writes_that_fit_and_stops_at_the_first_failure() {
-    let rig = Rig::new().await;
-    let mut history = History::default();
-    for cell in 0..24 * 15 {
-        let at = parse::<Time>("2027-03-01T00:00:00Z") + cell % 24 * Time::HOUR;
-        history.write("u/chat", at, &format!("unit{}", cell / 24), 1, false);
-    }
-    rig.wire.lock().unwrap().faults = vec![Some(Fault::Deny), None];
-    assert_eq!(rig.deliver(&history.records).await.failures, [0]);
-    let writes = rig.take_calls("UpdateItem");
-    assert_eq!(writes.len(), 2);
-    assert!(
-        writes
-            .iter()
-            .all(|write| write["UpdateExpression"].as_str().unwrap().len() <= 4096)
-    );
-    assert!(rig.deliver(&history.records).await.failures.is_empty());
-    rig.assert_matches(&history, all_time(UsageWindow::Hour))
-        .await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -273,10 +232,8 @@ async fn every_record_of_a_newer_format_is_logged_whole_and_repairs_later() {
             .to_string()
             .replace(r#""format":{"N":"3"}"#, r#""format":{"N":"1"}"#),
     );
-    assert_eq!(
-        repair(rig.limiter.store(), &delivery(readable)).await.added,
-        12
-    );
+    let repaired = repair(rig.limiter.store(), &delivery(readable)).await;
+    assert_eq!((repaired.records, repaired.problems.len()), (12, 0));
     rig.assert_matches(&history, all_time(UsageWindow::Hour))
         .await;
 }
@@ -307,11 +264,10 @@ async fn a_ttl_deletion_amid_a_batch_changes_no_usage() {
     let rig = Rig::new().await;
     let mut history = History::default();
     history.charge("key-1/chat", parse(START), 2);
-    history.images.clear();
+    history.charge("key-1/chat", parse(START), 3);
+    history.expire("key-1/chat");
     history.charge("key-1/chat", parse::<Time>(START) + 3 * Time::DAY, 1);
-    let expiry: Value = parse(include_str!("../../../../events/stream-expiry.json"));
-    let records = json!([history.records[0], expiry["Records"][0], history.records[1]]);
-    let report = rig.process(delivery(records)).await;
+    let report = rig.deliver(&history.records).await;
     assert!(report.failures.is_empty());
     assert_eq!(report.logged_records(), json!([]));
     rig.assert_matches(&history, all_time(UsageWindow::Hour))
@@ -344,75 +300,6 @@ async fn a_6_mb_batch_that_times_out_halfway_is_counted_once() {
     );
     rig.assert_matches(&history, all_time(UsageWindow::Hour))
         .await;
-}
-
-#[tokio::test(start_paused = true)]
-async fn late_replays_add_exactly_what_is_missing_in_any_order() {
-    for seed in 0..3 {
-        let rig = Rig::new().await;
-        let mut rng = Rng::with_seed(seed);
-        let mut history = History::default();
-        for step in 0..120 {
-            let at = parse::<Time>("2027-03-01T22:00:00Z") + (step + rng.i64(0..90)) * Time::MINUTE;
-            history.write(
-                ["a/chat", "a/chat/1"][rng.usize(..2)],
-                at,
-                "tokens",
-                rng.i128(-2..5),
-                rng.bool(),
-            );
-        }
-        let mut given_up = vec![];
-        for batch in history.records.chunks(12) {
-            let counted = [0, rng.usize(..12), 12][rng.usize(..3)];
-            rig.deliver(&batch[..counted]).await;
-            given_up.extend((counted < 12).then(|| Delivery::from(event(batch))));
-        }
-        assert_ne!(
-            rig.rows(all_time(UsageWindow::Hour)).await,
-            history.rows(&all_time(UsageWindow::Hour))
-        );
-        rng.shuffle(&mut given_up);
-        rig.wire.lock().unwrap().faults = (0..40)
-            .map(|_| (rng.u8(..4) == 0).then_some(Fault::LoseReply))
-            .collect();
-        for batch in &given_up {
-            let rivals = tokio::join!(
-                repair(rig.limiter.store(), batch),
-                repair(rig.limiter.store(), batch)
-            );
-            assert!(rivals.0.problems.is_empty() && rivals.1.problems.is_empty());
-        }
-        assert_eq!(
-            repair(rig.limiter.store(), &event(&history.records).into())
-                .await
-                .added,
-            0
-        );
-        rig.assert_matches(&history, all_time(UsageWindow::Hour))
-            .await;
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn batches_in_order_cost_no_refused_write_and_no_read_of_a_bucket() {
-    let rig = Rig::new().await;
-    let mut history = History::default();
-    [1, 0, 0, 2, -1, 0, 3]
-        .into_iter()
-        .for_each(|requests| history.charge("u/chat", parse(START), requests));
-    for batch in history.records.chunks(1) {
-        rig.deliver(batch).await;
-    }
-    assert!(
-        !rig.wire
-            .lock()
-            .unwrap()
-            .calls
-            .iter()
-            .any(|(_, body)| body.to_string().contains("bucket#"))
-    );
-    assert_eq!(rig.take_calls("UpdateItem").len(), 4);
 }
 
 #[tokio::test(start_paused = true)]

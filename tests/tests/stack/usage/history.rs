@@ -13,7 +13,9 @@ use super::parse::parse;
 /// Made-up writes to bucket items, as stream records and as a plain ledger. A sequence number is a position.
 #[derive(Default)]
 pub struct History {
+    /// The items as they are now.
     pub images: BTreeMap<String, Value>,
+    booked: BTreeMap<String, Time>,
     pub records: Vec<EventRecord>,
     pub ledger: Vec<(Time, Id, Id, Name, i128, bool)>,
 }
@@ -22,9 +24,10 @@ impl History {
     /// `item` is `ENTITY/RESOURCE` or `ENTITY/RESOURCE/SHARD`. A negative amount is a refund.
     pub fn write(&mut self, item: &str, at: Time, unit: &str, amount: i128, direct: bool) {
         let pk = format!("bucket#default\x1f{}", item.replace('/', "\x1f"));
-        let keys = json!({"pk": {"S": pk}, "sk": {"S": "bucket"}});
         let old = self.images.get(item).cloned();
-        let mut new = old.clone().unwrap_or(keys.clone());
+        let mut new = old
+            .clone()
+            .unwrap_or(json!({"pk": {"S": pk}, "sk": {"S": "bucket"}}));
         let mut add = |name: &str, amount: i128| {
             new[name] = json!({"N": (new[name]["N"].as_str().map_or(0, parse::<i128>) + amount).to_string()});
         };
@@ -39,15 +42,21 @@ impl History {
         add(&format!("indirect:{unit}"), if direct { 0 } else { amount });
         (new["format"], new["updated_at"]) =
             (json!({"N": "1"}), json!({"N": at.millis().to_string()}));
-        let record = json!({
-            "awsRegion": "us-east-1", "eventID": "1", "eventName": if old.is_some() { "MODIFY" } else { "INSERT" },
-            "dynamodb": {
-                "Keys": keys, "OldImage": old.unwrap_or(json!({})), "NewImage": new,
-                "SequenceNumber": self.records.len().to_string(), "SizeBytes": 1,
-            },
-        });
-        self.records.push(serde_json::from_value(record).unwrap());
+        self.record(
+            if old.is_some() { "MODIFY" } else { "INSERT" },
+            old.unwrap_or(json!({})),
+            new.clone(),
+        );
         self.images.insert(item.into(), new);
+        // A slow clock does not take usage back within a day.
+        let same_day = |booked: &Time| booked.millis() / Time::DAY == at.millis() / Time::DAY;
+        let at = self
+            .booked
+            .get(item)
+            .copied()
+            .filter(same_day)
+            .map_or(at, |booked| booked.max(at));
+        self.booked.insert(item.into(), at);
         let parts: Vec<_> = item.split('/').collect();
         self.ledger.push((
             at,
@@ -57,6 +66,24 @@ impl History {
             amount,
             direct,
         ));
+    }
+
+    /// Deletes an item, as its TTL does.
+    pub fn expire(&mut self, item: &str) {
+        let last = self.images.remove(item).unwrap();
+        self.record("REMOVE", last, json!({}));
+    }
+
+    fn record(&mut self, event: &str, old: Value, new: Value) {
+        let image = if event == "REMOVE" { &old } else { &new };
+        let record = json!({
+            "awsRegion": "us-east-1", "eventID": "1", "eventName": event,
+            "dynamodb": {
+                "Keys": {"pk": image["pk"], "sk": image["sk"]}, "OldImage": old, "NewImage": new,
+                "SequenceNumber": self.records.len().to_string(), "SizeBytes": 1,
+            },
+        });
+        self.records.push(serde_json::from_value(record).unwrap());
     }
 
     pub fn charge(&mut self, item: &str, at: Time, requests: i128) {
@@ -70,7 +97,10 @@ impl History {
         for _ in 0..writes {
             if rng.u8(..25) == 0 {
                 now = now + rng.i64(3..20) * Time::DAY;
-                history.images.retain(|_, _| rng.bool());
+                let expired = history.images.keys().filter(|_| rng.bool()).cloned();
+                for item in Vec::from_iter(expired) {
+                    history.expire(&item);
+                }
             }
             now = now + rng.i64(0..20 * Time::MINUTE);
             let [entity, resource, shard] =

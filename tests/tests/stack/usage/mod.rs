@@ -1,8 +1,10 @@
 //! From stream records to snapshots, metrics and pages of usage. `rig` and `history` are what the tests share.
 
+mod checkpoints;
 mod counting;
 mod history;
 mod money;
 mod parse;
 mod queries;
 mod rig;
+mod upgrade;

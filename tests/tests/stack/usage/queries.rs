@@ -100,6 +100,7 @@ async fn the_default_range_is_31_days_of_whole_windows_and_skips_empty_days() {
     }
     history.charge("u/chat", parse("2027-03-01T11:00:00Z"), 16);
     rig.deliver(&history.records).await;
+    rig.store_buckets(&history);
     for (window, expected) in WINDOWS.into_iter().zip([[4, 8], [6, 24], [7, 24]]) {
         let page = rig
             .page(&UsageQuery {

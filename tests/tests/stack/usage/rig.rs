@@ -9,8 +9,9 @@ use tokio::time::Instant;
 use weir_aggregation::{Aggregator, Delivery, usage};
 use weir_api::{UsagePage, UsageQuery, UsageRow, UsageWindow};
 use weir_limiter::{Clock, Error, Limiter, Settings};
-use weir_local::{Engine, ManualClock, store_with};
+use weir_local::{Engine, ManualClock, TABLE, store_with};
 use weir_rules::{Namespace, Time};
+use weir_store::{Seek, UsageList};
 use weir_tests::logged;
 
 use super::history::History;
@@ -108,6 +109,29 @@ impl Rig {
         }
     }
 
+    /// As when Lambda starts another environment.
+    pub fn restart(&mut self) {
+        self.aggregator = Aggregator::new(self.limiter.clone(), "prod".into());
+    }
+
+    /// Whether a query of all time would find the stream behind.
+    pub async fn is_behind(&self) -> bool {
+        let store = self.limiter.store();
+        let mut is_behind = false;
+        for list in UsageList::covering(&Namespace::default(), None) {
+            let listed = store
+                .list_usage(&list, (Time::default(), Seek::Start), Time::END - 1, 1000)
+                .await
+                .unwrap();
+            let days = store
+                .read_usage(&listed.snapshots, Time::default()..Time::END)
+                .await
+                .unwrap();
+            is_behind |= days.iter().any(|day| day.is_behind);
+        }
+        is_behind
+    }
+
     pub async fn deliver(&self, records: &[EventRecord]) -> Processed {
         self.process(event(records)).await
     }
@@ -152,7 +176,18 @@ impl Rig {
         }
     }
 
+    pub fn put(&self, item: &Value) {
+        let put = json!({"TableName": TABLE, "Item": item}).to_string();
+        assert_eq!(self.engine.call("PutItem", put.as_bytes()).0, 200);
+    }
+
+    /// Puts the bucket items in the table, as the history has left them.
+    pub fn store_buckets(&self, history: &History) {
+        history.images.values().for_each(|item| self.put(item));
+    }
+
     pub async fn assert_matches(&self, history: &History, query: UsageQuery) {
+        self.store_buckets(history);
         assert_eq!(
             self.rows(query.clone()).await,
             history.rows(&query),
