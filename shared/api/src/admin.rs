@@ -6,6 +6,7 @@ mod bucket;
 mod change;
 mod entity;
 mod policy;
+mod refusals;
 mod service;
 mod signing_key;
 mod top_up;
@@ -20,6 +21,7 @@ pub use bucket::{
 pub use change::Change;
 pub use entity::{EditEntityReply, EntitiesQuery, EntityQuery, EntityRow};
 pub use policy::{GetPolicyQuery, PolicyWarning, PutPolicyQuery, PutPolicyReply};
+pub use refusals::{RefusalRow, RefusalsPage, RefusalsQuery};
 pub use service::HealthReply;
 pub use signing_key::{RotateKeyQuery, RotateKeyReply};
 pub use top_up::{Expires, TopUpBody, TopUpReply};

@@ -9,9 +9,9 @@ use super::responses::RATE_LIMIT_HEADERS;
 use crate::{
     AcquireBody, AuditEntry, AuditQuery, BlockBody, BucketQuery, BucketReply, DecisionReply,
     EditEntityReply, EntitiesQuery, EntityQuery, EntityRow, GetPolicyQuery, HealthReply,
-    MeAcquireBody, Page, PageQuery, PutPolicyQuery, PutPolicyReply, ReleaseBody, RenewBody,
-    RenewReply, ResetBody, ResetReply, RotateKeyQuery, RotateKeyReply, Route, SettleBody,
-    SettleReply, TopUpBody, TopUpReply, UnblockReply, UsagePage, UsageQuery,
+    MeAcquireBody, Page, PageQuery, PutPolicyQuery, PutPolicyReply, RefusalsPage, RefusalsQuery,
+    ReleaseBody, RenewBody, RenewReply, ResetBody, ResetReply, RotateKeyQuery, RotateKeyReply,
+    Route, SettleBody, SettleReply, TopUpBody, TopUpReply, UnblockReply, UsagePage, UsageQuery,
 };
 
 pub(super) fn describe(route: Route, generator: &mut SchemaGenerator) -> Value {
@@ -151,6 +151,10 @@ fn own_parts(route: Route, operation: Operation) -> Operation {
             .named("audit", "List changes, newest first")
             .query::<AuditQuery>(page)
             .reply::<Page<AuditEntry>>(200, "A page."),
+        Route::Refusals => operation
+            .named("refusals", "Count what each limit refused, most first")
+            .query::<RefusalsQuery>(page)
+            .reply::<RefusalsPage>(200, "A page."),
         Route::RotateKey => operation
             .named("rotateKey", "Change the key that signs leases")
             .query::<RotateKeyQuery>(json!({}))
