@@ -29,7 +29,7 @@ pub fn by_unit<'a>(row: &'a UsageRow, wanted: Option<&Name>) -> Vec<UnitUsage<'a
 /// A window's start, no more exactly than its length needs.
 pub fn label(start: Time, window: UsageWindow) -> String {
     let format = match window {
-        UsageWindow::Hour => "%Y-%m-%d %H:%M",
+        UsageWindow::Hour | UsageWindow::Billing | UsageWindow::Total => "%Y-%m-%d %H:%M",
         UsageWindow::Day => "%Y-%m-%d",
         UsageWindow::Month => "%Y-%m",
     };

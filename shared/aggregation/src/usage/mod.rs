@@ -1,10 +1,14 @@
 //! Usage: adding a batch to the stored snapshots, and answering queries from them.
 
+mod billing;
+mod calendar;
 mod counted;
 mod cursor;
 mod followed;
+mod listing;
 mod page;
 mod records;
+mod rows;
 mod slice;
 mod snapshots;
 

@@ -1,26 +1,30 @@
-//! A bounded piece of a query's data: some consecutive series, each over all the days that a window touches.
+//! A bounded piece of a query's data: some consecutive series, summed by window.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use futures_util::future::try_join_all;
-use weir_api::UsageWindow;
-use weir_rules::{Id, Name, Time};
-use weir_store::{Seek, Series, Snapshot, Store, StoreError, UsageList, Used};
+use futures_util::{StreamExt, stream};
+use weir_rules::{Name, Namespace, Time};
+use weir_store::{DayUsage, Series, Snapshot, Store, StoreError, Used, day_of};
 
-/// About how many of one day's snapshots a slice holds.
-const WIDTH: usize = 256;
+use super::billing::Billings;
+use super::calendar::Calendar;
+use super::listing::Found;
 
-/// Where a query's snapshots are, and how they are summed.
-pub(crate) struct Source<'a> {
-    pub store: &'a Store,
-    pub lists: Vec<UsageList>,
-    pub resource: Option<&'a Id>,
-    pub window: UsageWindow,
+/// How many snapshots are read together, and how many such reads are under way at once.
+const BATCH: usize = 256;
+const CONCURRENCY: usize = 4;
+
+/// One series in one window.
+pub(super) struct Sum {
+    pub end: Time,
+    pub units: BTreeMap<Name, Used>,
 }
 
-pub(crate) struct Slice {
-    /// Sums by the start of their window, in the order of a page.
-    pub rows: BTreeMap<(Time, Series), BTreeMap<Name, Used>>,
+#[derive(Default)]
+pub(super) struct Slice {
+    /// By the start of their window.
+    pub sums: BTreeMap<(Time, Series), Sum>,
     /// The first series that was left out.
     pub rest: Option<Series>,
     /// How many snapshots were read.
@@ -29,111 +33,110 @@ pub(crate) struct Slice {
     pub is_behind: bool,
 }
 
-impl Source<'_> {
-    /// The series from `first` on, over the days that `[from, to)` touches.
-    pub async fn slice(
-        &self,
-        from: Time,
-        to: Time,
-        first: Option<&Series>,
-    ) -> Result<Slice, StoreError> {
-        let found = try_join_all(
-            self.lists
-                .iter()
-                .map(|list| self.find(list, from, to, first)),
-        )
-        .await?;
-        // A series is whole only if it comes before every point where a listing was cut short.
-        let rest = found.iter().filter_map(|(_, rest)| rest.clone()).min();
-        let snapshots = found.into_iter().flat_map(|(snapshots, _)| snapshots);
-        let snapshots: Vec<_> = snapshots
-            .filter(|snapshot| rest.as_ref().is_none_or(|rest| snapshot.series < *rest))
-            .collect();
+/// Snapshots that are summed alike, over whole windows.
+struct Group {
+    calendar: Calendar,
+    range: Range<Time>,
+    snapshots: Vec<Snapshot>,
+}
 
-        let mut rows = BTreeMap::<_, BTreeMap<Name, Used>>::new();
-        let mut is_behind = false;
-        for snapshots in snapshots.chunks(2 * WIDTH) {
-            let days = self.store.read_usage(snapshots, from..to).await?;
-            for (snapshot, day) in snapshots.iter().zip(days) {
-                is_behind |= day.is_behind;
-                for ((quarter, unit), used) in day.quarters {
-                    let start = self.window.start(quarter);
-                    *rows
-                        .entry((start, snapshot.series.clone()))
-                        .or_default()
-                        .entry(unit)
-                        .or_default() += used;
-                }
+impl Slice {
+    /// Sums a range of whole windows.
+    pub async fn by_calendar(
+        store: &Store,
+        found: Found,
+        calendar: &Calendar,
+        range: Range<Time>,
+    ) -> Result<Self, StoreError> {
+        let group = Group {
+            calendar: calendar.clone(),
+            range,
+            snapshots: found.snapshots,
+        };
+        Self::read(store, &[group], found.rest).await
+    }
+
+    /// Sums those of each entity's billing periods that a range touches.
+    pub async fn by_own_periods(
+        store: &Store,
+        found: Found,
+        namespace: &Namespace,
+        range: Range<Time>,
+    ) -> Result<Self, StoreError> {
+        let entities = found
+            .snapshots
+            .iter()
+            .map(|snapshot| snapshot.series.entity.clone());
+        let billings = Billings::read(store, namespace, entities.collect()).await?;
+        let mut groups = Vec::<Group>::new();
+        for snapshot in found.snapshots {
+            let calendar = Calendar::Billing(billings.of(&snapshot.series.entity));
+            let known = groups.iter().position(|group| group.calendar == calendar);
+            let index = known.unwrap_or_else(|| {
+                groups.push(Group {
+                    range: calendar.widen(range.clone()),
+                    calendar,
+                    snapshots: vec![],
+                });
+                groups.len() - 1
+            });
+            let group = &mut groups[index];
+            if (day_of(group.range.start)..group.range.end).contains(&snapshot.day) {
+                group.snapshots.push(snapshot);
             }
         }
-        rows.retain(|(start, _), units| {
-            (from..to).contains(start) && units.values().any(|used| *used != Used::default())
-        });
-        Ok(Slice {
-            rows,
-            rest,
-            snapshots: snapshots.len(),
-            is_behind,
-        })
+        Self::read(store, &groups, found.rest).await
     }
 
-    /// One list's snapshots for a slice, and the least series at which one of its days was cut short.
-    async fn find(
-        &self,
-        list: &UsageList,
-        from: Time,
-        to: Time,
-        first: Option<&Series>,
-    ) -> Result<(Vec<Snapshot>, Option<Series>), StoreError> {
-        let seek = first
-            .map(Seek::Series)
-            .or(self.resource.map(Seek::Resource))
-            .unwrap_or(Seek::Start);
-        let wanted = |snapshot: &Snapshot| {
-            self.resource
-                .is_none_or(|resource| snapshot.series.resource == *resource)
-                && first.is_none_or(|first| snapshot.series >= *first)
-        };
-        let mut found = vec![];
-        let mut cuts = vec![];
-        let mut day = UsageWindow::Day.start(from);
-        while day < to {
-            let listed = self
-                .store
-                .list_usage(list, (day, seek), to - 1, WIDTH / self.lists.len())
-                .await?;
-            // A listing that ran on into a later day took that day from its start, so it is listed again from `seek`.
-            let done = listed
-                .next
-                .as_ref()
-                .map_or(to, |next| next.day.max(day + Time::DAY));
-            found.extend(
-                listed
-                    .snapshots
-                    .into_iter()
-                    .filter(|snapshot| snapshot.day < done && wanted(snapshot)),
-            );
-            cuts.extend(
-                listed
-                    .next
-                    .filter(|next| next.day == day && wanted(next))
-                    .map(|next| next.series),
-            );
-            day = done;
+    async fn read(
+        store: &Store,
+        groups: &[Group],
+        rest: Option<Series>,
+    ) -> Result<Self, StoreError> {
+        let mut reads = vec![];
+        for group in groups {
+            for batch in group.snapshots.chunks(BATCH) {
+                reads.push(async move {
+                    (
+                        group,
+                        batch,
+                        store.read_usage(batch, group.range.clone()).await,
+                    )
+                });
+            }
         }
-        Ok((found, cuts.into_iter().min()))
+        let mut reads = stream::iter(reads).buffer_unordered(CONCURRENCY);
+        let mut slice = Self {
+            rest,
+            ..Self::default()
+        };
+        while let Some((group, batch, days)) = reads.next().await {
+            slice.add(&group.calendar, batch, days?);
+        }
+        slice
+            .sums
+            .retain(|_, sum| sum.units.values().any(|used| *used != Used::default()));
+        Ok(slice)
     }
 
-    /// The first day that `[from, to)` touches and that has any snapshot.
-    pub async fn first_day(&self, from: Time, to: Time) -> Result<Option<Time>, StoreError> {
-        let firsts = self
-            .lists
-            .iter()
-            .map(|list| self.store.list_usage(list, (from, Seek::Start), to - 1, 1));
-        Ok(try_join_all(firsts)
-            .await?
-            .iter()
-            .filter_map(|listed| Some(listed.snapshots.first()?.day))
-            .min())
+    fn add(&mut self, calendar: &Calendar, snapshots: &[Snapshot], days: Vec<DayUsage>) {
+        self.snapshots += snapshots.len();
+        let mut window = Range::default();
+        for (snapshot, day) in snapshots.iter().zip(days) {
+            self.is_behind |= day.is_behind;
+            for ((quarter, unit), used) in day.quarters {
+                if !window.contains(&quarter) {
+                    window = calendar.around(quarter);
+                }
+                let sum = self
+                    .sums
+                    .entry((window.start, snapshot.series.clone()))
+                    .or_insert(Sum {
+                        end: window.end,
+                        units: BTreeMap::new(),
+                    });
+                *sum.units.entry(unit).or_default() += used;
+            }
+        }
     }
 }

@@ -1,12 +1,11 @@
-//! The hours, days and months by which usage is listed.
+//! The spans of time by which usage is listed.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, ops::Range, str::FromStr};
 
-use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
-use weir_rules::{Invalid, Time};
+use weir_rules::{Billing, Invalid, Time, Zone};
 
-/// The span of UTC time that one row of usage covers.
+/// The span of time that one row of usage covers. `billing` is the entity's billing period, and `total` the whole range.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
@@ -15,31 +14,41 @@ pub enum UsageWindow {
     Hour,
     Day,
     Month,
+    Billing,
+    Total,
 }
 
 impl UsageWindow {
-    /// The start of the window that holds `at`.
-    pub fn start(self, at: Time) -> Time {
+    /// The window that holds `at`. Only days and months follow `zone`.
+    ///
+    /// For `Billing` it is the period of an entity that has no `billing`. For `Total` it is the quarter of an hour, to
+    /// which a range is widened.
+    pub fn around(self, at: Time, zone: &Zone) -> Range<Time> {
+        let fixed = |length: i64| {
+            let start = at - at.millis() % length;
+            start..start + length
+        };
         match self {
-            Self::Hour => at - at.millis() % Time::HOUR,
-            Self::Day => at - at.millis() % Time::DAY,
-            Self::Month => Self::Day.start(at) - i64::from(date(at).day() - 1) * Time::DAY,
+            Self::Hour => fixed(Time::HOUR),
+            Self::Day => zone.day_at(at),
+            Self::Month => {
+                let tz = Some(zone.clone());
+                Billing { day: 1, tz }.period_at(at)
+            }
+            Self::Billing => Billing::default().period_at(at),
+            Self::Total => fixed(15 * Time::MINUTE),
         }
     }
 
-    /// The start of the window after the one that holds `at`.
-    pub fn end(self, at: Time) -> Time {
-        let length = match self {
-            Self::Hour => Time::HOUR,
-            Self::Day => Time::DAY,
-            Self::Month => i64::from(date(at).days_in_month()) * Time::DAY,
-        };
-        self.start(at) + length
+    /// The start of the window that holds `at`, in UTC.
+    pub fn start(self, at: Time) -> Time {
+        self.around(at, &Zone::default()).start
     }
-}
 
-fn date(at: Time) -> jiff::civil::Date {
-    TimeZone::UTC.to_datetime(at.timestamp()).date()
+    /// The start of the window after the one that holds `at`, in UTC.
+    pub fn end(self, at: Time) -> Time {
+        self.around(at, &Zone::default()).end
+    }
 }
 
 impl FromStr for UsageWindow {
@@ -50,9 +59,11 @@ impl FromStr for UsageWindow {
             "hour" => Ok(Self::Hour),
             "day" => Ok(Self::Day),
             "month" => Ok(Self::Month),
+            "billing" => Ok(Self::Billing),
+            "total" => Ok(Self::Total),
             _ => Err(Invalid::value(
                 text,
-                "is not a window: use hour, day or month",
+                "is not a window: use hour, day, month, billing or total",
             )),
         }
     }
@@ -64,6 +75,8 @@ impl fmt::Display for UsageWindow {
             Self::Hour => "hour",
             Self::Day => "day",
             Self::Month => "month",
+            Self::Billing => "billing",
+            Self::Total => "total",
         })
     }
 }

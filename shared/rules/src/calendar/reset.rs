@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::cron::Cron;
-use super::zone::Zone;
+use super::zone::{Zone, between};
 use crate::value::Time;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,22 +50,21 @@ impl Reset {
     }
 
     pub(crate) fn period_at(&self, at: Time, zone: &Zone, billing: &Billing) -> Range<Time> {
-        let edges: Vec<Time> = match self {
-            Self::Billing => billing.edges_around(at).collect(),
-            _ => self
-                .crons()
-                .iter()
-                .flat_map(|cron| [cron.last_by(at, zone), cron.next_after(at, zone)])
-                .flatten()
-                .collect(),
-        };
-        let (past, future): (Vec<Time>, Vec<Time>) =
-            edges.into_iter().partition(|edge| *edge <= at);
-        past.into_iter().max().unwrap_or_default()..future.into_iter().min().unwrap_or(Time::END)
+        if *self == Self::Billing {
+            return billing.period_at(at);
+        }
+        let crons = self.crons().iter();
+        let edges = crons.flat_map(|cron| [cron.last_by(at, zone), cron.next_after(at, zone)]);
+        between(edges.flatten(), at)
     }
 }
 
 impl Billing {
+    /// The billing period that holds `at`.
+    pub fn period_at(&self, at: Time) -> Range<Time> {
+        between(self.edges_around(at), at)
+    }
+
     fn edges_around(&self, at: Time) -> impl Iterator<Item = Time> {
         let zone = self.tz.clone().unwrap_or_default();
         let this_month = zone.local(at).date().first_of_month();

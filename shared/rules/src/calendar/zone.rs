@@ -18,6 +18,13 @@ impl Zone {
         self.0.to_datetime(at.timestamp())
     }
 
+    /// The local day that holds `at`, from one midnight to the next.
+    pub fn day_at(&self, at: Time) -> Range<Time> {
+        let today = self.local(at).date();
+        let days = (0..=2).filter_map(|days| today.checked_add(jiff::Span::new().days(days)).ok());
+        between(days.map(|day| self.reaches(day.into())), at)
+    }
+
     /// The first instant at which the wall clock has reached `local`: the earlier of two, or the end of a gap.
     pub(super) fn reaches(&self, local: DateTime) -> Time {
         match self.0.to_ambiguous_timestamp(local).offset() {
@@ -41,6 +48,12 @@ impl Zone {
             .map_or(Time::END, |change| change.timestamp().into());
         (self.0.to_offset(at.timestamp()), start..end)
     }
+}
+
+/// From the last edge that is not after `at` to the first that is.
+pub(super) fn between(edges: impl Iterator<Item = Time>, at: Time) -> Range<Time> {
+    let (past, future): (Vec<Time>, Vec<Time>) = edges.partition(|edge| *edge <= at);
+    past.into_iter().max().unwrap_or_default()..future.into_iter().min().unwrap_or(Time::END)
 }
 
 pub(super) fn instant(local: DateTime, offset: Offset) -> Time {

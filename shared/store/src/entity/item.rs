@@ -78,6 +78,18 @@ pub(super) fn identified(item: &Item) -> Result<(Id, EntityItem), StoreError> {
 }
 
 impl Store {
+    /// The items of distinct entities, in their order.
+    pub async fn entities_named(
+        &self,
+        namespace: &Namespace,
+        ids: &[Id],
+    ) -> Result<Vec<EntityItem>, StoreError> {
+        let keys = Vec::from_iter(ids.iter().map(|id| key(namespace, id)));
+        let items = self.get_all(&keys, Read::Consistent).await?;
+        let decoded = items.iter().map(|item| EntityItem::decode(item.as_ref()));
+        decoded.collect()
+    }
+
     pub async fn entity(&self, namespace: &Namespace, id: &Id) -> Result<EntityItem, StoreError> {
         EntityItem::decode(
             self.get(&key(namespace, id), Read::Consistent)

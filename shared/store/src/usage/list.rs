@@ -1,5 +1,8 @@
 //! Finding usage snapshots. An entity's partition and an index lane are sorted alike.
 
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 use weir_rules::{BucketId, Id, Namespace, Time};
 
@@ -111,6 +114,35 @@ impl Snapshot {
 }
 
 impl Store {
+    /// The last snapshot of each of an entity's bucket items in these days, newest first. It makes one call, which
+    /// looks at no more than `count` snapshots.
+    pub async fn latest_usage(
+        &self,
+        namespace: &Namespace,
+        entity: &Id,
+        days: RangeInclusive<Time>,
+        count: u16,
+    ) -> Result<Vec<Snapshot>, StoreError> {
+        let list = UsageList::of_entity(namespace, entity);
+        let query = self
+            .client
+            .query()
+            .table_name(&*self.table)
+            .key_condition_expression("pk = :partition AND sk BETWEEN :low AND :high")
+            .projection_expression("pk, sk")
+            .expression_attribute_values(":partition", text(list.partition))
+            .expression_attribute_values(":low", text(date(*days.start())))
+            .expression_attribute_values(":high", text(date(*days.end()) + "~"))
+            .scan_index_forward(false)
+            .limit(count.into());
+        let reply = traced("Query", query.send()).await?;
+        let listed = reply.items().iter().map(Snapshot::of);
+        let mut snapshots = listed.collect::<Result<Vec<_>, _>>()?;
+        let mut seen = BTreeSet::new();
+        snapshots.retain(|snapshot| seen.insert(snapshot.item()));
+        Ok(snapshots)
+    }
+
     /// About `count` snapshots, from `seek` in the day of `from` to the end of the day of `through`.
     /// It gives at least one, if there is any.
     pub async fn list_usage(

@@ -86,14 +86,17 @@ async fn the_sample_events_give_the_documented_page_and_metrics() {
             (1, &json!(0), &json!(0))
         );
     }
-    let row = |start, tokens| {
+    let row = |start, end, tokens| {
         let used = json!({"requests": 1, "tokens": tokens});
-        json!({"entity": "key-1", "resource": "chat", "start": start, "consumed": used, "direct": used})
+        json!({"entity": "key-1", "resource": "chat", "start": start, "end": end, "consumed": used, "direct": used})
     };
     let page = serde_json::to_value(rig.page(&UsageQuery::default()).await.unwrap()).unwrap();
     assert_eq!(
         page,
-        json!({"items": [row("2027-03-01T09:00:00Z", 500), row(START, 230)], "next": null})
+        json!({
+            "items": [row("2027-03-01T09:00:00Z", START, 500), row(START, "2027-03-01T11:00:00Z", 230)],
+            "next": null, "from": "2027-01-29T10:00:00Z", "to": "2027-03-01T11:00:00Z", "complete": true,
+        })
     );
 }
 

@@ -144,6 +144,7 @@ impl History {
                         entity,
                         resource,
                         start,
+                        end: query.window.end(start),
                         consumed: BTreeMap::new(),
                         direct: BTreeMap::new(),
                     }

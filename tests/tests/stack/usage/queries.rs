@@ -117,7 +117,7 @@ async fn the_default_range_is_31_days_of_whole_windows_and_skips_empty_days() {
                 .collect::<Vec<_>>(),
             expected
         );
-        assert!(page.next.is_none() && rig.take_calls("Query").len() <= 4);
+        assert!(page.next.is_none() && rig.take_calls("Query").len() <= 5);
     }
 }
 
