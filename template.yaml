@@ -280,6 +280,12 @@ Resources:
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: ["bucket#*", "marker#*", "keys#*"]
+              - Effect: Allow
+                Action: dynamodb:UpdateItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["refusals#*"]
 
   # ---- Administering
 
@@ -469,6 +475,12 @@ Resources:
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["bucket#*", "marker#*", "keys#*"]
+          - Effect: Allow
+            Action: dynamodb:UpdateItem
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["refusals#*"]
 
   # ---- Watching
 
@@ -512,6 +524,15 @@ Resources:
           {"type": "log", "width": 8, "height": 6, "properties": {
             "title": "Top consumers of other units", "region": "${AWS::Region}", "view": "table",
             "query": "SOURCE '${Logs}' | filter event = 'consumed' and unit != 'requests' | stats sum(amount) as total by namespace, entity, resource, unit | sort total desc | limit 20"}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Spend, by priced unit", "region": "${AWS::Region}", "period": 3600, "stat": "Sum", "metrics": [
+              [{"id": "spent", "expression": "SEARCH('{Weir,Stack,Unit} MetricName=\"Spent\" Stack=\"${AWS::StackName}\"', 'Sum', 3600)"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Admitted, but a shadow limit would have refused", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+              ["Weir", "Shadowed", "Stack", "${AWS::StackName}"]]}},
+          {"type": "log", "width": 8, "height": 6, "properties": {
+            "title": "Most shadowed", "region": "${AWS::Region}", "view": "table",
+            "query": "SOURCE '${Logs}' | filter event = 'shadowed' | stats sum(refusals) as total by namespace, entity, resource | sort total desc | limit 20"}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Most shards of a busy bucket", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
               ["Weir", "Shards", "Stack", "${AWS::StackName}"]]}},

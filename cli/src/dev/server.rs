@@ -85,6 +85,12 @@ impl Server {
     }
 
     async fn dispatch(&self, call: RoutedRequest) -> Response<String> {
+        // Here an instance may never get the next request that it would store its counts with.
+        if call.route == Route::Refusals {
+            for instance in &self.instances {
+                instance.store_due_refusals().await;
+            }
+        }
         if call.route.is_deciding() {
             self.instances[self.turn.fetch_add(1, Ordering::Relaxed) % self.instances.len()]
                 .handle(call)

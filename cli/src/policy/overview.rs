@@ -1,4 +1,4 @@
-//! A document's limits, prices and child plans, with those that entities have in common stated once.
+//! A document's limits, prices, child plans and metering, with those that entities have in common stated once.
 
 use std::collections::HashMap;
 
@@ -15,6 +15,8 @@ pub struct Overview<'a> {
     pub limits: Vec<Entry<'a, LimitRule<'a>>>,
     prices: Vec<Entry<'a, PriceRule<'a>>>,
     child_plans: Vec<Entry<'a, ChildPlanRule<'a>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    metering: Vec<Entry<'a, MeteredRule>>,
     decimals: Decimals,
 }
 
@@ -49,12 +51,18 @@ struct ChildPlanRule<'a> {
     child_plan: &'a Name,
 }
 
+#[derive(Serialize)]
+struct MeteredRule {
+    metered: bool,
+}
+
 impl<'a> Overview<'a> {
     pub fn of(document: &'a Document, now: Time) -> Self {
         Self {
             limits: limits(document, now),
             prices: prices(document),
             child_plans: child_plans(document),
+            metering: metering(document),
             decimals: document.policy.decimals.clone(),
         }
     }
@@ -74,6 +82,11 @@ impl<'a> Overview<'a> {
         );
         rules.extend(
             self.prices
+                .iter()
+                .map(|entry| (&entry.place, entry.rule.lines())),
+        );
+        rules.extend(
+            self.metering
                 .iter()
                 .map(|entry| (&entry.place, entry.rule.lines())),
         );
@@ -164,6 +177,27 @@ fn child_plans(document: &Document) -> Vec<Entry<'_, ChildPlanRule<'_>>> {
     entries
 }
 
+fn metering(document: &Document) -> Vec<Entry<'_, MeteredRule>> {
+    let mut entries = vec![];
+    let mut positions = HashMap::new();
+    for level in levels(&document.policy, &document.entities) {
+        let Some(metered) = level.rules.metered else {
+            continue;
+        };
+        let key = (level.plan, level.entity.is_some(), level.resource, metered);
+        let position = *positions.entry(key).or_insert(entries.len());
+        if position == entries.len() {
+            let path = path_to(&level.path(), "metered");
+            entries.push(Entry {
+                place: Place::new(path, level.plan, level.resource),
+                rule: MeteredRule { metered },
+            });
+        }
+        entries[position].place.count(level.entity);
+    }
+    entries
+}
+
 /// Who has a limit, and by which billing day. A shared billing quota differs for entities with a day,
 /// their own or an ancestor's.
 fn entities_with<'a>(
@@ -250,6 +284,15 @@ impl<'a> PriceRule<'a> {
             (Some(unit), Some(price)) => format!("price: {}", wording::price(paid_in, unit, price)),
             (Some(unit), None) => format!("price of {unit} in {paid_in}: removed"),
             (None, _) => format!("prices in {paid_in}: removed"),
+        }]
+    }
+}
+
+impl MeteredRule {
+    fn lines(&self) -> Vec<String> {
+        vec![match self.metered {
+            true => "metered: leaves usage".into(),
+            false => "not metered: leaves no usage".into(),
         }]
     }
 }

@@ -358,6 +358,8 @@ Resource "shop"
             "Plan \"team\"\n  a child that names no plan is on plan \"team-key\"\n",
         )
         .expect(0, "Entity \"key-2\"\n  prices in usd: removed\n");
+    validate("{limits: {r: {rate: 1/s}}, plans: {visitor: {metered: false}}}")
+        .expect(0, "Plan \"visitor\"\n  not metered: leaves no usage\n");
     let halved = "decimals: {usd: 2}
 limits:
   pace: {unit: usd, rate: 1/min, schedule: [{cron: '* * * * SAT', scale: 0.125}]}

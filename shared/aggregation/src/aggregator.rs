@@ -69,6 +69,7 @@ impl Aggregator {
         metrics.emit_consumed();
         // Only a stack has the dashboard that these are for.
         if !self.stack.is_empty() {
+            metrics.emit_spent();
             metrics.emit_shards();
             consumers::log_heaviest(&consumption);
         }

@@ -88,6 +88,7 @@ fn rules(fields: &mut Fields, owner: Owner, reading: &Reading) -> Rules {
         limits: fields.map("limits", |at| at.or_removal(|at| limit(at, reading))),
         mode: fields.get("mode").and_then(At::parse),
         cascade: fields.get("cascade").and_then(At::boolean),
+        metered: fields.get("metered").and_then(At::boolean),
         counts_toward: fields
             .get("counts_toward")
             .map(At::remembered)

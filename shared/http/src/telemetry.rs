@@ -3,14 +3,13 @@
 //! An environment freezes once it has answered, so no timer can print: a request does. What arrives just after
 //! a report waits for a later request, and is lost if the environment ends first.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use weir_limiter::Error;
+use weir_limiter::{Error, Ranking};
 use weir_logging::Metrics;
-use weir_rules::{BucketId, Decision, Time};
+use weir_rules::{BucketId, Decision, LimitStatus, Time};
 
 use crate::reply::{FailedRequest, Failure};
 use crate::request::RoutedRequest;
@@ -18,8 +17,7 @@ use crate::request::RoutedRequest;
 /// The least time between two reports.
 const INTERVAL_MS: i64 = 5000;
 
-/// How many refused buckets are followed, and how many of them a report names.
-const FOLLOWED: usize = 100;
+/// How many refused buckets a report names, and how many shadowed ones.
 const NAMED: usize = 10;
 
 /// The most failures whose cause a report gives.
@@ -45,11 +43,13 @@ struct State {
 struct Tally {
     admitted: u64,
     refused: u64,
+    shadowed: u64,
     degraded: u64,
     errors: u64,
     unavailable: u64,
     latencies: Latencies,
-    ranking: Ranking,
+    most_refused: Ranking,
+    most_shadowed: Ranking,
     /// The first failure of each route and status.
     causes: BTreeMap<(String, u16), FailedRequest>,
 }
@@ -72,10 +72,16 @@ impl Telemetry {
             .tally;
         match outcome {
             Ok(Decision { degraded: true, .. }) => tally.degraded += 1,
-            Ok(Decision { allowed: true, .. }) => tally.admitted += 1,
+            Ok(decision) if decision.allowed => {
+                tally.admitted += 1;
+                if !decision.replayed && decision.limits.iter().any(LimitStatus::would_refuse) {
+                    tally.shadowed += 1;
+                    tally.most_shadowed.count(bucket);
+                }
+            }
             Ok(_) | Err(Error::Disabled(_) | Error::ExceedsCapacity(_) | Error::UsedUp(..)) => {
                 tally.refused += 1;
-                tally.ranking.add(bucket);
+                tally.most_refused.count(bucket);
             }
             Err(_) => {}
         }
@@ -126,12 +132,14 @@ impl Tally {
         Metrics::new(stack, now.millis())
             .count("Admitted", self.admitted)
             .count("Refused", self.refused)
+            .count("Shadowed", self.shadowed)
             .count("Degraded", self.degraded)
             .count("Errors", self.errors)
             .count("Unavailable", self.unavailable)
             .milliseconds("Latency", self.latencies.millis)
             .emit();
-        self.ranking.log();
+        log_most("refused", self.most_refused);
+        log_most("shadowed", self.most_shadowed);
         for failure in self.causes.values() {
             failure.log();
         }
@@ -159,33 +167,14 @@ impl Latencies {
     }
 }
 
-/// The most refused buckets, by Misra and Gries's summary. A count is never too high, and is too low by less than
-/// one in `FOLLOWED` of all refusals.
-#[derive(Default)]
-struct Ranking(BTreeMap<BucketId, u64>);
-
-impl Ranking {
-    fn add(&mut self, bucket: BucketId) {
-        *self.0.entry(bucket).or_default() += 1;
-        if self.0.len() > FOLLOWED {
-            self.0.retain(|_, count| {
-                *count -= 1;
-                *count > 0
-            });
-        }
-    }
-
-    fn log(self) {
-        let mut ranked = Vec::from_iter(self.0);
-        ranked.sort_by_key(|(_, refusals)| Reverse(*refusals));
-        for (bucket, refusals) in ranked.into_iter().take(NAMED) {
-            tracing::info!(
-                event = "refused",
-                namespace = &*bucket.namespace,
-                entity = &*bucket.entity,
-                resource = &*bucket.resource,
-                refusals,
-            );
-        }
+fn log_most(event: &str, ranking: Ranking) {
+    for (bucket, refusals, ()) in ranking.top(NAMED) {
+        tracing::info!(
+            event,
+            namespace = &*bucket.namespace,
+            entity = &*bucket.entity,
+            resource = &*bucket.resource,
+            refusals,
+        );
     }
 }

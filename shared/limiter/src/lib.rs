@@ -12,6 +12,7 @@
 //! | `lease` | Lease tokens |
 //! | `bucket` | One bucket: its cached view, its writes and its shards |
 //! | `ops` | Acquire, settle, renew, adjust and maintain |
+//! | `refusals` | Counts of what was refused, by a `ranking` |
 //! | `limiter` | The entry points |
 
 mod bucket;
@@ -26,6 +27,8 @@ mod limiter;
 mod ops;
 mod outage;
 mod pricing;
+mod ranking;
+mod refusals;
 mod resolve;
 mod settings;
 mod sync;
@@ -39,4 +42,5 @@ pub use limiter::{FinishIfDropped, Limiter};
 pub use ops::{
     AcquireOptions, Expiry, Inspection, Observation, Renewed, Settled, ShardState, TopUp, ToppedUp,
 };
+pub use ranking::Ranking;
 pub use settings::Settings;

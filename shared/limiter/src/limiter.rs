@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll};
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, join};
 use tracing::Instrument;
 use weir_rules::{BucketId, Decision, Id, Name, Namespace, Policy, Quantities, Request, Time};
 use weir_store::{Audit, Read, Store};
@@ -18,6 +18,7 @@ use crate::instance::Instance;
 use crate::ops::{
     self, AcquireOptions, Inspection, Observation, Renewed, Settled, TopUp, ToppedUp,
 };
+use crate::refusals::{self, Refusals};
 use crate::settings::Settings;
 
 /// One instance of the limiter. Instances share nothing but the table.
@@ -27,6 +28,7 @@ pub struct Limiter {
     instance: Arc<Instance>,
     catalog: Arc<Catalog>,
     views: Arc<Views>,
+    refusals: Arc<Refusals>,
 }
 
 /// Boxed, since as an `async fn` its large state machine would be compiled again in every crate that calls it.
@@ -38,6 +40,7 @@ impl Limiter {
             instance: Arc::new(Instance::new(store, clock, settings)),
             catalog: Arc::new(Catalog::new()),
             views: Arc::new(Views::new()),
+            refusals: Arc::default(),
         }
     }
 
@@ -87,15 +90,18 @@ impl Limiter {
         let requests = requests.to_vec();
         let lease_ttl_s = options.lease_ttl_s;
         let key = options.idempotency_key.map(Vec::from);
+        let refusals = self.refusals.clone();
         self.run(move |env| async move {
             let options = AcquireOptions {
                 lease_ttl_s,
                 idempotency_key: key.as_deref(),
             };
             let decided = ops::acquire::acquire(&env, &namespace, &requests, options).await;
-            decided.or_else(|error| {
+            let outcome = decided.or_else(|error| {
                 ops::degrade::degrade(&env, &namespace, &requests, key.is_some(), error)
-            })
+            });
+            refusals.count(&namespace, &outcome, env.cx.now);
+            outcome
         })
     }
 
@@ -108,14 +114,17 @@ impl Limiter {
     ) -> Answer<Decision> {
         let namespace = namespace.clone();
         let request = Request::new(entity, resource, Default::default());
+        let refusals = self.refusals.clone();
         self.run(|env| async move {
             let decided = ops::acquire::acquire_public(&env, &namespace, &request).await;
-            decided.or_else(|error| {
+            let outcome = decided.or_else(|error| {
                 if let Some(last) = env.catalog.last_policy(&namespace) {
                     ops::acquire::require_public(&last.policy, &request.resource)?;
                 }
                 ops::degrade::degrade(&env, &namespace, &[request], false, error)
-            })
+            });
+            refusals.count(&namespace, &outcome, env.cx.now);
+            outcome
         })
     }
 
@@ -203,7 +212,12 @@ impl Limiter {
         self.run(|env| async move { ops::maintain::maintain(&env, &observations).await })
     }
 
-    /// Runs one call. Its time starts when it is first polled.
+    /// Stores the refusal counts that are due, as every other call does too.
+    pub fn store_due_refusals(&self) -> Answer<()> {
+        self.run(|_| async { Ok(()) })
+    }
+
+    /// Runs one call, and beside it stores the refusal counts that are due. Its time starts when it is first polled.
     fn run<T: Send + 'static, F>(&self, work: impl FnOnce(Env) -> F + Send + 'static) -> Answer<T>
     where
         F: Future<Output = Result<T, Error>> + Send + 'static,
@@ -211,9 +225,17 @@ impl Limiter {
         let instance = self.instance.clone();
         let catalog = self.catalog.clone();
         let views = self.views.clone();
+        let refusals = self.refusals.clone();
         Box::pin(async move {
-            let cx = Arc::new(Context::new(instance));
-            FinishIfDropped::new(work(Env { cx, catalog, views })).await
+            let cx = Arc::new(Context::new(instance.clone()));
+            let due = refusals.take_due(&instance, cx.now);
+            let call = FinishIfDropped::new(work(Env { cx, catalog, views }));
+            if due.is_empty() {
+                return call.await;
+            }
+            let storing =
+                FinishIfDropped::new(async move { refusals::store(&instance, due).await });
+            join(call, storing).await.0
         })
     }
 }

@@ -45,9 +45,11 @@ pub(crate) struct Charge {
     pub verified_at: Option<Time>,
     /// Usage is counted, but the limits are neither asked nor charged.
     pub bypassed: bool,
+    pub metered: bool,
     pub paths: Vec<Path>,
     /// Summed over `paths`.
     pub amounts: Amounts,
+    /// What it uses, metered or not.
     pub counts: Counts,
 }
 
@@ -172,6 +174,12 @@ impl Charge {
     pub fn amounts_to_debit(&self) -> Option<&Amounts> {
         (!self.bypassed).then_some(&self.amounts)
     }
+
+    /// What it adds to the bucket's usage counters.
+    pub fn usage(&self) -> &Counts {
+        static NONE: Counts = Counts::new();
+        if self.metered { &self.counts } else { &NONE }
+    }
 }
 
 impl Reached<'_> {
@@ -219,6 +227,7 @@ impl Resolution {
                 limits: bucket.rules.limits,
                 verified_at: bucket.chain.verified_at(bucket.depth),
                 bypassed: bucket.rules.mode == Mode::Bypass,
+                metered: bucket.rules.metered,
                 paths: vec![],
                 amounts: Amounts::new(),
                 counts: Counts::new(),

@@ -134,6 +134,11 @@ impl LimitStatus {
         self.exceeded && !self.soft && !self.shadow
     }
 
+    /// Whether only being a shadow keeps it from refusing the request.
+    pub fn would_refuse(&self) -> bool {
+        self.exceeded && !self.soft && self.shadow
+    }
+
     /// Whether it holds too little for the request, and does not refill. One that holds enough can still refuse for a
     /// moment, while an instance backs off.
     pub fn is_used_up(&self) -> bool {

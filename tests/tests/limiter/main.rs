@@ -11,6 +11,7 @@ mod kinds;
 mod leases;
 mod outages;
 mod overload;
+mod refusal_counts;
 mod refusals;
 mod setups;
 mod shards;

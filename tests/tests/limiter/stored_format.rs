@@ -343,7 +343,11 @@ async fn only_text_with_a_new_key_is_closed_to_the_first_release() {
         weir.policy(plain).await;
         assert_eq!(plain_texts(&weir), [true; 3], "{rules}");
     }
-    for policy in ["decimals: { usd: 2 }", "plans: { p: { child_plan: p } }"] {
+    for policy in [
+        "decimals: { usd: 2 }",
+        "metered: false",
+        "plans: { p: { child_plan: p } }",
+    ] {
         weir.policy(policy).await;
         assert_eq!(plain_texts(&weir), [false, false, true], "{policy}");
     }

@@ -329,6 +329,11 @@ async fn real_replies_of_every_route_and_status_fit() {
     run.call(Bucket, "entity=child", &[], Value::Null)
         .await
         .expect(200);
+    run.weir.wait(5000);
+    for _ in 0..run.weir.instances.len() {
+        run.example(Check).await;
+    }
+    assert!(run.example(Refusals).await["items"][0].is_object());
     run.example(DeleteEntity).await.expect(409);
     run.weir.stream().await;
     for route in [GetPolicy, GetEntity, Bucket, RotateKey, Health, OpenApi] {

@@ -12,7 +12,7 @@ const POLICY: &str = "
 on_unavailable: allow
 units: [tokens]
 limits: { daily: { rate: 2/day } }
-resources: { chat: {} }
+resources: { chat: { prices: { usd: { tokens: 3 } }, limits: { trial: { rate: 1/day, shadow: true } } } }
 entities: { wide: { shards: 4, limits: { daily: { rate: 400/day } } } }
 ";
 
@@ -265,7 +265,9 @@ async fn a_renamed_metric_dimension_or_field_is_noticed() {
     for (word, noticed) in [
         ("Degraded", "Degraded"),
         ("Resource", "Consumed"),
-        ("refusals", "Most refused"),
+        ("Spent", "Spent"),
+        ("Shadowed", "Shadowed"),
+        ("shadowed", "Most shadowed"),
         ("refused", "Most refused"),
         ("cause", "Latest failures"),
     ] {
@@ -275,6 +277,11 @@ async fn a_renamed_metric_dimension_or_field_is_noticed() {
             [noticed]
         );
     }
+    let renamed = printed.replace("refusals", "xrefusals");
+    assert_eq!(
+        missing(&serde_json::from_str::<Vec<Value>>(&renamed).unwrap()),
+        ["Most refused", "Most shadowed"]
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -289,6 +296,10 @@ async fn each_answer_is_counted_once_and_no_entity_is_a_dimension() {
         "Shards",
     ];
     assert_eq!(names.map(|name| total(&lines, name)), [3, 1, 1, 1, 1, 4]);
+    assert_eq!(
+        ["Shadowed", "Spent"].map(|name| total(&lines, name)),
+        [1, 3 * 7 * 3]
+    );
     let top = lines.iter().find(|line| line["unit"] == "tokens").unwrap();
     assert_eq!(
         (&top["entity"], &top["amount"]),

@@ -197,7 +197,14 @@ async fn the_acquire_role_can_decide_but_cannot_write_policy_entities_blocks_or_
     )
     .await
     .expect(200);
+    let too_much = json!({"entity": "ada", "consume": {"requests": 9}});
+    for _ in &weir.instances {
+        weir.post("acquire", too_much.clone()).await.expect(429);
+        weir.wait(2000);
+    }
+    weir.post("acquire", too_much).await.expect(429);
     let decided = writes(weir.wire.take_calls());
+    assert!(decided.iter().any(|(_, key)| key.starts_with("refusals#")));
     assert!(
         !decided.is_empty() && decided.iter().all(|write| allows(&role, write)),
         "{decided:?}"

@@ -31,12 +31,17 @@ pub fn lines(reached: &ReachedBucket) -> Vec<String> {
             "  plan {plan} is the child_plan of {parent_plan}, the plan of {parent:?}"
         ));
     }
+    let is_metered = bucket.rules.metered != Some(false);
     match bucket.rules.mode {
         Mode::Enforce => {}
         Mode::Disabled => lines.push("  mode disabled: every request is refused".into()),
-        Mode::Bypass => {
+        Mode::Bypass if is_metered => {
             lines.push("  mode bypass: metered, but these limits are not charged".into())
         }
+        Mode::Bypass => lines.push("  mode bypass: these limits are not charged".into()),
+    }
+    if !is_metered {
+        lines.push("  not metered: leaves no usage".into());
     }
     if !reached.charged {
         lines.push("  not charged, because `cascade` is false below it".into());

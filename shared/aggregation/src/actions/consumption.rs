@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use tokio::time::Instant;
 use weir_limiter::Limiter;
-use weir_rules::{BucketId, Decimals, Id, Name, Namespace, Policy, Quantity, places_of};
+use weir_rules::{BucketId, Decimals, Id, Name, Namespace, Policy, Quantity, Scope, places_of};
 
 use crate::deadline::run_until;
 use crate::usage::Counted;
@@ -18,12 +18,16 @@ pub(crate) struct Consumption<'a> {
     pub amount: Quantity,
     /// Whether the policy declares the bucket's resource, at the top or in a plan.
     pub is_declared: bool,
+    /// Whether the policy has prices that are paid in the unit, at the top or in a plan.
+    pub is_priced: bool,
 }
 
 /// What could be read of a namespace in time.
 struct Known {
     policy: Option<Arc<Policy>>,
     decimals: Option<Decimals>,
+    /// The units that prices are paid in.
+    priced: BTreeSet<Name>,
 }
 
 /// It leaves out a unit whose decimal places cannot be read in time, which could be shown a billion times too large.
@@ -48,6 +52,7 @@ pub(crate) async fn of_batch<'a>(
             unit,
             amount: Quantity::of_steps(steps, known.places(unit)?),
             is_declared: known.declares(&bucket.resource),
+            is_priced: known.priced.contains(unit),
         })
     };
     counted.amounts().filter_map(consumption).collect()
@@ -70,7 +75,17 @@ impl Known {
                 .await
                 .and_then(Result::ok),
         };
-        Self { policy, decimals }
+        let scopes = policy.iter().flat_map(|policy| policy.scopes());
+        let rules = scopes.flat_map(Scope::all_rules);
+        let priced = rules
+            .flat_map(|rules| rules.prices.keys())
+            .cloned()
+            .collect();
+        Self {
+            policy,
+            decimals,
+            priced,
+        }
     }
 
     fn places(&self, unit: &Name) -> Option<u8> {

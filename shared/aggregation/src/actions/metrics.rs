@@ -71,12 +71,20 @@ impl BatchMetrics<'_> {
                 .metrics()
                 .dimension("Resource", &dimension_value(resource))
                 .dimension("Unit", unit);
-            match amount.steps(0) {
-                Some(whole) => metrics.count("Consumed", whole).emit(),
-                None => metrics
-                    .fractional_count("Consumed", amount.approximate())
-                    .emit(),
-            }
+            emit_amount(metrics, "Consumed", amount);
+        }
+    }
+
+    /// `Spent`, for each unit that prices are paid in.
+    pub fn emit_spent(&self) {
+        let mut sums = BTreeMap::<&str, Quantity>::new();
+        for used in self.consumption.iter().filter(|used| used.is_priced) {
+            let sum = sums.entry(used.unit).or_default();
+            *sum = *sum + used.amount;
+        }
+        sums.retain(|_, amount| !amount.is_zero());
+        for (unit, amount) in sums.into_iter().take(MAX_PAIRS) {
+            emit_amount(self.metrics().dimension("Unit", unit), "Spent", amount);
         }
     }
 
@@ -97,6 +105,13 @@ impl BatchMetrics<'_> {
 
     fn metrics(&self) -> Metrics {
         Metrics::new(self.stack, self.now.millis())
+    }
+}
+
+fn emit_amount(metrics: Metrics, name: &'static str, amount: Quantity) {
+    match amount.steps(0) {
+        Some(whole) => metrics.count(name, whole).emit(),
+        None => metrics.fractional_count(name, amount.approximate()).emit(),
     }
 }
 

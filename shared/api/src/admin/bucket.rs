@@ -64,6 +64,9 @@ pub struct BucketRules {
     pub limits: BTreeMap<Name, Arc<Limit>>,
     pub mode: Mode,
     pub cascade: bool,
+    /// False if the bucket leaves no usage, and else left out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub metered: Option<bool>,
     pub counts_toward: Vec<Id>,
     /// By the unit that is paid in, then by the unit that is paid for.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -109,6 +109,7 @@ fn bucket_rules(rules: Resolved, decimals: Decimals) -> BucketRules {
         limits: limits.collect(),
         mode: rules.mode,
         cascade: rules.cascade,
+        metered: (!rules.metered).then_some(false),
         counts_toward: rules.counts_toward,
         prices: rules.prices.0,
         decimals,

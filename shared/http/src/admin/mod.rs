@@ -7,6 +7,7 @@ mod entity;
 mod error;
 mod paging;
 mod policy;
+mod refusals;
 mod service;
 mod signing_key;
 mod usage;
@@ -74,6 +75,7 @@ impl Administering {
             Route::TopUp => bucket::top_up(control, request).await,
             Route::Audit => audit::list(limiter.store(), request).await,
             Route::Usage => usage::list(limiter, request).await,
+            Route::Refusals => refusals::list(limiter, request).await,
             Route::RotateKey => signing_key::rotate(control, request).await,
             Route::OpenApi => service::open_api(request),
             Route::Health => service::health(request),
@@ -86,7 +88,7 @@ impl Administering {
 fn deadline(route: Route) -> Duration {
     Duration::from_secs(match route {
         Route::PutPolicy => 27,
-        Route::Usage => 10,
+        Route::Usage | Route::Refusals => 10,
         _ => 4,
     })
 }

@@ -1,4 +1,4 @@
-//! The cursors of `/entities`, `/blocks` and `/audit`.
+//! The cursors of `/entities`, `/blocks`, `/refusals` and `/audit`.
 //!
 //! A cursor holds only a sort key, so it cannot lead out of the path's namespace.
 
@@ -40,8 +40,12 @@ impl WantedPage {
 
 /// The reply for one page, whose successor starts after the sort key `next`.
 pub(super) fn page(items: Vec<impl Serialize>, next: Option<String>) -> Outcome {
-    let next = next.map(|key| URL_SAFE_NO_PAD.encode(format!("1:{key}")));
+    let next = next.as_deref().map(cursor);
     reply::json(200, &Page { items, next })
+}
+
+pub(super) fn cursor(sort_key: &str) -> String {
+    URL_SAFE_NO_PAD.encode(format!("1:{sort_key}"))
 }
 
 fn sort_key_in(cursor: &str) -> Result<String, Invalid> {

@@ -60,6 +60,12 @@ impl Deciding {
         })
     }
 
+    /// Stores the refusal counts that this instance's next request would.
+    pub async fn store_due_refusals(&self) {
+        // It has no way to fail: a write that does is logged.
+        let _ = self.limiter.store_due_refusals().await;
+    }
+
     fn count(
         &self,
         namespace: &Namespace,

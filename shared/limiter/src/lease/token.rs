@@ -1,6 +1,6 @@
 //! A lease's contents, and its text.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use hmac::{Hmac, KeyInit, Mac};
@@ -43,6 +43,10 @@ pub(crate) struct Extras {
     pub pricing: Pricing,
     /// By the position of each bucket that has any.
     pub receipts: BTreeMap<usize, BTreeMap<Name, Receipt>>,
+    /// The positions of the buckets that left no usage, so that their settlement leaves none. If there are any, they
+    /// follow the other extras.
+    #[serde(skip)]
+    pub unmetered: BTreeSet<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,6 +86,9 @@ impl Lease {
         let mut bytes = postcard::to_stdvec(&(version, key.number, self)).ok()?;
         if self.extras != Extras::default() {
             bytes = postcard::to_extend(&self.extras, bytes).ok()?;
+        }
+        if !self.extras.unmetered.is_empty() {
+            bytes = postcard::to_extend(&self.extras.unmetered, bytes).ok()?;
         }
         let tag = mac(key, namespace, &bytes)?.finalize().into_bytes();
         bytes.extend(&tag[..TAG_BYTES]);
@@ -128,10 +135,13 @@ impl Unverified {
         mac(key, namespace, signed)?
             .verify_truncated_left(tag)
             .ok()?;
-        let ((_, _, mut lease), extras) =
+        let ((_, _, mut lease), mut rest) =
             postcard::take_from_bytes::<(u8, u32, Lease)>(signed).ok()?;
-        if !extras.is_empty() {
-            lease.extras = postcard::from_bytes(extras).ok()?;
+        if !rest.is_empty() {
+            (lease.extras, rest) = postcard::take_from_bytes(rest).ok()?;
+        }
+        if !rest.is_empty() {
+            lease.extras.unmetered = postcard::from_bytes(rest).ok()?;
         }
         Some(lease)
     }

@@ -3,7 +3,7 @@
 //! The charges are written in one of two ways. Directly, they go in parallel, and if one fails the others are returned.
 //! In a transaction they go together with a marker, which costs several times as much, but applies exactly once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::future::{join_all, try_join_all};
@@ -288,13 +288,13 @@ impl Acquire<'_> {
              }| async move {
                 match room {
                     None => {
-                        shared_write::apply(bucket, charge.amounts_to_debit(), &charge.counts).await
+                        shared_write::apply(bucket, charge.amounts_to_debit(), charge.usage()).await
                     }
                     Some(room) => {
                         debit::stage(
                             bucket,
                             charge.amounts_to_debit(),
-                            &charge.counts,
+                            charge.usage(),
                             retries,
                             Room::Transaction(room),
                         )
@@ -372,7 +372,7 @@ impl Acquire<'_> {
             .zip(round)
             .filter_map(|(charge, debited)| {
                 let debited = debited.as_ref().ok()?.as_ref()?;
-                let counted = debited.pending.is_empty().then_some(&charge.charge.counts);
+                let counted = debited.pending.is_empty().then_some(charge.charge.usage());
                 Some(refund::give_back(&charge.bucket, &debited.applied, counted))
             });
         join_all(returns).await.into_iter().collect()
@@ -387,6 +387,7 @@ impl Acquire<'_> {
         };
         let mut buckets = vec![];
         let mut receipts = BTreeMap::new();
+        let mut unmetered = BTreeSet::new();
         for (charge, debited) in self.charges.list.iter().zip(all) {
             let Some(last) = debited.last() else { continue };
             let outlook = charge.outlook_after(debited);
@@ -401,6 +402,7 @@ impl Acquire<'_> {
                 own.filter(|own| !own.is_empty())
                     .map(|own| (buckets.len(), own)),
             );
+            unmetered.extend((!charge.charge.metered).then_some(buckets.len()));
             buckets.push(leased(&charge.charge, &last));
         }
         let is_new = decision.limits.iter().any(LimitStatus::is_new);
@@ -416,6 +418,7 @@ impl Acquire<'_> {
             ..lease.clone()
         };
         lease.extras.receipts = receipts;
+        lease.extras.unmetered = unmetered;
         decision.lease = lease.sign(self.namespace, keys);
         decision.lease_expires_at = Some(Time::from_millis(lease.expires_at));
         decision.holds_end_at = lease.holds_end_at();

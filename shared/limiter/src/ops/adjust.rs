@@ -1,7 +1,7 @@
 //! Changes to buckets that cannot be refused, and apply together and exactly once: settlements, resets and top-ups.
 
 use futures_util::future::try_join_all;
-use weir_rules::{Amounts, Count, Counts, Debits, Edit, Settlement, State};
+use weir_rules::{Amounts, Count, Counts, Debits, Edit, Name, Settlement, State};
 use weir_store::{Action, Marker, Read};
 
 use super::transaction::{Commit, Transaction};
@@ -33,7 +33,10 @@ pub(crate) enum Adjusted {
 pub(crate) struct Adjustment {
     bucket: Bucket,
     change: Change,
+    /// What it adds to the usage counters.
     counts: Counts,
+    /// How much it moves, either way.
+    moved: Amounts,
     /// Kept until it is blocked: a refusal shows its state, and on any other shard that would be a guess again.
     shard: Option<u8>,
     retries: Retries,
@@ -50,9 +53,12 @@ impl Adjustment {
         counts: Counts,
         shard: Option<u8>,
     ) -> Self {
+        let size =
+            |(unit, count): (&Name, &Count)| (unit.clone(), count.net().unsigned_abs() as u64);
         Self {
             bucket,
             change: Change::Settle(settlement),
+            moved: counts.iter().map(size).collect(),
             counts,
             shard,
             retries: Retries::default(),
@@ -66,11 +72,20 @@ impl Adjustment {
             bucket,
             change: Change::Edit(edit),
             counts: Counts::new(),
+            moved: Amounts::new(),
             shard: None,
             retries: Retries::default(),
             reply: None,
             frozen: None,
         }
+    }
+
+    /// Unless `metered`, it leaves no usage.
+    pub fn metered(mut self, metered: bool) -> Self {
+        if !metered {
+            self.counts.clear();
+        }
+        self
     }
 
     /// How much the change moves, either way. A bucket grows only while a shard can still take that much.
@@ -81,13 +96,7 @@ impl Adjustment {
         let in_debt = view
             .items()
             .all(|shard| view.state(shard).is_some_and(|state| state.is_in_debt(now)));
-        let size = |count: &Count| count.net().unsigned_abs() as u64;
-        (!in_debt).then(|| {
-            self.counts
-                .iter()
-                .map(|(unit, count)| (unit.clone(), size(count)))
-                .collect()
-        })
+        (!in_debt).then(|| self.moved.clone())
     }
 
     /// A write to one item if that can take the change, or else one that has a regroup apply it to all.

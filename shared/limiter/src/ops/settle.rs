@@ -107,6 +107,7 @@ pub(crate) async fn record(
             charge.counts,
             None,
         )
+        .metered(charge.metered)
     });
     match adjust::apply(cx, &mut transaction, adjustments.collect()).await? {
         Adjusted::Applied => Ok(Settled { replayed: false }),
@@ -220,7 +221,8 @@ async fn adjustments(
             .get(&position)
             .cloned()
             .unwrap_or_default();
-        if !counts.is_empty() || !settlement.is_empty() {
+        let metered = !lease.extras.unmetered.contains(&position);
+        if metered && !counts.is_empty() || !settlement.is_empty() {
             changes.push(async move {
                 let bucket = Bucket::open(
                     env,
@@ -228,12 +230,7 @@ async fn adjustments(
                     Read::Eventual,
                 )
                 .await?;
-                Ok(Adjustment::settling(
-                    bucket,
-                    settlement,
-                    counts,
-                    leased.shard,
-                ))
+                Ok(Adjustment::settling(bucket, settlement, counts, leased.shard).metered(metered))
             });
         }
     }

@@ -118,6 +118,9 @@ pub struct Rules {
     /// If false, the entity's parent is not charged. By default true.
     #[serde(skip_serializing_if = "unset")]
     pub cascade: Option<bool>,
+    /// If false, the bucket is limited but leaves no usage. By default true.
+    #[serde(skip_serializing_if = "unset")]
+    pub metered: Option<bool>,
     /// The entity's other resources that are charged too, where they have limits.
     #[serde(skip_serializing_if = "unset")]
     #[cfg_attr(feature = "schema", schemars(length(max = 15)))]
@@ -305,6 +308,7 @@ impl Policy {
             prices: price_list(rules().rev()),
             mode: rules().find_map(|rules| rules.mode).unwrap_or_default(),
             cascade: rules().find_map(|rules| rules.cascade).unwrap_or(true),
+            metered: rules().find_map(|rules| rules.metered).unwrap_or(true),
             counts_toward: rules()
                 .find_map(|rules| rules.counts_toward.clone())
                 .unwrap_or_default(),
@@ -319,6 +323,7 @@ pub struct Resolved {
     pub limits: Limits,
     pub mode: Mode,
     pub cascade: bool,
+    pub metered: bool,
     pub counts_toward: Vec<Id>,
     pub prices: PriceList,
 }
@@ -392,6 +397,7 @@ impl Scope {
     pub fn uses_new_keys(&self) -> bool {
         let is_new = |rules: &Rules| {
             !rules.prices.is_empty()
+                || rules.metered.is_some()
                 || rules
                     .limits
                     .values()

@@ -28,6 +28,10 @@ impl Time {
         self.0
     }
 
+    pub fn start_of_minute(self) -> Self {
+        Self(self.0 - self.0 % Self::MINUTE)
+    }
+
     pub fn timestamp(self) -> jiff::Timestamp {
         jiff::Timestamp::from_millisecond(self.0).unwrap_or_default()
     }

@@ -95,3 +95,25 @@ async fn the_source_of_a_failure_is_the_sdks_own_error() {
     assert_eq!(error.kind(), ErrorKind::Unavailable);
     assert!(has_source::<ConnectorError>(&error), "{error}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn its_refusals_are_counted_in_the_table() {
+    let engine = Engine::memory();
+    let store = engine.store().await.unwrap();
+    let clock = ManualClock::default();
+    let limiter = Limiter::builder(&engine.endpoint().client(), TABLE)
+        .settings(Settings::default().default_limit("1/hour", 2))
+        .clock(clock.clone())
+        .build()
+        .unwrap();
+    for _ in 0..5 {
+        let _decision = limiter.acquire(&request()).await.unwrap();
+    }
+    clock.advance(Duration::from_secs(5));
+    assert!(!limiter.check(&request()).await.unwrap().is_allowed());
+    let (from, to) = (Default::default(), weir_rules::Time::END);
+    let namespace = Default::default();
+    let sum = store.sum_refusals(&namespace, None, from, to).await;
+    let counts = sum.unwrap().counts.into_values();
+    assert_eq!(Vec::from_iter(counts.map(|count| count.refused)), [3]);
+}

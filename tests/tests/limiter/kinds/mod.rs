@@ -9,3 +9,4 @@ mod prices;
 mod rolling;
 mod shadow;
 mod sizes;
+mod unmetered;

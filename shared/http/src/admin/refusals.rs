@@ -1,0 +1,143 @@
+//! `GET /refusals`.
+
+use std::cmp::Reverse;
+
+use weir_api::{RefusalRow, RefusalsPage, RefusalsQuery};
+use weir_limiter::Limiter;
+use weir_rules::{Id, Invalid, Name, Time};
+use weir_store::{Paging, REFUSALS_KEPT, Refused};
+
+use super::paging::{WantedPage, cursor};
+use crate::reply::{self, Outcome};
+use crate::request::RoutedRequest;
+
+/// A row, in the order of the list.
+type Rank = (Reverse<Refused>, (Id, Id, Name));
+
+/// Whole minutes.
+#[derive(Clone, Copy)]
+struct Range {
+    from: Time,
+    to: Time,
+}
+
+/// What a cursor holds. Counts only rise, so a row never comes twice. The range keeps "the last hour" from moving.
+struct Position {
+    range: Range,
+    after: Rank,
+}
+
+pub(super) async fn list(limiter: &Limiter, request: &RoutedRequest) -> Outcome {
+    let query: RefusalsQuery = request.query()?;
+    let namespace = request.namespace()?;
+    let wanted = WantedPage::new(query.limit, query.cursor.as_deref())?;
+    let Paging { after, limit } = wanted.paging();
+    let position = after.map(Position::read).transpose()?;
+    let now = limiter.now();
+    let asked = match &position {
+        Some(position) => position.range,
+        None => Range::of(&query, now)?,
+    };
+    let range = asked.still_kept(now);
+    let sum = limiter
+        .store()
+        .sum_refusals(&namespace, query.entity.as_ref(), range.from, range.to)
+        .await?;
+    let ranks = sum
+        .counts
+        .into_iter()
+        .map(|(limit, count)| (Reverse(count), limit));
+    let mut ranks = Vec::from_iter(
+        ranks.filter(|rank| position.as_ref().is_none_or(|last| *rank > last.after)),
+    );
+    ranks.sort_unstable();
+    let next = (ranks.len() > limit).then(|| Position {
+        range: asked,
+        after: ranks[limit - 1].clone(),
+    });
+    let page = RefusalsPage {
+        items: ranks.into_iter().take(limit).map(row).collect(),
+        next: next.map(|position| cursor(&position.write())),
+        from: sum.truncated_at.unwrap_or(range.from),
+        to: range.to,
+        truncated: sum.truncated_at.is_some(),
+    };
+    reply::json(200, &page)
+}
+
+fn row((Reverse(count), (entity, resource, limit)): Rank) -> RefusalRow {
+    RefusalRow {
+        entity,
+        resource,
+        limit,
+        refused: count.refused,
+        shadowed: count.shadowed,
+    }
+}
+
+impl Range {
+    fn of(query: &RefusalsQuery, now: Time) -> Result<Self, Invalid> {
+        let end = query.to.unwrap_or(now + 1);
+        let to = (end + (Time::MINUTE - 1)).start_of_minute();
+        match query.from {
+            Some(from) if from >= end => Err(Invalid(match query.to {
+                Some(to) => format!("from: {from} is not before `to`, {to}"),
+                None => format!("from: {from} is in the future"),
+            })),
+            from => Ok(Self {
+                from: from.unwrap_or(to - Time::HOUR).start_of_minute(),
+                to,
+            }),
+        }
+    }
+
+    /// DynamoDB deletes what has expired in its own time, so older minutes would have some of their counts.
+    fn still_kept(self, now: Time) -> Self {
+        let oldest = (now - REFUSALS_KEPT).start_of_minute();
+        Self {
+            from: self.from.max(oldest).min(self.to),
+            to: self.to,
+        }
+    }
+}
+
+/// No id holds a line break.
+impl Position {
+    fn write(&self) -> String {
+        let Range { from, to } = self.range;
+        let (Reverse(Refused { refused, shadowed }), (entity, resource, limit)) = &self.after;
+        format!("{from}\n{to}\n{refused}\n{shadowed}\n{entity}\n{resource}\n{limit}")
+    }
+
+    fn read(text: &str) -> Result<Self, Invalid> {
+        Self::parse(text).ok_or_else(|| {
+            Invalid(
+                "cursor: is not one of /refusals: pass the last page's `next` as it came".into(),
+            )
+        })
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let parts = Vec::from_iter(text.split('\n'));
+        let [from, to, refused, shadowed, entity, resource, limit] = parts[..] else {
+            return None;
+        };
+        let range = Range {
+            from: from.parse().ok()?,
+            to: to.parse().ok()?,
+        };
+        let count = Refused {
+            refused: refused.parse().ok()?,
+            shadowed: shadowed.parse().ok()?,
+        };
+        let limit = (
+            entity.parse().ok()?,
+            resource.parse().ok()?,
+            limit.parse().ok()?,
+        );
+        Some(Self {
+            range,
+            after: (Reverse(count), limit),
+        })
+    }
+}
