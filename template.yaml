@@ -30,7 +30,7 @@ Parameters:
     Default: ""
     AllowedPattern: "(https://.+)?"
     ConstraintDescription: must be empty or an https URL
-    Description: With JwtAudience, opens /me/acquire to end users who hold a token from this issuer.
+    Description: With JwtAudience, opens /me/acquire and /me/check to end users who hold a token from this issuer.
   JwtAudience:
     Type: String
     Default: ""
@@ -39,7 +39,7 @@ Parameters:
     Type: String
     Default: "false"
     AllowedValues: ["false", "true"]
-    Description: Opens /me/acquire to anyone, limited by IP address.
+    Description: Opens /me/acquire and /me/check to anyone, limited by IP address.
   LogRetentionDays:
     Type: Number
     Default: 30
@@ -164,6 +164,9 @@ Resources:
   BucketRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /v1/{namespace}/bucket", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+  BalancesRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "GET /v1/{namespace}/balances", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
   GetEntityRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /v1/{namespace}/entity", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
@@ -210,12 +213,21 @@ Resources:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /openapi.json", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
 
-  # The one route without IAM. It exists only on request.
+  # The two routes without IAM. They exist only on request.
   EndUserRoute:
     Type: AWS::ApiGatewayV2::Route
     Condition: HasEndUsers
     Properties:
       RouteKey: POST /v1/{namespace}/me/acquire
+      Target: !Sub integrations/${ToAcquire}
+      ApiId: !Ref Api
+      AuthorizationType: !If [HasJwt, JWT, NONE]
+      AuthorizerId: !If [HasJwt, !Ref EndUserAuthorizer, !Ref AWS::NoValue]
+  EndUserCheckRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasEndUsers
+    Properties:
+      RouteKey: POST /v1/{namespace}/me/check
       Target: !Sub integrations/${ToAcquire}
       ApiId: !Ref Api
       AuthorizationType: !If [HasJwt, JWT, NONE]

@@ -1,6 +1,7 @@
 //! The bodies, queries and replies of the routes that administer a namespace.
 
 mod audit;
+mod balances;
 mod block;
 mod bucket;
 mod change;
@@ -14,6 +15,7 @@ mod usage;
 mod usage_window;
 
 pub use audit::{Action, AuditDetails, AuditEntry, AuditQuery};
+pub use balances::{BalancesQuery, BalancesReply};
 pub use block::{BlockBody, UnblockReply};
 pub use bucket::{
     BucketQuery, BucketReply, BucketRules, DatedAmount, ResetBody, ResetReply, ShardState,

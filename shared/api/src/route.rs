@@ -62,10 +62,12 @@ routes! {
     Renew:        POST   "/v1/{namespace}/renew",      Acquire, [Decide, Admin];
     Record:       POST   "/v1/{namespace}/record",     Acquire, [Decide, Admin];
     MeAcquire:    POST   "/v1/{namespace}/me/acquire", Acquire, [EndUser];
+    MeCheck:      POST   "/v1/{namespace}/me/check",   Acquire, [EndUser];
     PutPolicy:    PUT    "/v1/{namespace}/policy",     Admin,   [Admin];
     GetPolicy:    GET    "/v1/{namespace}/policy",     Admin,   [Read, Admin];
     Usage:        GET    "/v1/{namespace}/usage",      Admin,   [Read, Admin];
     Bucket:       GET    "/v1/{namespace}/bucket",     Admin,   [Read, Admin];
+    Balances:     GET    "/v1/{namespace}/balances",   Admin,   [Read, Admin];
     GetEntity:    GET    "/v1/{namespace}/entity",     Admin,   [Read, Admin];
     PutEntity:    PUT    "/v1/{namespace}/entity",     Admin,   [Admin];
     PatchEntity:  PATCH  "/v1/{namespace}/entity",     Admin,   [Admin];

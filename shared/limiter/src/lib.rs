@@ -40,7 +40,8 @@ pub use lease::fuzz_lease;
 pub use lease::rotated;
 pub use limiter::{FinishIfDropped, Limiter};
 pub use ops::{
-    AcquireOptions, Expiry, Inspection, Observation, Renewed, Settled, ShardState, TopUp, ToppedUp,
+    AcquireOptions, Balances, Expiry, Inspection, Observation, Renewed, Settled, ShardState, TopUp,
+    ToppedUp,
 };
 pub use ranking::Ranking;
 pub use settings::Settings;

@@ -16,7 +16,7 @@ use crate::context::Context;
 use crate::error::Error;
 use crate::instance::Instance;
 use crate::ops::{
-    self, AcquireOptions, Inspection, Observation, Renewed, Settled, TopUp, ToppedUp,
+    self, AcquireOptions, Balances, Inspection, Observation, Renewed, Settled, TopUp, ToppedUp,
 };
 use crate::refusals::{self, Refusals};
 use crate::settings::Settings;
@@ -133,6 +133,24 @@ impl Limiter {
         let namespace = namespace.clone();
         let requests = requests.to_vec();
         self.run(|env| async move { ops::check::check(&env, &namespace, &requests).await })
+    }
+
+    /// What `acquire_public` would answer now. It writes nothing.
+    pub fn check_public(
+        &self,
+        namespace: &Namespace,
+        entity: Id,
+        resource: Id,
+    ) -> Answer<Decision> {
+        let namespace = namespace.clone();
+        let request = Request::new(entity, resource, Default::default());
+        self.run(|env| async move { ops::check::check_public(&env, &namespace, request).await })
+    }
+
+    /// Reads afresh what an entity has left on its resources. It lists usage, which a role that only decides may not.
+    pub fn balances(&self, namespace: &Namespace, entity: Id) -> Answer<Balances> {
+        let namespace = namespace.clone();
+        self.run(|env| async move { ops::balances::balances(&env, &namespace, &entity).await })
     }
 
     /// Corrects a lease's requests, by position, to their true totals. A unit that is left out stays as acquired.

@@ -40,6 +40,7 @@ async fn ask(weir: &Weir, route: Route, leases: &[Value; 3], policy: &str) -> Re
         Route::Renew => ("", json!({"lease": leases[2]}).to_string()),
         Route::PutPolicy => ("", policy.into()),
         Route::Bucket => ("?entity=ada&resource=default", String::new()),
+        Route::Balances => ("?entity=ada", String::new()),
         Route::GetEntity | Route::DeleteEntity => ("?id=bob", String::new()),
         Route::PutEntity | Route::PatchEntity => {
             ("?id=bob", json!({"name": route.method()}).to_string())

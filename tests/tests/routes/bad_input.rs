@@ -44,7 +44,8 @@ async fn items(weir: &Weir, route: &str) -> Vec<Value> {
 async fn deep_or_large_bodies_are_refused_on_every_route_with_no_write() {
     let weir = Weir::with_policy(QUOTA).await;
     let posts =
-        "acquire check record settle release me/acquire block unblock reset top-up".split(' ');
+        "acquire check record settle release me/acquire me/check block unblock reset top-up"
+            .split(' ');
     let documents = [
         ("PUT", "policy"),
         ("PUT", "entity?id=u"),

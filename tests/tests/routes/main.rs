@@ -4,6 +4,7 @@ mod admin;
 mod amounts;
 mod api_types;
 mod bad_input;
+mod balances;
 mod credit;
 mod derived_files;
 mod gateway;

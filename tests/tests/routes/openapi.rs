@@ -266,6 +266,8 @@ async fn real_replies_of_every_route_and_status_fit() {
         Check,
         Record,
         MeAcquire,
+        MeCheck,
+        Balances,
         Block,
         Blocks,
         Unblock,

@@ -1,4 +1,4 @@
-//! What `/acquire`, `/check`, `/record` and `/me/acquire` take.
+//! What `/acquire`, `/check`, `/record`, `/me/acquire` and `/me/check` take.
 
 use serde::{Deserialize, Serialize};
 use weir_rules::{Id, Invalid, MAX_REQUESTS, Request};

@@ -7,11 +7,12 @@ use weir_rules::{Document, Entity};
 use super::operation::Operation;
 use super::responses::RATE_LIMIT_HEADERS;
 use crate::{
-    AcquireBody, AuditEntry, AuditQuery, BlockBody, BucketQuery, BucketReply, DecisionReply,
-    EditEntityReply, EntitiesQuery, EntityQuery, EntityRow, GetPolicyQuery, HealthReply,
-    MeAcquireBody, Page, PageQuery, PutPolicyQuery, PutPolicyReply, RefusalsPage, RefusalsQuery,
-    ReleaseBody, RenewBody, RenewReply, ResetBody, ResetReply, RotateKeyQuery, RotateKeyReply,
-    Route, SettleBody, SettleReply, TopUpBody, TopUpReply, UnblockReply, UsagePage, UsageQuery,
+    AcquireBody, AuditEntry, AuditQuery, BalancesQuery, BalancesReply, BlockBody, BucketQuery,
+    BucketReply, DecisionReply, EditEntityReply, EntitiesQuery, EntityQuery, EntityRow,
+    GetPolicyQuery, HealthReply, MeAcquireBody, Page, PageQuery, PutPolicyQuery, PutPolicyReply,
+    RefusalsPage, RefusalsQuery, ReleaseBody, RenewBody, RenewReply, ResetBody, ResetReply,
+    RotateKeyQuery, RotateKeyReply, Route, SettleBody, SettleReply, TopUpBody, TopUpReply,
+    UnblockReply, UsagePage, UsageQuery,
 };
 
 pub(super) fn describe(route: Route, generator: &mut SchemaGenerator) -> Value {
@@ -59,6 +60,12 @@ fn own_parts(route: Route, operation: Operation) -> Operation {
             .named("acquireAsEndUser", "Charge one request to the calling end user")
             .body::<MeAcquireBody>(json!({"resource": "chat"}))
             .for_end_users(),
+        Route::MeCheck => operation
+            .named("checkAsEndUser", "Say what the calling end user has left, and charge nothing")
+            .body::<MeAcquireBody>(json!({"resource": "chat"}))
+            .reply::<DecisionReply>(200, "The decision, allowed or not.")
+            .errors(&[403, 422])
+            .for_end_users(),
         Route::PutPolicy => operation
             .named("putPolicy", "Apply a policy")
             .query::<PutPolicyQuery>(json!({}))
@@ -96,6 +103,10 @@ fn own_parts(route: Route, operation: Operation) -> Operation {
             .named("bucket", "Show one bucket's rules and shards")
             .query::<BucketQuery>(json!({"entity": "key-1", "resource": "chat"}))
             .reply::<BucketReply>(200, "The bucket, read afresh."),
+        Route::Balances => operation
+            .named("balances", "Give what an entity has left, on all its resources")
+            .query::<BalancesQuery>(json!({"entity": "key-1"}))
+            .reply::<BalancesReply>(200, "The limits, read afresh."),
         Route::GetEntity => operation
             .named("getEntity", "Give an entity's record")
             .query::<EntityQuery>(entity)

@@ -1,6 +1,7 @@
 //! The routes of the admin function.
 
 mod audit;
+mod balances;
 mod block;
 mod bucket;
 mod entity;
@@ -71,6 +72,7 @@ impl Administering {
             Route::Unblock => block::lift(control, request).await,
             Route::Blocks => block::list(control, request).await,
             Route::Bucket => bucket::get(limiter, request).await,
+            Route::Balances => balances::get(limiter, request).await,
             Route::Reset => bucket::reset(control, request).await,
             Route::TopUp => bucket::top_up(control, request).await,
             Route::Audit => audit::list(limiter.store(), request).await,

@@ -13,9 +13,18 @@ pub fn answer_end_user(outcome: Result<&Decision, &Error>, entity: &str) -> Resp
 }
 
 pub(super) fn answer(outcome: Result<&Decision, &Error>, entity: &str) -> Outcome {
+    Answer::for_end_user(decision(outcome)?, entity).acquired()
+}
+
+/// An end user cannot ask for 0 of a unit, so a wallet that is used up is a 200 too.
+pub(super) fn answer_check(outcome: Result<&Decision, &Error>, entity: &str) -> Outcome {
+    Answer::for_end_user(decision(outcome)?, entity).checked()
+}
+
+fn decision<'a>(outcome: Result<&'a Decision, &'a Error>) -> Result<&'a Decision, Failure> {
     match outcome {
-        Ok(decision) => Answer::for_end_user(decision, entity).acquired(),
-        Err(Error::UsedUp(_, refusal)) => Answer::for_end_user(refusal, entity).acquired(),
+        Ok(decision) => Ok(decision),
+        Err(Error::UsedUp(_, refusal)) => Ok(refusal),
         Err(error) => Err(covered(error.clone())),
     }
 }

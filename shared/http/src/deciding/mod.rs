@@ -100,6 +100,7 @@ impl Deciding {
             Route::Release => self.release(namespace, request.body()?).await,
             Route::Renew => self.renew(namespace, request.body()?).await,
             Route::MeAcquire => self.acquire_as_end_user(namespace, request).await,
+            Route::MeCheck => self.check_as_end_user(namespace, request).await,
             other => Err(Failure::wrong_function(other)),
         }
     }
@@ -152,9 +153,7 @@ impl Deciding {
     }
 
     async fn acquire_as_end_user(&self, namespace: &Namespace, request: &RoutedRequest) -> Outcome {
-        let entity = request.caller.entity()?;
-        let body: MeAcquireBody = request.body_or_default()?;
-        let resource = body.resource.unwrap_or_else(Id::default_resource);
+        let (entity, resource) = read_end_user(request)?;
         let decision = self
             .limiter
             .acquire_public(namespace, entity.clone(), resource.clone())
@@ -162,6 +161,22 @@ impl Deciding {
         self.count(namespace, &entity, &resource, &decision);
         end_user::answer(decision.as_ref(), &entity)
     }
+
+    async fn check_as_end_user(&self, namespace: &Namespace, request: &RoutedRequest) -> Outcome {
+        let (entity, resource) = read_end_user(request)?;
+        let decision = self
+            .limiter
+            .check_public(namespace, entity.clone(), resource)
+            .await;
+        end_user::answer_check(decision.as_ref(), &entity)
+    }
+}
+
+/// The caller's entity, and the resource that it names.
+fn read_end_user(request: &RoutedRequest) -> Result<(Id, Id), Failure> {
+    let entity = request.caller.entity()?;
+    let body: MeAcquireBody = request.body_or_default()?;
+    Ok((entity, body.resource.unwrap_or_else(Id::default_resource)))
 }
 
 /// `/check` and `/record` take what `/acquire` takes, and refuse what it refuses.

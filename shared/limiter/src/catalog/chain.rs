@@ -73,6 +73,20 @@ impl Chain {
             .resolve(&link.id, link.item.record.as_ref(), resource, inherited)
     }
 
+    /// The resources that the records, their plans and the policy name. Some may come twice.
+    pub fn named_resources(&self) -> impl Iterator<Item = &Id> {
+        let policy = &self.in_force.policy;
+        let records = self.records().flatten().map(|record| &record.scope);
+        let plans = (0..self.links.len()).filter_map(|depth| policy.plan(self.plan(depth)?));
+        let scopes = records.chain(plans).chain([&policy.scope]);
+        scopes.flat_map(|scope| {
+            scope
+                .resources
+                .keys()
+                .chain(scope.rules.counts_toward.iter().flatten())
+        })
+    }
+
     fn plan(&self, depth: usize) -> Option<&Name> {
         let link = self.links.get(depth)?;
         self.in_force

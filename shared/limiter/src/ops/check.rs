@@ -4,10 +4,25 @@ use futures_util::future::try_join_all;
 use weir_rules::{Decision, Namespace, Request};
 use weir_store::Read;
 
+use super::acquire::require_public;
 use super::charges::{self, Charges};
 use super::refusal;
 use crate::bucket::Env;
 use crate::error::Error;
+
+/// For an end user, who may reach public resources only.
+pub(crate) async fn check_public(
+    env: &Env,
+    namespace: &Namespace,
+    request: Request,
+) -> Result<Decision, Error> {
+    let in_force = env
+        .catalog
+        .policy(&env.cx, namespace, Read::Eventual)
+        .await?;
+    require_public(&in_force.value.policy, &request.resource)?;
+    check(env, namespace, &[request]).await
+}
 
 pub(crate) async fn check(
     env: &Env,

@@ -2,6 +2,7 @@
 
 pub(crate) mod acquire;
 mod adjust;
+pub(crate) mod balances;
 mod charges;
 pub(crate) mod check;
 pub(crate) mod degrade;
@@ -16,6 +17,7 @@ pub(crate) mod settle;
 mod transaction;
 
 pub use acquire::AcquireOptions;
+pub use balances::Balances;
 pub use edit::{Expiry, TopUp, ToppedUp};
 pub use inspect::{Inspection, ShardState};
 pub use maintain::Observation;
