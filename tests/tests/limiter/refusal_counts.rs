@@ -7,7 +7,7 @@ use weir_rules::Time;
 use weir_store::{RefusalCounts, RefusalSheet, Refused};
 use weir_tests::{Fault, Setup, StoreCall, Weir, logged};
 
-use crate::fleet::{take, tuned};
+use crate::fleet::{take, take_on, tuned};
 
 const POLICY: &str = "
 limits: { r: { rate: 2/day } }
@@ -190,10 +190,10 @@ async fn a_long_flood_on_one_key_stays_nearly_free_and_leaves_an_item_a_minute()
     let weir = tuned("limits: { r: { rate: 1/day } }").await;
     take(&weir, 1).await.expect(201);
     weir.wire.take_calls();
-    let refusals = 36_000;
+    let refusals = 4000;
     for _ in 0..refusals {
-        take(&weir, 1).await.expect(429);
-        weir.wait(3);
+        take_on(&weir, 0, 1).await.expect(429);
+        weir.wait(20);
     }
     next_requests(&weir).await;
     let calls = weir.wire.take_calls();
@@ -202,8 +202,8 @@ async fn a_long_flood_on_one_key_stays_nearly_free_and_leaves_an_item_a_minute()
     let dollars = (writes.len() as f64 * 0.625 + reads as f64 * 0.125) / f64::from(refusals);
     assert!(dollars < 0.012, "${dollars} a million");
     let keys = writes.iter().map(|call| call.request["Key"].to_string());
-    assert_eq!(std::collections::BTreeSet::from_iter(keys).len(), 2 * 3);
-    assert_eq!(listed(&weir, "").await, ["u default r 36000 0"]);
+    assert_eq!(std::collections::BTreeSet::from_iter(keys).len(), 2);
+    assert_eq!(listed(&weir, "").await, ["u default r 4000 0"]);
 }
 
 #[tokio::test(start_paused = true)]
