@@ -496,7 +496,7 @@ async fn usage_is_filtered_by_an_encoded_id_and_paged() {
     assert_eq!(
         first["items"],
         json!([{"entity": "a+b &é", "resource": "default", "start": "2027-03-01T10:00:00Z",
-                "consumed": amounts, "direct": amounts}])
+                "end": "2027-03-01T11:00:00Z", "consumed": amounts, "direct": amounts}])
     );
     let second = weir
         .get(&format!(
