@@ -193,7 +193,12 @@ fn explain_names_each_limit_its_source_and_the_cause_of_a_refusal() {
     weir.says(
         0,
         "explain key-1 requests=2",
-        &["on \"default\"", "requests=2"],
+        &[
+            "on \"default\"",
+            "requests=2",
+            "On other resources",
+            "of \"acme\" on \"chat\": ",
+        ],
     );
     weir.says(
         1,

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use weir_api::{AcquireBody, Amount, BucketReply, EntityQuery, ErrorCode, Route, Standing};
+use weir_api::{
+    AcquireBody, Amount, BalancesQuery, BalancesReply, BucketReply, EntityQuery, ErrorCode, Route,
+    Standing,
+};
 use weir_rules::{Billing, Block, Entity, Id, MAX_CHAIN, Mode, Name, Request};
 
 use crate::client::{Admission, ApiRequest, Client, Pages};
@@ -19,6 +22,8 @@ pub struct Explanation {
     check_json: Json,
     pub buckets: Vec<ReachedBucket>,
     pub blocks: Vec<Block>,
+    /// If no resource was named, the entity's limits that the request does not reach.
+    pub other_limits: Vec<Standing>,
 }
 
 /// A bucket on the request's way. Its JSON is the server's reply, with `charged`.
@@ -46,6 +51,8 @@ struct ExplanationJson<'a> {
     buckets: &'a [ReachedBucket],
     blocks: &'a [Block],
     change_pending: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    other_limits: &'a [Standing],
 }
 
 impl Explanation {
@@ -70,6 +77,7 @@ impl Explanation {
             admission,
             check_json: check.json()?,
             blocks: blocks_on(client, &buckets).await?,
+            other_limits: other_limits(client, body, &buckets).await?,
             buckets,
         })
     }
@@ -83,6 +91,7 @@ impl Explanation {
             buckets: &self.buckets,
             blocks: &self.blocks,
             change_pending: self.is_change_pending(),
+            other_limits: &self.other_limits,
         }
     }
 
@@ -190,6 +199,33 @@ async fn reached_buckets(
         entity = parent;
     }
     Ok(buckets)
+}
+
+async fn other_limits(
+    client: &Client,
+    body: &AcquireBody,
+    buckets: &[ReachedBucket],
+) -> Result<Vec<Standing>, Failure> {
+    if body.resource.is_some() {
+        return Ok(vec![]);
+    }
+    let query = BalancesQuery {
+        entity: body.entity.clone(),
+    };
+    let reply = client
+        .send(ApiRequest::new(Route::Balances).query(&query)?)
+        .await?;
+    // An older stack has no such route, and a narrow grant may not reach it. The rest stands without it.
+    let Ok(reply) = reply.success() else {
+        return Ok(vec![]);
+    };
+    let mut limits = reply.parse::<BalancesReply>()?.limits;
+    limits.retain(|limit| {
+        !buckets
+            .iter()
+            .any(|reached| reached.is(&limit.entity, &limit.resource))
+    });
+    Ok(limits)
 }
 
 async fn blocks_on(client: &Client, buckets: &[ReachedBucket]) -> Result<Vec<Block>, Failure> {

@@ -12,7 +12,7 @@ const PENDING: &str = "A recent change has not reached the instance that answere
 
 /// The decision comes last, where it stays on the screen.
 pub fn lines(explanation: &Explanation) -> Vec<String> {
-    let mut lines = vec![];
+    let mut lines = other_limits(&explanation.other_limits);
     for reached in &explanation.buckets {
         lines.extend(bucket_text::lines(reached));
         let mut naming = explanation
@@ -34,6 +34,25 @@ pub fn lines(explanation: &Explanation) -> Vec<String> {
     if explanation.is_change_pending() {
         lines.push(PENDING.into());
     }
+    lines
+}
+
+fn other_limits(limits: &[Standing]) -> Vec<String> {
+    if limits.is_empty() {
+        return vec![];
+    }
+    let mut lines = vec!["On other resources (name one to have it explained)".to_owned()];
+    lines.extend(limits.iter().map(|limit| {
+        format!(
+            "  {} of \"{}\" on \"{}\": {} {} left",
+            limit.name,
+            limit.entity,
+            limit.resource,
+            grouped(limit.remaining),
+            limit.unit
+        )
+    }));
+    lines.push(String::new());
     lines
 }
 
