@@ -60,7 +60,9 @@ impl Store {
         let keys = Vec::from_iter(buckets.keys().map(|id| id.key()));
         let items = retrying(|| self.get_all(&keys, Read::Consistent)).await?;
         for (bucket, item) in buckets.values_mut().zip(items) {
-            *bucket = item.as_ref().map(Counters::decode).transpose()?;
+            let counters = item.as_ref().map(Counters::decode).transpose()?;
+            // A shard that expired can be made again with its generation's old time, but it then has no counters.
+            *bucket = counters.filter(|counters| !counters.counts.is_empty());
         }
 
         let mut usages = vec![];
@@ -152,12 +154,12 @@ impl Store {
                 is_sure: contents.repaired,
             });
         };
-        let now = Reading::of(bucket);
         Ok(End {
-            is_sure: now.since(&known).is_empty(),
+            // Equal totals would prove nothing: a refund in a later quarter can hide a charge in this one.
+            is_sure: false,
             // The range's total is then right, though some of it is shown too early.
             reading: if range.contains(&bucket.updated_at) {
-                now
+                Reading::of(bucket)
             } else {
                 known
             },

@@ -110,7 +110,11 @@ impl Contents {
             true => Then::Entered(quarter),
             false => Then::Wrote(quarter),
         };
-        self.checkpoints.add(&delta.old, then)
+        // Version 0 marks the start of a life, though the item may have been written before it counted anything.
+        match delta.old.counts.is_empty() {
+            true => self.checkpoints.add(&Counters::default(), then),
+            false => self.checkpoints.add(&delta.old, then),
+        }
     }
 
     /// Takes in that the item left this day with these counters. Says whether that is news.

@@ -90,6 +90,51 @@ async fn a_deleted_bucket_is_behind_until_the_stream_tells_of_it() {
     assert_eq!((total(&rig).await, rig.is_behind().await), (3, false));
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_refund_in_a_later_quarter_does_not_hide_that_the_stream_is_behind() {
+    let rig = Rig::new().await;
+    let mut history = History::default();
+    history.charge("u/chat", parse(START), 1);
+    rig.deliver(&history.records).await;
+    history.charge("u/chat", parse(START), 5);
+    history.charge("u/chat", parse::<Time>(START) + Time::HOUR, -5);
+    rig.store_buckets(&history);
+    assert!(rig.is_behind().await);
+}
+
+/// A top-up or a regroup makes an item that has no counters yet. A shard gets the time of its generation.
+fn expire_and_make_again(history: &mut History) {
+    let mut image = history.images["u/chat"].clone();
+    let attributes = image.as_object_mut().unwrap();
+    attributes.retain(|name, _| !name.contains(':'));
+    history.expire("u/chat");
+    history.images.insert("u/chat".into(), image);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_item_that_was_made_again_with_its_old_time_hides_no_usage() {
+    let rig = Rig::new().await;
+    let mut history = History::default();
+    history.charge("u/chat", parse(START), 7);
+    rig.deliver(&history.records).await;
+    expire_and_make_again(&mut history);
+    rig.store_buckets(&history);
+    assert_eq!((total(&rig).await, rig.is_behind().await), (7, true));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_bucket_that_was_made_again_does_not_end_a_quarter_of_its_last_life() {
+    let rig = Rig::new().await;
+    let mut history = History::default();
+    history.charge("u/chat", parse(START), 7);
+    rig.deliver(&history.records).await;
+    expire_and_make_again(&mut history);
+    history.charge("u/chat", parse::<Time>(START) + 3 * Time::DAY, 2);
+    rig.deliver(&history.records[2..]).await;
+    rig.store_buckets(&history);
+    assert_eq!((total(&rig).await, rig.is_behind().await), (9, true));
+}
+
 /// Two clocks, 40 s apart, through two midnights and an idle day.
 fn skewed(rng: &mut Rng) -> History {
     let mut history = History::default();
