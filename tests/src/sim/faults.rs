@@ -103,8 +103,8 @@ impl Faults {
 pub enum Sabotage {
     /// Charges apply to sealed items.
     Seal,
-    /// Usage is added whatever was counted before.
-    Watermark,
+    /// A snapshot is written as new though it has a revision.
+    Revision,
     /// A transaction applies though its marker is there.
     Marker,
     /// A charge applies whatever the balance has become.
@@ -124,13 +124,7 @@ impl Sabotage {
         let attributes: &[&str] = match self {
             Self::Balance if mentions("writes") => return ignore_ceilings(update, names.keys()),
             Self::Seal if mentions("writes") && !mentions("terms") => &["closing"],
-            Self::Watermark
-                if update["Key"]["pk"]["S"]
-                    .as_str()
-                    .is_some_and(|pk| pk.starts_with("usage#")) =>
-            {
-                &["version", "reach"]
-            }
+            Self::Revision if mentions("readings") => &["revision"],
             Self::Marker if mentions("digest") => &["expires_at"],
             _ => return,
         };

@@ -48,17 +48,23 @@ impl Feed {
     pub async fn follow(&self, fleet: &Fleet) {
         loop {
             self.table.changed.notified().await;
-            let faults = self.table.lock().faults;
-            let delay = POLL_MS + self.reader.lock().await.rng.u64(..=faults.stream_delay_ms);
+            let longest = self.table.lock().faults.stream_delay_ms;
+            let delay = POLL_MS + self.reader.lock().await.rng.u64(..=longest);
             wait(delay as i64).await;
-            if !faults.stream_stopped && !self.deliver(fleet).await {
+            let is_stopped = self.table.lock().faults.stream_stopped;
+            if !is_stopped && !self.deliver(fleet).await {
                 self.table.changed.notify_one();
             }
         }
     }
 
+    /// Delivers all that is waiting, even if the stream has stopped.
+    pub async fn catch_up(&self, fleet: &Fleet) {
+        while !self.deliver(fleet).await {}
+    }
+
     /// Delivers batches while they are full and succeed. Says whether it reached the end of the stream.
-    pub async fn deliver(&self, fleet: &Fleet) -> bool {
+    async fn deliver(&self, fleet: &Fleet) -> bool {
         let Reader {
             stream,
             rng,

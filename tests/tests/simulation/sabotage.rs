@@ -31,8 +31,8 @@ fn charges_that_ignore_the_seal_are_caught() {
 }
 
 #[test]
-fn usage_that_ignores_the_watermark_is_caught() {
-    assert_caught(Sabotage::Watermark, Plot::Lone, &["wrong usage"]);
+fn checkpoints_that_ignore_the_revision_are_caught() {
+    assert_caught(Sabotage::Revision, Plot::Quarters, &["wrong usage"]);
 }
 
 #[test]

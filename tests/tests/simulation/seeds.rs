@@ -38,17 +38,38 @@ fn the_promises_hold_under_every_fault() {
             "take-backs",
             "locks",
             "waived",
+            "counted refusals",
         ])
     {
         assert!(tally.of(what) > 0, "no {what} in {tally:?}");
     }
 }
 
-/// Few seeds idle for long enough.
+/// Runs a plot's seeds until all these things have happened.
+fn holds_through(plot: Plot, events: &[&str]) {
+    let mut missing = events.to_vec();
+    let done = (0..360).filter(|seed| Plot::of(*seed) == plot).any(|seed| {
+        let tally = all_hold([run_seed(seed, None)]);
+        missing.retain(|event| tally.of(event) == 0);
+        missing.is_empty()
+    });
+    assert!(done, "no {missing:?}");
+}
+
 #[test]
-fn the_promises_hold_when_items_expire() {
-    let mut seeds = (0..360).filter(|seed| Plot::of(*seed) == Plot::Lone);
-    assert!(seeds.any(|seed| all_hold([run_seed(seed, None)]).of("expiries") > 0));
+fn usage_is_exact_across_quarters_midnights_and_expiries() {
+    holds_through(
+        Plot::Quarters,
+        &[
+            "steps to the next quarter",
+            "steps over midnight",
+            "steps back a quarter",
+            "steps back over midnight",
+            "expiries",
+            "snapshots that were behind",
+            "snapshots that were complete with the stream stopped",
+        ],
+    );
 }
 
 #[test]

@@ -93,7 +93,7 @@ impl Snapshot {
     }
 
     /// The bucket item whose usage it holds.
-    pub(super) fn item(&self) -> BucketItemId {
+    pub fn item(&self) -> BucketItemId {
         BucketItemId {
             bucket: BucketId {
                 namespace: self.namespace.clone(),

@@ -4,17 +4,21 @@ use std::collections::BTreeMap;
 
 use weir_aggregation::usage;
 use weir_api::{Amount, UsageQuery, UsageWindow};
-use weir_rules::{Namespace, Time};
+use weir_rules::{Id, Namespace, Time};
 
+use super::quarters::quarters_are_exact;
 use crate::sim::checked::Checked;
 use crate::sim::journal::{Basis, Bill};
 use crate::sim::model::places;
-use crate::sim::table::Ledger;
 use crate::sim::world::World;
 
-/// Usage is, hour by hour, what the table saw charged. In sum it is what callers were billed, and at most the unknown besides.
+/// Net amounts by entity, resource, unit and the start of the hour.
+type Hours = BTreeMap<(Id, Id, String, i64), i128>;
+
+/// Pages have, hour by hour, what the table saw charged. In sum it is what callers were billed, and at most the unknown besides.
 pub async fn usage_is_exact(world: &World, since: i64) -> Checked {
-    while !world.feed.deliver(&world.fleet).await {}
+    world.feed.catch_up(&world.fleet).await;
+    quarters_are_exact(world).await?;
     let from = Some(Time::from_millis(since - Time::HOUR));
     let now = world.operator.now();
     let mut query = UsageQuery {
@@ -22,7 +26,7 @@ pub async fn usage_is_exact(world: &World, since: i64) -> Checked {
         from,
         ..UsageQuery::default()
     };
-    let mut reported = Ledger::new();
+    let mut reported = Hours::new();
     let mut totals = BTreeMap::<_, i128>::new();
     loop {
         let page = usage(world.operator.store(), &Namespace::default(), &query, now)
@@ -40,24 +44,50 @@ pub async fn usage_is_exact(world: &World, since: i64) -> Checked {
                 }
             }
             for (unit, amount) in row.consumed {
-                *reported
-                    .entry((row.entity.to_string(), unit.to_string(), row.start.millis()))
-                    .or_default() += steps(&unit, amount);
+                let cell = (
+                    row.entity.clone(),
+                    row.resource.clone(),
+                    unit.to_string(),
+                    row.start.millis(),
+                );
+                *reported.entry(cell).or_default() += steps(&unit, amount);
             }
+        }
+        if !page.complete {
+            return Err(
+                "wrong usage: a page is not complete, though the stream has caught up".into(),
+            );
         }
         query.cursor = page.next;
         if query.cursor.is_none() {
             break;
         }
     }
-    let mut charged = world.table.lock().ledger.clone();
-    charged.retain(|_, amount| *amount != 0);
+    let charged = charged(world);
     if reported != charged {
         return Err(format!(
             "wrong usage: {reported:?} is reported, and {charged:?} was charged"
         ));
     }
     matches_the_bills(&totals, &world.bills.borrow())
+}
+
+fn charged(world: &World) -> Hours {
+    let mut hours = Hours::new();
+    for ((item, _), quarters) in &world.table.lock().ledger.days {
+        let bucket = &item.bucket;
+        for ((at, unit), amount) in quarters {
+            let cell = (
+                bucket.entity.clone(),
+                bucket.resource.clone(),
+                unit.clone(),
+                at - at % Time::HOUR,
+            );
+            *hours.entry(cell).or_default() += amount;
+        }
+    }
+    hours.retain(|_, amount| *amount != 0);
+    hours
 }
 
 fn steps(unit: &str, amount: Amount) -> i128 {

@@ -8,6 +8,7 @@ mod late_replies;
 mod longer_quota;
 mod overload;
 mod plans;
+mod quarters;
 mod races;
 mod story;
 
@@ -34,6 +35,7 @@ pub enum Plot {
     Rolling,
     Credit,
     ChildPlans,
+    Quarters,
 }
 
 impl Plot {
@@ -51,7 +53,7 @@ impl Plot {
             Lone,
             Team,
             Lone,
-            Lone,
+            Quarters,
             Holds,
             Credit,
             Rolling,
@@ -76,6 +78,7 @@ impl Plot {
             Self::Rolling => Box::pin(bursts::rolling(story)).await,
             Self::Credit => Box::pin(credit::tell(story)).await,
             Self::ChildPlans => Box::pin(child_plans::tell(story)).await,
+            Self::Quarters => Box::pin(quarters::tell(story)).await,
         }
     }
 }

@@ -133,6 +133,7 @@ impl Story {
             skew,
         )?;
         self.check_balances().await?;
+        checks::refusal_counts_never_overstate(world).await?;
         world.table.lock().faults.redeliver = self.faults.redeliver;
         checks::usage_is_exact(world, self.start).await
     }

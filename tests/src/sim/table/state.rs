@@ -11,12 +11,10 @@ use weir_local::Engine;
 use weir_rules::Time;
 
 use super::history::ItemHistory;
+use super::ledger::Ledger;
 use super::partitions::Partitions;
 use super::protocol::{ItemKey, RawReply, address, parse};
 use crate::sim::{Faults, Sabotage, Tally};
-
-/// Net amounts by entity, unit and the start of the hour.
-pub(in crate::sim) type Ledger = BTreeMap<(String, String, i64), i128>;
 
 #[derive(Clone)]
 pub struct Table {
@@ -36,7 +34,6 @@ pub(in crate::sim) struct TableState {
     pub sabotage: Option<Sabotage>,
     pub rng: Rng,
     pub tally: Tally,
-    /// What the writes that applied added to buckets' counters.
     pub ledger: Ledger,
     /// A line for each call and answer, if they are kept.
     pub trace: Option<Vec<String>>,

@@ -1,7 +1,6 @@
 //! Writes, transactions and expiry, and the books that are kept of them.
 
 use serde_json::{Value, json};
-use weir_rules::Time;
 
 use super::protocol::{
     ItemKey, RawReply, address, error, item_id, number, parse, target, throttled, throttled_action,
@@ -23,20 +22,7 @@ fn book(state: &mut TableState, key: &ItemKey, new: &Value) {
         .at(key, i64::MAX)
         .expect("its history has begun");
     let id = item_id(key);
-    let at = number(&new["updated_at"]) as i64;
-    for (name, value) in new.as_object().into_iter().flatten() {
-        let (unit, sign) = match name.split_once(':') {
-            Some(("total_consumed", unit)) => (unit, 1),
-            Some(("total_returned", unit)) => (unit, -1),
-            _ => continue,
-        };
-        let cell = (
-            id.bucket.entity.to_string(),
-            unit.into(),
-            at - at % Time::HOUR,
-        );
-        *state.ledger.entry(cell).or_default() += sign * (number(value) - number(&old[name]));
-    }
+    state.ledger.book(&id, old, new, &mut state.tally);
     if !old["closing"].is_null() && new["closing"].is_null() && id.shard.is_none() {
         let terms = parse(new["terms"]["S"].as_str().unwrap_or("{}"));
         state.tally.add("regroups", 1);
