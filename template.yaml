@@ -203,6 +203,9 @@ Resources:
   RefusalsRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /v1/{namespace}/refusals", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+  AlertsRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "GET /v1/{namespace}/alerts", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
   RotateKeyRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/{namespace}/rotate-key", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
@@ -393,13 +396,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["policy#*", "entity#*", "bucket#*", "usage#*"]
+                    dynamodb:LeadingKeys: ["policy#*", "entity#*", "bucket#*", "usage#*", "alert#*"]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["bucket#*", "usage#*"]
+                    dynamodb:LeadingKeys: ["bucket#*", "usage#*", "alert#*"]
         - PolicyName: stream
           PolicyDocument:
             Version: "2012-10-17"
@@ -415,6 +418,17 @@ Resources:
                 Resource: [!GetAtt FailedRecords.Arn, !Sub "${FailedRecords.Arn}/*"]
                 Condition:
                   StringEquals: {s3:ResourceAccount: !Ref AWS::AccountId}
+        - PolicyName: alerts
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: events:PutEvents
+                Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+                Condition:
+                  ForAllValues:StringEquals:
+                    events:source: [weir]
+                    events:detail-type: [Limit Threshold Crossed]
   # S3 receives the records themselves; a queue would get only their sequence numbers.
   FailedRecords:
     Type: AWS::S3::Bucket
@@ -585,6 +599,13 @@ Resources:
             "title": "How far usage is behind (ms)", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
               ["Weir", "StreamLag", "Stack", "${AWS::StackName}"],
               ["AWS/Lambda", "IteratorAge", "FunctionName", "${AggregatorFunction}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Alerts", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
+              ["Weir", "Alerts", "Stack", "${AWS::StackName}"],
+              ["Weir", "AlertsDelayed", "Stack", "${AWS::StackName}"]]}},
+          {"type": "log", "width": 16, "height": 6, "properties": {
+            "title": "Latest alerts", "region": "${AWS::Region}", "view": "table",
+            "query": "SOURCE '${Logs}' | filter event = 'alert' | fields @timestamp, namespace, entity, resource, limit_name, threshold | sort @timestamp desc | limit 20"}},
           {"type": "log", "width": 24, "height": 6, "properties": {
             "title": "Latest failures", "region": "${AWS::Region}", "view": "table",
             "query": "SOURCE '${Logs}' | filter level = 'ERROR' | fields @timestamp, event, status, route, namespace, cause | sort @timestamp desc | limit 20"}}

@@ -1,5 +1,6 @@
 //! `weir dev`: the Lambda functions' handlers behind a loopback port.
 
+mod alerts;
 mod controls;
 mod example;
 mod origin;
@@ -88,7 +89,8 @@ pub async fn run(options: Options) -> Result<(), Failure> {
 
     let poller = Arc::new(StreamPoller::new(
         endpoint.stream(),
-        Aggregator::new(limiter(), "local".into()),
+        Aggregator::new(limiter(), "local".into())
+            .sending_alerts_to(Arc::new(alerts::AlertPrinter)),
     ));
     if !options.manual_stream {
         tokio::spawn(poller.clone().follow());

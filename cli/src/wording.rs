@@ -4,8 +4,8 @@ use std::{iter::successors, ops::Range};
 
 use serde::Serialize;
 use weir_rules::{
-    Billing, Decimals, Kind, Limit, Name, Price, Quantity, Quota, Rate, Reset, Time, Window, Zone,
-    places_of,
+    Billing, Decimals, Kind, Limit, Name, Price, Quantity, Quota, Rate, Reset, Threshold, Time,
+    Window, Zone, places_of,
 };
 
 use crate::output::{counted, grouped};
@@ -22,7 +22,7 @@ const LONGEST_WINDOW: i64 = 366 * Time::DAY;
 #[derive(Serialize)]
 pub struct Wording {
     summary: String,
-    /// Its timeout, its lockout, and that it is a shadow limit.
+    /// Its timeout, its lockout, its alerts, and that it is a shadow limit.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
     next_resets: Vec<Time>,
@@ -116,6 +116,17 @@ fn notes(limit: &Limit) -> Vec<String> {
             "a refusal locks it for {}",
             length(lockout.millis())
         ));
+    }
+    let thresholds = limit
+        .thresholds()
+        .into_iter()
+        .map(|threshold| match threshold {
+            Threshold::Used(percent) => format!("at {percent} used"),
+            Threshold::Below(amount) => format!("below {amount} left"),
+        });
+    let thresholds = Vec::from_iter(thresholds);
+    if !thresholds.is_empty() {
+        notes.push(format!("alerts {}", thresholds.join(", ")));
     }
     if limit.shadow {
         notes.push("shadow: counts as if enforced, but never refuses".into());

@@ -1,5 +1,6 @@
 //! One pass over a batch of stream records.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use aws_lambda_events::streams::{DynamoDbBatchItemFailure, DynamoDbEventResponse};
@@ -9,8 +10,9 @@ use weir_store::StoreError;
 
 use crate::actions::metrics::BatchMetrics;
 use crate::actions::{consumers, consumption, maintenance, record_errors};
+use crate::alerts::{Destination, Outbox};
 use crate::deadline::DEFAULT_TIMEOUT;
-use crate::stream::{Batch, Delivery, RecordError};
+use crate::stream::{Batch, Delivery, Origin, RecordError};
 use crate::usage::{Followed, Writer, add_to_snapshots};
 
 /// Reads the table's stream. Its metrics and log lines are `tracing` events.
@@ -18,6 +20,7 @@ pub struct Aggregator {
     limiter: Arc<Limiter>,
     stack: String,
     followed: Followed,
+    outbox: Outbox,
 }
 
 /// What is left to do after a batch.
@@ -25,7 +28,7 @@ pub struct Aggregator {
 pub struct Report {
     /// The records to deliver again, oldest first.
     pub response: DynamoDbEventResponse,
-    /// Why the oldest of them failed.
+    /// Why the oldest that could not be counted failed. An alert that holds its record up is only logged.
     pub cause: Option<StoreError>,
 }
 
@@ -36,7 +39,14 @@ impl Aggregator {
             limiter,
             stack,
             followed: Followed::default(),
+            outbox: Outbox::default(),
         }
+    }
+
+    /// Without a destination, alerts are only listed.
+    pub fn sending_alerts_to(mut self, destination: Arc<dyn Destination>) -> Self {
+        self.outbox.destination = Some(destination);
+        self
     }
 
     /// Counts a batch's usage, once, however often and in whatever pieces its records are delivered.
@@ -56,6 +66,10 @@ impl Aggregator {
             deadline,
         )
         .await;
+        let unalerted = self
+            .outbox
+            .fire(&self.limiter, &self.stack, &batch, deadline)
+            .await;
 
         let consumption = consumption::of_batch(&self.limiter, &outcome.counted, deadline).await;
         let metrics = BatchMetrics {
@@ -77,16 +91,17 @@ impl Aggregator {
         record_errors::log_failed(&outcome.failed);
         maintenance::maintain_buckets(&self.limiter, &batch, deadline).await;
 
-        Report::redelivering(outcome.failed)
+        Report::redelivering(outcome.failed, unalerted)
     }
 }
 
 impl Report {
     /// Lambda sends everything again from the lowest of these on, so no later batch can pass a record that failed.
-    fn redelivering(failed: Vec<RecordError>) -> Self {
+    fn redelivering(failed: Vec<RecordError>, unalerted: Vec<Origin>) -> Self {
         let cause = failed.first().map(|failure| failure.cause.clone());
         let mut response = DynamoDbEventResponse::default();
-        for RecordError { origin, .. } in failed {
+        let uncounted = failed.into_iter().map(|failure| failure.origin);
+        for origin in BTreeSet::from_iter(uncounted.chain(unalerted)) {
             let mut failure = DynamoDbBatchItemFailure::default();
             failure.item_identifier = origin.sequence_number;
             response.batch_item_failures.push(failure);

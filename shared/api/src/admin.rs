@@ -1,5 +1,6 @@
 //! The bodies, queries and replies of the routes that administer a namespace.
 
+mod alert;
 mod audit;
 mod balances;
 mod block;
@@ -14,6 +15,7 @@ mod top_up;
 mod usage;
 mod usage_window;
 
+pub use alert::{Alert, AlertsQuery};
 pub use audit::{Action, AuditDetails, AuditEntry, AuditQuery};
 pub use balances::{BalancesQuery, BalancesReply};
 pub use block::{BlockBody, UnblockReply};

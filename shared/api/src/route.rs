@@ -80,6 +80,7 @@ routes! {
     TopUp:        POST   "/v1/{namespace}/top-up",     Admin,   [Admin];
     Audit:        GET    "/v1/{namespace}/audit",      Admin,   [Read, Admin];
     Refusals:     GET    "/v1/{namespace}/refusals",   Admin,   [Read, Admin];
+    Alerts:       GET    "/v1/{namespace}/alerts",     Admin,   [Read, Admin];
     RotateKey:    POST   "/v1/{namespace}/rotate-key", Admin,   [Admin];
     Health:       GET    "/healthz",                   Admin,   [Read, Admin];
     OpenApi:      GET    "/openapi.json",              Admin,   [Read, Admin];

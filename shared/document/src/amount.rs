@@ -28,6 +28,15 @@ impl Unit {
         })
     }
 
+    /// One of `alert_below`.
+    pub fn amount_left(&self, at: At) -> Option<Quantity> {
+        if at.text().is_some_and(|text| text.ends_with('%')) {
+            at.refuse("alert_below takes amounts left: for a percentage used, use alert_at");
+            return None;
+        }
+        self.capacity(at)
+    }
+
     pub fn rate(&self, at: At) -> Option<Rate> {
         warn_of_thousands(&at);
         at.scalar("a single value", |text| {

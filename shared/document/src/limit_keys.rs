@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use weir_rules::{
-    Cron, Decimals, Invalid, Limit, LimitSpec, MAX_CRONS, Name, Reset, Window, Zone, places_of,
+    Cron, Decimals, Invalid, Limit, LimitSpec, MAX_CRONS, MAX_THRESHOLDS, Name, Reset, Window,
+    Zone, places_of,
 };
 
 use crate::amount::Unit;
@@ -69,6 +70,14 @@ fn spec(fields: &mut Fields, reading: &Reading) -> LimitSpec {
         rolling: fields.get("rolling").and_then(At::parse),
         lockout: fields.get("lockout").and_then(At::parse),
         shadow: fields.get("shadow").and_then(At::boolean).unwrap_or(false),
+        alert_at: fields
+            .get("alert_at")
+            .and_then(|at| at.short_list(MAX_THRESHOLDS, "thresholds", At::parse))
+            .unwrap_or_default(),
+        alert_below: fields
+            .get("alert_below")
+            .and_then(|at| at.short_list(MAX_THRESHOLDS, "thresholds", |at| unit.amount_left(at)))
+            .unwrap_or_default(),
     }
 }
 

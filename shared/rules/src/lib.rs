@@ -9,11 +9,13 @@
 //! | `decision` | What a caller asks, and what it is told |
 //! | `spec` | A limit as it is written |
 //! | `kind` | Each kind of limit, and its arithmetic |
+//! | `alerts` | A quota's thresholds, as a bucket stores them |
 //! | `terms` | Limits as a bucket stores them |
 //! | `limit` | A limit, checked |
 //! | `policy` | The policy, and the limits that it gives a bucket |
 //! | `bucket` | A bucket's state: charging, rolling, sharding and waiting |
 
+mod alerts;
 mod bucket;
 mod calendar;
 mod decision;
@@ -26,9 +28,10 @@ mod spec;
 mod terms;
 mod value;
 
+pub use alerts::{Crossing, Trigger};
 pub use bucket::{
     BackOff, Closing, Correction, Debits, Edit, Never, Outlook, Settlement, Shortfall, State,
-    Waived, gather, is_uneven, regroup, roll, shards_for,
+    Waived, awaited, crossed_by, crossed_in, gather, is_uneven, regroup, roll, shards_for,
 };
 pub use calendar::{Billing, Cron, Reset, Zone};
 pub use decision::{Decision, LimitStatus, MAX_REQUESTS, MAX_UNITS, Refill, Request, Source};
@@ -41,9 +44,10 @@ pub use policy::{
     Block, Document, Entity, Inherited, Limits, MAX_CHAIN, MAX_DECIMAL_UNITS, MAX_PRICES, Mode,
     NamedLimit, OnUnavailable, Policy, Resolved, Rules, Scope, price_list,
 };
-pub use spec::{LimitSpec, MAX_CRONS, Window};
+pub use spec::{LimitSpec, MAX_CRONS, MAX_THRESHOLDS, Window};
 pub use terms::{LimitTerms, MAX_LIMITS, MAX_SHARDS, Terms};
 pub use value::{
     Amounts, BucketId, Count, Counts, Decimal, Decimals, Id, Invalid, MAX_AMOUNT, MAX_PLACES, Name,
-    Namespace, Period, Price, PriceList, Quantities, Quantity, Rate, Time, places_of,
+    Namespace, Percent, Period, Price, PriceList, Quantities, Quantity, Rate, Threshold, Time,
+    places_of,
 };

@@ -8,10 +8,12 @@ use sha2::{Digest, Sha256};
 
 use crate::calendar::{Billing, Level, Schedule, Zone};
 use crate::kind::{Gauge, Generation, Kind, Quota, Size, Start};
-use crate::spec::{LimitSpec, MAX_CRONS, Window};
+use crate::spec::{LimitSpec, MAX_CRONS, MAX_THRESHOLDS, Window};
 use crate::terms::LimitTerms;
 use crate::value::ticks::{MAX_PER_MS, MAX_TOKEN};
-use crate::value::{Decimal, Invalid, MAX_AMOUNT, MAX_PLACES, Name, Quantity, Rate, Time, require};
+use crate::value::{
+    Decimal, Invalid, MAX_AMOUNT, MAX_PLACES, Name, Quantity, Rate, Threshold, Time, require,
+};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "LimitSpec")]
@@ -124,6 +126,7 @@ fn places_needed(spec: &LimitSpec) -> u8 {
     let capacities = windows()
         .filter_map(|window| window.capacity)
         .chain(capacity)
+        .chain(spec.alert_below.iter().copied())
         .map(Quantity::places);
     let rates = windows().filter_map(|window| window.rate).chain(spec.rate);
     let rates = rates.map(|rate| rate.amount.places().saturating_sub(3));
@@ -175,6 +178,23 @@ fn levels_of(spec: &LimitSpec, places: u8) -> Result<(i128, Schedule), Invalid> 
     ))
 }
 
+fn check_thresholds(spec: &LimitSpec, kind: &Kind, places: u8) -> Result<(), Invalid> {
+    let thresholds = spec.thresholds();
+    require(
+        thresholds.is_empty() || matches!(kind, Kind::Quota(_)),
+        "alert_at and alert_below stand only on a quota, which has reset or reset_after",
+    )?;
+    require(
+        spec.alert_at.len().max(spec.alert_below.len()) <= MAX_THRESHOLDS,
+        format_args!("alert_at and alert_below have at most {MAX_THRESHOLDS} thresholds each"),
+    )?;
+    if let Some([twice, _]) = thresholds.windows(2).find(|pair| pair[0] == pair[1]) {
+        return Err(Invalid(format!("the threshold {twice} is listed twice")));
+    }
+    let mut amounts = spec.alert_below.iter();
+    amounts.try_for_each(|amount| steps("alert_below", *amount, places).map(drop))
+}
+
 fn digest(value: &impl Serialize) -> [u8; 32] {
     Sha256::digest(serde_json::to_vec(value).unwrap_or_default()).0
 }
@@ -190,6 +210,7 @@ impl TryFrom<LimitSpec> for Limit {
 impl Limit {
     fn counted_in(places: u8, spec: LimitSpec) -> Result<Self, Invalid> {
         let kind = Kind::of(&spec)?;
+        check_thresholds(&spec, &kind, places)?;
         let (token, levels) = levels_of(&spec, places)?;
         Ok(Self {
             digest: digest(&spec),
@@ -228,13 +249,20 @@ impl Limit {
             per_ms: counting.per_ms(),
         };
         let timing = counting.timing(Gauge::bare(terms.size), 0, Time::default(), Time::END, base);
+        let mut spec = LimitSpec {
+            unit: Some(terms.unit.clone()),
+            soft: terms.soft,
+            shadow: terms.shadow,
+            ..LimitSpec::default()
+        };
+        for watch in terms.alerts.iter().flat_map(|alerts| &alerts.watches) {
+            match watch.threshold {
+                Threshold::Used(percent) => spec.alert_at.push(percent),
+                Threshold::Below(amount) => spec.alert_below.push(amount),
+            }
+        }
         Self {
-            spec: LimitSpec {
-                unit: Some(terms.unit.clone()),
-                soft: terms.soft,
-                shadow: terms.shadow,
-                ..LimitSpec::default()
-            },
+            spec,
             kind: Kind::continuing(&terms.kind),
             places,
             in_places: OnceLock::new(),

@@ -7,7 +7,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use crate::calendar::{Cron, Reset, Zone};
 use crate::limit::Limit;
 use crate::spec::{LimitSpec, MAX_CRONS};
-use crate::value::{Decimal, Id, MAX_AMOUNT, Name, Namespace, Period, Price, Quantity, Rate, Time};
+use crate::value::{
+    Decimal, Id, MAX_AMOUNT, Name, Namespace, Percent, Period, Price, Quantity, Rate, Time,
+};
 
 macro_rules! schema {
     ($type:ident, $schema:tt) => {
@@ -58,6 +60,13 @@ schema!(Price, {
     "description": "So much for one, or AMOUNT/COUNT.",
     "minimum": 0,
     "examples": ["2.50/1M", "0.04", "1/1000"],
+});
+
+schema!(Percent, {
+    "type": "string",
+    "description": "Above 0% and up to 1000%.",
+    "pattern": r"^ *([0-9]+\.?[0-9]*|\.[0-9]+) *% *$",
+    "examples": ["80%"],
 });
 
 schema!(Period, {

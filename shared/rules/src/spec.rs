@@ -3,10 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use crate::calendar::{Cron, Reset, Zone};
-use crate::value::{Decimal, Invalid, Name, Period, Quantity, Rate, require, unset};
+use crate::value::{
+    Decimal, Invalid, Name, Percent, Period, Quantity, Rate, Threshold, require, unset,
+};
 
 /// The most windows in one schedule, and crons in one reset.
 pub const MAX_CRONS: usize = 16;
+
+/// The most thresholds in one `alert_at`, and in one `alert_below`. Each is stored in its bucket.
+pub const MAX_THRESHOLDS: usize = 8;
 
 /// Has exactly one of `rate`, `reset`, `reset_after`, `concurrent` and `rolling`. An override replaces the whole limit, so repeat its `unit`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -54,6 +59,14 @@ pub struct LimitSpec {
     /// If true, it behaves as if enforced, but its refusals are only reported.
     #[serde(skip_serializing_if = "unset")]
     pub shadow: bool,
+    /// On a quota, fires an alert when this much is used of all that the period has had.
+    #[serde(skip_serializing_if = "unset")]
+    #[cfg_attr(feature = "schema", schemars(length(max = MAX_THRESHOLDS)))]
+    pub alert_at: Vec<Percent>,
+    /// On a quota, fires an alert when less than this is left.
+    #[serde(skip_serializing_if = "unset")]
+    #[cfg_attr(feature = "schema", schemars(length(max = MAX_THRESHOLDS)))]
+    pub alert_below: Vec<Quantity>,
 }
 
 /// Changes a limit for some minutes. Has either a `scale`, or one or both of `rate` and `capacity`.
@@ -82,6 +95,18 @@ impl LimitSpec {
             || self.lockout.is_some()
             || self.shadow
             || self.reset == Some(Reset::Never)
+            || !self.thresholds().is_empty()
+    }
+
+    /// Those of `alert_at` and then of `alert_below`, each in the order that charges cross them.
+    pub fn thresholds(&self) -> Vec<Threshold> {
+        let mut used = self.alert_at.clone();
+        used.sort();
+        let mut below = self.alert_below.clone();
+        below.sort_by(|a, b| b.cmp(a));
+        let used = used.into_iter().map(Threshold::Used);
+        used.chain(below.into_iter().map(Threshold::Below))
+            .collect()
     }
 }
 

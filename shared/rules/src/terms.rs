@@ -4,6 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::alerts::{Alerts, Crossing};
 use crate::kind::{
     Counting, Generation, KindFields, KindTerms, Lapse, LapsingTerms, QuotaTerms, Size,
 };
@@ -43,18 +44,29 @@ pub struct Terms {
     /// Limits that have left the policy, and are remembered in case they come back.
     #[serde(rename = "x", default, skip_serializing_if = "unset")]
     pub(crate) retired: Vec<Retired>,
+    /// What the shards of the last generation had crossed together. A late stream can no longer read them.
+    #[serde(rename = "z", default, skip_serializing_if = "unset")]
+    pub(crate) crossed: Vec<Crossing>,
 }
 
 impl Terms {
     /// Whether version 0.1 would misread them.
     pub fn is_new(&self) -> bool {
         let is_new = |limit: &LimitTerms| {
-            limit.shadow || limit.locked_until.is_some() || limit.counting().is_new()
+            limit.shadow
+                || limit.alerts.is_some()
+                || limit.locked_until.is_some()
+                || limit.counting().is_new()
         };
         self.limits
             .iter()
             .chain(self.retired.iter().map(|left| &left.limit))
             .any(is_new)
+    }
+
+    /// Whether terms that are stored as this JSON could fire an alert. It spares the parsing of most.
+    pub fn may_alert(json: &str) -> bool {
+        json.contains(r#""z":"#)
     }
 
     /// Whether a charge that is split over shards must apply all at once. A regroup between its parts would round.
@@ -103,6 +115,7 @@ pub struct LimitTerms {
     /// While it is locked out, when that ends.
     pub(crate) locked_until: Option<Time>,
     pub(crate) kind: KindTerms,
+    pub(crate) alerts: Option<Box<Alerts>>,
 }
 
 /// A limit as it was at its last write.
@@ -139,6 +152,17 @@ impl LimitTerms {
             .chain(self.locked_until)
             .min()
             .unwrap_or(Time::END)
+    }
+
+    /// Takes note of a change other than a charge, which left the whole bucket at `mark`. If the quota was given more,
+    /// `arm_in` is the generation.
+    pub(crate) fn review_alerts(&mut self, mark: i128, arm_in: Option<Generation>) {
+        if let (Some(alerts), Some(quota)) = (&mut self.alerts, self.kind.quota()) {
+            alerts.note(quota.standing(self.size, mark));
+            if let Some(generation) = arm_in {
+                alerts.arm(generation);
+            }
+        }
     }
 
     /// Whether it can refuse a request.
@@ -208,6 +232,8 @@ struct StoredLimit {
         skip_serializing_if = "unset"
     )]
     locked_until: Option<Time>,
+    #[serde(rename = "z", default, skip_serializing_if = "unset")]
+    alerts: Option<Box<Alerts>>,
 }
 
 impl From<StoredLimit> for LimitTerms {
@@ -225,6 +251,7 @@ impl From<StoredLimit> for LimitTerms {
             lapsing,
             shadow,
             locked_until,
+            alerts,
         } = stored;
         let kind = KindTerms::from_fields(KindFields {
             per_ms,
@@ -240,6 +267,7 @@ impl From<StoredLimit> for LimitTerms {
             soft,
             shadow,
             locked_until,
+            alerts,
             kind,
         }
     }
@@ -256,6 +284,7 @@ impl From<LimitTerms> for StoredLimit {
             soft,
             shadow,
             locked_until,
+            alerts,
             kind,
         } = limit;
         let KindFields {
@@ -276,6 +305,7 @@ impl From<LimitTerms> for StoredLimit {
             lapsing,
             shadow,
             locked_until,
+            alerts,
         }
     }
 }

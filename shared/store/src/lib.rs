@@ -4,6 +4,7 @@
 //! attributes, and the methods of `Store` that read and write it. So a stored format is in one place, and a new kind
 //! of item is a new module.
 
+mod alert;
 mod audit;
 mod block;
 mod bucket;
@@ -21,6 +22,7 @@ mod signing_keys;
 mod table;
 mod usage;
 
+pub use alert::{Posted, StoredAlert};
 pub use audit::{Audit, AuditEntry};
 pub use bucket::{Action, BucketItem, BucketItemId, Counters, Guard, Write};
 pub use cause::Cause;

@@ -13,7 +13,7 @@ on_unavailable: allow
 units: [tokens]
 limits: { daily: { rate: 2/day } }
 resources: { chat: { prices: { usd: { tokens: 3 } }, limits: { trial: { rate: 1/day, shadow: true } } } }
-entities: { wide: { shards: 4, limits: { daily: { rate: 400/day } } } }
+entities: { wide: { shards: 4, limits: { daily: { capacity: 400, reset: '@daily', alert_below: [400] } } } }
 ";
 
 /// The time between an instance's reports.

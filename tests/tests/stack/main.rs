@@ -1,5 +1,6 @@
 //! The deployed stack: its template, and the usage and metrics that come from the stream.
 
+mod alerts;
 mod dashboard;
 mod dev_stream;
 mod grants;

@@ -7,12 +7,12 @@ use weir_rules::{Document, Entity};
 use super::operation::Operation;
 use super::responses::RATE_LIMIT_HEADERS;
 use crate::{
-    AcquireBody, AuditEntry, AuditQuery, BalancesQuery, BalancesReply, BlockBody, BucketQuery,
-    BucketReply, DecisionReply, EditEntityReply, EntitiesQuery, EntityQuery, EntityRow,
-    GetPolicyQuery, HealthReply, MeAcquireBody, Page, PageQuery, PutPolicyQuery, PutPolicyReply,
-    RefusalsPage, RefusalsQuery, ReleaseBody, RenewBody, RenewReply, ResetBody, ResetReply,
-    RotateKeyQuery, RotateKeyReply, Route, SettleBody, SettleReply, TopUpBody, TopUpReply,
-    UnblockReply, UsagePage, UsageQuery,
+    AcquireBody, Alert, AlertsQuery, AuditEntry, AuditQuery, BalancesQuery, BalancesReply,
+    BlockBody, BucketQuery, BucketReply, DecisionReply, EditEntityReply, EntitiesQuery,
+    EntityQuery, EntityRow, GetPolicyQuery, HealthReply, MeAcquireBody, Page, PageQuery,
+    PutPolicyQuery, PutPolicyReply, RefusalsPage, RefusalsQuery, ReleaseBody, RenewBody,
+    RenewReply, ResetBody, ResetReply, RotateKeyQuery, RotateKeyReply, Route, SettleBody,
+    SettleReply, TopUpBody, TopUpReply, UnblockReply, UsagePage, UsageQuery,
 };
 
 pub(super) fn describe(route: Route, generator: &mut SchemaGenerator) -> Value {
@@ -166,6 +166,10 @@ fn own_parts(route: Route, operation: Operation) -> Operation {
             .named("refusals", "Count what each limit refused, most first")
             .query::<RefusalsQuery>(page)
             .reply::<RefusalsPage>(200, "A page."),
+        Route::Alerts => operation
+            .named("alerts", "List the thresholds that were crossed, newest first")
+            .query::<AlertsQuery>(page)
+            .reply::<Page<Alert>>(200, "A page."),
         Route::RotateKey => operation
             .named("rotateKey", "Change the key that signs leases")
             .query::<RotateKeyQuery>(json!({}))

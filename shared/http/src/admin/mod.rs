@@ -1,5 +1,6 @@
 //! The routes of the admin function.
 
+mod alerts;
 mod audit;
 mod balances;
 mod block;
@@ -75,6 +76,7 @@ impl Administering {
             Route::Balances => balances::get(limiter, request).await,
             Route::Reset => bucket::reset(control, request).await,
             Route::TopUp => bucket::top_up(control, request).await,
+            Route::Alerts => alerts::list(limiter.store(), request).await,
             Route::Audit => audit::list(limiter.store(), request).await,
             Route::Usage => usage::list(limiter, request).await,
             Route::Refusals => refusals::list(limiter, request).await,

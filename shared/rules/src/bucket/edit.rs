@@ -114,7 +114,13 @@ fn change(
         .position(|limit| limit.name == *name)
     {
         state.edit_limit(index, |limit, gauge| {
-            edit(limit, gauge).unwrap_or(gauge.mark)
+            let full = limit.full();
+            let Some(mark) = edit(limit, gauge) else {
+                return gauge.mark;
+            };
+            let has_more = limit.full() - mark > full - gauge.mark;
+            limit.review_alerts(mark, has_more.then_some(gauge.generation));
+            mark
         });
     }
 }
@@ -125,7 +131,9 @@ fn reset(state: &mut State, named: impl Fn(&Name) -> bool) {
         limit.epoch = generation;
         limit.earlier.clear();
         limit.locked_until = None;
-        limit.kind.counting_mut().reset(gauge)
+        let mark = limit.kind.counting_mut().reset(gauge);
+        limit.review_alerts(mark, Some(generation));
+        mark
     };
     for index in 0..state.terms.limits.len() {
         if named(&state.terms.limits[index].name) {

@@ -1,5 +1,6 @@
 //! A bucket's state, and everything that changes it or is read from it.
 
+mod crossings;
 mod edit;
 mod outlook;
 mod roll;
@@ -7,6 +8,7 @@ mod settlement;
 mod shards;
 mod state;
 
+pub use crossings::{awaited, crossed_by, crossed_in};
 pub use edit::Edit;
 pub use outlook::{BackOff, Never, Outlook};
 pub use roll::roll;

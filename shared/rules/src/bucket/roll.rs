@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::state::State;
+use crate::alerts::Alerts;
 use crate::calendar::Billing;
 use crate::kind::{Before, Generation, Lapse};
 use crate::policy::{Limits, NamedLimit};
@@ -39,6 +40,7 @@ pub fn roll(old: Option<&State>, limits: &Limits, now: Time) -> State {
         keep: now,
         limits: vec![],
         retired: vec![],
+        crossed: vec![],
     };
     let mut marks = [0; MAX_LIMITS];
     let mut lapses = BTreeMap::new();
@@ -120,7 +122,16 @@ fn start(
     let continued = predecessor
         .filter(|_| started.continues)
         .map(|left| left.limit);
-    let limit = LimitTerms {
+    let alerts = Alerts::start(
+        named.limit.thresholds(),
+        named.limit.places(),
+        continued.as_ref().and_then(|limit| limit.alerts.as_deref()),
+        generation,
+    );
+    let is_raised = continued
+        .as_ref()
+        .is_some_and(|limit| limit.size.capacity < start.size.capacity);
+    let mut limit = LimitTerms {
         name: named.name.clone(),
         unit: named.limit.unit(),
         size: start.size,
@@ -130,7 +141,9 @@ fn start(
         shadow: named.limit.shadow,
         locked_until: locked_until.filter(|until| *until > now && !named.limit.lifts_locks()),
         kind: started.terms,
+        alerts,
     };
+    limit.review_alerts(started.mark, is_raised.then_some(generation));
     (limit, started.mark, started.lapses)
 }
 

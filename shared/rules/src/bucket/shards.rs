@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::crossings::crossed_in;
 use super::edit::Edit;
 use super::roll::roll;
 use super::state::{Debits, State};
@@ -121,6 +122,9 @@ pub fn regroup(
         edit.apply(&mut merged);
     }
     let mut next = roll(Some(&merged), limits, now);
+    if first.terms.shards > 1 {
+        Arc::make_mut(&mut next.terms).crossed = crossed_in(sealed);
+    }
     resize(
         Arc::make_mut(&mut next.terms),
         &first.terms,

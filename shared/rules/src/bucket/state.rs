@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use crate::alerts::Crossing;
 use crate::kind::{Debit, Gauge, Guess, Lapse, LapseStep, Move, Step};
 use crate::policy::Limits;
 use crate::terms::{LimitTerms, MAX_LIMITS, MAX_SHARDS, Retired, Terms};
 use crate::value::ticks::{MAX_DEBT, MAX_MARK, MAX_PER_MS, MAX_TOKEN, rescale, time_to_refill};
-use crate::value::{Amounts, Decimals, Name, Time, places_of};
+use crate::value::{Amounts, Decimals, MAX_PLACES, Name, Time, places_of};
 
 /// How long an item outlives the last moment at which it matters. Being over a day also means that a bucket
 /// which expires and returns never counts two lives' versions into one day's usage.
@@ -372,6 +373,10 @@ impl State {
             };
             let credit = limit.kind.quota().and_then(|quota| quota.credit.as_ref());
             (1..=MAX_TOKEN).contains(&limit.size.token)
+                && limit
+                    .alerts
+                    .as_ref()
+                    .is_none_or(|alerts| alerts.places <= MAX_PLACES)
                 && credit.is_none_or(|credit| credit.is_sound(MAX_DEBT))
                 && (0..=MAX_PER_MS).contains(&limit.counting().per_ms())
                 && limit.full() <= MAX_DEBT
@@ -385,6 +390,7 @@ impl State {
                 .all(|ticks| (0..=MAX_DEBT).contains(ticks))
         };
         limits.len() <= MAX_LIMITS
+            && self.terms.crossed.iter().all(Crossing::is_sound)
             && (1..=MAX_SHARDS).contains(shards)
             && limits
                 .iter()

@@ -70,6 +70,10 @@ impl Credit {
         self.grants.iter().map(|grant| grant.left).sum()
     }
 
+    pub fn spent_in_period(&self) -> i128 {
+        self.grants.iter().map(|grant| grant.spent).sum()
+    }
+
     /// What is left of the credit that lasts beyond `at`.
     pub fn left_after(&self, at: Time) -> i128 {
         self.grants

@@ -18,7 +18,7 @@ pub use counting::{Debit, Drawn, Generation, Guess, Lapse, LapseStep, Move, Rece
 pub use credit::MAX_DATED_CREDITS;
 pub(crate) use lapsing::LapsingTerms;
 pub use quota::Quota;
-pub(crate) use quota::QuotaTerms;
+pub(crate) use quota::{QuotaTerms, Standing};
 pub use rate::RateLimit;
 use rate::RateTerms;
 pub use rolling::Rolling;

@@ -50,6 +50,14 @@ pub(crate) struct QuotaTerms {
     pub credit: Option<Credit>,
 }
 
+/// How a whole bucket's quota stands, in steps.
+#[derive(Clone, Copy)]
+pub(crate) struct Standing {
+    /// All that the period has had, top-ups and credit included.
+    pub had: i128,
+    pub left: i128,
+}
+
 impl Quota {
     /// It keeps what it has used until an instant of its new reset passes, and its credit until that expires.
     pub(super) fn start(
@@ -202,6 +210,14 @@ impl QuotaTerms {
             credit.expire(now, now - LEAST_LIFE);
         }
         self.credit.take_if(|credit| credit.grants.is_empty());
+    }
+
+    pub fn standing(&self, size: Size, mark: i128) -> Standing {
+        let full = self.full(size);
+        Standing {
+            had: full + self.credit.as_ref().map_or(0, Credit::spent_in_period),
+            left: full - mark,
+        }
     }
 
     /// The credit as it stands at a gauge's mark.

@@ -9,6 +9,7 @@ mod names;
 mod price;
 mod quantity;
 mod rate;
+mod threshold;
 pub(crate) mod ticks;
 mod time;
 
@@ -21,4 +22,5 @@ pub use names::{BucketId, Id, Name, Namespace};
 pub use price::{Decimals, Price, PriceList, places_of};
 pub use quantity::{MAX_PLACES, Quantities, Quantity};
 pub use rate::Rate;
+pub use threshold::{Percent, Threshold};
 pub use time::{Period, Time};

@@ -86,6 +86,12 @@ pub struct BucketItem {
 }
 
 impl BucketItem {
+    /// False if the item has no thresholds, which is quicker to tell than to decode it.
+    pub fn may_alert(item: &Item) -> bool {
+        let terms = item.get("terms").and_then(|terms| terms.as_s().ok());
+        terms.is_some_and(|json| Terms::may_alert(json))
+    }
+
     pub fn decode(item: &Item) -> Result<Self, StoreError> {
         item.check_format()?;
         let mut terms: Terms = item.required_json("terms")?;
