@@ -7,4 +7,4 @@ mod time;
 
 pub use also::AlsoArgs;
 pub use request::{RequestArgs, parse_amounts};
-pub use time::parse_time;
+pub use time::{Moment, Month, parse_time};

@@ -1,5 +1,6 @@
-//! `weir acquire`, `check`, `renew`, `settle`, `release` and `record`.
+//! `weir acquire`, `check`, `renew`, `settle`, `release`, `record` and `balances`.
 
+mod balances;
 mod text;
 
 use std::process::ExitCode;
@@ -93,6 +94,8 @@ Example:
         #[command(flatten)]
         target: Target,
     },
+    /// Show what an entity has left, on every resource
+    Balances(balances::Options),
 }
 
 #[derive(clap::Args)]
@@ -124,6 +127,7 @@ impl Command {
                 let request = ApiRequest::new(Route::Check).json(&request.body()?)?;
                 decide(&target, request, true).await
             }
+            Self::Balances(options) => options.run().await.map(|()| ExitCode::SUCCESS),
             Self::Renew { lease, target } => {
                 let client = target.connect().await?;
                 let request = ApiRequest::new(Route::Renew).json(&RenewBody { lease })?;

@@ -18,8 +18,18 @@ pub async fn print_list<T: DeserializeOwned>(
     most: usize,
     render: impl FnMut(Vec<T>) -> String,
 ) -> Result<usize, Failure> {
+    print_pages(client, &mut Pages::new(client, request), most, render).await
+}
+
+/// The same, for a caller that has more to ask of the pages afterwards.
+pub async fn print_pages<T: DeserializeOwned>(
+    client: &Client,
+    pages: &mut Pages<'_>,
+    most: usize,
+    render: impl FnMut(Vec<T>) -> String,
+) -> Result<usize, Failure> {
     if !client.json {
-        return print_pages(client, request, most, render).await;
+        return write_pages(client, pages, most, render).await;
     }
     let mut lead = "{\"items\": [";
     let as_json = |items: Vec<Json>| {
@@ -30,18 +40,22 @@ pub async fn print_list<T: DeserializeOwned>(
         }
         text
     };
-    let count = print_pages(client, request, most, as_json).await?;
-    terminal::print(if count == 0 {
-        "{\"items\": []}\n"
-    } else {
-        "\n]}\n"
-    })?;
+    let count = write_pages(client, pages, most, as_json).await?;
+    let mut end = String::from(if count == 0 { "{\"items\": []" } else { "\n]" });
+    let coverage = pages.coverage();
+    if let (Some(from), Some(to)) = (coverage.from, coverage.to) {
+        let from = from.timestamp();
+        let to = to.timestamp();
+        let complete = !coverage.is_incomplete();
+        end += &format!(r#", "from": "{from}", "to": "{to}", "complete": {complete}"#);
+    }
+    terminal::print(&(end + "}\n"))?;
     Ok(count)
 }
 
-async fn print_pages<T: DeserializeOwned>(
+async fn write_pages<T: DeserializeOwned>(
     client: &Client,
-    request: ApiRequest,
+    pages: &mut Pages<'_>,
     most: usize,
     mut render: impl FnMut(Vec<T>) -> String,
 ) -> Result<usize, Failure> {
@@ -51,7 +65,6 @@ async fn print_pages<T: DeserializeOwned>(
     } else {
         progress::rows()
     };
-    let mut pages = Pages::new(client, request);
     let mut count = 0;
     while count < most
         && let Some(mut items) = pages.next().await?

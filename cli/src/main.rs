@@ -1,7 +1,7 @@
 //! The `weir` command.
 //!
-//! Each command, or family of commands, is a module: `decide`, `policy`, `operate`, `usage`, `load`, `repair` and
-//! `dev`. They build on the other modules, and never on each other.
+//! Each command, or family of commands, is a module: `decide`, `policy`, `operate`, `usage`, `statement`, `load`,
+//! `repair` and `dev`. They build on the other modules, and never on each other.
 
 mod args;
 mod client;
@@ -17,6 +17,7 @@ mod operate;
 mod output;
 mod policy;
 mod repair;
+mod statement;
 mod usage;
 mod wording;
 
@@ -49,8 +50,10 @@ enum Command {
     Operate(operate::Command),
     /// Show usage as a table, CSV or a chart
     Usage(usage::Options),
-    /// Show the heaviest entities
+    /// Show the heaviest entities, or the most refused
     Top(usage::TopOptions),
+    /// Show what a customer and its children used in a billing period
+    Statement(statement::Options),
     /// Send a bounded load of real requests, and report latency and accuracy
     Load(load::Options),
     /// Count the usage in stream records that the aggregator gave up or skipped
@@ -80,6 +83,7 @@ async fn run(command: Command) -> Result<ExitCode, Failure> {
         Command::Dev(options) => dev::run(options).await?,
         Command::Usage(options) => options.run().await?,
         Command::Top(options) => options.run().await?,
+        Command::Statement(options) => options.run().await?,
         Command::RepairUsage(options) => options.run().await?,
         Command::Completions { shell } => print_completions(shell)?,
     }

@@ -1,5 +1,6 @@
-//! The operator's commands: entities, blocks, buckets, the audit trail and explanations.
+//! The operator's commands: entities, blocks, buckets, alerts, the audit trail and explanations.
 
+mod alerts;
 mod audit;
 mod block;
 mod bucket;
@@ -28,6 +29,8 @@ pub enum Command {
     Reset(bucket::ResetOptions),
     /// Add to a quota or a rate limit, give a quota credit, or take credit back
     TopUp(top_up::Options),
+    /// Show the thresholds that limits have crossed, newest first
+    Alerts(alerts::Options),
     /// Show who changed what, newest first
     Audit(audit::Options),
     /// Sign leases with a new key
@@ -44,6 +47,7 @@ impl Command {
             Self::Blocks(options) => options.run().await,
             Self::Reset(options) => options.run().await,
             Self::TopUp(options) => options.run().await,
+            Self::Alerts(options) => options.run().await,
             Self::Audit(options) => options.run().await,
             Self::RotateKey(options) => options.run().await,
         }?;

@@ -4,6 +4,7 @@ mod chart;
 mod csv;
 mod options;
 mod range;
+mod refused;
 mod rows;
 mod selection;
 mod table;

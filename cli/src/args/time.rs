@@ -1,10 +1,92 @@
-//! A time as the command line gives it.
+//! Times and months as the command line gives them.
 
-use weir_rules::{Invalid, Time};
+use std::{fmt, ops::Range, str::FromStr};
+
+use weir_api::UsageWindow;
+use weir_rules::{Invalid, Time, Zone};
 
 /// An RFC 3339 time, or a date for its start in UTC.
 pub fn parse_time(text: &str) -> Result<Time, Invalid> {
-    format!("{text}T00:00:00Z")
-        .parse()
-        .or_else(|_| text.parse())
+    Ok(text.parse::<Moment>()?.in_zone(&Zone::default()))
+}
+
+/// An instant, or a date whose zone is not yet known.
+#[derive(Clone, Copy, Debug)]
+pub enum Moment {
+    Instant(Time),
+    /// Its start in UTC.
+    Date(Time),
+}
+
+/// A month whose zone is not yet known: its start in UTC.
+#[derive(Clone, Copy, Debug)]
+pub struct Month(Time);
+
+impl Moment {
+    pub fn in_zone(self, zone: &Zone) -> Time {
+        match self {
+            Self::Instant(at) => at,
+            Self::Date(utc) => {
+                // A zone is less than a day from UTC, so this local day is the date's or the one before.
+                let day = zone.day_at(utc);
+                if zone.local(utc).date() < Zone::default().local(utc).date() {
+                    day.end
+                } else {
+                    day.start
+                }
+            }
+        }
+    }
+}
+
+impl FromStr for Moment {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let date = format!("{text}T00:00:00Z").parse().map(Self::Date);
+        date.or_else(|_| text.parse().map(Self::Instant))
+    }
+}
+
+impl Month {
+    pub fn in_zone(self, zone: &Zone) -> Range<Time> {
+        UsageWindow::Month.around(self.0 + 14 * Time::DAY, zone)
+    }
+}
+
+impl FromStr for Month {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let month = format!("{text}-01T00:00:00Z").parse().map(Self).ok();
+        // A time before 1970 would be taken for that year's start.
+        month
+            .filter(|month| month.to_string() == text)
+            .ok_or("write a month like 2027-03")
+    }
+}
+
+impl fmt::Display for Month {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.timestamp().strftime("%Y-%m").fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_date_starts_at_midnight_in_its_zone() {
+        for (zone, start) in [
+            ("UTC", "2027-03-14T00:00:00Z"),
+            ("Asia/Kolkata", "2027-03-13T18:30:00Z"),
+            ("Pacific/Kiritimati", "2027-03-13T10:00:00Z"),
+            ("America/New_York", "2027-03-14T05:00:00Z"),
+            ("Pacific/Pago_Pago", "2027-03-14T11:00:00Z"),
+        ] {
+            let date: Moment = "2027-03-14".parse().unwrap();
+            assert_eq!(date.in_zone(&zone.parse().unwrap()), start.parse().unwrap());
+        }
+    }
 }

@@ -1,7 +1,9 @@
 //! A list, a page at a time.
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use weir_api::{Page, PageQuery};
+use weir_rules::Time;
 
 use super::api::Client;
 use super::request::ApiRequest;
@@ -10,11 +12,27 @@ use crate::exit::Failure;
 /// The most items that a server puts on a page.
 pub const LARGEST_PAGE: usize = 1000;
 
+/// What pages of usage say of themselves. Other lists, and version 0.1, say nothing.
+#[derive(Clone, Copy, Default, Deserialize)]
+pub struct Coverage {
+    pub from: Option<Time>,
+    pub to: Option<Time>,
+    /// A page says no if any before it did.
+    complete: Option<bool>,
+}
+
+impl Coverage {
+    pub fn is_incomplete(self) -> bool {
+        self.complete == Some(false)
+    }
+}
+
 pub struct Pages<'a> {
     client: &'a Client,
     first: ApiRequest,
     /// `None` after the last page.
     next: Option<PageQuery>,
+    coverage: Coverage,
 }
 
 impl<'a> Pages<'a> {
@@ -23,7 +41,13 @@ impl<'a> Pages<'a> {
             client,
             first,
             next: Some(PageQuery::default()),
+            coverage: Coverage::default(),
         }
+    }
+
+    /// Of the pages read so far.
+    pub fn coverage(&self) -> Coverage {
+        self.coverage
     }
 
     /// The next page's items. A page may be empty and still have a successor.
@@ -32,7 +56,9 @@ impl<'a> Pages<'a> {
             return Ok(None);
         };
         let request = self.first.clone().query(&query)?;
-        let page: Page<T> = self.client.fetch(request).await?.parse()?;
+        let reply = self.client.fetch(request).await?;
+        let page: Page<T> = reply.parse()?;
+        self.coverage = reply.parse()?;
         self.next = page.next.map(|cursor| PageQuery {
             cursor: Some(cursor),
             limit: None,

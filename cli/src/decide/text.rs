@@ -97,7 +97,7 @@ fn row(limit: &Standing) -> Vec<String> {
     ]
 }
 
-fn notes(limit: &Standing) -> Vec<String> {
+pub fn notes(limit: &Standing) -> Vec<String> {
     let state = match limit.exceeded {
         _ if limit.bypassed => Some("bypassed"),
         true if limit.soft => Some("exceeded, but soft"),

@@ -11,16 +11,16 @@ const MAX_PADDING: usize = 48;
 
 /// Columns only widen, so no page has to wait for the next.
 pub struct Table {
-    headings: &'static [&'static str],
+    headings: Vec<&'static str>,
     /// The columns that hold figures, and are aligned to the right.
     figures: Range<usize>,
     widths: Vec<usize>,
 }
 
 impl Table {
-    pub fn new(headings: &'static [&'static str], figures: Range<usize>) -> Self {
+    pub fn new(headings: &[&'static str], figures: Range<usize>) -> Self {
         Self {
-            headings,
+            headings: headings.into(),
             figures,
             widths: vec![],
         }

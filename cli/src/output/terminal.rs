@@ -7,6 +7,9 @@ use serde::Serialize;
 use crate::exit::Failure;
 use crate::json::Json;
 
+/// Why figures are not final.
+pub const INCOMPLETE: &str = "some usage is still being counted, so figures may be off";
+
 /// The text with its control, direction and other invisible characters spelled out.
 pub fn escape(text: &str) -> String {
     let mut escaped = String::new();

@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, iter::successors};
 
-use weir_api::{Amount, UsageRow, UsageWindow};
+use weir_api::{Amount, UsageRow};
 use weir_rules::{Name, Time};
 
-use super::rows::{label, share, sum};
+use super::rows::{share, sum};
 use super::selection::Selection;
 use crate::client::Client;
 use crate::exit::Failure;
@@ -25,31 +25,31 @@ pub async fn print(client: &Client, selection: &Selection, unit: &Name) -> Resul
         }
         Ok(())
     };
-    selection.each_row(client, add).await?;
+    let covered = selection.each_row(client, add).await?;
 
-    let mut text = draw(&totals, selection.window);
+    let mut text = draw(&totals, selection);
     if !totals.is_empty() {
         text += "\n";
     }
     let measure = if one_bucket { "consumed" } else { "direct" };
     let total = grouped(sum(totals.values()));
-    text += &format!("Total {measure}: {total} {unit} {selection}.\n");
+    text += &format!("Total {measure}: {total} {unit}\n{covered}.\n");
     if selection.entity.is_some() && !one_bucket {
         text += "Name a resource to count its children too.\n";
     }
-    terminal::print(&text)
+    terminal::print(&(text + &covered.caveat()))
 }
 
 /// A line for each window from the first with usage to the last, idle ones included.
-fn draw(totals: &BTreeMap<Time, Amount>, window: UsageWindow) -> String {
+fn draw(totals: &BTreeMap<Time, Amount>, selection: &Selection) -> String {
     let most = totals.values().copied().max().unwrap_or_default();
     let last = totals.keys().next_back();
     let starts = successors(totals.keys().next().copied(), |at| {
-        (Some(at) < last).then(|| window.end(*at))
+        (Some(at) < last).then(|| selection.window_at(*at).end)
     });
-    Table::new(&["START (UTC)", "AMOUNT", ""], 1..2).page(starts.map(|start| {
+    Table::new(&[selection.start_heading(), "AMOUNT", ""], 1..2).page(starts.map(|start| {
         let amount = totals.get(&start).copied().unwrap_or_default();
-        vec![label(start, window), grouped(amount), bar(amount, most)]
+        vec![selection.label(start), grouped(amount), bar(amount, most)]
     }))
 }
 

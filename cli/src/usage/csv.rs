@@ -1,7 +1,5 @@
 //! Usage as RFC 4180 CSV, one line for each window, bucket and unit.
 
-use std::io::{IsTerminal, stdout};
-
 use weir_api::UsageRow;
 use weir_rules::Name;
 
@@ -9,30 +7,26 @@ use super::rows::{UnitUsage, by_unit};
 use super::selection::Selection;
 use crate::client::Client;
 use crate::exit::Failure;
-use crate::list::print_list;
-use crate::output::terminal::escape;
+use crate::list::print_pages;
+use crate::output::csv::{header, text_cell};
+use crate::output::terminal;
 
-const HEADER: &str = "start,end,entity,resource,unit,direct,consumed\r\n";
+const COLUMNS: &str = "start,end,entity,resource,unit,direct,consumed";
 
 pub async fn print(
     client: &Client,
     selection: &Selection,
     unit: Option<&Name>,
+    bom: bool,
 ) -> Result<(), Failure> {
-    // A file gets each id as it is.
-    let show = if stdout().is_terminal() {
-        escape
-    } else {
-        str::to_owned
-    };
-    let mut header = Some(HEADER);
+    let mut header = Some(header(COLUMNS, bom));
     let render = |rows: Vec<UsageRow>| {
-        let mut text = header.take().unwrap_or_default().to_owned();
+        let mut text = header.take().unwrap_or_default();
         for row in &rows {
             let start = row.start.timestamp();
-            let end = selection.window.end(row.start).timestamp();
-            let entity = text_cell(&show(&row.entity));
-            let resource = text_cell(&show(&row.resource));
+            let end = selection.end_of(row).timestamp();
+            let entity = text_cell(&row.entity);
+            let resource = text_cell(&row.resource);
             for UnitUsage {
                 unit,
                 direct,
@@ -45,19 +39,12 @@ pub async fn print(
         }
         text
     };
-    print_list(client, selection.request()?, usize::MAX, render).await?;
-    Ok(())
-}
+    let mut pages = selection.pages(client)?;
+    print_pages(client, &mut pages, usize::MAX, render).await?;
 
-/// A spreadsheet runs a cell that starts like a formula, quoted or not, unless an apostrophe leads it.
-/// An id that starts with an apostrophe gains one too, so that no two ids come out alike.
-fn text_cell(id: &str) -> String {
-    let guarded = id
-        .trim_start()
-        .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠', '\'']);
-    format!(
-        "\"{}{}\"",
-        if guarded { "'" } else { "" },
-        id.replace('"', "\"\"")
-    )
+    // A CSV has no place for these.
+    let covered = selection.covered(&pages);
+    let widened = (covered.range != selection.range).then(|| format!("Usage {covered}."));
+    let incomplete = (!covered.complete).then(|| format!("warning: {}", terminal::INCOMPLETE));
+    terminal::eprint_lines(widened.into_iter().chain(incomplete))
 }

@@ -18,6 +18,7 @@ The range is the last 31 days unless you name one, and widens to whole windows. 
 Examples:
   weir usage acme chat --last 1d
   weir usage --month 2027-03 --csv > march.csv
+  weir usage acme --month 2027-03 --tz Asia/Kolkata --window day
   weir usage --chart --unit tokens --last 14d"
 )]
 pub struct Options {
@@ -32,7 +33,7 @@ pub struct Options {
     /// Only this unit [default: all, and requests in a chart]
     #[arg(long, conflicts_with = "json")]
     unit: Option<Name>,
-    /// hour, day or month, in UTC [default: hour up to 2 days, month for --month, or else day]
+    /// hour, day, month, billing (each entity's own periods) or total [default: hour up to 2 days, month for --month, or else day]
     #[arg(long)]
     window: Option<UsageWindow>,
     #[command(flatten)]
@@ -40,6 +41,9 @@ pub struct Options {
     /// Print CSV
     #[arg(long, conflicts_with_all = ["json", "chart"])]
     csv: bool,
+    /// Start the CSV with a byte-order mark, so that a spreadsheet reads it as UTF-8
+    #[arg(long, requires = "csv")]
+    bom: bool,
     /// Draw one unit over time
     #[arg(long, conflicts_with = "json")]
     chart: bool,
@@ -56,8 +60,16 @@ impl Options {
             length if length <= 2 * Time::DAY => UsageWindow::Hour,
             _ => UsageWindow::Day,
         });
-        let resource = self.of_resource.or(self.resource);
-        let selection = Selection::new(self.entity, resource, window, range);
+        if self.chart && matches!(window, UsageWindow::Billing | UsageWindow::Total) {
+            return Err(format!("a chart is drawn by hour, day or month, not by {window}").into());
+        }
+        let selection = Selection {
+            entity: self.entity,
+            resource: self.of_resource.or(self.resource),
+            window,
+            zone: self.range.tz,
+            range,
+        };
         if self.chart {
             chart::print(
                 &client,
@@ -66,7 +78,7 @@ impl Options {
             )
             .await
         } else if self.csv {
-            csv::print(&client, &selection, self.unit.as_ref()).await
+            csv::print(&client, &selection, self.unit.as_ref(), self.bom).await
         } else {
             table::print(&client, &selection, self.unit.as_ref()).await
         }

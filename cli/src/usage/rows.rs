@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use weir_api::{Amount, UsageRow, UsageWindow};
-use weir_rules::{Name, Time};
+use weir_api::{Amount, UsageRow};
+use weir_rules::Name;
 
 /// One unit of a row.
 pub struct UnitUsage<'a> {
@@ -24,16 +24,6 @@ pub fn by_unit<'a>(row: &'a UsageRow, wanted: Option<&Name>) -> Vec<UnitUsage<'a
             consumed: row.consumed.get(unit).copied().unwrap_or_default(),
         })
         .collect()
-}
-
-/// A window's start, no more exactly than its length needs.
-pub fn label(start: Time, window: UsageWindow) -> String {
-    let format = match window {
-        UsageWindow::Hour | UsageWindow::Billing | UsageWindow::Total => "%Y-%m-%d %H:%M",
-        UsageWindow::Day => "%Y-%m-%d",
-        UsageWindow::Month => "%Y-%m",
-    };
-    start.timestamp().strftime(format).to_string()
 }
 
 pub fn sum<'a>(amounts: impl Iterator<Item = &'a Amount>) -> Amount {

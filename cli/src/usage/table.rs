@@ -5,28 +5,21 @@ use std::collections::BTreeMap;
 use weir_api::{Amount, UsageRow};
 use weir_rules::Name;
 
-use super::rows::{by_unit, label};
+use super::rows::by_unit;
 use super::selection::Selection;
 use crate::client::Client;
 use crate::exit::Failure;
-use crate::list::print_list;
+use crate::list::print_pages;
 use crate::output::{Table, grouped, terminal};
-
-const HEADINGS: &[&str] = &[
-    "START (UTC)",
-    "ENTITY",
-    "RESOURCE",
-    "UNIT",
-    "DIRECT",
-    "CONSUMED",
-];
 
 pub async fn print(
     client: &Client,
     selection: &Selection,
     unit: Option<&Name>,
 ) -> Result<(), Failure> {
-    let mut table = Table::new(HEADINGS, 4..6);
+    let start = selection.start_heading();
+    let headings = [start, "ENTITY", "RESOURCE", "UNIT", "DIRECT", "CONSUMED"];
+    let mut table = Table::new(&headings, 4..6);
     let mut totals = BTreeMap::<Name, Amount>::new();
     let render = |rows: Vec<UsageRow>| {
         let mut lines = vec![];
@@ -34,7 +27,7 @@ pub async fn print(
             for usage in by_unit(row, unit) {
                 *totals.entry(usage.unit.clone()).or_default() += usage.direct;
                 lines.push(vec![
-                    label(row.start, selection.window),
+                    selection.label(row.start),
                     row.entity.to_string(),
                     row.resource.to_string(),
                     usage.unit.to_string(),
@@ -45,19 +38,22 @@ pub async fn print(
         }
         table.page(lines)
     };
-    print_list(client, selection.request()?, usize::MAX, render).await?;
+    let mut pages = selection.pages(client)?;
+    print_pages(client, &mut pages, usize::MAX, render).await?;
     if client.json {
         return Ok(());
     }
+    let covered = selection.covered(&pages);
+    let caveat = covered.caveat();
     if totals.is_empty() {
-        return terminal::print(&format!("No usage {selection}.\n"));
+        return terminal::print(&format!("No usage {covered}.\n{caveat}"));
     }
     let totals: Vec<_> = totals
         .iter()
         .map(|(unit, total)| format!("{} {unit}", grouped(total)))
         .collect();
     terminal::print(&format!(
-        "\nTotal direct: {} {selection}.\nCONSUMED is DIRECT plus what came from children and by counts_toward.\n",
+        "\nTotal direct: {}\n{covered}.\nCONSUMED is DIRECT plus what came from children and by counts_toward.\n{caveat}",
         totals.join(", ")
     ))
 }

@@ -1,12 +1,13 @@
 //! `weir top`.
 
-use std::{cmp::Reverse, collections::BTreeMap, num::NonZeroUsize};
+use std::{cmp::Reverse, collections::BTreeMap, num::NonZeroUsize, ops::Range};
 
 use serde::Serialize;
 use weir_api::{Amount, UsageRow, UsageWindow};
-use weir_rules::{Id, Name, Time};
+use weir_rules::{Id, Name, Time, Zone};
 
 use super::range::RangeArgs;
+use super::refused;
 use super::rows::{share, sum};
 use super::selection::Selection;
 use crate::client::Target;
@@ -18,16 +19,21 @@ const MAX_BUCKETS: usize = 1_000_000;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Ranks by direct usage over the last hour, widened to whole hours. Refused requests are not usage.
+    after_help = "Ranks by direct usage over the last hour, widened to whole hours.
+Refused requests are not usage: --refused ranks those.
 
 Examples:
   weir top
-  weir top --unit tokens --resource chat --last 7d --limit 25"
+  weir top --unit tokens --resource chat --last 7d --limit 25
+  weir top --refused"
 )]
 pub struct Options {
     /// The unit to rank by
     #[arg(long, default_value = "requests")]
     unit: Name,
+    /// Rank by refused requests, and by those that shadow limits would have refused
+    #[arg(long, conflicts_with = "unit")]
+    refused: bool,
     /// Only this resource
     #[arg(long)]
     resource: Option<Id>,
@@ -44,6 +50,7 @@ pub struct Options {
 struct Ranking<'a> {
     from: Time,
     to: Time,
+    complete: bool,
     unit: &'a Name,
     /// Of all entities, listed or not.
     total: Amount,
@@ -63,14 +70,18 @@ impl Options {
         let client = self.target.connect().await?;
         let unit = &self.unit;
         let range = self.range.resolve(&client, Time::HOUR).await?;
-        // The largest window that fits the range exactly gives the fewest rows.
-        let window = [UsageWindow::Month, UsageWindow::Day]
-            .into_iter()
-            .find(|window| {
-                window.start(range.start) == range.start && window.start(range.end) == range.end
-            })
-            .unwrap_or(UsageWindow::Hour);
-        let selection = Selection::new(None, self.resource, window, range);
+        let zone = self.range.tz;
+        if self.refused {
+            let resource = self.resource.as_ref();
+            return refused::print(&client, range, &zone, resource, self.limit.get()).await;
+        }
+        let selection = Selection {
+            entity: None,
+            resource: self.resource,
+            window: UsageWindow::Total,
+            range: whole_hours(range, &zone),
+            zone,
+        };
         let mut buckets = BTreeMap::<(Id, Id), Amount>::new();
         let add = |row: UsageRow| {
             if let Some(amount) = row.direct.get(unit) {
@@ -83,11 +94,12 @@ impl Options {
             }
             Ok(())
         };
-        selection.each_row(&client, add).await?;
+        let covered = selection.each_row(&client, add).await?;
 
         let ranking = Ranking {
-            from: selection.from,
-            to: selection.to,
+            from: covered.range.start,
+            to: covered.range.end,
+            complete: covered.complete,
             unit,
             total: sum(buckets.values()),
             items: rank(buckets, self.limit.get()),
@@ -95,8 +107,9 @@ impl Options {
         if client.json {
             return terminal::print_json(&ranking);
         }
+        let caveat = covered.caveat();
         if ranking.items.is_empty() {
-            return terminal::print(&format!("No {unit} used {selection}.\n"));
+            return terminal::print(&format!("No {unit} used {covered}.\n{caveat}"));
         }
         let rows = ranking
             .items
@@ -105,9 +118,17 @@ impl Options {
         let table = Table::new(&["ENTITY", "DIRECT", "SHARE", "MOSTLY ON"], 1..3).page(rows);
         let total = grouped(ranking.total);
         terminal::print(&format!(
-            "{table}\nAll entities: {total} {unit} {selection}.\n"
+            "{table}\nAll entities: {total} {unit}\n{covered}.\n{caveat}"
         ))
     }
+}
+
+/// By the zone's clock, so that a local day stays what it is.
+fn whole_hours(range: Range<Time>, zone: &Zone) -> Range<Time> {
+    let hour_of = |at: Time| {
+        at - i64::from(zone.local(at).minute()) * Time::MINUTE - at.millis() % Time::MINUTE
+    };
+    hour_of(range.start)..hour_of(range.end - 1) + Time::HOUR
 }
 
 fn row(ranked: &RankedEntity, total: Amount) -> Vec<String> {

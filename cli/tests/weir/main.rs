@@ -1,5 +1,6 @@
 //! The `weir` command, run as its users run it. `server` and `user` are what the tests share.
 
+mod billing;
 mod decide;
 mod dev;
 mod example;
