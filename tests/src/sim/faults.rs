@@ -41,6 +41,8 @@ pub struct Faults {
     pub stream_stopped: bool,
     /// That the stream goes back to an earlier record after a batch.
     pub redeliver: f64,
+    /// That the alerts' destination refuses an entry.
+    pub refuse_entry: f64,
 }
 
 impl Default for Faults {
@@ -63,6 +65,7 @@ impl Default for Faults {
             stream_delay_ms: 0,
             stream_stopped: false,
             redeliver: 0.0,
+            refuse_entry: 0.0,
         }
     }
 }
@@ -80,6 +83,7 @@ impl Faults {
             crash: up_to(0.05),
             redeliver: up_to(0.5),
             neighbour: up_to(0.3),
+            refuse_entry: 0.3,
             partitions: [4, 16, 64][rng.usize(..3)],
             partition_cap: [50.0, 100.0, 1000.0][rng.usize(..3)],
             skew_ms: [2, 50, 1000][rng.usize(..3)],
@@ -111,6 +115,8 @@ pub enum Sabotage {
     Balance,
     /// Buckets are deleted though they have no TTL.
     Permanence,
+    /// New terms lose the note of the thresholds that the old shards had crossed.
+    Crossings,
 }
 
 impl Sabotage {
@@ -123,6 +129,7 @@ impl Sabotage {
         let mentions = |attribute: &str| names.values().any(|name| name == attribute);
         let attributes: &[&str] = match self {
             Self::Balance if mentions("writes") => return ignore_ceilings(update, names.keys()),
+            Self::Crossings if mentions("terms") => return forget_crossings(update),
             Self::Seal if mentions("writes") && !mentions("terms") => &["closing"],
             Self::Revision if mentions("readings") => &["revision"],
             Self::Marker if mentions("digest") => &["expires_at"],
@@ -140,6 +147,18 @@ impl Sabotage {
                     &format!("{absent} OR attribute_exists({placeholder})"),
                 )
                 .into();
+        }
+    }
+}
+
+fn forget_crossings(update: &mut Value) {
+    let values = update["ExpressionAttributeValues"].as_object_mut();
+    for value in values.into_iter().flat_map(|values| values.values_mut()) {
+        let text = value["S"].as_str().unwrap_or_default();
+        if let Ok(Value::Object(mut terms)) = serde_json::from_str(text)
+            && terms.remove("z").is_some()
+        {
+            value["S"] = Value::Object(terms).to_string().into();
         }
     }
 }

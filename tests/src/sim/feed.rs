@@ -8,6 +8,7 @@ use weir_aggregation::Aggregator;
 use weir_local::{Position, Stream};
 
 use super::fleet::Fleet;
+use super::inbox::Inbox;
 use super::table::Line;
 use super::{Table, time::wait};
 
@@ -19,6 +20,7 @@ const POLL_MS: u64 = 250;
 const BATCH: usize = 50_000;
 
 pub(super) struct Feed {
+    pub inbox: Arc<Inbox>,
     table: Table,
     reader: Mutex<Reader>,
 }
@@ -40,6 +42,7 @@ impl Feed {
             recent: vec![],
         };
         Self {
+            inbox: Arc::new(Inbox::new(table)),
             table: table.clone(),
             reader: Mutex::new(reader),
         }
@@ -86,7 +89,8 @@ impl Feed {
             let (running, line) = aggregator.get_or_insert_with(|| {
                 let instance = fleet.instance();
                 (
-                    Aggregator::new(instance.limiter, String::new()),
+                    Aggregator::new(instance.limiter, String::new())
+                        .sending_alerts_to(self.inbox.clone()),
                     instance.line,
                 )
             });

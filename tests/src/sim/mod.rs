@@ -12,6 +12,7 @@ mod faults;
 mod feed;
 mod fleet;
 mod holder;
+mod inbox;
 mod insist;
 mod job;
 mod journal;

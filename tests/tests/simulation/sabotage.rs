@@ -36,6 +36,11 @@ fn checkpoints_that_ignore_the_revision_are_caught() {
 }
 
 #[test]
+fn a_regroup_that_forgets_its_crossings_is_caught() {
+    assert_caught(Sabotage::Crossings, Plot::Alerts, &["lost alert"]);
+}
+
+#[test]
 fn settlements_that_ignore_the_marker_are_caught() {
     assert_caught(
         Sabotage::Marker,

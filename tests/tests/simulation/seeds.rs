@@ -38,6 +38,8 @@ fn the_promises_hold_under_every_fault() {
             "take-backs",
             "locks",
             "waived",
+            "alerts",
+            "refused entries",
             "counted refusals",
         ])
     {

@@ -1,6 +1,7 @@
 //! The promises, checked against what callers were told and what the table saw.
 
 mod admissions;
+mod alerts;
 mod answers;
 mod credit;
 mod holds;
@@ -11,6 +12,7 @@ mod relations;
 mod usage;
 
 pub(super) use admissions::{balances_mint_nothing, never_over_admits};
+pub(super) use alerts::{Crossed, each_crossing_alerts_once};
 pub(super) use answers::{degrades_only_in_an_outage, fails_quickly_and_by_name};
 pub(super) use credit::books_balance;
 pub(super) use holds::{holders_fit_their_slots, slots_are_accounted_for};

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::money::written;
+use super::threshold::Threshold;
 
 const MINUTE: i64 = 60_000;
 const DAY: i64 = 24 * 60 * MINUTE;
@@ -18,6 +19,7 @@ pub(in crate::sim) struct Limit {
     /// In seconds.
     pub lockout: Option<i64>,
     pub standing: Standing,
+    pub thresholds: &'static [Threshold],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +90,7 @@ impl Limit {
             kind,
             lockout: None,
             standing: Standing::Enforced,
+            thresholds: &[],
         }
     }
 
@@ -135,6 +138,7 @@ impl Limit {
         let mut keys = vec![format!("unit: {}, {size}: {capacity}, {terms}", self.unit)];
         keys.extend(self.lockout.map(|seconds| format!("lockout: {seconds}s")));
         keys.extend((self.standing == Standing::Shadow).then(|| "shadow: true".into()));
+        keys.extend(Threshold::keys(self.thresholds));
         format!("{{ {} }}", keys.join(", "))
     }
 

@@ -1,5 +1,6 @@
 //! One seed's run: a plot under faults, then calm, then the checks.
 
+mod alerts;
 mod bursts;
 mod child_plans;
 mod credit;
@@ -36,6 +37,7 @@ pub enum Plot {
     Credit,
     ChildPlans,
     Quarters,
+    Alerts,
 }
 
 impl Plot {
@@ -58,7 +60,7 @@ impl Plot {
             Credit,
             Rolling,
             ChildPlans,
-            Holds,
+            Alerts,
             Credit,
         ];
         turns[seed as usize % turns.len()]
@@ -79,6 +81,7 @@ impl Plot {
             Self::Credit => Box::pin(credit::tell(story)).await,
             Self::ChildPlans => Box::pin(child_plans::tell(story)).await,
             Self::Quarters => Box::pin(quarters::tell(story)).await,
+            Self::Alerts => Box::pin(alerts::tell(story)).await,
         }
     }
 }
