@@ -84,13 +84,14 @@ fn flood(per_second: u64, seconds: u64) -> Measured {
         empty: true,
         ..Load::default()
     });
-    // The cost goes by the fleet, not by the rate: each instance looks about once a second.
+    // The cost goes by the fleet, not by the rate: each instance looks about once a second, and stores its counts
+    // every 5 s.
     assert!(
         ratio(
             "calls an instance a second",
             run.calls,
             run.instances as u64 * seconds
-        ) < 2.0
+        ) < 2.2
     );
     assert_eq!(run.shards, 1);
     run
