@@ -280,6 +280,8 @@ fn refusals_alerts_and_balances_are_shown() {
         (0..times).for_each(|_| drop(weir.0.post("/v1/default/acquire", &body)));
     };
     weir.run("alerts").expect(0, "No alerts");
+    weir.run("explain steady chat")
+        .expect(0, "alerts at 100% used");
     acquire("flooder", 9);
     acquire("steady", 2);
     weir.wait_hours(1);

@@ -158,7 +158,7 @@ resources:
   login: { limits: { failures: { capacity: 2, rolling: 15min, lockout: 1h } } }
   mail: { limits: { daily: { capacity: 10, reset: '@daily' } } }
 plans:
-  team: { child_plan: team-key, resources: { spend: { limits: { wallet: { unit: usd, capacity: 0, reset: never } } } } }
+  team: { child_plan: team-key, resources: { spend: { limits: { wallet: { unit: usd, capacity: 0, reset: never, alert_below: [10.495, 10.491] } } } } }
   team-key: { resources: { chat: { limits: { sample: { capacity: 7, reset: never } } } } }
 entities:
   acme: { plan: team }
@@ -220,6 +220,11 @@ async fn dump_this_format() {
         .clone();
     for expected in [201, 201, 429] {
         log_in(&weir).await.expect(expected);
+    }
+    // Each instance stores its counts with its next call.
+    weir.wait(6000);
+    for _ in &weir.instances {
+        status(&weir, "acme", "mail", "daily").await;
     }
     weir.stream().await;
 
@@ -287,6 +292,12 @@ async fn a_table_of_format_2_opens_whole_and_carries_on() {
         usage["items"][0]["direct"],
         json!({"requests": 2, "tokens": 3400, "usd": 0.0085})
     );
+    let alerts = weir.get("alerts?entity=acme").await.expect(200);
+    let thresholds = alerts["items"].as_array().unwrap().iter();
+    let thresholds = Value::from_iter(thresholds.map(|alert| alert["threshold"].clone()));
+    assert_eq!(thresholds, json!([10.491, 10.495]));
+    let refusals = weir.get("refusals?entity=ann").await.expect(200);
+    assert_eq!(refusals["items"][0]["refused"], 1);
 
     // The failures have lapsed, and the lock has not.
     weir.wait(30 * Time::MINUTE);
@@ -330,6 +341,8 @@ async fn only_text_with_a_new_key_is_closed_to_the_first_release() {
         "limits: { a: { capacity: 1, reset: never } }",
         "limits: { a: { rate: 1/s, lockout: 1h } }",
         "limits: { a: { rate: 1/s, shadow: true } }",
+        "limits: { a: { capacity: 1, reset: '@daily', alert_at: [80%] } }",
+        "limits: { a: { capacity: 1, reset: '@daily', alert_below: [1] } }",
         "resources: { r: { prices: { cents: { tokens: 1 } } } }",
     ] {
         weir.policy(&format!("entities: {{ someone: {{ {rules} }} }}"))

@@ -22,7 +22,7 @@ async fn chat(weir: &Weir, tokens: u64) -> Value {
 /// A field of the lines that have `key` at `value`.
 fn figures(lines: &[Value], (key, value): (&str, &str), field: &str) -> Value {
     let wanted = lines.iter().filter(|line| line[key] == value);
-    wanted.map(|line| line[field].clone()).collect()
+    wanted.filter_map(|line| line.get(field).cloned()).collect()
 }
 
 #[tokio::test(start_paused = true)]
