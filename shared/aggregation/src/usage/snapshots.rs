@@ -99,7 +99,7 @@ pub(crate) async fn add_to_snapshots(
     outcome
 }
 
-/// The latest day goes first. If an earlier one then fails it stays open, and a query ends it by the later one.
+/// The latest day goes first. If an earlier one then fails it stays open, so a query can tell.
 async fn write_item(
     store: &Store,
     id: &BucketItemId,

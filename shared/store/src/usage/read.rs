@@ -144,7 +144,11 @@ impl Store {
             .filter(|next| next.hourly.is_none())
             .and_then(|next| next.checkpoints.first_from(known.version));
         if let Some(reading) = next_reading {
-            return Ok(End::sure(reading.clone()));
+            // No usage is missing, but the records in between may have put some in a later quarter.
+            return Ok(End {
+                reading: reading.clone(),
+                is_sure: contents.repaired,
+            });
         }
         let Some(bucket) =
             bucket.filter(|bucket| next.is_none() && bucket.version >= known.version)

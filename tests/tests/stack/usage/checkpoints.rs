@@ -219,5 +219,9 @@ async fn a_lost_record_between_two_days_loses_no_usage() {
         rig.deliver(&history.records[position..=position]).await;
     }
     rig.store_buckets(&history);
-    assert_eq!((total(&rig).await, rig.is_behind().await), (15, false));
+    assert_eq!((total(&rig).await, rig.is_behind().await), (15, true));
+    repair(rig.limiter.store(), &event(&history.records[2..3]).into()).await;
+    rig.assert_matches(&history, all_time(UsageWindow::Hour))
+        .await;
+    assert!(!rig.is_behind().await);
 }
