@@ -7,22 +7,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::future::{join_all, try_join_all};
-use weir_rules::{Decision, Id, Invalid, LimitStatus, Namespace, Policy, Request, State, Time};
+use weir_rules::{Decision, Id, Invalid, LimitStatus, Namespace, Policy, Request, Time};
 use weir_store::{Read, SigningKeys};
 
 use super::charges::{self, BucketCharge, Charges};
-use super::refusal;
 use super::replay::{Admission, replay};
 use super::transaction::{Commit, MAX_WRITES, Transaction};
+use super::{direct, refusal};
 use crate::bucket::debit::Room;
-use crate::bucket::{Bucket, Debited, Env, Part, Sent, debit, refund, scaling, shared_write};
+use crate::bucket::{Debited, Env, Part, Sent, debit, refund, shared_write};
 use crate::context::Context;
 use crate::error::Error;
 use crate::lease::{self, DEFAULT_LEASE_TTL, Extras, Lease, LeasedBucket, MAX_LEASE_TTL};
 use crate::resolve::{Charge, bucket_id};
-
-/// Longer than an acquire and its return take, together with the skew between clocks.
-const NEAR_AN_EDGE: i64 = 15 * Time::SECOND;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AcquireOptions<'a> {
@@ -168,12 +165,7 @@ pub(crate) fn require_public(policy: &Policy, resource: &Id) -> Result<(), Error
 impl Acquire<'_> {
     /// The charge loop. Each round refuses, or debits every bucket, or undoes what it did and goes round again.
     async fn run(mut self) -> Result<Decision, Error> {
-        self.choose_how_to_write();
-        self.read_first().await?;
-        if self.transaction.is_none() && self.a_return_could_miss_credit() {
-            self.begin_transaction();
-            self.read_first().await?;
-        }
+        self.choose_how_to_write().await?;
         let mut times_outrun = 0;
         let mut returned = Ok(());
         loop {
@@ -202,8 +194,7 @@ impl Acquire<'_> {
             if self.transaction.is_none() && all.iter().any(|debited| !debited.pending.is_empty()) {
                 // One bucket's writes must apply all at once.
                 returned = self.give_back(&round).await;
-                self.begin_transaction();
-                self.read_first().await?;
+                self.use_a_transaction().await?;
                 continue;
             }
             let admission = self.admission(&all);
@@ -222,55 +213,24 @@ impl Acquire<'_> {
         }
     }
 
-    /// Under throttling a return can fail as easily as a charge, and a transaction needs none.
-    fn choose_how_to_write(&mut self) {
-        let all = &self.charges.list;
-        if self.transaction.is_none() && all.len() > 1 && all.iter().any(BucketCharge::is_throttled)
-        {
-            self.begin_transaction();
+    async fn choose_how_to_write(&mut self) -> Result<(), Error> {
+        if self.transaction.is_none() && direct::prepare(self.cx, &self.charges.list).await? {
+            return Ok(());
         }
+        self.use_a_transaction().await
     }
 
-    /// A return has no receipt, so after a reset or an expiry it cannot tell which credit its charge drew on.
-    fn a_return_could_miss_credit(&self) -> bool {
-        let is_near_an_edge = |charge: &BucketCharge| {
-            let view = charge.bucket.view.lock();
-            view.state(None).is_some_and(|State { terms, .. }| {
-                terms.has_credit() && terms.until - self.cx.now < NEAR_AN_EDGE
-            })
-        };
-        self.charges.list.len() > 1 && self.charges.list.iter().any(is_near_an_edge)
-    }
-
-    fn begin_transaction(&mut self) {
-        self.transaction = Some(Transaction::unkeyed(self.cx, self.namespace));
-    }
-
-    /// Reads the buckets that are not to be written unseen.
-    async fn read_first(&self) -> Result<(), Error> {
-        let all = &self.charges.list;
-        let to_read = if self.transaction.is_some() {
-            // A transaction returns no items, so the answer's figures come from a read.
-            Vec::from_iter(all)
-        } else if all
+    /// A transaction returns no items, so the answer's figures come from a read.
+    async fn use_a_transaction(&mut self) -> Result<(), Error> {
+        if self.transaction.is_none() {
+            self.transaction = Some(Transaction::unkeyed(self.cx, self.namespace));
+        }
+        let reads = self
+            .charges
+            .list
             .iter()
-            .any(|charge| needs_a_look(charge, all.len() == 1))
-            && all.iter().all(BucketCharge::fits)
-        {
-            // Reading every shard of a busy parent for each child that is new here would cost far more than it saves.
-            let has_session = all.iter().any(|charge| charge.bucket.limits.has_session());
-            let worth_it = |charge: &&BucketCharge| {
-                has_session || needs_a_look(charge, false) || scaling::is_quiet(&charge.bucket)
-            };
-            all.iter().filter(worth_it).collect()
-        } else {
-            all.iter()
-                .filter(|charge| may_draw_on_credit_unseen(&charge.bucket))
-                .collect()
-        };
-        try_join_all(to_read.into_iter().map(|charge| charge.bucket.refresh()))
-            .await
-            .map(drop)
+            .map(|charge| charge.bucket.refresh());
+        try_join_all(reads).await.map(drop)
     }
 
     /// Debits every bucket in parallel. For a transaction, the writes are only planned.
@@ -455,28 +415,6 @@ impl Acquire<'_> {
         }
         refusal
     }
-}
-
-/// Whether to read before writing directly. A lone, unsharded bucket's one write decides everything. Any other charge
-/// may have to be given back, and that cannot close a session again.
-fn needs_a_look(BucketCharge { bucket, .. }: &BucketCharge, alone: bool) -> bool {
-    let limits = &bucket.limits;
-    let view = bucket.view.lock();
-    let opens =
-        |state: &State| state.has_closed_session() || !state.is_current(limits, bucket.cx().now);
-    let one_write = alone && limits.shards() == 1 && view.shard_count() == 1;
-    !one_write
-        && (view.root_seen.is_none() || limits.has_session() && view.state(None).is_none_or(opens))
-}
-
-/// A lease says what it drew on credit, which on a sharded bucket only all the shards together can show.
-fn may_draw_on_credit_unseen(bucket: &Bucket) -> bool {
-    let state = bucket
-        .view
-        .lock()
-        .state(None)
-        .map(|state| state.terms.clone());
-    state.is_some_and(|terms| terms.shards > 1 && terms.has_credit()) && scaling::is_quiet(bucket)
 }
 
 /// The error that a round ends in, if any. An outage can end in an unchecked admission, so a limit's "no" outranks it,

@@ -6,6 +6,7 @@ pub(crate) mod balances;
 mod charges;
 pub(crate) mod check;
 pub(crate) mod degrade;
+mod direct;
 pub(crate) mod edit;
 pub(crate) mod inspect;
 pub(crate) mod maintain;
