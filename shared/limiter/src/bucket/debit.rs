@@ -70,7 +70,12 @@ pub(crate) async fn stage(
     };
     loop {
         Box::pin(shadow::look(bucket, amounts)).await?;
+        let looked_at = shadow::short(bucket, amounts);
         scaling::prepare_to_write(bucket, retries.needs(true), Some(amounts)).await?;
+        if shadow::short(bucket, amounts) != looked_at {
+            // Preparing read the bucket, perhaps for the first time here.
+            continue;
+        }
         if !bucket.outlook().fits(amounts) {
             if std::mem::take(&mut retries.outrun) {
                 scaling::back_off(bucket, amounts);

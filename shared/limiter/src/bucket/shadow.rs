@@ -24,9 +24,18 @@ pub(crate) fn goes_by_one_shard(bucket: &Bucket) -> bool {
     is_sharded && scaling::is_crowded(bucket)
 }
 
+/// The shadow limits that `amounts` does not fit, by the view of the whole bucket.
+pub(crate) fn short(bucket: &Bucket, amounts: &Amounts) -> Waived {
+    if bucket.limits.has_shadow() {
+        bucket.outlook().waived(amounts)
+    } else {
+        Waived::default()
+    }
+}
+
 /// Does for the shadow limits what a refusal would: makes sure of the view, and starts any lockout.
 pub(crate) async fn look(bucket: &mut Bucket, amounts: &Amounts) -> Result<(), Error> {
-    if !bucket.limits.has_shadow() || bucket.outlook().waived(amounts) == Waived::default() {
+    if short(bucket, amounts) == Waived::default() {
         return Ok(());
     }
     let cx = bucket.cx();

@@ -1,3 +1,5 @@
+use serde_json::json;
+
 use super::customer::{Customer, LAYOUTS, limit_in, wait_of};
 
 const LIMITS: [&str; 5] = [
@@ -56,5 +58,23 @@ async fn a_shadow_limit_is_promoted_with_its_balance_and_no_debt() {
         customer.take(1000).await.expect(201);
         customer.limit("rate: 6/h").await;
         assert_eq!(wait_of(customer.take(1).await), 600_000 - 11_000);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_instance_that_is_new_to_the_bucket_starts_a_shadow_lockout() {
+    for layout in LAYOUTS {
+        let customer = Customer::new(layout, "rate: 1/min, lockout: 10min, shadow: true").await;
+        // An instance's very first acquire reads its bucket along with the policy.
+        for _ in &customer.weir.instances {
+            let other = json!({"entity": "other", "resource": "api"});
+            customer.weir.post("acquire", other).await.expect(201);
+        }
+        customer.take(1).await.expect(201);
+        customer.take(1).await.expect(201);
+        assert_eq!(
+            customer.shown().await["locked_until"],
+            json!(customer.weir.now() + 600_000)
+        );
     }
 }
