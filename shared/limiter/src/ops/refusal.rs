@@ -55,7 +55,8 @@ pub(crate) async fn find(cx: &Context, charges: &mut Charges) -> Result<Option<D
     if decision.as_ref().is_ok_and(|decision| decision.allowed) {
         return Ok(None);
     }
-    if decision.is_ok() && start_lockouts(cx, charges).await {
+    let can_never_fit = matches!(decision, Err(Error::ExceedsCapacity(_)));
+    if !can_never_fit && start_lockouts(cx, charges).await {
         decision = judge(cx, charges);
     }
     for view in short {

@@ -152,15 +152,18 @@ impl<'a> Outlook<'a> {
         std::array::from_fn(is_waived)
     }
 
-    /// The lockouts that refusing `amounts` starts, among the shadow limits or among the others.
+    /// The lockouts that refusing `amounts` starts, among the shadow limits or among the others. A request that a limit
+    /// can never hold starts none.
     pub fn locks(&self, amounts: &Amounts, shadow: bool) -> Vec<Edit> {
         let lock = |(index, limit): (usize, &LimitTerms)| {
             let length = self.limits[index]
                 .limit
                 .lockout
                 .filter(|_| limit.shadow == shadow)?;
-            let starts = self.balance(index, self.now) < limit.cost(amounts, 1)
-                && self.locked_until(index).is_none();
+            let need = limit.cost(amounts, 1);
+            let starts = self.balance(index, self.now) < need
+                && self.locked_until(index).is_none()
+                && self.ready_at(index, need, self.now).is_some();
             starts.then(|| Edit::Lock {
                 limit: limit.name.clone(),
                 until: self.now + length.millis(),

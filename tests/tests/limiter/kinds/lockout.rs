@@ -1,3 +1,4 @@
+use serde_json::json;
 use weir_rules::Time;
 
 use super::customer::{Customer, LAYOUTS, wait_of};
@@ -75,4 +76,30 @@ async fn another_limits_refusal_starts_no_lock() {
     assert_eq!(wait_of(customer.take(1).await), MINUTE);
     customer.wait(MINUTE);
     customer.take(1).await.expect(201);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_can_never_fit_starts_no_lock_in_shadow_either() {
+    for (shadow, status) in [(false, 422), (true, 201)] {
+        let customer = Customer::new(LAYOUTS[0], &format!("{}, shadow: {shadow}", LIMITS[0])).await;
+        customer.take(4).await.expect(status);
+        assert_eq!(customer.left().await, 3);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_that_an_empty_wallet_outranks_still_starts_the_lock() {
+    let customer = Customer::new(LAYOUTS[0], LIMITS[0]).await;
+    customer
+        .limits(&format!(
+            "l: {{{}}}, wallet: {{capacity: 3, reset: never}}",
+            LIMITS[0]
+        ))
+        .await;
+    customer.take(3).await.expect(201);
+    customer.take(1).await.expect(402);
+    assert_eq!(
+        customer.shown().await["locked_until"],
+        json!(customer.weir.now() + 15 * MINUTE)
+    );
 }
