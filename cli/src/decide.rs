@@ -23,7 +23,7 @@ pub enum Command {
     Acquire {
         #[command(flatten)]
         request: RequestArgs,
-        /// How long the lease can be settled [default: 3600]
+        /// How long the lease can be settled [default: 3600, or any longer timeout of its slots]
         #[arg(long, value_name = "SECONDS")]
         lease_ttl: Option<u64>,
         #[command(flatten)]

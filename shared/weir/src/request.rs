@@ -67,7 +67,8 @@ impl Request {
         self
     }
 
-    /// How long the lease can be settled for, rounded up to seconds: an hour unless set, and 7 days at most.
+    /// How long the lease can be settled for, rounded up to seconds: 7 days at most. Unless set, it is an hour or
+    /// any longer `timeout` of its slots.
     #[must_use]
     pub fn lease_ttl(self, ttl: std::time::Duration) -> Self {
         Self {

@@ -27,7 +27,7 @@ pub struct AcquireBody {
     #[serde(default, skip_serializing_if = "is_default")]
     #[cfg_attr(feature = "schema", schemars(length(max = MAX_REQUESTS - 1)))]
     pub also: Vec<AlsoRequest>,
-    /// For how many seconds the lease can be settled. By default 3600.
+    /// For how many seconds the lease can be settled. By default 3600, or any longer `timeout` of its holds.
     #[serde(skip_serializing_if = "is_default")]
     #[cfg_attr(feature = "schema", schemars(range(min = 1, max = 604_800)))]
     pub lease_ttl_s: Option<u64>,

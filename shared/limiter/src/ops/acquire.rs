@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::future::{join_all, try_join_all};
-use weir_rules::{Decision, Id, Invalid, LimitStatus, Namespace, Policy, Request, Time};
+use weir_rules::{Decision, Id, Invalid, Kind, LimitStatus, Namespace, Policy, Request, Time};
 use weir_store::{Read, SigningKeys};
 
 use super::charges::{self, BucketCharge, Charges};
@@ -23,7 +23,7 @@ use crate::resolve::{Charge, bucket_id};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AcquireOptions<'a> {
-    /// How long the lease can be settled for: an hour unless given, and 7 days at most.
+    /// How long the lease can be settled for: 7 days at most. Unless given, an hour or any longer `timeout` of its holds.
     pub lease_ttl_s: Option<u64>,
     /// A repeat with the same key gets the first answer again, and is not charged.
     pub idempotency_key: Option<&'a [u8]>,
@@ -95,6 +95,11 @@ pub(crate) async fn acquire(
         return Ok(refusal);
     }
     let keys = lease::keys_to_sign(cx, &env.catalog, namespace).await?;
+    // A lease that expired before its holds could not free them.
+    let ttl = match options.lease_ttl_s {
+        Some(_) => ttl,
+        None => longest_timeout(&charges).clamp(ttl, MAX_LEASE_TTL),
+    };
     let lease = Lease {
         id: cx.instance.random_id(),
         expires_at: (cx.now + ttl).millis(),
@@ -117,6 +122,19 @@ pub(crate) async fn acquire(
         .run(),
     )
     .await
+}
+
+/// Of the concurrency limits that a call reaches, in milliseconds.
+fn longest_timeout(charges: &Charges) -> i64 {
+    let limits = charges
+        .list
+        .iter()
+        .flat_map(|charge| charge.bucket.limits.iter());
+    let timeouts = limits.filter_map(|named| match named.limit.kind() {
+        Kind::Concurrent(concurrent) => Some(concurrent.timeout.millis()),
+        _ => None,
+    });
+    timeouts.max().unwrap_or(0)
 }
 
 /// Charges one request for an end user, who may reach public resources only.

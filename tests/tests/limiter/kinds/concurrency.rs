@@ -198,3 +198,17 @@ async fn a_lease_from_before_a_reset_frees_nobody_elses_slot() {
         assert_eq!(customer.admitted(1).await, 0);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_lease_can_free_its_slot_for_as_long_as_the_timeout() {
+    for layout in LAYOUTS {
+        let customer = Customer::new(layout, "concurrent: 1, timeout: 3h").await;
+        let first = customer.lease(1).await;
+        customer.wait(2 * Time::HOUR);
+        let renewed = customer.renew(&first).await;
+        customer.wait(2 * Time::HOUR);
+        assert_eq!(customer.admitted(1).await, 0);
+        customer.send("settle", &renewed).await.expect(200);
+        assert_eq!(customer.admitted(2).await, 1);
+    }
+}
