@@ -36,8 +36,8 @@ pub use bucket::{
 pub use calendar::{Billing, Cron, Reset, Zone};
 pub use decision::{Decision, LimitStatus, MAX_REQUESTS, MAX_UNITS, Refill, Request, Source};
 pub use kind::{
-    Concurrent, Debit, Drawn, Generation, Guess, Kind, Lapse, LapseStep, MAX_DATED_CREDITS, Move,
-    Quota, RateLimit, Receipt, Rolling, Step,
+    Concurrent, Debit, Drawn, Generation, Guess, Kind, Lapse, LapseStep, MAX_DATED_CREDITS,
+    MAX_DATED_CREDITS_KEPT, Move, Quota, RateLimit, Receipt, Rolling, Step,
 };
 pub use limit::Limit;
 pub use policy::{

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use weir_rules::{
-    Amounts, BucketId, Edit, Invalid, Kind, LimitStatus, MAX_AMOUNT, MAX_DATED_CREDITS, Name,
-    Outlook, Quantity, Time,
+    Amounts, BucketId, Edit, Invalid, Kind, LimitStatus, MAX_AMOUNT, MAX_DATED_CREDITS,
+    MAX_DATED_CREDITS_KEPT, Name, Outlook, Quantity, Time,
 };
 use weir_store::{Audit, Marker, Read};
 
@@ -251,7 +251,7 @@ fn credit_to_add(
     }
     if !has_room {
         return Err(Invalid(format!(
-            "expires: the quota has credit that expires at {MAX_DATED_CREDITS} different times, which is the most: use one of those, or never"
+            "expires: the quota has credit that expires at {MAX_DATED_CREDITS} different times, or at {MAX_DATED_CREDITS_KEPT} with what is used up, which is the most: use one of those, or never"
         )));
     }
     if held.saturating_add(amount) > MAX_AMOUNT {

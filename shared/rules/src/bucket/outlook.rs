@@ -9,7 +9,7 @@ use super::settlement::Settlement;
 use super::shards::{Closing, mean, merge, regroup};
 use super::state::{Debits, State, Waived};
 use crate::decision::{LimitStatus, Refill};
-use crate::kind::{MAX_DATED_CREDITS, Receipt, Timing, Waiting};
+use crate::kind::{MAX_DATED_CREDITS, MAX_DATED_CREDITS_KEPT, Receipt, Timing, Waiting};
 use crate::policy::Limits;
 use crate::terms::{LimitTerms, MAX_SHARDS, Terms};
 use crate::value::{Amounts, BucketId, Name, Quantity, Time};
@@ -224,9 +224,10 @@ impl<'a> Outlook<'a> {
             .iter()
             .flat_map(|credit| &credit.grants)
             .filter(|grant| grant.expires < Time::END);
+        let unspent = self.credits(index).range(..Time::END).count();
         expires == Time::END
             || credit.is_some_and(|credit| credit.has(expires))
-            || dated.count() < MAX_DATED_CREDITS
+            || unspent < MAX_DATED_CREDITS && dated.count() < MAX_DATED_CREDITS_KEPT
     }
 
     /// What is left of each of a quota's credits, by expiry.

@@ -11,6 +11,9 @@ use crate::value::{Time, millis, unset};
 /// How many different expiries one quota's credit may have, apart from "never".
 pub const MAX_DATED_CREDITS: usize = 16;
 
+/// The same, together with the credit that is used up. That is kept for a while, in case of a refund.
+pub const MAX_DATED_CREDITS_KEPT: usize = 64;
+
 /// How many ended periods a credit tells apart, for refunds. Older ones count as one.
 const PERIODS_KEPT: usize = 2;
 

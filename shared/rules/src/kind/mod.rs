@@ -15,7 +15,7 @@ pub(crate) use counting::{
     Before, Counting, Gauge, Settling, Size, Start, Started, Timing, Waiting,
 };
 pub use counting::{Debit, Drawn, Generation, Guess, Lapse, LapseStep, Move, Receipt, Step};
-pub use credit::MAX_DATED_CREDITS;
+pub use credit::{MAX_DATED_CREDITS, MAX_DATED_CREDITS_KEPT};
 pub(crate) use lapsing::LapsingTerms;
 pub use quota::Quota;
 pub(crate) use quota::{QuotaTerms, Standing};

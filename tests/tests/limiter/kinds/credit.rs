@@ -284,3 +284,21 @@ async fn bad_credit_is_refused_by_name_and_changes_nothing() {
         .expect(400)
         .naming("only a quota");
 }
+
+#[tokio::test(start_paused = true)]
+async fn packs_that_are_used_up_leave_room_for_more_and_are_still_refunded() {
+    let customer = Customer::new(LAYOUTS[0], WALLET).await;
+    let buy = async |pack: i64| {
+        let expires = json!(customer.weir.now() + (300 + pack) * DAY);
+        customer.top_up(5, expires.as_str().unwrap()).await
+    };
+    let mut leases = vec![];
+    for pack in 0..64 {
+        buy(pack).await.expect(200);
+        customer.wait(SEEN);
+        leases.push(customer.lease(5).await);
+    }
+    buy(64).await.expect(400).naming("64 with what is used up");
+    customer.send("release", &leases[0]).await.expect(200);
+    assert_eq!(customer.balance().await, [5, 5]);
+}
