@@ -48,6 +48,10 @@ pub(crate) struct QuotaTerms {
     pub set_aside: Option<(i64, u64)>,
     #[serde(rename = "c", default, skip_serializing_if = "unset")]
     pub credit: Option<Credit>,
+    /// While it has no credit: what the period used of a capacity that has since been lowered below that. It is no
+    /// debt for the first credit to pay. Version 0.1 has no credit, so it does right to ignore this.
+    #[serde(rename = "v", default, skip_serializing_if = "unset")]
+    pub covered: u64,
 }
 
 /// How a whole bucket's quota stands, in steps.
@@ -88,6 +92,7 @@ impl Quota {
         if !same_period {
             mark = old.end_period(start.generation);
         }
+        let covered = old.covered_part(before.size, mark);
         terms.extra = old.extra;
         terms.credit = old.credit.take();
         if !terms.lifetime {
@@ -96,6 +101,9 @@ impl Quota {
             mark = terms.resume_lifetime(start.size, mark, set_aside.unwrap_or_default());
         }
         terms.expire_credit(start.now);
+        if terms.credit.is_none() && covered.min(mark) > terms.allowance(start.size).tokens {
+            terms.covered = u64::try_from(covered.min(mark)).unwrap_or(u64::MAX);
+        }
         Started {
             terms,
             mark,
@@ -185,9 +193,18 @@ impl QuotaTerms {
             .clamp(0, i64::MAX.into())
     }
 
+    /// The part of a mark, which was just shared out, that is not debt.
+    fn covered_part(&self, size: Size, mark: i128) -> i128 {
+        let most = self.allowance(size).tokens.max(self.covered.into());
+        self.credit
+            .as_ref()
+            .map_or(mark.clamp(0, most), |credit| credit.used)
+    }
+
     /// Gives the next period's mark. Neither what was unused nor debt carries over.
     fn end_period(&mut self, generation: Generation) -> i128 {
         self.extra = 0;
+        self.covered = 0;
         if let Some(credit) = &mut self.credit {
             credit.end_period(generation);
         }
@@ -239,7 +256,7 @@ impl QuotaTerms {
     /// If less is left than is to be taken, because it was spent meanwhile, the rest becomes debt.
     pub fn change_credit(&mut self, gauge: Gauge, tokens: i128, expires: Time) -> i128 {
         let mark = self.share_out(gauge.size, gauge.mark);
-        let used = mark.clamp(0, self.allowance(gauge.size).tokens);
+        let used = self.covered_part(gauge.size, mark);
         let credit = self.credit.get_or_insert(Credit {
             used,
             ..Credit::default()

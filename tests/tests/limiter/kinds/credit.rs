@@ -231,6 +231,26 @@ async fn a_keyed_top_up_adds_once_whichever_write_fails() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn credit_that_follows_a_lowered_capacity_pays_only_true_debt() {
+    let lowered = [
+        ("capacity: 100, reset: never", WALLET),
+        (DAILY, "capacity: 10, reset: '@daily'"),
+    ];
+    for layout in LAYOUTS {
+        for (before, after) in lowered {
+            for (used, left) in [(80, 20), (105, 15)] {
+                let customer = Customer::new(layout, before).await;
+                customer.ask("record", used).await.expect(200);
+                customer.limit(after).await;
+                assert_eq!(customer.admitted(1).await, 0);
+                customer.credit(20, "never").await;
+                assert_eq!(customer.balance().await, [left, left], "{after}, {used}");
+            }
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_wallets_debt_is_paid_by_its_next_credit() {
     for layout in LAYOUTS {
         let customer = Customer::new(layout, WALLET).await;
