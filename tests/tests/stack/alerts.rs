@@ -93,6 +93,31 @@ async fn credit_arms_a_wallet_again_and_a_settlement_can_fire() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_request_that_a_parent_refuses_does_not_use_up_the_alert() {
+    let org = "{limits: {q: {capacity: 100, reset: '@daily'}}}";
+    let entities = format!("{{org: {org}, ada: {{parent: org}}}}");
+    let text = format!("{{limits: {{q: {{{DAILY}}}}}, entities: {entities}}}");
+    let weir = Weir::with_policy(&text).await;
+    // Every instance sees room in the parent, and only one sees that go.
+    for _ in &weir.instances {
+        take(&weir, 1).await;
+    }
+    let body = json!({"entity": "org", "consume": {"requests": 90}});
+    weir.post("acquire", body).await.expect(201);
+    for _ in &weir.instances {
+        let body = json!({"entity": "ada", "consume": {"requests": 85}});
+        weir.post("acquire", body).await.expect(429);
+    }
+    assert_eq!(fired(&weir).await, json!([]));
+
+    let body = json!({"entity": "org", "resource": "default"});
+    weir.post("reset", body).await.expect(200);
+    weir.wait(2 * Time::SECOND);
+    take(&weir, 80).await;
+    assert_eq!(fired(&weir).await, json!(["80%"]));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_share_is_of_all_that_the_period_has_had() {
     let weir = Weir::with_policy(&policy(1, DAILY)).await;
     take(&weir, 80).await;

@@ -105,6 +105,13 @@ impl BucketCharge {
             .is_none_or(|amounts| self.bucket.outlook().fits(amounts))
     }
 
+    /// Whether it would cross a threshold, by the view.
+    pub fn would_alert(&self) -> bool {
+        self.charge
+            .amounts_to_debit()
+            .is_some_and(|amounts| self.bucket.outlook().would_alert(amounts))
+    }
+
     pub fn is_throttled(&self) -> bool {
         self.bucket
             .view

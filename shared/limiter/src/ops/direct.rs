@@ -24,8 +24,11 @@ pub(super) async fn prepare(cx: &Context, all: &[BucketCharge]) -> Result<bool, 
             .map(|charge| charge.bucket.refresh()),
     )
     .await?;
-    let could_miss_credit = |charge: &BucketCharge| has_credit_near_an_edge(&charge.bucket, cx.now);
-    Ok(!(may_need_a_return && all.iter().any(could_miss_credit)))
+    // An alert fires once, and the stream shows a charge that is then returned like any other.
+    let cannot_be_undone = |charge: &BucketCharge| {
+        has_credit_near_an_edge(&charge.bucket, cx.now) || charge.would_alert()
+    };
+    Ok(!(may_need_a_return && all.iter().any(cannot_be_undone)))
 }
 
 fn to_read(all: &[BucketCharge]) -> Vec<&BucketCharge> {

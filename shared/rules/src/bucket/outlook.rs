@@ -152,6 +152,26 @@ impl<'a> Outlook<'a> {
         std::array::from_fn(is_waived)
     }
 
+    /// Whether charging `amounts` would take a quota across one of its thresholds.
+    pub fn would_alert(&self, amounts: &Amounts) -> bool {
+        let crosses = |(index, limit): (usize, &LimitTerms)| {
+            let (Some(alerts), Some(quota)) = (&limit.alerts, limit.kind.quota()) else {
+                return false;
+            };
+            let cost = limit.cost(amounts, 1);
+            if limit.shadow && self.is_short(index, cost) {
+                return false;
+            }
+            let mark = self.whole().marks[index];
+            let before = quota.standing(limit.size, mark);
+            let after = quota.standing(limit.size, mark + cost);
+            alerts.watches.iter().any(|watch| {
+                !watch.is_across(before, alerts.places) && watch.is_across(after, alerts.places)
+            })
+        };
+        self.terms.limits.iter().enumerate().any(crosses)
+    }
+
     /// The lockouts that refusing `amounts` starts, among the shadow limits or among the others. A request that a limit
     /// can never hold starts none.
     pub fn locks(&self, amounts: &Amounts, shadow: bool) -> Vec<Edit> {
