@@ -3,6 +3,7 @@
 use std::{ops::Range, str::FromStr};
 
 use weir_rules::{Billing, Id, Time};
+use weir_store::USAGE_KEPT;
 
 use super::family::Family;
 use crate::args::Month;
@@ -27,7 +28,8 @@ impl Period {
         }
     }
 
-    /// The start of the customer's period, or of the first among all customers'. It must have come.
+    /// The start of the customer's period, or of the first among all customers'. It must have come, and
+    /// its usage must still be kept.
     pub fn earliest_start(
         self,
         family: &Family,
@@ -46,6 +48,11 @@ impl Period {
             Self::StartingIn(month) if now < earliest => Err(format!(
                 "the period {month} has not begun: it starts at {:.0}",
                 earliest.timestamp()
+            )),
+            Self::StartingIn(month) if earliest + USAGE_KEPT < now => Err(format!(
+                "the period {month} is too old: it began at {:.0}, and usage is kept for {} days",
+                earliest.timestamp(),
+                USAGE_KEPT / Time::DAY
             )),
             _ => Ok(earliest),
         }

@@ -253,6 +253,8 @@ fn bad_input_is_named() {
         ("statement acme --period 2027-13", "2027-13"),
         ("statement acme --period 1950-01", "1950-01"),
         ("statement acme --period 2027-04", "2027-04 has not begun"),
+        ("statement acme --period 2026-01", "2026-01 is too old"),
+        ("statement --all --period 2020-01", "2020-01 is too old"),
         ("statement", "ENTITY"),
         ("statement acme --bom", "--csv"),
         ("usage --tz Mars/Olympus", "Mars/Olympus"),

@@ -37,6 +37,6 @@ pub use retry::retrying;
 pub use signing_keys::{SigningKey, SigningKeys};
 pub use table::{Committed, INDEX, Page, Paging, Read, Store, Written};
 pub use usage::{
-    DayRecords, DayUsage, Delta, Listed, QUARTER, Recorded, Seek, Series, Snapshot, UsageList,
-    Used, day_of,
+    DayRecords, DayUsage, Delta, Listed, QUARTER, Recorded, Seek, Series, Snapshot, USAGE_KEPT,
+    UsageList, Used, day_of,
 };

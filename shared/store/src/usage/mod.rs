@@ -13,4 +13,5 @@ pub use day::{QUARTER, day_of};
 pub use delta::{Delta, Used};
 pub use list::{Listed, Seek, Series, Snapshot, UsageList};
 pub use read::DayUsage;
+pub use snapshot::USAGE_KEPT;
 pub use write::{DayRecords, Recorded};

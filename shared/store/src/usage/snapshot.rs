@@ -15,7 +15,8 @@ use crate::{BucketItemId, Counters, StoreError};
 /// How many index partitions a namespace's snapshots are spread over. Part of the stored format.
 pub(super) const LANES: u32 = 8;
 
-const KEPT_DAYS: i64 = 400;
+/// How long after the end of its day a snapshot is kept.
+pub const USAGE_KEPT: i64 = 400 * Time::DAY;
 
 /// One bucket item's usage on one day. The default is a snapshot that does not exist.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -85,7 +86,7 @@ impl Contents {
         update.add("revision", 1);
         let lane = lane(&id.bucket.entity, LANES);
         update.set("list", text(list(&id.bucket.namespace, lane)));
-        update.set("ttl", expiry(day + (KEPT_DAYS + 1) * Time::DAY));
+        update.set("ttl", expiry(day + Time::DAY + USAGE_KEPT));
         update
     }
 
