@@ -1,7 +1,7 @@
 //! `weir usage`: its options, and the choice of output.
 
 use weir_api::UsageWindow;
-use weir_rules::{Id, Name, Time};
+use weir_rules::{Id, Name, Time, Zone};
 
 use super::range::RangeArgs;
 use super::selection::Selection;
@@ -33,7 +33,7 @@ pub struct Options {
     /// Only this unit [default: all, and requests in a chart]
     #[arg(long, conflicts_with = "json")]
     unit: Option<Name>,
-    /// hour, day, month, billing (each entity's own periods) or total [default: hour up to 2 days, month for --month, or else day]
+    /// hour, day, month, billing (each entity's own periods) or total [default: month for --month, hour up to 2 days unless one would span the first midnight, or else day]
     #[arg(long)]
     window: Option<UsageWindow>,
     #[command(flatten)]
@@ -57,6 +57,9 @@ impl Options {
         let range = self.range.resolve(&client, 31 * Time::DAY).await?;
         let window = self.window.unwrap_or(match range.end - range.start {
             _ if self.range.month.is_some() && !self.chart => UsageWindow::Month,
+            _ if is_midnight_off_the_hour(range.start, &self.range.tz) && !self.chart => {
+                UsageWindow::Day
+            }
             length if length <= 2 * Time::DAY => UsageWindow::Hour,
             _ => UsageWindow::Day,
         });
@@ -83,4 +86,10 @@ impl Options {
             table::print(&client, &selection, self.unit.as_ref()).await
         }
     }
+}
+
+/// Hours are those of UTC, so from such a time they would take in some of the day before.
+fn is_midnight_off_the_hour(at: Time, zone: &Zone) -> bool {
+    let starts = |window: UsageWindow| window.around(at, zone).start == at;
+    starts(UsageWindow::Day) && !starts(UsageWindow::Hour)
 }

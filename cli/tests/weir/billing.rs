@@ -236,6 +236,9 @@ fn usage_follows_a_zone_and_names_its_range() {
         "\u{feff}start,end,entity,resource,unit,direct,consumed\r\n\
          2027-03-01T18:30:00Z,2027-03-02T18:30:00Z,\"acme\",\"chat\",tokens,20,20\r\n"
     );
+    let by_default = weir.json(&format!("usage acme {day}"));
+    assert_eq!(by_default["from"], "2027-03-01T18:30:00Z");
+    assert_eq!(by_default["to"], "2027-03-02T18:30:00Z");
     let top = weir.json(&format!("top --unit tokens {day}"));
     assert_eq!(top["total"], 20);
     assert_eq!(top["from"], "2027-03-01T18:30:00.000Z");
