@@ -318,7 +318,7 @@ fn text_under(path: &std::path::Path) -> String {
 #[test]
 fn every_test_that_the_guarantees_name_exists() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let sources = text_under(&root.join("tests"));
+    let sources = text_under(&root.join("tests")) + &text_under(&root.join("../shared"));
     let page = std::fs::read_to_string(root.join("../docs/guarantees.md")).unwrap();
     let name = regex_lite::Regex::new("`([a-z0-9]+(?:_[a-z0-9]+){4,})`").unwrap();
     let names: Vec<_> = name
