@@ -120,9 +120,12 @@ pub(crate) async fn run(bucket: &mut Bucket, state: &State, closing: Closing) ->
     Ok(())
 }
 
-/// The same, but it stops short of publishing. Until that, nothing can be charged.
-pub(crate) async fn freeze(bucket: &mut Bucket, state: &State) -> Result<Option<Frozen>, Error> {
-    if close(bucket, state, Closing::default()).await? {
+/// The same for the generation in view, but it stops short of publishing. Until that, nothing can be charged.
+pub(crate) async fn freeze(bucket: &mut Bucket) -> Result<Option<Frozen>, Error> {
+    let Some(state) = bucket.view.lock().state(None).cloned() else {
+        return Ok(None);
+    };
+    if close(bucket, &state, Closing::default()).await? {
         seal_all(bucket).await
     } else {
         Ok(None)

@@ -1,7 +1,7 @@
 //! Changes to buckets that cannot be refused, and apply together and exactly once: settlements, resets and top-ups.
 
 use futures_util::future::try_join_all;
-use weir_rules::{Amounts, Count, Counts, Debits, Edit, Name, Settlement, State};
+use weir_rules::{Amounts, Count, Counts, Debits, Edit, Name, Outlook, Settlement, State};
 use weir_store::{Action, Marker, Read};
 
 use super::transaction::{Commit, Transaction};
@@ -20,8 +20,8 @@ enum Change {
     Edit(Box<PlanEdit>),
 }
 
-/// Makes an edit from the bucket as it was just read, with the answer that the edit's repeats are to get.
-pub(crate) type PlanEdit = dyn Fn(&Bucket) -> Result<(Edit, String), Error> + Send + Sync;
+/// Makes an edit from where the bucket stands, with the answer that the edit's repeats are to get.
+pub(crate) type PlanEdit = dyn Fn(&Bucket, &Outlook) -> Result<(Edit, String), Error> + Send + Sync;
 
 pub(crate) enum Adjusted {
     Applied,
@@ -128,7 +128,12 @@ impl Adjustment {
                     {
                         continue;
                     }
-                    let (edit, reply) = plan_edit(&self.bucket)?;
+                    let (edit, reply) = plan_edit(&self.bucket, &self.bucket.outlook())?;
+                    if edit.takes_credit_back() {
+                        let frozen = Box::pin(freeze_and_edit(&mut self.bucket, plan_edit)).await?;
+                        (self.frozen, self.reply) = frozen.unzip();
+                        continue;
+                    }
                     self.reply = Some(reply);
                     vec![edit]
                 }
@@ -208,10 +213,7 @@ async fn freeze_and_renew(
     bucket: &mut Bucket,
     renewal: &Settlement,
 ) -> Result<Option<Frozen>, Error> {
-    let Some(state) = bucket.view.lock().state(None).cloned() else {
-        return Ok(None);
-    };
-    let Some(mut frozen) = regroup::freeze(bucket, &state).await? else {
+    let Some(mut frozen) = regroup::freeze(bucket).await? else {
         return Ok(None);
     };
     let has_ended = !renewal.finds_its_holds(&frozen.next, 1, frozen.next.updated_at);
@@ -227,6 +229,26 @@ async fn freeze_and_renew(
     }
     Edit::Settle(renewal.clone()).apply(&mut frozen.next);
     Ok(Some(frozen))
+}
+
+/// Plans an edit once nothing more can be charged, for one that must not go beyond what is left. It gives the edit's
+/// answer too, or `None` if another regroup came first.
+async fn freeze_and_edit(
+    bucket: &mut Bucket,
+    plan_edit: &PlanEdit,
+) -> Result<Option<(Frozen, String)>, Error> {
+    let Some(mut frozen) = regroup::freeze(bucket).await? else {
+        return Ok(None);
+    };
+    let outlook = Outlook::new(
+        &bucket.limits,
+        vec![frozen.next.clone()],
+        None,
+        frozen.next.updated_at,
+    );
+    let (edit, reply) = plan_edit(bucket, &outlook)?;
+    edit.apply(&mut frozen.next);
+    Ok(Some((frozen, reply)))
 }
 
 /// An item that has all that a renewal moves: `preferred` if it can be. Any other shard would be left with more than

@@ -71,7 +71,7 @@ pub(crate) async fn reset(
 ) -> Result<(), Error> {
     let mut transaction = Transaction::unkeyed(&env.cx, &id.namespace);
     transaction.audit = Some(audit);
-    let plan = move |bucket: &Bucket| {
+    let plan = move |bucket: &Bucket, _: &Outlook| {
         require_limits(bucket)?;
         for name in limits.iter().flatten() {
             position_of(bucket, name)?;
@@ -100,7 +100,8 @@ pub(crate) async fn top_up(
     let mut transaction = Transaction::keyed(cx, &id.namespace, "edit", &id.entity, key, &asked);
     transaction.audit = Some(audit);
     let amount = top_up.amount;
-    let plan = Box::new(move |bucket: &Bucket| plan_top_up(bucket, &top_up));
+    let plan =
+        Box::new(move |bucket: &Bucket, outlook: &Outlook| plan_top_up(bucket, outlook, &top_up));
     let marker = match apply(env, id, &mut transaction, plan).await {
         Ok(Adjusted::Applied) if !transaction.uncertain => transaction.marker.clone(),
         // The attempt that applied may be an earlier one, with other figures.
@@ -149,7 +150,7 @@ async fn apply(
 ) -> Result<Adjusted, Error> {
     let bucket = Bucket::open(env, id, Read::Consistent).await?;
     // What is wrong whatever the balance is refused before anything is written.
-    plan(&bucket)?;
+    plan(&bucket, &bucket.outlook())?;
     adjust::apply(
         &env.cx,
         transaction,
@@ -188,7 +189,11 @@ fn position_of(bucket: &Bucket, name: &Name) -> Result<usize, Invalid> {
         .ok_or_else(missing)
 }
 
-fn plan_top_up(bucket: &Bucket, top_up: &TopUp) -> Result<(Edit, String), Error> {
+fn plan_top_up(
+    bucket: &Bucket,
+    outlook: &Outlook,
+    top_up: &TopUp,
+) -> Result<(Edit, String), Error> {
     require_limits(bucket)?;
     let index = position_of(bucket, &top_up.limit)?;
     let status = |outlook: &Outlook| {
@@ -196,8 +201,7 @@ fn plan_top_up(bucket: &Bucket, top_up: &TopUp) -> Result<(Edit, String), Error>
             .statuses(&bucket.id, &Amounts::new(), None, bucket.cx().now)
             .swap_remove(index)
     };
-    let outlook = bucket.outlook();
-    let before = status(&outlook);
+    let before = status(outlook);
     let amount = top_up
         .amount
         .abs()

@@ -62,6 +62,10 @@ impl Edit {
         )
     }
 
+    pub fn takes_credit_back(&self) -> bool {
+        matches!(self, Self::Credit { amount: ..0, .. })
+    }
+
     /// Whether a regroup applies it to the old generation. The policy may have lost the limit since, and credit must
     /// be kept all the same.
     pub(crate) fn comes_before_the_roll(&self) -> bool {

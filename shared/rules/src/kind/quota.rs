@@ -253,7 +253,7 @@ impl QuotaTerms {
     }
 
     /// Adds credit, or with negative `tokens` takes it back, and gives the mark. The gauge is a whole bucket's.
-    /// If less is left than is to be taken, because it was spent meanwhile, the rest becomes debt.
+    /// If less is left than is to be taken, the rest becomes debt.
     pub fn change_credit(&mut self, gauge: Gauge, tokens: i128, expires: Time) -> i128 {
         let mark = self.share_out(gauge.size, gauge.mark);
         let used = self.covered_part(gauge.size, mark);

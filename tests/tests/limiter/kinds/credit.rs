@@ -199,6 +199,26 @@ async fn racing_spenders_and_top_ups_leave_exactly_the_difference() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn credit_that_is_being_spent_is_not_also_taken_back() {
+    for layout in &LAYOUTS[..2] {
+        for head_start in 0..10 {
+            let customer = Customer::new(*layout, WALLET).await;
+            customer.credit(40, "never").await;
+            let spending = async {
+                for _ in 0..head_start {
+                    tokio::task::yield_now().await;
+                }
+                customer.take(7).await
+            };
+            let (taken, spent) = tokio::join!(customer.top_up(-99, "never"), spending);
+            let spent = if spent.status == 201 { 7 } else { 0 };
+            assert_eq!(taken.expect(200)["added"], spent - 40, "{head_start}");
+            assert_eq!(customer.balance().await, [0, 0], "{head_start}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_keyed_top_up_adds_once_whichever_write_fails() {
     for layout in &LAYOUTS[..2] {
         let customer = Customer::new(*layout, WALLET).await;
