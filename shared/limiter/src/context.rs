@@ -33,6 +33,8 @@ pub(crate) struct Context {
     gives_up: OnceLock<bool>,
     /// Whether it has counted towards an outage.
     timed_out: AtomicBool,
+    /// A charge of this call has failed, and may have applied all the same.
+    pub may_have_charged: AtomicBool,
     pauses: AtomicU32,
 }
 
@@ -46,6 +48,7 @@ impl Context {
             time: instance.settings.deadline,
             gives_up: OnceLock::new(),
             timed_out: AtomicBool::new(false),
+            may_have_charged: AtomicBool::new(false),
             pauses: AtomicU32::new(0),
             instance,
         }

@@ -127,6 +127,43 @@ async fn many_slow_answers_are_overload() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_request_that_may_have_been_charged_is_not_told_that_it_was_refused() {
+    let weir = Weir::with_policy("on_unavailable: allow\nlimits: {r: {rate: 3/day}}").await;
+    let engine = weir.engine.clone();
+    let mut writes = 0;
+    let other = instance(&weir, false, |_, _| CallFate::default());
+    // The second write applies, and its reply is lost only after another instance has written.
+    let loses_reply = Mutex::new(move |operation: &str| {
+        writes += u32::from(operation == "UpdateItem");
+        operation == "UpdateItem" && writes == 2
+    });
+    let store = store_with(move |operation: String, body: Vec<u8>| {
+        let reply = engine.call(&operation, &body);
+        let is_lost = loses_reply.lock().unwrap()(&operation);
+        async move {
+            if !is_lost {
+                return Ok(reply);
+            }
+            sleep(Duration::from_millis(100)).await;
+            Ok((500, json!({"__type": "x#InternalServerError"}).to_string()))
+        }
+    });
+    acquire(&other, "someone", 1).await.unwrap();
+    let limiter = Limiter::new(store, weir.clock.clone(), Settings::default());
+    assert!(acquire(&limiter, "u", 1).await.unwrap().allowed);
+    let overtaking = async {
+        sleep(Duration::from_millis(50)).await;
+        acquire(&other, "u", 1).await
+    };
+    let (in_doubt, last) = tokio::join!(acquire(&limiter, "u", 1), overtaking);
+    assert!(last.unwrap().allowed);
+    assert!(
+        matches!(in_doubt, Err(Error::Unavailable(_))),
+        "{in_doubt:?}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_bucket_known_to_be_spent_stays_refused_through_an_outage() {
     let policy = format!("on_unavailable: allow\nlimits: {{r: {{rate: 5/h}}}}\n{CHAIN}");
     let weir = Weir::start(Setup {

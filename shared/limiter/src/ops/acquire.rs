@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::future::{join_all, try_join_all};
 use weir_rules::{Decision, Id, Invalid, Kind, LimitStatus, Namespace, Policy, Request, Time};
@@ -205,7 +206,8 @@ impl Acquire<'_> {
                 .collect();
             let Some(all) = all else {
                 returned = self.give_back(&round).await;
-                worst_fault(round)?;
+                worst_fault(round)
+                    .inspect_err(|_| self.cx.may_have_charged.store(true, Relaxed))?;
                 times_outrun += 1;
                 continue;
             };

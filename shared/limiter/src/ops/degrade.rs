@@ -1,6 +1,7 @@
 //! The answer to an acquire while the table is down.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use weir_rules::{Decision, Namespace, OnUnavailable, Request};
 
@@ -27,6 +28,8 @@ pub(crate) fn degrade(
         return Err(error);
     }
     resolve::check_count(requests)?;
+    // A refusal says that nothing was charged. A keyed request may be the repeat of one that was admitted.
+    let is_in_doubt = keyed || env.cx.may_have_charged.load(Relaxed);
     // The call may have waited out its deadline, and the answer goes by the time now.
     let env = &Env {
         cx: Arc::new(Context::new(env.cx.instance.clone())),
@@ -69,7 +72,7 @@ pub(crate) fn degrade(
         .list
         .retain(|charge| charge.bucket.view.lock().root.is_some());
     let known = match refusal::judge(&env.cx, &charges) {
-        Err(_) if keyed => return Err(error),
+        Err(_) if is_in_doubt => return Err(error),
         known => known?,
     };
     match known.allowed {
@@ -77,8 +80,7 @@ pub(crate) fn degrade(
             policy_revision: last.revision,
             ..admitted
         }),
-        // It may be the repeat of a request that was admitted.
-        false if keyed => Err(error),
+        false if is_in_doubt => Err(error),
         false => Ok(known),
     }
 }
