@@ -61,9 +61,15 @@ impl Feed {
         }
     }
 
-    /// Delivers all that is waiting, even if the stream has stopped.
+    /// Delivers all that is waiting, even if the stream has stopped, and then what the aggregator itself wrote.
     pub async fn catch_up(&self, fleet: &Fleet) {
-        while !self.deliver(fleet).await {}
+        let position = async || self.reader.lock().await.stream.position();
+        loop {
+            let before = position().await;
+            if self.deliver(fleet).await && position().await == before {
+                return;
+            }
+        }
     }
 
     /// Delivers batches while they are full and succeed. Says whether it reached the end of the stream.

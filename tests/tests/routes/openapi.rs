@@ -305,7 +305,7 @@ async fn real_replies_of_every_route_and_status_fit() {
     let lease = json!({"lease": run.send(Acquire, prepaid).await.expect(201)["lease"]});
     run.send(Renew, lease).await.expect(200);
 
-    let daily = json!({"capacity": 1, "reset": "@daily", "schedule": [{"cron": "* * * * SUN", "scale": 1.5}]});
+    let daily = json!({"capacity": 1, "reset": "@daily", "alert_at": ["50%"], "schedule": [{"cron": "* * * * SUN", "scale": 1.5}]});
     let limits = json!({"daily": daily, "trial": {"rate": "1/h", "soft": true}});
     let child = json!({"parent": "key-1", "billing": {"day": 3}, "limits": limits});
     run.call(PutEntity, "id=child", &[], child)
@@ -348,6 +348,7 @@ async fn real_replies_of_every_route_and_status_fit() {
     run.call(GetEntity, "id=child", &[], Value::Null)
         .await
         .expect(404);
+    assert!(run.call(Alerts, "", &[], Value::Null).await["items"][0].is_object());
     for route in [Entities, Usage, Audit] {
         assert!(
             run.example(route).await["items"][0].is_object(),
