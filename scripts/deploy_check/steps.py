@@ -101,6 +101,56 @@ def counts_usage(stack: Stack) -> None:
 
 
 @step
+def counts_refusals(stack: Stack) -> None:
+    """The refusal is counted, once its instance has had another call"""
+
+    def refused() -> list[int]:
+        stack.call("POST", "/v1/shop/check", '{"entity":"alice","resource":"chat"}')
+        rows = stack.call("GET", "/v1/shop/refusals?entity=alice").json()["items"]
+        return [row["refused"] for row in rows]
+
+    eventually("refused", refused, [1])
+
+
+@step
+def sends_an_alert(stack: Stack) -> None:
+    """A crossed threshold is listed, and reaches a queue through an EventBridge rule"""
+    sqs = stack.aws.client("sqs")
+    queue = sqs.create_queue(QueueName="alerts")["QueueUrl"]
+    described = sqs.get_queue_attributes(QueueUrl=queue, AttributeNames=["QueueArn"])
+    arn = described["Attributes"]["QueueArn"]
+    grant = {
+        "Effect": "Allow",
+        "Principal": {"Service": "events.amazonaws.com"},
+        "Action": "sqs:SendMessage",
+        "Resource": arn,
+    }
+    access = json.dumps({"Version": "2012-10-17", "Statement": [grant]})
+    sqs.set_queue_attributes(QueueUrl=queue, Attributes={"Policy": access})
+    events = stack.aws.client("events")
+    pattern = {"source": ["weir"], "detail-type": ["Limit Threshold Crossed"]}
+    events.put_rule(Name="alerts", EventPattern=json.dumps(pattern))
+    events.put_targets(Rule="alerts", Targets=[{"Id": "queue", "Arn": arn}])
+
+    policy = "limits: { trial: { capacity: 2, reset: never, alert_at: [50%] } }"
+    expect_status("policy", stack.call("PUT", "/v1/trials/policy", policy), 200)
+    body = json.dumps({"entity": "grace"})
+    expect_status("acquire", stack.call("POST", "/v1/trials/acquire", body), 201)
+    details: dict[str, Any] = {}
+
+    def received() -> list[str]:
+        for message in sqs.receive_message(QueueUrl=queue).get("Messages", []):
+            detail = json.loads(message["Body"])["detail"]
+            details[detail["id"]] = detail
+        return [detail["threshold"] for detail in details.values()]
+
+    eventually("thresholds in the queue", received, ["50%"])
+    listed = stack.call("GET", "/v1/trials/alerts").json()["items"]
+    origin = {"stack": NAME, "namespace": "trials"}
+    expect("listed", [alert | origin for alert in listed], list(details.values()))
+
+
+@step
 def publishes_charted_metrics(stack: Stack) -> None:
     """The logs carry every metric of Weir's that the dashboard charts"""
     name = stack.outputs["DashboardName"]
@@ -224,44 +274,6 @@ def reads_only(stack: Stack) -> None:
     expect_status("check", post(stack, "check", frank, reader), 200)
     for route in ("acquire", "reset"):
         expect_status(route, post(stack, route, frank, reader), 403)
-
-
-@step
-def sends_an_alert(stack: Stack) -> None:
-    """A crossed threshold is listed, and reaches a queue through an EventBridge rule"""
-    sqs = stack.aws.client("sqs")
-    queue = sqs.create_queue(QueueName="alerts")["QueueUrl"]
-    described = sqs.get_queue_attributes(QueueUrl=queue, AttributeNames=["QueueArn"])
-    arn = described["Attributes"]["QueueArn"]
-    grant = {
-        "Effect": "Allow",
-        "Principal": {"Service": "events.amazonaws.com"},
-        "Action": "sqs:SendMessage",
-        "Resource": arn,
-    }
-    access = json.dumps({"Version": "2012-10-17", "Statement": [grant]})
-    sqs.set_queue_attributes(QueueUrl=queue, Attributes={"Policy": access})
-    events = stack.aws.client("events")
-    pattern = {"source": ["weir"], "detail-type": ["Limit Threshold Crossed"]}
-    events.put_rule(Name="alerts", EventPattern=json.dumps(pattern))
-    events.put_targets(Rule="alerts", Targets=[{"Id": "queue", "Arn": arn}])
-
-    policy = "limits: { trial: { capacity: 2, reset: never, alert_at: [50%] } }"
-    expect_status("policy", stack.call("PUT", "/v1/trials/policy", policy), 200)
-    body = json.dumps({"entity": "grace"})
-    expect_status("acquire", stack.call("POST", "/v1/trials/acquire", body), 201)
-    details: dict[str, Any] = {}
-
-    def received() -> list[str]:
-        for message in sqs.receive_message(QueueUrl=queue).get("Messages", []):
-            detail = json.loads(message["Body"])["detail"]
-            details[detail["id"]] = detail
-        return [detail["threshold"] for detail in details.values()]
-
-    eventually("thresholds in the queue", received, ["50%"])
-    listed = stack.call("GET", "/v1/trials/alerts").json()["items"]
-    origin = {"stack": NAME, "namespace": "trials"}
-    expect("listed", [alert | origin for alert in listed], list(details.values()))
 
 
 @step
