@@ -5,12 +5,10 @@ use std::iter::successors;
 
 use weir_api::{EntitiesQuery, EntityRow, Route};
 use weir_rules::{Billing, Entity, Id, MAX_CHAIN, Time};
+use weir_store::QUARTER;
 
 use crate::client::{ApiRequest, Client, LARGEST_PAGE, Pages};
 use crate::exit::Failure;
-
-/// Usage cannot be divided any finer.
-const QUARTER: i64 = 15 * Time::MINUTE;
 
 /// As little of each record as a statement needs.
 #[derive(Default)]
@@ -55,6 +53,7 @@ impl Family {
     ///
     /// The quarter of an hour of the move goes to the parent that it left or, if it had none, to the one that it joined.
     pub fn note_move(&mut self, entity: &Id, at: Time, parent: Option<Id>) {
+        // Usage cannot be divided any finer.
         let quarter = at - at.millis() % QUARTER;
         let until = match parent {
             Some(_) => quarter + QUARTER,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::pin::{Pin, pin};
 
 use crate::fleet::{asking, bucket_writes, shards, take, take_on, tuned, writes_bucket};
+use crate::table::{expire, scan, ttl};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use weir_tests::{Fault, Reply, StoreCall, Weir};
@@ -72,28 +73,9 @@ fn is_root(item: &Value) -> bool {
     item["pk"]["S"] == "bucket#default\u{1f}u\u{1f}default"
 }
 
-fn engine(weir: &Weir, operation: &str, mut request: Value) -> Value {
-    request["TableName"] = weir_local::TABLE.into();
-    let (status, body) = weir.engine.call(operation, request.to_string().as_bytes());
-    assert_eq!(status, 200, "{body}");
-    serde_json::from_str(&body).unwrap()
-}
-
 fn items(weir: &Weir) -> Vec<Value> {
-    let all = engine(weir, "Scan", json!({}));
-    all["Items"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|item| item["sk"]["S"] == "bucket")
-        .cloned()
-        .collect()
-}
-
-fn ttl(item: &Value) -> Option<i64> {
-    item["ttl"]["N"]
-        .as_str()
-        .map(|seconds| seconds.parse::<i64>().unwrap() * 1000)
+    let all = scan(weir).into_iter();
+    all.filter(|item| item["sk"]["S"] == "bucket").collect()
 }
 
 fn root_ttl(weir: &Weir) -> Option<i64> {
@@ -101,20 +83,6 @@ fn root_ttl(weir: &Weir) -> Option<i64> {
         .into_iter()
         .find(is_root)
         .expect("the root exists"))
-}
-
-/// Deletes the bucket items that have expired by the injected clock.
-fn expire(weir: &Weir) {
-    for item in items(weir)
-        .iter()
-        .filter(|item| ttl(item).is_some_and(|ttl| ttl < weir.now().millis()))
-    {
-        engine(
-            weir,
-            "DeleteItem",
-            json!({"Key": {"pk": item["pk"], "sk": item["sk"]}}),
-        );
-    }
 }
 
 /// Runs `call` until it has sent such a write, which stays on the wire until `call` is awaited again.

@@ -4,14 +4,22 @@ use serde_json::{Value, json};
 use weir_local::TABLE;
 use weir_tests::Weir;
 
+fn engine(weir: &Weir, operation: &str, mut request: Value) -> Value {
+    request["TableName"] = TABLE.into();
+    let (status, body) = weir.engine.call(operation, request.to_string().as_bytes());
+    assert_eq!(status, 200, "{body}");
+    serde_json::from_str(&body).unwrap()
+}
+
 pub fn scan(weir: &Weir) -> Vec<Value> {
-    let (_, reply) = weir
-        .engine
-        .call("Scan", json!({"TableName": TABLE}).to_string().as_bytes());
-    serde_json::from_str::<Value>(&reply).unwrap()["Items"]
-        .as_array()
-        .unwrap()
-        .clone()
+    let page = engine(weir, "Scan", json!({}));
+    page["Items"].as_array().unwrap().clone()
+}
+
+pub fn ttl(item: &Value) -> Option<i64> {
+    item["ttl"]["N"]
+        .as_str()
+        .map(|seconds| seconds.parse::<i64>().unwrap() * 1000)
 }
 
 /// The first bucket item.
@@ -37,12 +45,9 @@ pub fn size(item: &Value) -> usize {
 /// Deletes what DynamoDB's TTL may by now.
 pub fn expire(weir: &Weir) {
     for item in scan(weir) {
-        if item["ttl"]["N"]
-            .as_str()
-            .is_some_and(|ttl| ttl.parse::<i64>().unwrap() * 1000 < weir.now().millis())
-        {
-            let key = json!({"TableName": TABLE, "Key": {"pk": item["pk"], "sk": item["sk"]}});
-            weir.engine.call("DeleteItem", key.to_string().as_bytes());
+        if ttl(&item).is_some_and(|ttl| ttl < weir.now().millis()) {
+            let key = json!({"Key": {"pk": item["pk"], "sk": item["sk"]}});
+            engine(weir, "DeleteItem", key);
         }
     }
 }
