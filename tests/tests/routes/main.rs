@@ -15,6 +15,7 @@ mod openapi;
 mod policy;
 mod policy_money;
 mod policy_relations;
+mod policy_revisions;
 mod policy_warnings;
 mod races;
 mod recipes;

@@ -1,0 +1,6 @@
+//! Sharded buckets.
+
+mod charging;
+mod growth;
+mod regroups;
+mod rig;
