@@ -3,7 +3,6 @@
 mod alerts;
 mod controls;
 mod example;
-mod origin;
 mod poller;
 mod server;
 
@@ -16,6 +15,7 @@ use weir_http::{Administering, Deciding};
 use weir_limiter::{Clock, Limiter, Settings, SystemClock};
 use weir_local::{Endpoint, Engine, ManualClock};
 use weir_rules::{Document, Time};
+use weir_server::Routes;
 
 use self::{controls::Controls, poller::StreamPoller, server::Server};
 use crate::exit::Failure;
@@ -35,7 +35,7 @@ pub struct Options {
     #[arg(long, value_name = "FILE", conflicts_with = "dynamodb_endpoint")]
     data: Option<PathBuf>,
     /// Use the DynamoDB at this loopback URL instead of the embedded one
-    #[arg(long, value_name = "URL", value_parser = origin::loopback_url)]
+    #[arg(long, value_name = "URL", value_parser = weir_server::loopback_url)]
     dynamodb_endpoint: Option<String>,
     /// The table, which is created if it is missing
     #[arg(long, value_name = "NAME", default_value = weir_local::TABLE)]
@@ -98,14 +98,13 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     let instances = (0..options.instances)
         .map(|_| Deciding::new(limiter()))
         .collect();
-    let server = Server::new(
-        instances,
-        Administering::new(limiter()),
-        Controls {
+    let server = Server {
+        routes: Routes::new(instances, Administering::new(limiter())),
+        controls: Controls {
             clock: manual_clock,
             poller,
         },
-    );
+    };
 
     // Bound last, so that an open port means ready.
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port))
@@ -124,7 +123,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         example::advice(example.as_ref(), &url, &namespace)
     );
     tokio::select! {
-        stopped = server.serve(listener) => Ok(stopped?),
+        () = weir_server::listen(listener, Arc::new(server)) => Ok(()),
         Ok(()) = tokio::signal::ctrl_c() => Ok(()),
     }
 }

@@ -12,7 +12,6 @@ mod exit;
 mod json;
 mod list;
 mod load;
-mod loopback;
 mod operate;
 mod output;
 mod policy;

@@ -9,8 +9,8 @@ use reqwest::{Url, redirect};
 use super::reply::Reply;
 use super::signer::Signer;
 use crate::exit::Failure;
-use crate::loopback::is_loopback;
 use crate::output::terminal::escape;
+use weir_server::is_loopback;
 
 /// Longer than API Gateway's 30 seconds, so that its own answer comes first.
 pub const TIMEOUT: Duration = Duration::from_secs(40);

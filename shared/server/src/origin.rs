@@ -1,4 +1,4 @@
-//! Keeps `weir dev` to this machine. It has no authentication, and a browser lets any page send to a loopback port.
+//! Keeps a server without authentication to this machine. A browser lets any page send to a loopback port.
 
 use http::{HeaderMap, Uri, header, uri::Authority};
 
