@@ -18,6 +18,8 @@ pub struct Overview<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     metering: Vec<Entry<'a, MeteredRule>>,
     decimals: Decimals,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ipv6_prefix: Option<u8>,
 }
 
 #[derive(Serialize)]
@@ -64,6 +66,7 @@ impl<'a> Overview<'a> {
             child_plans: child_plans(document),
             metering: metering(document),
             decimals: document.policy.decimals.clone(),
+            ipv6_prefix: document.policy.ipv6_prefix,
         }
     }
 
@@ -101,6 +104,10 @@ impl<'a> Overview<'a> {
         if !self.decimals.is_empty() {
             let describe = |(unit, places)| format!("{unit}: {}", counted(places, "decimal place"));
             section("Units".into(), self.decimals.iter().map(describe).collect());
+        }
+        if let Some(bits) = self.ipv6_prefix {
+            let line = format!("IPv6 addresses that share their first {bits} bits are one visitor");
+            section("Addresses".into(), vec![line]);
         }
         for rules in rules.chunk_by(|(a, _), (b, _)| a.heading() == b.heading()) {
             let body = rules.iter().flat_map(|(_, lines)| lines.clone());

@@ -1,7 +1,9 @@
 //! Which keys may stand where. Asking for a key is all that it takes to make it known.
 
 use serde::Serialize;
-use weir_rules::{Billing, Document, Entity, MAX_SHARDS, Name, Policy, Rules, Scope};
+use weir_rules::{
+    Billing, Document, Entity, IPV6_PREFIXES, MAX_SHARDS, Name, Policy, Rules, Scope,
+};
 
 use crate::encoding::MAX_BYTES;
 use crate::limit_keys::{Reading, limit};
@@ -30,6 +32,9 @@ pub(crate) fn document(at: At) -> Document {
             policy: Policy {
                 removed_plans: Default::default(),
                 on_unavailable: fields.get("on_unavailable").and_then(At::parse),
+                ipv6_prefix: fields
+                    .get("ipv6_prefix")
+                    .and_then(|at| at.count(IPV6_PREFIXES)),
                 units: fields
                     .get("units")
                     .and_then(|at| at.list(At::parse))

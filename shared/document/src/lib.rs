@@ -29,11 +29,11 @@ pub use mistake::{MAX_MISTAKES, Mistake, Mistakes};
 pub use path::path_to;
 pub use relations::lineage;
 pub use stated::{Level, Stated, levels, stated_limits};
+pub use walk::{At, Fields};
 
 use crate::diagnostics::{Diagnostics, KeepPositions};
 use crate::limit_keys::Reading;
 use crate::relations::Absent;
-use crate::walk::At;
 
 /// Reads a document to apply. A parent that it lacks may be stored, so that is left to [`check_entities`].
 pub fn read(bytes: &[u8]) -> Result<Document, Mistakes> {
@@ -90,12 +90,17 @@ pub fn read_entity(bytes: &[u8], decimals: &Decimals) -> Result<Entity, Mistakes
     diagnostics.finish(entity)
 }
 
-/// Checks only that a text is within the limits of size and nesting, and that no map in it repeats a key.
-pub fn check_syntax(bytes: &[u8]) -> Result<(), Mistakes> {
+/// Reads another of Weir's files, with a policy's syntax and messages. `read` says what may stand where.
+pub fn read_with<T>(bytes: &[u8], read: impl FnOnce(At) -> T) -> Result<T, Mistakes> {
     let root = tree::parse(&encoding::decode(bytes)?)?;
     let diagnostics = Diagnostics::default();
-    At::root(&root, &diagnostics).visit_maps();
-    diagnostics.finish(())
+    let value = read(At::root(&root, &diagnostics));
+    diagnostics.finish(value)
+}
+
+/// Checks only that a text is within the limits of size and nesting, and that no map in it repeats a key.
+pub fn check_syntax(bytes: &[u8]) -> Result<(), Mistakes> {
+    read_with(bytes, |at| at.visit_maps())
 }
 
 /// Checks a policy with a closed set of entities: every parent must be among them.

@@ -12,7 +12,7 @@ use crate::tree::{Node, Value};
 
 /// A value, and the way to it.
 #[derive(Clone)]
-pub(crate) struct At<'a> {
+pub struct At<'a> {
     node: &'a Node,
     path: String,
     /// Where its key stands, or the value itself if it has none.
@@ -27,7 +27,7 @@ struct Entry<'a> {
 }
 
 impl<'a> At<'a> {
-    pub fn root(node: &'a Node, diagnostics: &'a Diagnostics) -> Self {
+    pub(crate) fn root(node: &'a Node, diagnostics: &'a Diagnostics) -> Self {
         Self {
             node,
             path: String::new(),
@@ -50,7 +50,7 @@ impl<'a> At<'a> {
     }
 
     /// Warns of a spelling that is valid, but may not mean what its author thinks.
-    pub fn warn(&self, message: impl Display) {
+    pub(crate) fn warn(&self, message: impl Display) {
         self.diagnostics.warn(&self.path, message);
     }
 
@@ -62,13 +62,13 @@ impl<'a> At<'a> {
     }
 
     /// Keeps this value's position for a check that comes after the walk.
-    pub fn remembered(self) -> Self {
+    pub(crate) fn remembered(self) -> Self {
         self.diagnostics.remember(&self.path, self.node.position);
         self
     }
 
     /// What `read` gives, or `Some(None)` for a null, which removes what a wider level sets.
-    pub fn or_removal<T>(self, read: impl FnOnce(Self) -> Option<T>) -> Option<Option<T>> {
+    pub(crate) fn or_removal<T>(self, read: impl FnOnce(Self) -> Option<T>) -> Option<Option<T>> {
         if self.is_null() {
             Some(None)
         } else {
@@ -186,7 +186,7 @@ impl<'a> At<'a> {
     }
 
     /// Reads the keys of every map below, which reports the repeated ones.
-    pub fn visit_maps(self) {
+    pub(crate) fn visit_maps(self) {
         match self.node.value {
             Value::Map(_) => self
                 .entries()
@@ -211,7 +211,7 @@ impl<'a> At<'a> {
     }
 
     /// The same, where a value's meaning depends on its key.
-    pub fn map_with_keys<K: FromStr<Err: Display> + Ord, T>(
+    pub(crate) fn map_with_keys<K: FromStr<Err: Display> + Ord, T>(
         self,
         read: impl Fn(&str, Self) -> Option<T>,
     ) -> BTreeMap<K, T> {
@@ -332,7 +332,7 @@ impl<'a> At<'a> {
 }
 
 /// The keys of one record.
-pub(crate) struct Fields<'a> {
+pub struct Fields<'a> {
     at: At<'a>,
     entries: Vec<Entry<'a>>,
     known: Vec<&'a str>,

@@ -6,7 +6,9 @@ use std::task::{self, Poll};
 
 use futures_util::future::{BoxFuture, join};
 use tracing::Instrument;
-use weir_rules::{BucketId, Decision, Id, Name, Namespace, Policy, Quantities, Request, Time};
+use weir_rules::{
+    BucketId, Decision, Id, Name, Namespace, Policy, Quantities, Request, Time, Visitor,
+};
 use weir_store::{Audit, Read, Store};
 
 use crate::bucket::{Env, Views};
@@ -17,6 +19,7 @@ use crate::error::Error;
 use crate::instance::Instance;
 use crate::ops::{
     self, AcquireOptions, Balances, Inspection, Observation, Renewed, Settled, TopUp, ToppedUp,
+    Visit,
 };
 use crate::refusals::{self, Refusals};
 use crate::settings::Settings;
@@ -109,14 +112,18 @@ impl Limiter {
     pub fn acquire_public(
         &self,
         namespace: &Namespace,
-        entity: Id,
+        visitor: Visitor,
         resource: Id,
-    ) -> Answer<Decision> {
+    ) -> BoxFuture<'static, Visit> {
         let namespace = namespace.clone();
-        let request = Request::new(entity, resource, Default::default());
         let refusals = self.refusals.clone();
         self.run(|env| async move {
-            let decided = ops::acquire::acquire_public(&env, &namespace, &request).await;
+            let (entity, identified) = ops::visit::identify(&env, &namespace, &visitor).await;
+            let request = Request::new(entity.clone(), resource, Default::default());
+            let decided = match identified {
+                Ok(()) => ops::acquire::acquire_public(&env, &namespace, &request).await,
+                Err(error) => Err(error),
+            };
             let outcome = decided.or_else(|error| {
                 if let Some(last) = env.catalog.last_policy(&namespace) {
                     ops::acquire::require_public(&last.policy, &request.resource)?;
@@ -124,7 +131,32 @@ impl Limiter {
                 ops::degrade::degrade(&env, &namespace, &[request], false, error)
             });
             refusals.count(&namespace, &outcome, env.cx.now);
-            outcome
+            Visit { entity, outcome }
+        })
+    }
+
+    /// `acquire` on behalf of an end user, for a caller that is trusted to choose the resource and the amounts.
+    pub fn acquire_for(
+        &self,
+        namespace: &Namespace,
+        visitor: Visitor,
+        resource: Id,
+        consume: Quantities,
+    ) -> BoxFuture<'static, Visit> {
+        let namespace = namespace.clone();
+        let refusals = self.refusals.clone();
+        self.run(|env| async move {
+            let (entity, identified) = ops::visit::identify(&env, &namespace, &visitor).await;
+            let requests = [Request::of(entity.clone(), resource, consume)];
+            let options = AcquireOptions::default();
+            let decided = match identified {
+                Ok(()) => ops::acquire::acquire(&env, &namespace, &requests, options).await,
+                Err(error) => Err(error),
+            };
+            let outcome = decided
+                .or_else(|error| ops::degrade::degrade(&env, &namespace, &requests, false, error));
+            refusals.count(&namespace, &outcome, env.cx.now);
+            Visit { entity, outcome }
         })
     }
 
@@ -139,12 +171,19 @@ impl Limiter {
     pub fn check_public(
         &self,
         namespace: &Namespace,
-        entity: Id,
+        visitor: Visitor,
         resource: Id,
-    ) -> Answer<Decision> {
+    ) -> BoxFuture<'static, Visit> {
         let namespace = namespace.clone();
-        let request = Request::new(entity, resource, Default::default());
-        self.run(|env| async move { ops::check::check_public(&env, &namespace, request).await })
+        self.run(|env| async move {
+            let (entity, identified) = ops::visit::identify(&env, &namespace, &visitor).await;
+            let request = Request::new(entity.clone(), resource, Default::default());
+            let outcome = match identified {
+                Ok(()) => ops::check::check_public(&env, &namespace, request).await,
+                Err(error) => Err(error),
+            };
+            Visit { entity, outcome }
+        })
     }
 
     /// Reads afresh what an entity has left on its resources. It lists usage, which a role that only decides may not.
@@ -236,9 +275,12 @@ impl Limiter {
     }
 
     /// Runs one call, and beside it stores the refusal counts that are due. Its time starts when it is first polled.
-    fn run<T: Send + 'static, F>(&self, work: impl FnOnce(Env) -> F + Send + 'static) -> Answer<T>
+    fn run<T: Send + 'static, F>(
+        &self,
+        work: impl FnOnce(Env) -> F + Send + 'static,
+    ) -> BoxFuture<'static, T>
     where
-        F: Future<Output = Result<T, Error>> + Send + 'static,
+        F: Future<Output = T> + Send + 'static,
     {
         let instance = self.instance.clone();
         let catalog = self.catalog.clone();

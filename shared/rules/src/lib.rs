@@ -41,8 +41,9 @@ pub use kind::{
 };
 pub use limit::Limit;
 pub use policy::{
-    Block, Document, Entity, Inherited, Limits, MAX_CHAIN, MAX_DECIMAL_UNITS, MAX_PRICES, Mode,
-    NamedLimit, OnUnavailable, Policy, Resolved, Rules, Scope, price_list,
+    Block, Document, Entity, IPV6_PREFIXES, Inherited, Limits, MAX_CHAIN, MAX_DECIMAL_UNITS,
+    MAX_PRICES, Mode, NamedLimit, OnUnavailable, Policy, Resolved, Rules, Scope, Visitor,
+    price_list,
 };
 pub use spec::{LimitSpec, MAX_CRONS, MAX_THRESHOLDS, Window};
 pub use terms::{LimitTerms, MAX_LIMITS, MAX_SHARDS, Terms};

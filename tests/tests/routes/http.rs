@@ -326,6 +326,38 @@ async fn an_end_user_is_their_subject_or_else_their_network() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_policy_says_how_much_of_an_ipv6_address_is_one_visitor() {
+    let weir = Weir::new().await;
+    let policy =
+        |bits| format!("{{ipv6_prefix: {bits}, public: true, limits: {{r: {{rate: 1/day}}}}}}");
+    for (bits, entity, same, other) in [
+        (32, "ip:2001:db8::/32", "2001:db8:ffff::", "2001:db9::"),
+        (
+            56,
+            "ip:2001:db8:1:200::/56",
+            "2001:db8:1:2ff::",
+            "2001:db8:1:300::",
+        ),
+        (
+            128,
+            "ip:2001:db8:1:203::4/128",
+            "2001:DB8:1:203:0::4",
+            "2001:db8:1:203::5",
+        ),
+    ] {
+        weir.policy(&policy(bits)).await;
+        let first = end_user(&weir, None, "2001:db8:1:203::4", "").await;
+        assert_eq!(first.expect(201)["limits"][0]["entity"], entity);
+        end_user(&weir, None, same, "").await.expect(429);
+        end_user(&weir, None, other, "").await.expect(201);
+    }
+    for bits in [31, 129] {
+        let refused = weir.call("PUT", "policy", &policy(bits)).await;
+        assert_eq!(refused.expect(400)["mistakes"][0]["path"], "ipv6_prefix");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_end_user_chooses_only_a_public_resource() {
     let weir =
         Weir::with_policy("{limits: {rpm: {rate: 5/min}}, resources: {search: {public: true}}}")

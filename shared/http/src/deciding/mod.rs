@@ -11,8 +11,8 @@ use weir_api::{
     AcquireBody, MeAcquireBody, NoQuery, ReleaseBody, RenewBody, RenewReply, Route, SettleBody,
     SettleReply,
 };
-use weir_limiter::{AcquireOptions, Error, Limiter, Settled};
-use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, Request};
+use weir_limiter::{AcquireOptions, Error, Limiter, Settled, Visit};
+use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, Request, Visitor};
 
 use crate::reply::{self, Failure, Outcome};
 use crate::request::RoutedRequest;
@@ -153,30 +153,30 @@ impl Deciding {
     }
 
     async fn acquire_as_end_user(&self, namespace: &Namespace, request: &RoutedRequest) -> Outcome {
-        let (entity, resource) = read_end_user(request)?;
-        let decision = self
+        let (visitor, resource) = read_end_user(request)?;
+        let Visit { entity, outcome } = self
             .limiter
-            .acquire_public(namespace, entity.clone(), resource.clone())
+            .acquire_public(namespace, visitor, resource.clone())
             .await;
-        self.count(namespace, &entity, &resource, &decision);
-        end_user::answer(decision.as_ref(), &entity)
+        self.count(namespace, &entity, &resource, &outcome);
+        end_user::answer(outcome.as_ref(), &entity)
     }
 
     async fn check_as_end_user(&self, namespace: &Namespace, request: &RoutedRequest) -> Outcome {
-        let (entity, resource) = read_end_user(request)?;
-        let decision = self
+        let (visitor, resource) = read_end_user(request)?;
+        let Visit { entity, outcome } = self
             .limiter
-            .check_public(namespace, entity.clone(), resource)
+            .check_public(namespace, visitor, resource)
             .await;
-        end_user::answer_check(decision.as_ref(), &entity)
+        end_user::answer_check(outcome.as_ref(), &entity)
     }
 }
 
-/// The caller's entity, and the resource that it names.
-fn read_end_user(request: &RoutedRequest) -> Result<(Id, Id), Failure> {
-    let entity = request.caller.entity()?;
+/// The caller, and the resource that it names.
+fn read_end_user(request: &RoutedRequest) -> Result<(Visitor, Id), Failure> {
+    let visitor = request.caller.visitor()?;
     let body: MeAcquireBody = request.body_or_default()?;
-    Ok((entity, body.resource.unwrap_or_else(Id::default_resource)))
+    Ok((visitor, body.resource.unwrap_or_else(Id::default_resource)))
 }
 
 /// `/check` and `/record` take what `/acquire` takes, and refuse what it refuses.

@@ -1,8 +1,8 @@
 //! Who sent a request.
 
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::IpAddr;
 
-use weir_rules::{Id, Invalid};
+use weir_rules::{Invalid, Visitor};
 
 /// What the gateway or the socket vouches for. Nothing here may come from a header.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,31 +15,18 @@ pub struct Caller {
 }
 
 impl Caller {
-    /// The entity of an end user.
-    pub(crate) fn entity(&self) -> Result<Id, Invalid> {
+    /// The caller as an end user.
+    pub(crate) fn visitor(&self) -> Result<Visitor, Invalid> {
         let subject = self
             .subject
             .as_deref()
             .filter(|subject| !subject.is_empty());
-        let id = match (
-            subject,
-            self.source_ip.map(|address| address.to_canonical()),
-        ) {
-            (Some(subject), _) => format!("account:{subject}"),
-            (None, Some(IpAddr::V4(address))) => format!("ip:{address}"),
-            // One subscriber holds a whole /64, and could otherwise take a new bucket for each request.
-            (None, Some(IpAddr::V6(address))) => {
-                format!(
-                    "ip:{}/64",
-                    Ipv6Addr::from_bits(address.to_bits() & (u128::MAX << 64))
-                )
-            }
-            (None, None) => {
-                return Err(Invalid(
-                    "the caller has neither a JWT subject nor a source address".into(),
-                ));
-            }
-        };
-        id.parse()
+        match (subject, self.source_ip) {
+            (Some(subject), _) => format!("account:{subject}").parse().map(Visitor::Named),
+            (None, Some(address)) => Ok(Visitor::Address(address)),
+            (None, None) => Err(Invalid(
+                "the caller has neither a JWT subject nor a source address".into(),
+            )),
+        }
     }
 }

@@ -16,6 +16,7 @@ pub(crate) mod renew;
 mod replay;
 pub(crate) mod settle;
 mod transaction;
+pub(crate) mod visit;
 
 pub use acquire::AcquireOptions;
 pub use balances::Balances;
@@ -24,3 +25,4 @@ pub use inspect::{Inspection, ShardState};
 pub use maintain::Observation;
 pub use renew::Renewed;
 pub use transaction::Settled;
+pub use visit::Visit;

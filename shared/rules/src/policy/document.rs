@@ -43,6 +43,10 @@ pub struct Policy {
     /// The answer while the table cannot be reached. By default, the deployment's setting.
     #[serde(skip_serializing_if = "unset")]
     pub on_unavailable: Option<OnUnavailable>,
+    /// How many bits of an IPv6 address make one visitor. By default 64.
+    #[serde(skip_serializing_if = "unset")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 32, max = 128)))]
+    pub ipv6_prefix: Option<u8>,
     /// Units that are metered though no limit names them.
     #[serde(skip_serializing_if = "unset")]
     #[cfg_attr(feature = "schema", schemars(with = "Vec<Name>"))]
@@ -207,7 +211,9 @@ impl Policy {
 
     /// Whether version 0.1 would misread it.
     pub fn uses_new_keys(&self) -> bool {
-        !self.decimals.is_empty() || self.scopes().any(Scope::uses_new_keys)
+        !self.decimals.is_empty()
+            || self.ipv6_prefix.is_some()
+            || self.scopes().any(Scope::uses_new_keys)
     }
 
     /// The plan that an entity names, or else the `child_plan` of its parent's, or else that of the longest prefix of its id.

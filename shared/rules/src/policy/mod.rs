@@ -4,6 +4,7 @@ mod block;
 mod document;
 mod limits;
 mod modes;
+mod visitor;
 
 pub use block::Block;
 pub use document::{
@@ -12,3 +13,4 @@ pub use document::{
 };
 pub use limits::{Limits, NamedLimit};
 pub use modes::{Mode, OnUnavailable};
+pub use visitor::{IPV6_PREFIXES, Visitor};
