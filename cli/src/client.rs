@@ -15,4 +15,6 @@ pub use api::Client;
 pub use pages::{LARGEST_PAGE, Pages};
 pub use reply::{Admission, Reply};
 pub use request::ApiRequest;
+pub use signer::Signer;
+pub use stack::Stack;
 pub use target::Target;

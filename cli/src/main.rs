@@ -1,7 +1,7 @@
 //! The `weir` command.
 //!
 //! Each command, or family of commands, is a module: `decide`, `policy`, `operate`, `usage`, `statement`, `load`,
-//! `repair` and `dev`. They build on the other modules, and never on each other.
+//! `repair`, `dev` and `serve`. They build on the other modules, and never on each other.
 
 mod args;
 mod client;
@@ -16,6 +16,7 @@ mod operate;
 mod output;
 mod policy;
 mod repair;
+mod serve;
 mod statement;
 mod usage;
 mod wording;
@@ -40,6 +41,8 @@ Exit status: 0 done or allowed, 1 refused, 2 failed.";
 enum Command {
     /// Run Weir on this machine, with an embedded DynamoDB and no authentication
     Dev(dev::Options),
+    /// Serve the API from this process, on a deployed stack's table
+    Serve(serve::Options),
     #[command(flatten)]
     Decide(decide::Command),
     /// Check, apply and roll back policies
@@ -80,6 +83,7 @@ async fn run(command: Command) -> Result<ExitCode, Failure> {
         Command::Operate(command) => return command.run().await,
         Command::Load(options) => return options.run().await,
         Command::Dev(options) => dev::run(options).await?,
+        Command::Serve(options) => options.run().await?,
         Command::Usage(options) => options.run().await?,
         Command::Top(options) => options.run().await?,
         Command::Statement(options) => options.run().await?,

@@ -79,6 +79,8 @@ impl Reply {
     pub fn refusal(&self) -> Option<Problem> {
         self.problem()
             .filter(|_| matches!(self.status, 402 | 403 | 422 | 429))
+            // A token that lacks the grant: no limit was asked.
+            .filter(|problem| problem.code != "forbidden")
     }
 
     /// Reads the reply to an acquire or a check.
@@ -111,7 +113,12 @@ impl Reply {
 
     pub fn failure(&self) -> Failure {
         if let Some(Problem { detail, code, .. }) = self.problem() {
-            return escape(&format!("{detail} ({code})")).into();
+            let hint = if code == "unauthorized" {
+                ". Set WEIR_TOKEN to one of its tokens"
+            } else {
+                ""
+            };
+            return escape(&format!("{detail} ({code}){hint}")).into();
         }
         let said = match self.parse() {
             Ok(GatewayError { message }) => format!(" ({message})"),

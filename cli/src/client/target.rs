@@ -1,11 +1,12 @@
 //! The options that say which Weir a command talks to.
 
+use http::HeaderValue;
 use reqwest::Url;
 use weir_rules::Namespace;
 
 use super::api::Client;
 use super::signer::{Signer, gateway_region};
-use super::stack;
+use super::stack::Stack;
 use super::transport::Transport;
 use crate::exit::Failure;
 
@@ -48,13 +49,15 @@ impl Target {
         let url = match (&self.url, &self.stack, &signer) {
             (Some(url), ..) => url.clone(),
             (None, Some(stack), Some(signer)) => {
-                let url = stack::api_url(signer, stack).await?;
-                base_url(&url)
+                let described = Stack::describe(signer, stack).await?;
+                let url = described.output("ApiUrl")?;
+                base_url(url)
                     .map_err(|why| format!("the ApiUrl of stack {stack:?} is {url:?}, but {why}"))?
             }
             _ => base_url(LOCAL_URL)?,
         };
-        let transport = Transport::new(url, signer)?;
+        let bearer = if signer.is_none() { bearer()? } else { None };
+        let transport = Transport::new(url, signer, bearer)?;
         Ok(Client::new(transport, self.namespace.clone(), self.json))
     }
 
@@ -66,6 +69,19 @@ impl Target {
         let region = gateway_region.or(self.region.clone());
         Ok(Some(Signer::load(self.profile.as_deref(), region).await?))
     }
+}
+
+/// The `Authorization` for `weir serve`. No option takes it, since a command line is there for every user to see.
+fn bearer() -> Result<Option<HeaderValue>, Failure> {
+    let token = std::env::var_os("WEIR_TOKEN").unwrap_or_default();
+    let token = token.as_encoded_bytes().trim_ascii();
+    if token.is_empty() {
+        return Ok(None);
+    }
+    let mut value = HeaderValue::from_bytes(&[b"Bearer ", token].concat())
+        .map_err(|_| "WEIR_TOKEN has a character that no token has")?;
+    value.set_sensitive(true);
+    Ok(Some(value))
 }
 
 fn base_url(text: &str) -> Result<Url, &'static str> {

@@ -3,14 +3,14 @@
 use std::error::Error;
 use std::time::Duration;
 
-use http::Request;
+use http::{HeaderValue, Request, header};
 use reqwest::{Url, redirect};
+use weir_server::is_loopback;
 
 use super::reply::Reply;
 use super::signer::Signer;
 use crate::exit::Failure;
 use crate::output::terminal::escape;
-use weir_server::is_loopback;
 
 /// Longer than API Gateway's 30 seconds, so that its own answer comes first.
 pub const TIMEOUT: Duration = Duration::from_secs(40);
@@ -23,12 +23,20 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn new(base: Url, signer: Option<Signer>) -> Result<Self, Failure> {
+    pub fn new(
+        base: Url,
+        signer: Option<Signer>,
+        bearer: Option<HeaderValue>,
+    ) -> Result<Self, Failure> {
         let is_local = base.host_str().is_some_and(is_loopback);
         // A redirect would carry a session token or a lease to a server that the user never named.
         let mut builder = reqwest::Client::builder()
             .redirect(redirect::Policy::none())
             .timeout(TIMEOUT);
+        if let Some(bearer) = bearer {
+            builder =
+                builder.default_headers([(header::AUTHORIZATION, bearer)].into_iter().collect());
+        }
         if is_local {
             builder = builder.no_proxy();
         }

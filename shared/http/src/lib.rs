@@ -30,4 +30,4 @@ pub use gateway::{GatewayEvent, GatewayReply, serve_gateway};
 pub use reply::{error_code, problem};
 pub use request::{Caller, RoutedRequest, without_byte_order_mark};
 pub use routing::find_route;
-pub use telemetry::Telemetry;
+pub use telemetry::{Decided, Telemetry};

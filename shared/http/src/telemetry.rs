@@ -26,10 +26,60 @@ const CAUSES: usize = 5;
 /// Embedded Metric Format takes at most 100 values for a metric.
 const SAMPLES: usize = 100;
 
+/// How an acquire was decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decided {
+    Admitted,
+    /// Admitted, though a shadow limit would have refused it.
+    Shadowed,
+    /// Admitted without the table.
+    Degraded,
+    Refused,
+}
+
+impl Decided {
+    pub const ALL: [Self; 4] = [
+        Self::Admitted,
+        Self::Shadowed,
+        Self::Degraded,
+        Self::Refused,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Admitted => "admitted",
+            Self::Shadowed => "shadowed",
+            Self::Degraded => "degraded",
+            Self::Refused => "refused",
+        }
+    }
+
+    /// `None` for a failure.
+    fn of(outcome: &Result<Decision, Error>) -> Option<Self> {
+        match outcome {
+            Ok(Decision { degraded: true, .. }) => Some(Self::Degraded),
+            Ok(decision) if decision.allowed => {
+                let shadowed =
+                    !decision.replayed && decision.limits.iter().any(LimitStatus::would_refuse);
+                Some(if shadowed {
+                    Self::Shadowed
+                } else {
+                    Self::Admitted
+                })
+            }
+            Ok(_) | Err(Error::Disabled(_) | Error::ExceedsCapacity(_) | Error::UsedUp(..)) => {
+                Some(Self::Refused)
+            }
+            Err(_) => None,
+        }
+    }
+}
+
 /// One instance's counts. Its reports are `tracing` events.
 pub struct Telemetry {
     stack: String,
     state: Mutex<State>,
+    observer: Box<dyn Fn(Decided) + Send + Sync>,
 }
 
 #[derive(Default)]
@@ -60,30 +110,41 @@ impl Telemetry {
         Self {
             stack,
             state: Mutex::default(),
+            observer: Box::new(drop),
+        }
+    }
+
+    /// Also tells `observer` of each decision, as it is made.
+    pub fn observed_by(self, observer: impl Fn(Decided) + Send + Sync + 'static) -> Self {
+        Self {
+            observer: Box::new(observer),
+            ..self
         }
     }
 
     /// Counts the outcome of an acquire whose outer request was for `bucket`.
     pub(crate) fn decided(&self, bucket: BucketId, outcome: &Result<Decision, Error>) {
+        let Some(decided) = Decided::of(outcome) else {
+            return;
+        };
+        (self.observer)(decided);
         let tally = &mut self
             .state
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .tally;
-        match outcome {
-            Ok(Decision { degraded: true, .. }) => tally.degraded += 1,
-            Ok(decision) if decision.allowed => {
+        match decided {
+            Decided::Admitted => tally.admitted += 1,
+            Decided::Shadowed => {
                 tally.admitted += 1;
-                if !decision.replayed && decision.limits.iter().any(LimitStatus::would_refuse) {
-                    tally.shadowed += 1;
-                    tally.most_shadowed.count(bucket);
-                }
+                tally.shadowed += 1;
+                tally.most_shadowed.count(bucket);
             }
-            Ok(_) | Err(Error::Disabled(_) | Error::ExceedsCapacity(_) | Error::UsedUp(..)) => {
+            Decided::Degraded => tally.degraded += 1,
+            Decided::Refused => {
                 tally.refused += 1;
                 tally.most_refused.count(bucket);
             }
-            Err(_) => {}
         }
     }
 

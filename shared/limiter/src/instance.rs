@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use futures_util::FutureExt;
+use tokio::sync::watch;
 use weir_rules::Time;
 use weir_store::Store;
 
@@ -18,6 +20,8 @@ pub(crate) struct Instance {
     clock: Arc<dyn Clock>,
     rng: Mutex<fastrand::Rng>,
     numbers: AtomicU64,
+    /// Nothing is sent: it has a receiver for each piece of work in progress.
+    work: watch::Sender<()>,
 }
 
 impl Instance {
@@ -35,11 +39,22 @@ impl Instance {
             clock,
             rng,
             numbers: AtomicU64::new(0),
+            work: watch::Sender::new(()),
         }
     }
 
     pub fn now(&self) -> Time {
         self.clock.now()
+    }
+
+    /// The same work, which [`Instance::idle`] waits for.
+    pub fn tracked<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
+        let in_progress = self.work.subscribe();
+        work.inspect(move |_| drop(in_progress))
+    }
+
+    pub async fn idle(&self) {
+        self.work.closed().await;
     }
 
     /// Higher than any before, so it orders events even while the clock stands still.

@@ -274,6 +274,14 @@ impl Limiter {
         self.run(|_| async { Ok(()) })
     }
 
+    /// For a process that is about to end. Waits for the calls and late returns in progress, and then stores the
+    /// refusal counts, due or not.
+    pub async fn finish(&self) {
+        self.instance.idle().await;
+        let sheets = self.refusals.take_all(&self.instance);
+        refusals::store(&self.instance, sheets).await;
+    }
+
     /// Runs one call, and beside it stores the refusal counts that are due. Its time starts when it is first polled.
     fn run<T: Send + 'static, F>(
         &self,
@@ -289,12 +297,13 @@ impl Limiter {
         Box::pin(async move {
             let cx = Arc::new(Context::new(instance.clone()));
             let due = refusals.take_due(&instance, cx.now);
-            let call = FinishIfDropped::new(work(Env { cx, catalog, views }));
+            let call = FinishIfDropped::new(instance.tracked(work(Env { cx, catalog, views })));
             if due.is_empty() {
                 return call.await;
             }
-            let storing =
-                FinishIfDropped::new(async move { refusals::store(&instance, due).await });
+            let owner = instance.clone();
+            let storing = async move { refusals::store(&owner, due).await };
+            let storing = FinishIfDropped::new(instance.tracked(storing));
             join(call, storing).await.0
         })
     }

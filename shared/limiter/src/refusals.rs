@@ -73,8 +73,20 @@ impl Refusals {
 
     /// Takes the counts that are due, as the sheets to [`store`].
     pub fn take_due(&self, instance: &Instance, now: Time) -> Vec<RefusalSheet> {
+        self.take_if(instance, |held| held.is_due(now))
+    }
+
+    pub fn take_all(&self, instance: &Instance) -> Vec<RefusalSheet> {
+        self.take_if(instance, |_| true)
+    }
+
+    fn take_if(
+        &self,
+        instance: &Instance,
+        wanted: impl FnOnce(&mut Held) -> bool,
+    ) -> Vec<RefusalSheet> {
         let mut state = lock(&self.0);
-        let Some(held) = state.held.take_if(|held| held.is_due(now)) else {
+        let Some(held) = state.held.take_if(wanted) else {
             return vec![];
         };
         let minute = held.since.start_of_minute();

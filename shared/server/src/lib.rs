@@ -1,21 +1,27 @@
 //! The HTTP listener behind `weir dev` and `weir serve`, and what they serve on it.
 //!
-//! [`listen`] knows only connections, and hands each request to a [`Handler`].
+//! A [`Listener`] knows only connections, and hands each request to a [`Handler`].
 //!
 //! Each module imports only from those above it:
 //!
 //! | Module | Holds |
 //! |---|---|
 //! | `loopback`, `origin` | Telling this machine, and its own pages, from all others |
-//! | `listener` | Connections and requests |
+//! | `listener` | Connections, their limits, and draining |
+//! | `tokens` | Bearer tokens and their grants |
 //! | `routes` | Does API Gateway's job: hands a request to the handlers of `weir_http` |
+//! | `service` | What `weir serve` serves: the routes behind tokens, with probes and metrics |
 
 mod listener;
 mod loopback;
 mod origin;
 mod routes;
+mod service;
+mod tokens;
 
-pub use listener::{Body, Handler, Request, listen};
+pub use listener::{Body, ConnectionEvent, Handler, Limits, Listener, Request, listen};
 pub use loopback::is_loopback;
 pub use origin::{loopback_url, why_foreign};
 pub use routes::Routes;
+pub use service::Service;
+pub use tokens::{Denied, Tokens};

@@ -63,12 +63,8 @@ async fn return_all(
         for (position, part) in parts.iter().enumerate() {
             if matches!(outcomes[position], Ok(Returned::Blocked)) && late_tries > 0 {
                 let counts = counts_of(position).clone();
-                tokio::spawn(return_late(
-                    bucket.clone(),
-                    part.clone(),
-                    counts,
-                    late_tries - 1,
-                ));
+                let late = return_late(bucket.clone(), part.clone(), counts, late_tries - 1);
+                tokio::spawn(bucket.cx().instance.tracked(late));
             }
         }
         let is_overtaken =

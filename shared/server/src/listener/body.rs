@@ -1,8 +1,11 @@
 //! A request's body, read only as far as it is wanted.
 
+use std::time::Duration;
+
 use http::Response;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use tokio::time::timeout;
 use weir_http::problem;
 
 /// Closing on a client that is still sending resets the connection, and it never sees the answer.
@@ -12,12 +15,15 @@ const MAX_DISCARDED: usize = 256 << 20;
 /// The body of a request. The listener throws away what a handler leaves unread.
 pub struct Body {
     unread: Option<Incoming>,
+    /// How long the whole of it may take to arrive.
+    time: Duration,
 }
 
 impl Body {
-    pub(super) fn new(incoming: Incoming) -> Self {
+    pub(super) fn new(incoming: Incoming, time: Duration) -> Self {
         Self {
             unread: Some(incoming),
+            time,
         }
     }
 
@@ -26,9 +32,17 @@ impl Body {
         let Some(incoming) = self.unread.take() else {
             return Ok(vec![]);
         };
-        read(incoming, max)
-            .await
+        let time = self.time;
+        let Ok(outcome) = timeout(time, read(incoming, max)).await else {
+            let detail = format!("the body did not arrive within {time:?}");
+            return Err(problem(408, "request-timeout", &detail));
+        };
+        outcome
             .map_err(|error| problem(400, "invalid-request", &format!("unreadable body: {error}")))
+    }
+
+    pub(super) async fn discard(mut self) {
+        let _ = self.read(0).await;
     }
 }
 

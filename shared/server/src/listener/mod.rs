@@ -1,65 +1,90 @@
-//! Accepts connections, and hands their requests to a handler.
+//! Accepts connections within limits, hands their requests to a handler, and drains.
 
 mod body;
+mod connection;
+mod handler;
+mod limits;
+mod write_timeout;
 
-use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use http::{Response, request::Parts};
-use hyper::{body::Incoming, server::conn::http1, service::service_fn};
-use hyper_util::rt::TokioIo;
-use tokio::net::{TcpListener, TcpStream};
-use weir_http::problem;
+use tokio::net::TcpListener;
+use tokio::sync::{Semaphore, watch};
 
 pub use body::Body;
+use connection::{Connection, Stream};
+pub(crate) use handler::too_many_connections;
+pub use handler::{ConnectionEvent, Handler, Request};
+pub use limits::Limits;
 
-/// What a listener serves.
-pub trait Handler: Send + Sync + 'static {
-    /// Runs to its end even if the client hangs up, as a handler does on Lambda.
-    fn handle(&self, request: Request<'_>) -> impl Future<Output = Response<String>> + Send;
-}
+/// How many connections over the limit are told so at once. Any more are closed unanswered.
+const SPARE_PLACES: usize = 64;
 
-/// A request whose head has arrived.
-pub struct Request<'a> {
-    pub head: Parts,
-    /// The other end of the connection, which may be a proxy.
-    pub peer: SocketAddr,
-    pub body: &'a mut Body,
-}
+/// After a failure to accept, as when the process is out of files, the next try would fail at once too.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-/// Serves until the future is dropped.
+/// Serves without limits, until the future is dropped.
 pub async fn listen(socket: TcpListener, handler: Arc<impl Handler>) {
-    loop {
-        match socket.accept().await {
-            Ok((stream, peer)) => drop(tokio::spawn(converse(stream, peer, handler.clone()))),
-            Err(error) => {
-                tracing::warn!(event = "accept-failed", error = %error);
-                tokio::time::sleep(Duration::from_millis(100)).await;
+    Listener::new(handler, Limits::NONE).accept(socket).await;
+}
+
+/// The connections of one handler.
+pub struct Listener<H> {
+    handler: Arc<H>,
+    limits: Limits,
+    places: Arc<Semaphore>,
+    spare_places: Arc<Semaphore>,
+    draining: watch::Sender<bool>,
+}
+
+impl<H: Handler> Listener<H> {
+    pub fn new(handler: Arc<H>, limits: Limits) -> Self {
+        Self {
+            handler,
+            limits,
+            places: Arc::new(Semaphore::new(limits.connections as usize)),
+            spare_places: Arc::new(Semaphore::new(SPARE_PLACES)),
+            draining: watch::Sender::new(false),
+        }
+    }
+
+    /// Accepts until the future is dropped, which closes the port and leaves the connections open.
+    pub async fn accept(&self, socket: TcpListener) {
+        loop {
+            match socket.accept().await {
+                Ok((stream, peer)) => {
+                    let _ = stream.set_nodelay(true);
+                    self.attach(stream, peer);
+                }
+                Err(error) => {
+                    tracing::warn!(event = "accept-failed", cause = %error);
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                }
             }
         }
     }
-}
 
-async fn converse(stream: TcpStream, peer: SocketAddr, handler: Arc<impl Handler>) {
-    let _ = stream.set_nodelay(true);
-    let service = service_fn(|request| answer(request, peer, handler.clone()));
-    let _ = http1::Builder::new()
-        .serve_connection(TokioIo::new(stream), service)
-        .await;
-}
+    /// Serves one connection in the background, or turns it away.
+    pub fn attach(&self, stream: impl Stream, peer: SocketAddr) {
+        let connection = |place| Connection {
+            handler: self.handler.clone(),
+            peer,
+            limits: self.limits,
+            _place: place,
+        };
+        if let Ok(place) = self.places.clone().try_acquire_owned() {
+            tokio::spawn(connection(place).serve(stream, self.draining.subscribe()));
+            return;
+        }
+        self.handler.observe(ConnectionEvent::OverLimit);
+        if let Ok(place) = self.spare_places.clone().try_acquire_owned() {
+            tokio::spawn(connection(place).turn_away(stream));
+        }
+    }
 
-async fn answer(
-    request: http::Request<Incoming>,
-    peer: SocketAddr,
-    handler: Arc<impl Handler>,
-) -> Result<Response<String>, Infallible> {
-    let answered = tokio::spawn(async move {
-        let (head, incoming) = request.into_parts();
-        let body = &mut Body::new(incoming);
-        let response = handler.handle(Request { head, peer, body }).await;
-        let _ = body.read(0).await;
-        response
-    });
-    Ok(answered
-        .await
-        .unwrap_or_else(|error| problem(500, "internal", &error.to_string())))
+    /// Closes idle connections, and waits for every request that has begun, whether or not its client still does.
+    pub async fn drain(self) {
+        self.draining.send_replace(true);
+        let _ = self.places.acquire_many(self.limits.connections).await;
+    }
 }

@@ -20,11 +20,21 @@ impl Store {
         Ok(store)
     }
 
-    /// Reads an item that never exists, for the TLS handshake's sake: after init, a small function has too little
+    /// [Probes](Store::probe) the table, for the TLS handshake's sake: after init, a small function has too little
     /// CPU to finish one well within a decision's deadline. A failure is left for the first real call to report.
     pub async fn connect(&self) {
+        let _ = self.probe().await;
+    }
+
+    /// Reads an item that never exists, to see whether the table answers.
+    pub async fn probe(&self) -> Result<(), StoreError> {
         // Every role may read `policy#*`, and no namespace has this name.
         let key = Key::new("policy", &["(connect)"], "none");
-        let _ = tokio::time::timeout(PATIENCE, self.get(&key, Read::Eventual)).await;
+        match tokio::time::timeout(PATIENCE, self.get(&key, Read::Eventual)).await {
+            Ok(read) => read.map(drop),
+            Err(_) => Err(StoreError::Unknown(
+                format!("no answer within {PATIENCE:?}").into(),
+            )),
+        }
     }
 }
