@@ -37,7 +37,8 @@ async def admit(
                 raise
             left = deadline - clock.now()
         except Unavailable as error:
-            if not transport.settings.allow_unavailable:
+            # Weir's own 503 stands: its policy has had its say, and a flood on one key must not open that key.
+            if error.code is not None or not transport.settings.allow_unavailable:
                 raise
             log.warning("Admitted a request without a decision: %s", error)
             return Decision(allowed=True, degraded=True)

@@ -29,7 +29,7 @@ class Weir(Calls, Blocking):
 
     `url`, `namespace` and `token` default to WEIR_URL, WEIR_NAMESPACE and WEIR_TOKEN. Calls are signed if the URL is
     API Gateway's, or if `sign` is True. `timeout` is in seconds. With `on_unavailable="allow"`, an acquire that
-    would raise `Unavailable` gives a `degraded` decision.
+    cannot reach Weir gives a `degraded` decision.
     """
 
     def __init__(

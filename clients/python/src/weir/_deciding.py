@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from ._admission import admit, decision_of
-from ._call import call
-from ._engine import engine
+from ._call import call, committed_call
 from ._lease import Lease, OnError
 from ._models import Decision, Renewal, read
 from ._request import Also, Amount, Amounts, Request, exact, key_for, settlement
@@ -71,7 +70,7 @@ class Deciding:
         request = Request(entity, resource, exact(amounts, units), also or ())
         return decision_of(await self._transport.call("POST", "check", request.body(), repeatable=True))
 
-    @call
+    @committed_call
     async def record(
         self,
         entity: str,
@@ -85,22 +84,22 @@ class Deciding:
     ) -> None:
         """Charges for work already done, whatever the balance. It is retried as an acquire is."""
         request = Request(entity, resource, exact(amounts, units), also or ())
-        await engine.finish(self._transport.call("POST", "record", request.body(), key=key_for(idempotency_key)))
+        await self._transport.call("POST", "record", request.body(), key=key_for(idempotency_key))
 
-    @call
+    @committed_call
     async def settle(
         self, lease: str | None, /, *, also: Sequence[Amounts] = (), amounts: Amounts | None = None, **units: Amount
     ) -> None:
         """Corrects a decision's `lease` to the true totals. A degraded one has None, and nothing to settle."""
         if lease is not None:
             body = settlement(lease, exact(amounts, units), [exact(each) for each in also])
-            await engine.finish(self._transport.call("POST", "settle", body, repeatable=True))
+            await self._transport.call("POST", "settle", body, repeatable=True)
 
-    @call
+    @committed_call
     async def release(self, lease: str | None, /) -> None:
         """Gives the whole charge of a decision's `lease` back."""
         if lease is not None:
-            await engine.finish(self._transport.call("POST", "release", {"lease": lease}, repeatable=True))
+            await self._transport.call("POST", "release", {"lease": lease}, repeatable=True)
 
     @call
     async def renew(self, lease: str, /) -> Renewal:

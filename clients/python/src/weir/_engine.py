@@ -10,6 +10,7 @@ import os
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -19,20 +20,22 @@ Work = Coroutine[Any, Any, T]
 EXIT_WAIT = 5.0
 
 
+def _resolve(future: Future[T], compute: Callable[[], T]) -> None:
+    try:
+        future.set_result(compute())
+    except Exception as error:  # noqa: BLE001 - whoever waits for the future gets it
+        future.set_exception(error)
+
+
 class DaemonExecutor(ThreadPoolExecutor):
     """For name and credential look-ups. The standard pool refuses work once the main thread has ended."""
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         future: Future[T] = Future()
         future.set_running_or_notify_cancel()
-
-        def work() -> None:
-            try:
-                future.set_result(fn(*args, **kwargs))
-            except Exception as error:  # noqa: BLE001 - whoever awaits the future gets it
-                future.set_exception(error)
-
-        threading.Thread(target=work, name="weir-lookup", daemon=True).start()
+        threading.Thread(
+            target=_resolve, args=(future, partial(fn, *args, **kwargs)), name="weir-lookup", daemon=True
+        ).start()
         return future
 
 
@@ -65,22 +68,28 @@ class Engine:
         return future
 
     def run(self, work: Work[T]) -> T:
-        future = self.submit(work)
-        try:
-            return future.result()
-        finally:
-            future.cancel()  # Does something only if the wait was interrupted.
+        return result_of(self.submit(work))
 
     async def arun(self, work: Work[T]) -> T:
         return await asyncio.wrap_future(self.submit(work))
 
-    async def finish(self, work: Work[T]) -> T:
-        """As `arun`, but the work goes on if the caller is cancelled."""
-        return await asyncio.shield(asyncio.wrap_future(self.submit(work)))
+    def commit(self, work: Work[T]) -> Future[T]:
+        """Starts work that cancelling the future does not stop."""
+        outcome: Future[T] = Future()
+        outcome.set_running_or_notify_cancel()
+        self.submit(work).add_done_callback(lambda done: _resolve(outcome, done.result))
+        return outcome
 
     def drain(self) -> None:
         """Gives work that nobody waits for, such as a cancelled task's settlement, a moment to end."""
         wait(self._running.copy(), EXIT_WAIT)
+
+
+def result_of(future: Future[T]) -> T:
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # Does something only if the wait was interrupted.
 
 
 _inherited: list[object] = []

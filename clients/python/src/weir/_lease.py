@@ -85,7 +85,7 @@ class Lease:
     async def __aenter__(self) -> "Lease":
         self._use()
         try:
-            await engine.finish(self._open())
+            await asyncio.wrap_future(engine.commit(self._open()))
         except BaseException:
             self._abandon()
             raise
@@ -101,9 +101,10 @@ class Lease:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         if self._end():
+            closing = engine.commit(self._close(failed=kind is not None))
             # Starlette's cancel scopes cancel every await. The settlement would go on, but the block would end first.
             with anyio.CancelScope(shield=True):
-                await engine.finish(self._close(failed=kind is not None))
+                await asyncio.wrap_future(closing)
 
     def _use(self) -> None:
         if self._entered:

@@ -1,6 +1,7 @@
 """Sends calls: connections, signing and retries. Everything here runs on the engine's loop."""
 
 import asyncio
+import time
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -78,7 +79,7 @@ class Transport:
         content = b"" if body is None else _json.dumps(body).encode()
         repeatable = repeatable or key is not None
         timeout = max(self.settings.timeout, least_timeout)
-        deadline = self.clock.now() + timeout
+        deadline = time.monotonic() + timeout
         pauses = iter(BACKOFF if repeatable else BACKOFF[:2])
         while True:
             try:
@@ -89,10 +90,10 @@ class Transport:
                 if pause is None:
                     raise
                 if not repeatable:
-                    timeout = deadline - self.clock.now() - pause
+                    timeout = deadline - time.monotonic() - pause
                     if timeout <= 0 or not isinstance(error.__cause__, NOTHING_SENT):
                         raise
-            await self.clock.sleep(pause)
+            await self.clock.back_off(pause)
 
     async def _attempt(self, method: str, url: str, content: bytes, key: str | None, timeout: float) -> httpx.Response:
         if self._pool is None or self._pool.loop is not asyncio.get_running_loop():

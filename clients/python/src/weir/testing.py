@@ -140,6 +140,9 @@ class _ManualClock(Clock):
             await job()
         await self._move_to(target)
 
+    async def back_off(self, seconds: float) -> None:
+        """Retries go at once, and move no clock."""
+
     def later(self, seconds: float, job: Callable[[], Work[None]]) -> Callable[[], None]:
         def cancel() -> None:
             self._timers.pop(job, None)

@@ -1,0 +1,42 @@
+import ast
+import inspect
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+POLICY = """
+decimals: { usd: 6 }
+units: [input_tokens]
+resources:
+  chat:
+    limits:
+      tpm: { unit: output_tokens, rate: 1000/min }
+      wallet: { unit: usd, capacity: 0, reset: never }
+  search:
+    limits: { rpm: { rate: 1/min } }
+plans: { free: {}, pro: {} }
+"""
+# The wrappers' and the plugin's sections have their own tests.
+SECTIONS = ("weir-client", "Failures and retries", "Application calls", "In your tests")
+
+
+@pytest.mark.anyio
+async def test_the_readmes_code_runs(dev, monkeypatch, capsys):
+    async def call_model():
+        return SimpleNamespace(tokens=120)
+
+    server = dev(POLICY)
+    server.client().acquire("key-1", "search")
+    monkeypatch.setenv("WEIR_URL", server.url)
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    sections = dict(section.split("\n", 1) for section in re.split(r"^##? ", readme, flags=re.MULTILINE)[1:])
+    names = {"call_model": call_model}
+    for title in SECTIONS:
+        [block] = re.findall(r"```python\n(.*?)```", sections[title], re.DOTALL)
+        result = eval(compile(block, title, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
+        if inspect.iscoroutine(result):
+            await result
+    assert {"429 60.0 60", "wallet 25.5"} <= set(capsys.readouterr().out.splitlines())
+    assert {limit.name: limit.remaining for limit in server.client().check("key-1", "chat").limits}["tpm"] == 880
