@@ -1,7 +1,8 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { type Amount, type Amounts, exactAmounts } from "./amounts.js";
 import type { AcquireOptions, Decisions, SettleOptions } from "./decisions.js";
-import { Unavailable, WeirError } from "./errors.js";
+import { WeirError } from "./errors.js";
+import type { Settings } from "./settings.js";
 import type { Decision } from "./types.js";
 
 export interface LeaseOptions extends AcquireOptions {
@@ -14,22 +15,37 @@ export interface LeaseOptions extends AcquireOptions {
 /** An admitted request, which renews itself until it ends. */
 export class Lease implements AsyncDisposable {
   readonly decision: Decision;
+  /** True once a renewal came too late, so that the slot may be someone else's. */
+  lost = false;
+  /** Why the settlement failed, if it did. The estimate then stands. */
+  settleError: Error | undefined;
   readonly #weir: Decisions;
+  readonly #clock: Settings["clock"];
   readonly #options: LeaseOptions;
   readonly #warn: (error: Error) => void;
-  /** The outer request's totals, then those of `also`. */
+  /** The outer request's, then those of `also`. */
+  readonly #estimates: Amounts[];
   readonly #totals: Record<string, Amount>[];
   #token: string | undefined;
-  #timer: NodeJS.Timeout | undefined;
+  #stopRenewing = () => {};
   #ending: Promise<void> | undefined;
 
   /** Use `weir.lease` or `weir.open`. */
-  constructor(weir: Decisions, decision: Decision, options: LeaseOptions, warn: (error: Error) => void) {
+  constructor(
+    weir: Decisions,
+    decision: Decision,
+    amounts: Amounts | undefined,
+    options: LeaseOptions,
+    { warn, clock }: Settings,
+  ) {
     this.decision = decision;
     this.#weir = weir;
     this.#options = options;
     this.#warn = warn;
-    this.#totals = Array.from({ length: 1 + (options.also?.length ?? 0) }, () => ({}));
+    this.#clock = clock;
+    const requests = [amounts, ...(options.also ?? []).map(({ consume }) => consume)];
+    this.#estimates = requests.map((estimate) => ({ ...estimate }));
+    this.#totals = requests.map(() => ({}));
     this.#token = decision.lease;
     // A replay has the first answer's times, so how much of them is left is unknown.
     this.#renewIn(decision.replayed ? 0 : renewalPeriod(decision));
@@ -78,7 +94,7 @@ export class Lease implements AsyncDisposable {
   #finish(send: (token: string) => Promise<unknown>): Promise<void> {
     // Only the first caller hears of a failure.
     if (this.#ending) return this.#ending.catch(() => {});
-    clearTimeout(this.#timer);
+    this.#stopRenewing();
     this.#options.signal?.removeEventListener("abort", this.#aborted);
     this.#ending = this.#send(send);
     return this.#ending;
@@ -88,6 +104,7 @@ export class Lease implements AsyncDisposable {
     try {
       if (this.#token) await send(this.#token);
     } catch (error) {
+      this.settleError = error as Error;
       if (isMistake(error)) throw error;
       // The work is done, so its result is worth more than this error.
       this.#warn(new WeirError(`a lease was not settled, so its estimate stands: ${error}`, { cause: error }));
@@ -96,21 +113,29 @@ export class Lease implements AsyncDisposable {
 
   async #settle(token: string): Promise<void> {
     const [consumed, ...also] = this.#totals;
-    const corrected = this.#totals.some((totals) => Object.keys(totals).length > 0);
-    // A settlement is a transaction, so it is left out if it would change nothing. It does stop a key's replays.
-    const needed = this.decision.holds_end_at !== undefined || this.#options.idempotencyKey !== undefined;
-    if (!corrected && !needed) return;
+    const holds = this.decision.holds_end_at !== undefined;
+    const corrected = this.#totals.some((totals, index) => differ(totals, this.#estimates[index]));
+    // A settlement is a transaction, so it is left out if it would change nothing.
+    if (!corrected && !holds) return;
     try {
       await this.#weir.settle(token, consumed, { also });
     } catch (error) {
       // Totals that Weir rejects must not leave the slot held.
-      if (needed && isMistake(error)) await this.#weir.settle(token).catch(this.#warn);
+      if (holds && isMistake(error)) await this.#weir.settle(token).catch(this.#warn);
       throw error;
     }
   }
 
   #renewIn(ms: number): void {
-    if (this.#token && !this.#ending) this.#timer = setTimeout(() => this.#renew(), ms).unref();
+    if (this.#token && !this.#ending) this.#stopRenewing = this.#clock.later(ms, Lease.#renewer(new WeakRef(this)));
+  }
+
+  // Weakly, so that a lease which is dropped without being ended does not hold its slot for ever.
+  static #renewer(reference: WeakRef<Lease>): () => Promise<void> {
+    return async () => {
+      const lease = reference.deref();
+      if (lease) await lease.#renew();
+    };
   }
 
   async #renew(): Promise<void> {
@@ -120,14 +145,23 @@ export class Lease implements AsyncDisposable {
       this.#renewIn(period);
     } catch (error) {
       if (this.#ending) return;
-      if (error instanceof Unavailable) this.#renewIn(period / 2);
+      this.lost = hasCode(error, "lease-expired", "already-settled", "invalid-lease");
+      if (!this.lost) this.#renewIn(period / 4);
       this.#warn(new WeirError(`a lease was not renewed: ${error}`, { cause: error }));
     }
   }
 }
 
+function hasCode(error: unknown, ...codes: string[]): boolean {
+  return error instanceof WeirError && codes.includes(error.code ?? "");
+}
+
 function isMistake(error: unknown): boolean {
-  return error instanceof WeirError && (error.code === "invalid-request" || error.code === "unknown-unit");
+  return hasCode(error, "invalid-request", "unknown-unit");
+}
+
+function differ(totals: Amounts, estimate: Amounts | undefined): boolean {
+  return Object.entries(totals).some(([unit, total]) => String(total) !== String(estimate?.[unit]));
 }
 
 /** A third of the time until a hold or the lease ends. Both times are Weir's, so this machine's clock may be wrong. */

@@ -24,7 +24,10 @@ export function errorIn(reply: HttpReply): WeirError | undefined {
   const json = jsonObject(body);
   if (json && status >= 200 && status < 300) return undefined;
   if (typeof json?.code !== "string" || typeof json.detail !== "string") {
-    const message = `${status} from something other than Weir: ${JSON.stringify(json?.message ?? body.slice(0, 200))}`;
+    const said = JSON.stringify(body.slice(0, 200));
+    const hint =
+      status === 403 ? ". API Gateway says this to a call that is unsigned, or whose role lacks the grant" : "";
+    const message = `${status} from something other than Weir: ${said}${hint}`;
     return status === 408 || status === 429 || status >= 500
       ? new Unavailable(message, { status })
       : new WeirError(message, { status });

@@ -1,3 +1,4 @@
+import { CLOCK, type Clock, realClock } from "./clock.js";
 import { type CredentialProvider, gatewayRegion, Signer } from "./signing.js";
 
 export interface WeirOptions {
@@ -13,7 +14,7 @@ export interface WeirOptions {
   region?: string;
   /** What to sign with. By default the standard AWS chain. */
   credentials?: CredentialProvider;
-  /** How long one attempt may take. */
+  /** How long one attempt may take. By default 5000. */
   timeoutMs?: number;
   /** If no decision comes: throw `Unavailable` (the default), or admit the request uncounted. */
   onUnavailable?: "throw" | "allow";
@@ -29,10 +30,11 @@ export interface Settings {
   timeoutMs: number;
   onUnavailable: "throw" | "allow";
   warn: (error: Error) => void;
+  clock: Clock;
 }
 
 /** Node fires a timer that is longer than this at once. */
-export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export function oneOf<T extends string>(name: string, value: T, choices: readonly T[]): T {
   if (!choices.includes(value)) throw new TypeError(`${name} must be ${choices.join(" or ")}, not ${value}`);
@@ -46,12 +48,12 @@ export function milliseconds(name: string, value: number, least: number): number
   return Math.min(value, LONGEST_TIMER_MS);
 }
 
-export function settingsFrom(options: WeirOptions): Settings {
+export function settingsFrom(options: WeirOptions & { [CLOCK]?: Clock }): Settings {
   const base = baseUrl(
     options.url ?? process.env.WEIR_URL,
     options.namespace ?? (process.env.WEIR_NAMESPACE || "default"),
   );
-  const signs = options.sign ?? (options.token === undefined && gatewayRegion(base) !== undefined);
+  const signs = options.sign ?? (!options.token && gatewayRegion(base) !== undefined);
   if (signs && options.token) throw new TypeError("give a token or sign, not both");
   const token = signs ? undefined : (options.token ?? process.env.WEIR_TOKEN)?.trim();
   if (token && !/^[!-~]+$/.test(token)) throw new TypeError("the token must be printable ASCII without spaces");
@@ -62,6 +64,7 @@ export function settingsFrom(options: WeirOptions): Settings {
     timeoutMs: milliseconds("timeoutMs", options.timeoutMs ?? 5000, 1),
     onUnavailable: oneOf("onUnavailable", options.onUnavailable ?? "throw", ["throw", "allow"]),
     warn: options.onWarning ?? ((error) => process.emitWarning(error)),
+    clock: options[CLOCK] ?? realClock,
   };
 }
 

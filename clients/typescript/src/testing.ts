@@ -3,13 +3,14 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { CLOCK, ManualClock } from "./clock.js";
 import { Connections } from "./http.js";
 import { errorIn } from "./replies.js";
 import type { WeirOptions } from "./settings.js";
 import { Weir } from "./weir.js";
 
 export interface DevServerOptions {
-  /** Where the clock stands until `advanceMs`. By default now. `"real"` lets it run. */
+  /** Where the clock stands until `advanceMs`. By default 2027-03-01T10:00:00Z. `"real"` lets it run. */
   clock?: Date | "real" | (string & {});
   /** The `weir` program. By default `WEIR_BIN`, or else the one on the PATH. */
   binary?: string;
@@ -22,8 +23,10 @@ export class DevServer implements AsyncDisposable {
   readonly url: string;
   readonly #stop: () => Promise<void>;
   readonly #connections: Connections;
+  readonly #clock: ManualClock | undefined;
 
-  private constructor(url: string, stop: () => Promise<void>) {
+  private constructor(url: string, stop: () => Promise<void>, manual: boolean) {
+    this.#clock = manual ? new ManualClock((ms) => this.#control("clock", { advance_ms: ms })) : undefined;
     this.url = url;
     this.#stop = stop;
     this.#connections = new Connections(new URL(url));
@@ -31,7 +34,7 @@ export class DevServer implements AsyncDisposable {
 
   /** `policy` is YAML or JSON text, an object, or a file's URL. It is applied to the namespace `default`. */
   static async start(policy: string | URL | object, options: DevServerOptions = {}): Promise<DevServer> {
-    const { clock = new Date(), binary = process.env.WEIR_BIN || "weir" } = options;
+    const { clock = "2027-03-01T10:00:00Z", binary = process.env.WEIR_BIN || "weir" } = options;
     const folder = await mkdtemp(join(tmpdir(), "weir-"));
     try {
       const file = join(folder, "policy.yaml");
@@ -41,7 +44,7 @@ export class DevServer implements AsyncDisposable {
       const child = spawn(binary, args);
       const stop = stopper(child);
       try {
-        return new DevServer(await listening(child), stop);
+        return new DevServer(await listening(child), stop, clock !== "real");
       } catch (error) {
         await stop();
         throw error;
@@ -51,14 +54,17 @@ export class DevServer implements AsyncDisposable {
     }
   }
 
-  /** A client of this server, whatever the environment says. */
+  /** A client on the server's clock: its leases renew as `advanceMs` passes, and `maxWaitMs` moves the clock. */
   client(options: WeirOptions = {}): Weir {
-    return new Weir({ url: this.url, namespace: "default", token: "", ...options });
+    const defaults = { url: this.url, namespace: "default", token: "", [CLOCK]: this.#clock };
+    return new Weir({ ...defaults, ...options });
   }
 
   /** Moves the clock on. */
-  advanceMs(ms: number): Promise<void> {
-    return this.#control("clock", { advance_ms: ms });
+  async advanceMs(ms: number): Promise<void> {
+    if (!this.#clock) throw new Error("a real clock cannot be advanced");
+    if (!(Number.isFinite(ms) && ms >= 0)) throw new RangeError(`the clock only moves forward, so not by ${ms} ms`);
+    await this.#clock.sleep(ms);
   }
 
   /** Brings usage and alerts up to date. */
@@ -67,7 +73,7 @@ export class DevServer implements AsyncDisposable {
   }
 
   stop(): Promise<void> {
-    this.#connections.close();
+    this.#connections.closeIdle();
     return this.#stop();
   }
 

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { stringify } from "lossless-json";
 import { Unavailable } from "./errors.js";
 import { Connections, type HttpReply, type HttpRequest, type NoReply } from "./http.js";
@@ -12,14 +13,15 @@ export interface Call {
   route: string;
   query?: Query;
   body?: object;
-  idempotencyKey?: string;
+  /** `true` for a fresh one. */
+  idempotencyKey?: string | boolean;
   /** Whether doing it twice is the same as doing it once. A call with a key always is. */
   repeatable: boolean;
+  /** For a route that Weir itself allows longer than the client's timeout. */
+  leastTimeoutMs?: number;
 }
 
-const ATTEMPTS = 3;
-const FIRST_PAUSE_MS = 100;
-const LONGEST_PAUSE_MS = 2000;
+const PAUSES_MS = [50, 250, 1000];
 
 /** Sends calls: with the token or a signature, and again if that is safe. */
 export class Transport {
@@ -31,35 +33,35 @@ export class Transport {
     this.#connections = new Connections(settings.base);
   }
 
-  async json<T>(call: Call): Promise<T> {
-    return JSON.parse((await this.send(call)).body);
-  }
-
   /** Gives a successful reply, or throws a `WeirError`. */
   async send(call: Call): Promise<HttpReply> {
     const request = this.#request(call);
-    const repeatable = call.repeatable || call.idempotencyKey !== undefined;
-    for (let attempt = 1; ; attempt++) {
-      const outcome = await this.#attempt(request);
-      if ("error" in outcome) {
-        const safe = repeatable || !outcome.maybeSent;
-        if (!safe || attempt === ATTEMPTS) throw unreachable(request.url, outcome.error);
-        await sleep(pause(attempt));
-      } else {
-        const error = errorIn(outcome);
-        if (!error) return outcome;
-        if (!(error instanceof Unavailable) || !repeatable || attempt === ATTEMPTS) throw error;
-        await sleep(pause(attempt, outcome.headers["retry-after"]));
+    const repeatable = call.repeatable || "idempotency-key" in request.headers;
+    const pauses = PAUSES_MS.slice(0, repeatable ? 3 : 2);
+    let timeoutMs = Math.max(this.#settings.timeoutMs, call.leastTimeoutMs ?? 0);
+    const deadline = performance.now() + timeoutMs;
+    for (;;) {
+      const outcome = await this.#attempt(request, timeoutMs);
+      const error = "error" in outcome ? unreachable(request.url, outcome.error) : errorIn(outcome);
+      if (!error) return outcome as HttpReply;
+      const pause = pauses.shift();
+      if (!(error instanceof Unavailable) || pause === undefined) throw error;
+      if (!repeatable) {
+        // Somebody is waiting for a plain acquire, so its attempts share one timeout.
+        timeoutMs = Math.floor(deadline - performance.now() - pause);
+        const nothingSent = "error" in outcome && !outcome.maybeSent;
+        if (!nothingSent || timeoutMs <= 0) throw error;
       }
+      await sleep(pause * (0.5 + Math.random() / 2));
     }
   }
 
   close(): void {
-    this.#connections.close();
+    this.#connections.closeIdle();
   }
 
-  async #attempt(request: HttpRequest): Promise<HttpReply | NoReply> {
-    const { signer, timeoutMs } = this.#settings;
+  async #attempt(request: HttpRequest, timeoutMs: number): Promise<HttpReply | NoReply> {
+    const { signer } = this.#settings;
     if (!signer) return this.#connections.send(request, timeoutMs);
     const credentials = await signer.credentials();
     const outcome = await this.#connections.send(await signer.sign(request, credentials), timeoutMs);
@@ -76,8 +78,7 @@ export class Transport {
     const headers: Record<string, string> = {};
     if (body) headers["content-type"] = "application/json";
     if (token) headers.authorization = `Bearer ${token}`;
-    // Node writes a header as Latin-1, and Weir reads UTF-8.
-    if (idempotencyKey !== undefined) headers["idempotency-key"] = Buffer.from(idempotencyKey).toString("latin1");
+    if (idempotencyKey || idempotencyKey === "") headers["idempotency-key"] = keyHeader(idempotencyKey);
     return { method, url, headers, body: body && stringify(body) };
   }
 }
@@ -92,9 +93,15 @@ function queryString(query: Query): string {
     .join("&");
 }
 
-function pause(attempt: number, retryAfter?: string): number {
-  const backoff = FIRST_PAUSE_MS * 2 ** (attempt - 1) * (0.5 + Math.random() / 2);
-  return Math.min(backoff + (Number(retryAfter) * 1000 || 0), LONGEST_PAUSE_MS);
+function keyHeader(key: string | true): string {
+  if (key === true) return randomUUID();
+  if (typeof key !== "string" || !key || key !== key.trim() || /\p{Cc}/u.test(key)) {
+    throw new TypeError(
+      `idempotencyKey must be true, or printable with no space at either end, not ${JSON.stringify(key)}`,
+    );
+  }
+  // Node writes a header as Latin-1, and Weir reads UTF-8.
+  return Buffer.from(key).toString("latin1");
 }
 
 function unreachable(url: URL, cause: NodeJS.ErrnoException): Unavailable {

@@ -37,10 +37,6 @@ export interface Decision {
   degraded?: boolean;
 }
 
-export interface Settlement {
-  replayed: boolean;
-}
-
 export interface Renewal {
   lease: string;
   lease_expires_at: string;

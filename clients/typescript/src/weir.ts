@@ -1,11 +1,10 @@
-import { randomUUID } from "node:crypto";
 import { parse } from "lossless-json";
 import { type Amount, type Amounts, exact } from "./amounts.js";
 import { Decisions } from "./decisions.js";
 import { WeirError } from "./errors.js";
 import { Lease, type LeaseOptions } from "./lease.js";
-import { oneOf, settingsFrom, type WeirOptions } from "./settings.js";
-import { type Query, Transport } from "./transport.js";
+import { oneOf, type Settings, settingsFrom, type WeirOptions } from "./settings.js";
+import { type Call, type Query, Transport } from "./transport.js";
 import type { Alert, Balances, Block, Entity, EntityChange, Page, Patch, TopUp, UsagePage, UsageRow } from "./types.js";
 
 export interface TopUpOptions {
@@ -15,11 +14,10 @@ export interface TopUpOptions {
   idempotencyKey?: string;
 }
 
-export interface BlockScope {
-  /** `null` is every entity. It must be said, so that a missing id cannot block everyone. */
-  entity: string | null;
-  /** By default every resource. */
-  resource?: string;
+export interface BlockOptions {
+  /** By default it lasts until it is lifted. */
+  until?: Date | string;
+  reason?: string;
 }
 
 export type UsageQuery = {
@@ -32,10 +30,18 @@ export type UsageQuery = {
   pageSize?: number;
 };
 
+// Weir itself allows the slowest of the administering routes 10 s.
+const ADMIN_TIMEOUT_MS = 12_000;
+
+const EVERYONE = Symbol("everyone");
+
 type Work<T> = (lease: Lease) => T | Promise<T>;
 
 /** A client for one namespace. Make one and share it: it keeps its connections. */
 export class Weir extends Decisions {
+  /** The entity of a block on all entities. It is not `undefined`, or a missing id would block everyone. */
+  static readonly EVERYONE: typeof EVERYONE = EVERYONE;
+  readonly #settings: Settings;
   /** Reports a failure that cannot be thrown to `onWarning`. */
   readonly warn: (error: Error) => void;
 
@@ -43,6 +49,7 @@ export class Weir extends Decisions {
     if (typeof options !== "object") throw new TypeError("Weir takes options, such as { url }");
     const settings = settingsFrom(options);
     super(settings, new Transport(settings));
+    this.#settings = settings;
     this.warn = settings.warn;
   }
 
@@ -68,7 +75,7 @@ export class Weir extends Decisions {
   /** A lease that lasts until you call its `end` or `fail`, or leave the scope of its `await using`. */
   async open(entity: string, resource?: string, amounts?: Amounts, options: LeaseOptions = {}): Promise<Lease> {
     oneOf("onError", options.onError ?? "charge", ["charge", "refund"]);
-    return new Lease(this, await this.acquire(entity, resource, amounts, options), options, this.warn);
+    return new Lease(this, await this.acquire(entity, resource, amounts, options), amounts, options, this.#settings);
   }
 
   /** An entity's record, or undefined if it has none. */
@@ -83,16 +90,22 @@ export class Weir extends Decisions {
 
   /** Creates or replaces a record. */
   putEntity(id: string, record: Entity = {}): Promise<EntityChange> {
-    return this.transport.json({ method: "PUT", route: "entity", query: { id }, body: record, repeatable: true });
+    return this.#send({ method: "PUT", route: "entity", query: { id }, body: record, repeatable: true });
   }
 
   /** Changes the keys that are named, such as `plan`. `null` removes one. It creates a missing record. */
   patchEntity(id: string, patch: Patch<Entity>): Promise<EntityChange> {
-    return this.transport.json({ method: "PATCH", route: "entity", query: { id }, body: patch, repeatable: true });
+    return this.#send({ method: "PATCH", route: "entity", query: { id }, body: patch, repeatable: true });
+  }
+
+  /** Moves an entity to a plan, or with `null` off its own, and keeps the rest of its record. */
+  async setPlan(id: string, plan: string | null): Promise<EntityChange> {
+    if (plan === undefined) throw new TypeError("setPlan() needs a plan, or null for none");
+    return this.patchEntity(id, { plan });
   }
 
   deleteEntity(id: string): Promise<EntityChange> {
-    return this.transport.json({ method: "DELETE", route: "entity", query: { id }, repeatable: false });
+    return this.#send({ method: "DELETE", route: "entity", query: { id }, repeatable: false });
   }
 
   /** Every record, or one entity's children. */
@@ -108,30 +121,26 @@ export class Weir extends Decisions {
     amount: Amount,
     options: TopUpOptions = {},
   ): Promise<TopUp> {
-    const { expires, idempotencyKey = randomUUID() } = options;
+    const { expires, idempotencyKey = true } = options;
     const body = { entity, resource, limit, amount: exact("amount", amount), expires };
-    return this.transport.json({ method: "POST", route: "top-up", body, idempotencyKey, repeatable: true });
+    return this.#send({ method: "POST", route: "top-up", body, idempotencyKey, repeatable: true });
   }
 
   /** Fills the named limits of a bucket, or all of them. */
   async reset(entity: string, resource?: string, { limits }: { limits?: readonly string[] } = {}): Promise<void> {
-    await this.transport.send({
-      method: "POST",
-      route: "reset",
-      body: { entity, resource, limits },
-      repeatable: false,
-    });
+    await this.#send({ method: "POST", route: "reset", body: { entity, resource, limits }, repeatable: false });
   }
 
-  /** Refuses requests with 403, whatever the policy says. */
-  async block(block: BlockScope & { until?: Date | string; reason?: string }): Promise<void> {
-    await this.transport.send({ method: "POST", route: "block", body: blockBody(block), repeatable: true });
+  /** Refuses an entity's requests with 403, on one resource or all, whatever the policy says. */
+  async block(entity: string | typeof EVERYONE, resource?: string, options: BlockOptions = {}): Promise<void> {
+    const body = { ...options, ...scope(entity, resource) };
+    await this.#send({ method: "POST", route: "block", body, repeatable: true });
   }
 
-  /** Lifts the block on exactly this scope, and says whether there was one. */
-  async unblock({ entity, resource }: BlockScope): Promise<boolean> {
-    const call = { method: "POST", route: "unblock", body: blockBody({ entity, resource }), repeatable: true } as const;
-    return (await this.transport.json<{ removed: boolean }>(call)).removed;
+  /** Lifts the block on exactly this entity and resource, and says whether there was one. */
+  async unblock(entity: string | typeof EVERYONE, resource?: string): Promise<boolean> {
+    const call = { method: "POST", route: "unblock", body: scope(entity, resource), repeatable: false } as const;
+    return (await this.#send<{ removed: boolean }>(call)).removed;
   }
 
   /** The blocks in force. */
@@ -159,24 +168,27 @@ export class Weir extends Decisions {
     return items(this.#pages("alerts", query));
   }
 
-  /** Closes the connections. Idle ones never keep a process running, so this is optional. */
+  /** Closes the idle connections. They never keep a process running, so this is optional. */
   close(): void {
     this.transport.close();
   }
 
-  #get<T>(route: string, query: Query): Promise<T> {
-    return this.transport.json({ method: "GET", route, query, repeatable: true });
+  async #send<T>(call: Call, read: (body: string) => unknown = JSON.parse): Promise<T> {
+    return read((await this.transport.send({ ...call, leastTimeoutMs: ADMIN_TIMEOUT_MS })).body) as T;
+  }
+
+  #get<T>(route: string, query: Query, read?: (body: string) => unknown): Promise<T> {
+    return this.#send({ method: "GET", route, query, repeatable: true }, read);
   }
 
   async *#pages<P extends Page<unknown>>(
     route: string,
     { pageSize, ...filters }: Query,
-    read: (body: string) => unknown = JSON.parse,
+    read?: (body: string) => unknown,
   ): AsyncGenerator<P> {
     let cursor: string | undefined;
     do {
-      const query = { ...filters, limit: pageSize, cursor };
-      const page = read((await this.transport.send({ method: "GET", route, query, repeatable: true })).body) as P;
+      const page: P = await this.#get(route, { ...filters, limit: pageSize, cursor }, read);
       cursor = page.next ?? undefined;
       yield page;
     } while (cursor !== undefined);
@@ -187,7 +199,8 @@ async function* items<T>(pages: AsyncIterable<Page<T>>): AsyncGenerator<T> {
   for await (const page of pages) yield* page.items;
 }
 
-function blockBody(block: BlockScope): object {
-  if (block.entity === undefined) throw new TypeError("a block needs an entity, or null for every entity");
-  return { ...block, entity: block.entity ?? undefined };
+function scope(entity: string | typeof EVERYONE, resource: string | undefined): object {
+  if (entity === EVERYONE) return { resource };
+  if (typeof entity !== "string") throw new TypeError("a block needs an entity's id, or Weir.EVERYONE");
+  return { entity, resource };
 }

@@ -46,7 +46,7 @@ describe.each([
     expect(await refused.clone().json()).toMatchObject({ "violated-policies": ["rpm"] });
     expect(await problemIn(refused)).toEqual([429, "quota-exceeded"]);
     expect(await problemIn(await fetch(`${url}empty`))).toEqual([402, "used-up"]);
-    await weir.block({ entity: key });
+    await weir.block(key);
     await dev.advanceMs(10_000); // Until then, Weir may decide on the record that it has cached.
     expect(await problemIn(await fetch(`${url}slot`))).toEqual([403, "disabled"]);
     expect(onHandled).toHaveBeenCalledOnce();
