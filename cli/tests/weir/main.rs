@@ -3,7 +3,6 @@
 mod billing;
 mod decide;
 mod dev;
-mod example;
 mod kinds;
 mod load;
 mod manual;
