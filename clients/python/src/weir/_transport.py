@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,13 +13,12 @@ import httpx
 from . import _json
 from ._clock import Clock
 from ._errors import Unavailable
+from ._pool import Pool
 from ._reply import body_of, rate_limit_headers
 from ._settings import Settings
 from ._signing import Signer
 
 BACKOFF = (0.05, 0.25, 1.0)
-CONNECTIONS = 64
-IDLE_SECONDS = 50.0
 NOTHING_SENT = (httpx.ConnectError, httpx.ProxyError)
 
 
@@ -28,27 +26,6 @@ NOTHING_SENT = (httpx.ConnectError, httpx.ProxyError)
 class Reply:
     body: dict[str, Any]
     headers: Mapping[str, str]
-
-
-class Pool:
-    """What belongs to one event loop, and so to one process."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.loop = asyncio.get_running_loop()
-        self.signer = Signer(settings.region) if settings.sign else None
-        # httpx's own queue takes time that grows with the square of its length.
-        self.turns = asyncio.Semaphore(CONNECTIONS)
-        self.http = httpx.AsyncClient(
-            timeout=None,
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=IDLE_SECONDS),
-            trust_env=httpx.URL(settings.base).host not in ("127.0.0.1", "::1", "localhost"),
-        )
-        # After a fork the old loop never runs again, which leaves the parent's connections alone.
-        weakref.finalize(self, _close_soon, self.loop, self.http).atexit = False
-
-
-def _close_soon(loop: asyncio.AbstractEventLoop, http: httpx.AsyncClient) -> None:
-    loop.call_soon_threadsafe(lambda: loop.create_task(http.aclose()))
 
 
 class Transport:
@@ -107,10 +84,10 @@ class Transport:
         request = httpx.Request(method, url, content=content, headers=[(k.encode(), v) for k, v in headers.items()])
         try:
             with anyio.fail_after(timeout):
-                async with pool.turns:
+                async with pool.connection() as http:
                     if pool.signer:
-                        return await _send_signed(pool.http, pool.signer, request)
-                    return await pool.http.send(request)
+                        return await _send_signed(http, pool.signer, request)
+                    return await http.send(request)
         except TimeoutError as error:
             raise Unavailable(f"no answer from {self.settings.base} in {timeout:.3g} s") from error
         except (httpx.RequestError, OSError) as error:

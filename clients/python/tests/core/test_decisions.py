@@ -1,6 +1,6 @@
 import json
 import pickle
-from decimal import Decimal, localcontext
+from decimal import Context, Decimal, localcontext
 
 import pytest
 
@@ -53,7 +53,7 @@ def test_max_wait_bounds_the_sum_of_its_waits(weir, gateway):
 
 
 def test_amounts_stay_exact_whatever_the_decimal_context(weir, left):
-    with localcontext(prec=3):
+    with localcontext(Context(prec=3)):
         weir.top_up("ada", "shop", limit="wallet", amount=Decimal("999999999.999999"), expires="never")
         decision = weir.acquire("ada", "shop", usd=Decimal("1E-6"))
         weir.record("ada", "shop", usd=0.1)
