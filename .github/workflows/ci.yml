@@ -18,4 +18,6 @@ jobs:
         with:
           python-version: "3.11"
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
+      # For the proxies that scripts/proxy-check runs.
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run

@@ -18,7 +18,7 @@ use weir_rules::{Document, Time};
 use weir_server::Routes;
 
 use self::{controls::Controls, poller::StreamPoller, server::Server};
-use crate::exit::Failure;
+use crate::{exit::Failure, gate::GateFile};
 
 /// The namespace that `--policy` is for.
 const NAMESPACE: &str = "default";
@@ -31,6 +31,8 @@ pub struct Options {
     /// A policy for the namespace `default`, in YAML or JSON
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
+    #[command(flatten)]
+    gate: GateFile,
     /// Keep the table in this file instead of in memory
     #[arg(long, value_name = "FILE", conflicts_with = "dynamodb_endpoint")]
     data: Option<PathBuf>,
@@ -55,6 +57,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     // Only the routes' failures: the aggregator's metrics would fill the terminal.
     weir_logging::install("weir_http", std::io::stderr);
     let document = options.policy.as_deref().map(read_policy).transpose()?;
+    let gate = options.gate.read()?;
     let settings = Settings {
         tuning: options.manual_clock.is_none(),
         ..Settings::from_env()?
@@ -99,6 +102,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         .map(|_| Deciding::new(limiter()))
         .collect();
     let server = Server {
+        gate,
         routes: Routes::new(instances, Administering::new(limiter())),
         controls: Controls {
             clock: manual_clock,

@@ -9,6 +9,7 @@ mod decide;
 mod dev;
 mod diff;
 mod exit;
+mod gate;
 mod json;
 mod list;
 mod load;

@@ -18,6 +18,7 @@ use weir_server::{Limits, Listener, Service, Tokens};
 
 use self::stop::StopSignals;
 use crate::exit::Failure;
+use crate::gate::GateFile;
 use crate::output::terminal::escape;
 
 /// No option takes the tokens themselves, since a command line is there for every user to see.
@@ -46,6 +47,8 @@ pub struct Options {
     /// A file of bearer tokens, one of which every caller then needs
     #[arg(long, value_name = "FILE", env = "WEIR_TOKENS_FILE")]
     tokens: Option<PathBuf>,
+    #[command(flatten)]
+    gate: GateFile,
     /// Serve this many connections at once, and answer any more with 503
     #[arg(long, value_name = "N", default_value_t = 512, value_parser = value_parser!(u32).range(1..=1_000_000))]
     max_connections: u32,
@@ -73,9 +76,11 @@ impl Options {
             )
             .into());
         }
+        let gate = self.gate.read()?;
         let table = self.table.find().await?;
         let limiter = Limiter::new(table.store, Arc::new(SystemClock), table.settings);
-        let service = Arc::new(Service::new(Arc::new(limiter), tokens, table.stack));
+        let service =
+            Arc::new(Service::new(Arc::new(limiter), tokens, table.stack).with_gate(gate));
         // An outage is no reason not to start: the policy may say to admit requests during one.
         if let Err(error) = service.probe().await
             && !error.is_transient()

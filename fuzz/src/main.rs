@@ -16,7 +16,10 @@ static TARGET: LazyLock<weir_fuzz::Target> =
             |bytes| weir_aggregation::fuzz_cursor(bytes).or(weir_http::fuzz_list_cursor(bytes))
         }
         Ok("item") => weir_fuzz::item,
-        _ => panic!("set WEIR_FUZZ to policy, rate, quantity, price, cron, lease, cursor or item"),
+        Ok("gate") => weir_server::fuzz_gate,
+        _ => panic!(
+            "set WEIR_FUZZ to policy, rate, quantity, price, cron, lease, cursor, item or gate"
+        ),
     });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

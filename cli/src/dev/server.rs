@@ -2,18 +2,30 @@
 
 use http::Response;
 use weir_http::{Caller, find_route, problem};
-use weir_server::{Handler, Request, Routes, why_foreign};
+use weir_server::{Gate, Handler, Request, Routes, why_foreign};
 
 use super::controls::{self, Controls};
 
 pub struct Server {
     pub routes: Routes,
     pub controls: Controls,
+    pub gate: Option<Gate>,
 }
 
 impl Handler for Server {
     async fn handle(&self, request: Request<'_>) -> Response<String> {
         let head = &request.head;
+        // Ahead of the check of origins, since a proxy passes on its client's Host and Origin.
+        if let Some(endpoint) = self
+            .gate
+            .as_ref()
+            .and_then(|gate| gate.endpoint(head.uri.path()))
+        {
+            let answer = endpoint
+                .answer(self.routes.deciding(), head, request.peer.ip())
+                .await;
+            return endpoint.deliver(answer);
+        }
         if let Some(cause) = why_foreign(&head.headers) {
             let detail =
                 format!("weir dev takes no requests from web pages on other origins: {cause}");

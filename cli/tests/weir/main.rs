@@ -3,6 +3,7 @@
 mod billing;
 mod decide;
 mod dev;
+mod gate;
 mod kinds;
 mod load;
 mod manual;

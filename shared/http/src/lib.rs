@@ -25,7 +25,7 @@ mod telemetry;
 pub use admin::Administering;
 #[cfg(fuzzing)]
 pub use admin::fuzz_list_cursor;
-pub use deciding::{Deciding, answer_end_user};
+pub use deciding::{Deciding, Passage, answer_end_user};
 pub use gateway::{GatewayEvent, GatewayReply, serve_gateway};
 pub use reply::{error_code, problem};
 pub use request::{Caller, RoutedRequest, without_byte_order_mark};

@@ -152,19 +152,24 @@ impl Failure {
 
     /// The reply to `request`. A 500 is also logged, as one line of JSON.
     pub fn answering(self, request: &RoutedRequest) -> Response<String> {
-        if self.status() == 500 {
-            self.failed_request(request).log();
-        }
+        self.failed_request(request).log_if_internal();
         self.into()
     }
 
     pub fn failed_request(&self, request: &RoutedRequest) -> FailedRequest {
         FailedRequest {
+            principal: request.caller.principal.clone(),
+            ..self.failed_at(request.route.key(), &request.namespace)
+        }
+    }
+
+    pub fn failed_at(&self, route: String, namespace: &str) -> FailedRequest {
+        FailedRequest {
             cause: format!("{:.1000}", self.detail),
             status: self.status(),
-            route: request.route.key(),
-            namespace: request.namespace.clone(),
-            principal: request.caller.principal.clone(),
+            route,
+            namespace: namespace.into(),
+            principal: None,
         }
     }
 }
@@ -172,13 +177,19 @@ impl Failure {
 /// What the log is told of a 500 or a 503.
 pub(crate) struct FailedRequest {
     cause: String,
-    status: u16,
-    route: String,
+    pub status: u16,
+    pub route: String,
     namespace: String,
     principal: Option<String>,
 }
 
 impl FailedRequest {
+    pub fn log_if_internal(&self) {
+        if self.status == 500 {
+            self.log();
+        }
+    }
+
     pub fn log(&self) {
         tracing::error!(
             event = "request-failed",

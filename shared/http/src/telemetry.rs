@@ -11,8 +11,7 @@ use weir_limiter::{Error, Ranking};
 use weir_logging::Metrics;
 use weir_rules::{BucketId, Decision, LimitStatus, Time};
 
-use crate::reply::{FailedRequest, Failure};
-use crate::request::RoutedRequest;
+use crate::reply::FailedRequest;
 
 /// The least time between two reports.
 const INTERVAL_MS: i64 = 5000;
@@ -148,18 +147,12 @@ impl Telemetry {
         }
     }
 
-    /// Counts a request to any deciding route, and reports if that is due.
-    pub(crate) fn answered(
-        &self,
-        request: &RoutedRequest,
-        failure: Option<&Failure>,
-        took: Duration,
-        now: Time,
-    ) {
+    /// Counts a request to any deciding route or the gate, and reports if that is due.
+    pub(crate) fn answered(&self, failed: Option<FailedRequest>, took: Duration, now: Time) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         state.tally.latencies.add(took);
-        if let Some(failure) = failure.filter(|failure| failure.status() >= 500) {
-            state.tally.fail(request, failure);
+        if let Some(failed) = failed.filter(|failed| failed.status >= 500) {
+            state.tally.fail(failed);
         }
         // A clock that steps back must not silence the instance.
         if state
@@ -176,16 +169,16 @@ impl Telemetry {
 }
 
 impl Tally {
-    fn fail(&mut self, request: &RoutedRequest, failure: &Failure) {
-        if failure.status() == 503 {
+    fn fail(&mut self, failed: FailedRequest) {
+        if failed.status == 503 {
             self.unavailable += 1;
         } else {
             self.errors += 1;
         }
         if self.causes.len() < CAUSES {
             self.causes
-                .entry((request.route.key(), failure.status()))
-                .or_insert_with(|| failure.failed_request(request));
+                .entry((failed.route.clone(), failed.status))
+                .or_insert(failed);
         }
     }
 

@@ -9,9 +9,11 @@
 //! | `loopback`, `origin` | Telling this machine, and its own pages, from all others |
 //! | `listener` | Connections, their limits, and draining |
 //! | `tokens` | Bearer tokens and their grants |
+//! | `gate` | Answers a proxy that asks whether to let a request through |
 //! | `routes` | Does API Gateway's job: hands a request to the handlers of `weir_http` |
 //! | `service` | What `weir serve` serves: the routes behind tokens, with probes and metrics |
 
+mod gate;
 mod listener;
 mod loopback;
 mod origin;
@@ -19,6 +21,9 @@ mod routes;
 mod service;
 mod tokens;
 
+#[cfg(fuzzing)]
+pub use gate::fuzz_gate;
+pub use gate::{Gate, GateEndpoint};
 pub use listener::{Body, ConnectionEvent, Handler, Limits, Listener, Request, listen};
 pub use loopback::is_loopback;
 pub use origin::{loopback_url, why_foreign};

@@ -2,6 +2,7 @@
 
 mod answer;
 mod end_user;
+mod passage;
 
 use std::{sync::Arc, time::Instant};
 
@@ -14,11 +15,12 @@ use weir_api::{
 use weir_limiter::{AcquireOptions, Error, Limiter, Settled, Visit};
 use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, Request, Visitor};
 
-use crate::reply::{self, Failure, Outcome};
+use crate::reply::{self, FailedRequest, Failure, Outcome};
 use crate::request::RoutedRequest;
 use crate::telemetry::Telemetry;
 use answer::Answer;
 pub use end_user::answer_end_user;
+pub use passage::Passage;
 
 /// Serves the routes that decide and settle.
 #[derive(Clone)]
@@ -47,16 +49,29 @@ impl Deciding {
         Box::pin(async move {
             let started = Instant::now();
             let outcome = self.route(&request).await;
-            let Some(telemetry) = &self.telemetry else {
-                return outcome.unwrap_or_else(|failure| failure.answering(&request));
-            };
-            telemetry.answered(
-                &request,
-                outcome.as_ref().err(),
-                started.elapsed(),
-                self.limiter.now(),
-            );
-            outcome.unwrap_or_else(Response::from)
+            self.conclude(outcome, started, |failure| failure.failed_request(&request))
+        })
+    }
+
+    /// Charges a request that a proxy asks the gate about. An empty 200 lets it through, and any other reply is for its client.
+    pub async fn pass(&self, namespace: &Namespace, passage: Passage) -> Response<String> {
+        let started = Instant::now();
+        let Passage {
+            visitor,
+            resource,
+            consume,
+            holds_slots,
+        } = passage;
+        let visit = self
+            .limiter
+            .acquire_for(namespace, visitor, resource.clone(), consume)
+            .await;
+        self.count(namespace, &visit.entity, &resource, &visit.outcome);
+        if !holds_slots && let Ok(decision) = &visit.outcome {
+            passage::free_slots(&self.limiter, namespace, decision).await;
+        }
+        self.conclude(passage::answer(&visit), started, |failure| {
+            failure.failed_at("gate".into(), namespace)
         })
     }
 
@@ -64,6 +79,22 @@ impl Deciding {
     pub async fn store_due_refusals(&self) {
         // It has no way to fail: a write that does is logged.
         let _ = self.limiter.store_due_refusals().await;
+    }
+
+    /// Reports a request's outcome, and makes it the reply.
+    fn conclude(
+        &self,
+        outcome: Outcome,
+        started: Instant,
+        describe: impl FnOnce(&Failure) -> FailedRequest,
+    ) -> Response<String> {
+        let failed = outcome.as_ref().err().map(describe);
+        if let Some(telemetry) = &self.telemetry {
+            telemetry.answered(failed, started.elapsed(), self.limiter.now());
+        } else if let Some(failed) = failed {
+            failed.log_if_internal();
+        }
+        outcome.unwrap_or_else(Response::from)
     }
 
     fn count(

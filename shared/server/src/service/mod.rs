@@ -12,6 +12,7 @@ use weir_http::{Administering, Caller, Deciding, Telemetry, find_route, problem}
 use weir_limiter::Limiter;
 use weir_store::StoreError;
 
+use crate::gate::{Gate, GateEndpoint};
 use crate::listener::{ConnectionEvent, Handler, Listener, Request, too_many_connections};
 use crate::origin::why_foreign;
 use crate::routes::Routes;
@@ -22,11 +23,15 @@ use readiness::Readiness;
 /// How often the table is probed, and refusal counts that no request has stored are.
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(5);
 
+/// Where a proxy puts its token when it asks the gate, since `Authorization` is its client's.
+const PROXY_TOKEN: &str = "x-weir-token";
+
 pub struct Service {
     limiter: Arc<Limiter>,
     routes: Routes,
     /// Without them, anyone on this machine may do anything.
     tokens: Option<Tokens>,
+    gate: Option<Gate>,
     readiness: Readiness,
     metrics: Arc<Metrics>,
 }
@@ -55,9 +60,14 @@ impl Service {
             routes: Routes::new(vec![deciding], Administering::new(limiter.clone())),
             limiter,
             tokens,
+            gate: None,
             readiness: Readiness::new(),
             metrics,
         }
+    }
+
+    pub fn with_gate(self, gate: Option<Gate>) -> Self {
+        Self { gate, ..self }
     }
 
     /// Reads the table once, and sets readiness by how that went.
@@ -124,6 +134,45 @@ impl Service {
         }
     }
 
+    /// Origins are not checked here, since a proxy passes on its client's `Host` and `Origin`.
+    async fn answer_proxy(
+        &self,
+        gate: &GateEndpoint<'_>,
+        request: Request<'_>,
+    ) -> Response<String> {
+        if let Some(tokens) = &self.tokens {
+            let secret = request
+                .head
+                .headers
+                .get(PROXY_TOKEN)
+                .map(HeaderValue::as_bytes);
+            match tokens.authorize(secret, Route::Acquire.grants(), gate.namespace()) {
+                Ok(_) => {}
+                // The proxy's client reads these, so they name no token.
+                Err(Denied::Forbidden(_)) => {
+                    return problem(
+                        403,
+                        "forbidden",
+                        "the proxy's token may not decide in the gate's namespace",
+                    );
+                }
+                Err(Denied::Missing | Denied::Unknown) => {
+                    return problem(
+                        401,
+                        "unauthorized",
+                        "the proxy sent no known token in X-Weir-Token",
+                    );
+                }
+            }
+        }
+        gate.answer(self.routes.deciding(), &request.head, request.peer.ip())
+            .await
+    }
+
+    fn gate_at(&self, head: &Parts) -> Option<GateEndpoint<'_>> {
+        self.gate.as_ref()?.endpoint(head.uri.path())
+    }
+
     fn principal(
         &self,
         headers: &HeaderMap,
@@ -140,11 +189,20 @@ impl Service {
 impl Handler for Service {
     async fn handle(&self, request: Request<'_>) -> Response<String> {
         let began = Instant::now();
-        let endpoint = Endpoint::of(&request.head);
-        let name = endpoint.name();
-        let mut response = self.answer(endpoint, request).await;
+        let gate = self.gate_at(&request.head);
+        let (name, mut response) = match &gate {
+            Some(gate) => ("gate".into(), self.answer_proxy(gate, request).await),
+            None => {
+                let endpoint = Endpoint::of(&request.head);
+                (endpoint.name(), self.answer(endpoint, request).await)
+            }
+        };
         self.metrics
             .answered(name, response.status(), began.elapsed());
+        // After the count, which has the status that the proxy's client gets.
+        if let Some(gate) = gate {
+            response = gate.deliver(response);
+        }
         if self.readiness.is_draining() {
             let close = HeaderValue::from_static("close");
             response.headers_mut().insert(header::CONNECTION, close);
@@ -154,6 +212,9 @@ impl Handler for Service {
 
     /// A server that is full is alive, and must not be restarted for it.
     fn turn_away(&self, head: &Parts) -> Response<String> {
+        if let Some(gate) = self.gate_at(head) {
+            return gate.deliver(too_many_connections());
+        }
         match Endpoint::of(head) {
             Endpoint::Live => readiness::ok(),
             _ => too_many_connections(),

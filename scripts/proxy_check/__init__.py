@@ -1,0 +1,1 @@
+"""Checks the gate behind real proxies. Run scripts/proxy-check."""
