@@ -1,6 +1,6 @@
-"""Runs the manual's curl line, client.sh and client.py against a loopback server that checks SigV4.
+"""Runs the manual's curl line and the curl example against a loopback server that checks SigV4.
 
-Each runs with and without a session token, and with AWS_REGION as the only word of a region.
+Each runs with and without a session token.
 """
 
 import hashlib
@@ -76,7 +76,6 @@ def main() -> int:
     clients = [
         ("deploying.md", ["sh", "-c", manual_line()], "accepted"),
         ("client.sh", ["bash", "client.sh", *arguments], "settled"),
-        ("client.py", [sys.executable, "client.py", *arguments], "settled"),
     ]
     failures = 0
     for token in (None, "dummy/token+="):
@@ -87,14 +86,11 @@ def main() -> int:
             "AWS_REGION": REGION,
             "AWS_ACCESS_KEY_ID": "dummy",
             "AWS_SECRET_ACCESS_KEY": SECRET,
-            "AWS_CONFIG_FILE": os.devnull,
-            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-            "AWS_EC2_METADATA_DISABLED": "true",
         } | ({"AWS_SESSION_TOKEN": token} if token else {})
         for name, command, success in clients:
             run = subprocess.run(
                 command,
-                cwd=ROOT / "examples/clients",
+                cwd=ROOT / "examples/curl",
                 env=environment,
                 capture_output=True,
                 text=True,

@@ -1,6 +1,9 @@
 """The deployed stack: its resources, its API and its roles."""
 
 import json
+import os
+import re
+import subprocess
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -14,7 +17,7 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
 from .emulator import HOST, OWNER, REGION, ROOT, Emulator
-from .report import PATIENCE_S
+from .report import PATIENCE_S, Failed
 from .wiretap import Wiretap
 
 NAME = "weir"  # as in samconfig.toml
@@ -29,6 +32,13 @@ class Reply:
 
     def json(self) -> Any:
         return json.loads(self.text)
+
+
+def variables_of(signer: Credentials) -> dict[str, str]:
+    return {
+        "AWS_ACCESS_KEY_ID": signer.access_key,
+        "AWS_SECRET_ACCESS_KEY": signer.secret_key,
+    }
 
 
 class Stack:
@@ -83,12 +93,27 @@ class Stack:
         """Runs the `weir` command against the stack, and returns what it printed."""
         target = ["--stack", NAME, "--url", self.url()]
         return self.aws.run(
-            str(self.command),
-            *arguments,
-            *target,
-            AWS_ACCESS_KEY_ID=signer.access_key,
-            AWS_SECRET_ACCESS_KEY=signer.secret_key,
+            str(self.command), *arguments, *target, **variables_of(signer)
         )
+
+    @contextmanager
+    def serving(self, signer: Credentials, *arguments: str) -> Iterator[str]:
+        """Runs a `weir` command that listens on a free port, and gives the address that it prints."""
+        with subprocess.Popen(
+            [self.command, *arguments, "--port", "0"],
+            env=os.environ | variables_of(signer),
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as process:
+            try:
+                found = (
+                    re.search(r"http://\S+", line) for line in process.stdout or ()
+                )
+                if not (address := next(filter(None, found), None)):
+                    raise Failed(f"weir {arguments[0]} did not start")
+                yield address[0]
+            finally:
+                process.terminate()
 
     def url(self) -> str:
         return self.aws.url + self._stage_path()

@@ -5,19 +5,20 @@ applies, and each uses an entity of its own.
 """
 
 import json
-import sys
 from collections import Counter
 from collections.abc import Callable
 from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.request import urlopen
 
 from botocore.credentials import Credentials
 
+from . import packages
 from .emulator import OWNER
 from .report import eventually, expect
-from .stack import NAME, Reply, Stack
+from .stack import NAME, Reply, Stack, variables_of
 
 Step = Callable[[Stack], None]
 STEPS: list[Step] = []
@@ -297,47 +298,55 @@ def enforces_roles(stack: Stack) -> None:
     eventually("aggregator, restored", lambda: usage(stack, "dave"), admitted)
 
 
+def tokens_left(stack: Stack, entity: str) -> int:
+    body = json.dumps({"entity": entity, "resource": "chat"})
+    limits = stack.call("POST", "/v1/clients/check", body).json()["limits"]
+    return int(limits[1]["remaining"])
+
+
 @step
-def serves_the_client_examples(stack: Stack) -> None:
-    """The Python, Node and curl examples sign, wait out a Retry-After and settle"""
+def serves_the_packages(stack: Stack) -> None:
+    """The Python and TypeScript packages sign, are refused, wait and settle"""
     policy = "limits: { r: { rate: 1/5s }, t: { unit: tokens, rate: 1/day, capacity: 1000 } }"
     expect_status("PUT /policy", stack.call("PUT", "/v1/clients/policy", policy), 200)
-    stack.aws.run(
-        "npm",
-        "install",
-        "--prefix",
-        "examples/clients",
-        "--no-package-lock",
-        "--no-audit",
-    )
-    caller = stack.granted_user("client", "Decide")
-    keys = {
-        "AWS_ACCESS_KEY_ID": caller.access_key,
-        "AWS_SECRET_ACCESS_KEY": caller.secret_key,
-    }
+    keys = variables_of(stack.granted_user("application", "Admin"))
+    for name, install in [("python", packages.python), ("node", packages.node)]:
+        with TemporaryDirectory() as folder:
+            printed = stack.aws.run(
+                *install(stack.aws, Path(folder)),
+                WEIR_URL=stack.url(),
+                WEIR_NAMESPACE="clients",
+                **keys,
+            )
+        expect(name, printed.split(), ["429", "Signed"])
+        expect("tokens left", tokens_left(stack, name), 270)
+
+
+@step
+def serves_curl(stack: Stack) -> None:
+    """The curl example signs, waits out a Retry-After and settles"""
+    keys = variables_of(stack.granted_user("script", "Decide"))
     # curl signs the `$` of the emulator's path wrongly. It takes any .localhost name for loopback.
-    by_host = f"http://{stack.ids['Api']}.execute-api.localhost:{stack.aws.port}"
-    for runner, name in [
-        (sys.executable, "client.py"),
-        ("node", "client.mjs"),
-        ("bash", "client.sh"),
-    ]:
-        body = json.dumps({"entity": name, "resource": "chat"})
-        stack.call("POST", "/v1/clients/acquire", body)
-        printed = stack.aws.run(
-            runner,
-            f"examples/clients/{name}",
-            (by_host if runner == "bash" else stack.url()) + "/v1/clients",
-            name,
-            **keys,
-        )
-        expect(
-            name,
-            [line.split()[0] for line in printed.splitlines()],
-            ["waiting", "settled"],
-        )
-        limits = stack.call("POST", "/v1/clients/check", body).json()["limits"]
-        expect("tokens left", limits[1]["remaining"], 270)
+    url = f"http://{stack.ids['Api']}.execute-api.localhost:{stack.aws.port}/v1/clients"
+    stack.call("POST", "/v1/clients/acquire", '{"entity": "curl", "resource": "chat"}')
+    printed = stack.aws.run("examples/curl/client.sh", url, "curl", **keys)
+    first_words = [line.split()[0] for line in printed.splitlines()]
+    expect("printed", first_words, ["waiting", "settled"])
+    expect("tokens left", tokens_left(stack, "curl"), 270)
+
+
+@step
+def serves_from_a_process(stack: Stack) -> None:
+    """weir serve, with its managed policy, shares the stack's limits and usage"""
+    body = {"entity": "heidi", "resource": "chat", "consume": {"tokens": 100}}
+    role = stack.granted_user("sidecar", "Serve")
+    with stack.serving(role, "serve", "--stack", NAME) as url:
+        for _ in range(2):
+            with urlopen(f"{url}/v1/shop/acquire", json.dumps(body).encode()) as reply:
+                expect("acquire from the process", reply.status, 201)
+    statuses = [acquire(stack, "heidi").status for _ in range(2)]
+    expect("then through the gateway", statuses, [201, 429])
+    eventually("usage", lambda: usage(stack, "heidi"), {"requests": 3, "tokens": 300})
 
 
 @step

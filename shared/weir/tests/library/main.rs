@@ -4,6 +4,7 @@ mod builder;
 mod deciding;
 mod holds;
 mod money;
+mod readme;
 mod released;
 mod spans;
 mod testing;
