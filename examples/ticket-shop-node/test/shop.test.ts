@@ -10,7 +10,7 @@ import type { APIGatewayProxyEventV2 as Event } from "aws-lambda";
 import { SignJWT } from "jose";
 import { DevServer } from "weir-client/testing";
 
-const dev = await DevServer.start(new URL("../policy.yaml", import.meta.url));
+const dev = await DevServer.start(new URL("../policy.yaml", import.meta.url), { clock: "2027-03-01T10:00:20Z" });
 after(() => dev.stop());
 Object.assign(process.env, {
   WEIR_URL: dev.url,
@@ -67,10 +67,10 @@ test("an account's allowance follows it, and no header that a visitor can write 
 test("five wrong passwords lock an account for 15 minutes, and right ones do not count", async () => {
   for (let login = 0; login < 6; login++) assert.equal((await logIn("demo", "right")).statusCode, 200);
   assert.deepEqual(await statuses(7, () => logIn("demo", "wrong")), [...times(5, 401), 429, 429]);
-  await dev.advanceMs(14 * 60_000);
+  await dev.advanceMs(15 * 60_000 - 1);
   assert.equal((await logIn("demo", "right")).statusCode, 429);
   assert.equal((await logIn("other", "right")).statusCode, 401);
-  await dev.advanceMs(3 * 60_000); // A rolling limit gives back up to an eighth of its length late.
+  await dev.advanceMs(1);
   assert.equal((await logIn("demo", "right")).statusCode, 200);
 });
 
