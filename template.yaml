@@ -507,6 +507,35 @@ Resources:
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["refusals#*"]
+  # The rights of AdminRole and AcquireRole together, and a look at this stack; a test compares them.
+  ServePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Runs weir serve on Weir's table
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+            Resource: !GetAtt Table.Arn
+          - Effect: Allow
+            Action: dynamodb:Query
+            Resource: !Sub ${Table.Arn}/index/list
+          - Effect: Allow
+            Action: [dynamodb:UpdateItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:ConditionCheckItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["policy#*", "revision#*", "entity#*", "audit#*", "bucket#*", "marker#*", "keys#*"]
+          - Effect: Allow
+            Action: dynamodb:UpdateItem
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["refusals#*"]
+          - Effect: Allow
+            Action: cloudformation:DescribeStacks
+            Resource: !Ref AWS::StackId
 
   # ---- Watching
 
@@ -785,3 +814,6 @@ Outputs:
   LibraryPolicyArn:
     Description: Attach to services that decide in their own process.
     Value: !Ref LibraryPolicy
+  ServePolicyArn:
+    Description: Attach to the role of weir serve.
+    Value: !Ref ServePolicy

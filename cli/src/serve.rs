@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use clap::value_parser;
 use tokio::net::TcpListener;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use weir_limiter::{Limiter, SystemClock};
 use weir_server::{Limits, Listener, Service, Tokens};
 
@@ -77,6 +77,7 @@ impl Options {
             .into());
         }
         let gate = self.gate.read()?;
+        weir_logging::install(weir_logging::ALL_CRATES, std::io::stderr);
         let table = self.table.find().await?;
         let limiter = Limiter::new(table.store, Arc::new(SystemClock), table.settings);
         let service =
@@ -88,7 +89,6 @@ impl Options {
             let name = table.name;
             return Err(escape(&format!("cannot use the table {name:?}: {error}")).into());
         }
-        weir_logging::install(weir_logging::ALL_CRATES, std::io::stderr);
 
         let signals = StopSignals::new()?;
         let address = SocketAddr::new(self.bind, self.port);
@@ -113,26 +113,26 @@ impl Options {
             idle_time: Duration::from_secs(self.idle_timeout),
         };
         let listener = Listener::new(service.clone(), limits);
-        let stopping = async {
-            signals.next().await;
-            service.begin_draining();
-            tracing::info!(event = "draining");
-            tokio::select! {
-                () = sleep(Duration::from_secs(self.drain_delay)) => {}
-                () = signals.next() => {}
-            }
+        let mut serving = Box::pin(async {
+            tokio::join!(listener.accept(socket), service.keep_up());
+        });
+        tokio::select! {
+            () = &mut serving => {}
+            () = signals.next() => {}
+        }
+        service.begin_draining();
+        tracing::info!(event = "draining");
+        let draining = async {
+            let _ = timeout(Duration::from_secs(self.drain_delay), serving).await;
+            let time = Duration::from_secs(self.drain_timeout);
+            let drained = timeout(time, service.drain(&listener)).await;
+            drained.map_err(|_| {
+                format!("stopped with work in progress, after waiting {time:?} for it")
+            })
         };
         tokio::select! {
-            () = listener.accept(socket) => {}
-            () = service.keep_up() => {}
-            () = stopping => {}
-        }
-        let time = Duration::from_secs(self.drain_timeout);
-        tokio::select! {
-            drained = timeout(time, service.drain(listener)) => {
-                Ok(drained.map_err(|_| format!("stopped with work in progress, after waiting {time:?} for it"))?)
-            }
-            () = signals.next() => Err("stopped with work in progress, on another signal".into()),
+            drained = draining => Ok(drained?),
+            () = signals.next() => Err("stopped on a second signal, without waiting for work in progress".into()),
         }
     }
 

@@ -66,7 +66,8 @@ def expect_status(what: str, reply: Reply, status: int) -> None:
 @step
 def default_limit(stack: Stack) -> None:
     """A new stack limits with no further set-up"""
-    grants = {f"{name}PolicyArn" for name in ("Decide", "Read", "Admin", "Library")}
+    holders = ("Decide", "Read", "Admin", "Library", "Serve")
+    grants = {f"{name}PolicyArn" for name in holders}
     outputs = {"ApiUrl", "DashboardName", "TableName"} | grants
     expect("outputs", sorted(stack.outputs), sorted(outputs))
     expect_status("GET /healthz", stack.call("GET", "/healthz"), 200)

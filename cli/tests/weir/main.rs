@@ -10,6 +10,7 @@ mod manual;
 mod operate;
 mod policy;
 mod repair;
+mod serve;
 mod server;
 mod user;
 mod validate;

@@ -35,8 +35,8 @@ fn published(output: &str) -> Vec<Value> {
         .clone()
 }
 
-fn acquire_role() -> Vec<Value> {
-    let role = template()["Resources"]["AcquireRole"]["Properties"].take();
+fn role(name: &str) -> Vec<Value> {
+    let role = template()["Resources"][name]["Properties"].take();
     assert_eq!(role["ManagedPolicyArns"], json!(["WriteLogs"]));
     let policies = role["Policies"].as_array().unwrap().iter();
     policies
@@ -149,13 +149,32 @@ fn the_gateway_has_every_route_and_all_but_the_end_users_need_iam() {
 
 #[test]
 fn the_library_has_the_acquire_roles_rights() {
-    assert_eq!(published("LibraryPolicyArn"), acquire_role());
+    assert_eq!(published("LibraryPolicyArn"), role("AcquireRole"));
+}
+
+#[test]
+fn the_server_has_the_rights_of_both_functions_and_may_describe_its_own_stack() {
+    let mut wanted = role("AdminRole");
+    for statement in role("AcquireRole") {
+        let keys =
+            texts(&statement["Condition"]["ForAllValues:StringLike"]["dynamodb:LeadingKeys"]);
+        let is_covered = texts(&statement["Action"]).iter().all(|action| {
+            let action = action.trim_start_matches("dynamodb:");
+            keys.iter()
+                .all(|key| allows(&wanted, &(action.into(), key.to_string())))
+        });
+        if !is_covered {
+            wanted.push(statement);
+        }
+    }
+    wanted.push(json!({"Effect": "Allow", "Action": "cloudformation:DescribeStacks", "Resource": "AWS::StackId"}));
+    assert_eq!(published("ServePolicyArn"), wanted);
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_acquire_role_can_decide_but_cannot_write_policy_entities_blocks_or_audit() {
     let weir = Weir::new().await;
-    let role = acquire_role();
+    let role = role("AcquireRole");
     weir.policy("{limits: {rpm: {rate: 9/min}}, entities: {ada: {shards: 2}}}")
         .await;
     weir.post("block", json!({"entity": "eve"}))

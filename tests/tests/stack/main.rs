@@ -4,6 +4,7 @@ mod alerts;
 mod dashboard;
 mod dev_stream;
 mod grants;
+mod serve;
 mod template;
 mod template_build;
 mod template_table;

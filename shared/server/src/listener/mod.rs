@@ -83,7 +83,7 @@ impl<H: Handler> Listener<H> {
     }
 
     /// Closes idle connections, and waits for every request that has begun, whether or not its client still does.
-    pub async fn drain(self) {
+    pub async fn drain(&self) {
         self.draining.send_replace(true);
         let _ = self.places.acquire_many(self.limits.connections).await;
     }

@@ -91,7 +91,7 @@ impl Service {
     }
 
     /// Waits for the requests in progress and for what they leave behind, and stores the last refusal counts.
-    pub async fn drain(&self, listener: Listener<Self>) {
+    pub async fn drain(&self, listener: &Listener<Self>) {
         listener.drain().await;
         self.limiter.finish().await;
     }
