@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+use crate::serve::{Serve, aws, deployed};
 use crate::server::{Dev, command, scratch};
 
 const POLICY: &str = "
@@ -39,8 +40,12 @@ fn start(test: &str, more: &str) -> Dev {
 
 /// Asks as Envoy does, with the client's own Host. Gives the status and the whole reply.
 fn ask(address: &str, path: &str, headers: &str) -> (u16, String) {
+    exchange(address, &format!("POST /gate/envoy{path}"), headers)
+}
+
+fn exchange(address: &str, line: &str, headers: &str) -> (u16, String) {
     let mut connection = TcpStream::connect(address).unwrap();
-    let head = format!("POST /gate/envoy{path} HTTP/1.1\r\nHost: api.example.com\r\n{headers}");
+    let head = format!("{line} HTTP/1.1\r\nHost: api.example.com\r\n{headers}");
     write!(connection, "{head}\r\nConnection: close\r\n\r\n").unwrap();
     let mut reply = String::new();
     connection.read_to_string(&mut reply).unwrap();
@@ -118,4 +123,53 @@ fn there_is_no_gate_without_a_valid_file() {
     let said = String::from_utf8_lossy(&output.stderr);
     assert!(!output.status.success());
     assert!(said.contains("line 2, column 16: rules[0].path"), "{said}");
+}
+
+#[test]
+fn weir_serve_wants_the_proxys_token_beside_the_clients_and_counts_the_gates_decisions() {
+    let (_serving, url) = deployed();
+    let [decide, other, read] = ["a", "b", "c"].map(|letter| letter.repeat(40));
+    let tokens = format!("edge decide:default {decide}, far decide:shop {other}, ops read {read}");
+    let gate = file(
+        "gate-serve",
+        "{entity: [{from: bearer}], rules: [{path: /**, consume: {requests: 2}}]}",
+    );
+    let mut env = aws(&url);
+    env.extend([
+        ("WEIR_TOKENS", &*tokens),
+        ("WEIR_DEFAULT_RATE", "2/day"),
+        ("WEIR_DEFAULT_CAPACITY", "2"),
+    ]);
+    let serve = Serve::start(&["--table", "served", "--gate", &gate], env);
+    let with = |token: &str| format!("Authorization: Bearer {decide}\r\nX-Weir-Token: {token}");
+
+    for (token, status) in [
+        ("", 401),
+        (&other, 403),
+        (&read, 403),
+        (&decide, 200),
+        (&decide, 429),
+    ] {
+        let (found, reply) = ask(&serve.address, "/a", &with(token));
+        assert_eq!(found, status, "{reply}");
+    }
+    let nginx = format!(
+        "{}\r\nX-Original-Method: GET\r\nX-Original-URI: /a",
+        with(&decide)
+    );
+    let (status, reply) = exchange(&serve.address, "GET /gate/nginx", &nginx);
+    assert!(
+        status == 403 && reply.contains("x-weir-status: 429"),
+        "{reply}"
+    );
+
+    let reader = format!("Authorization: Bearer {read}");
+    let (_, metrics) = exchange(&serve.address, "GET /metrics", &reader);
+    for line in [
+        r#"weir_decisions_total{outcome="admitted"} 1"#,
+        r#"weir_decisions_total{outcome="refused"} 2"#,
+        r#"weir_requests_total{route="gate",status="429"} 2"#,
+    ] {
+        assert!(metrics.contains(line), "{line} is not in {metrics}");
+    }
 }

@@ -14,7 +14,7 @@ const ADA: &str = r#"{"entity": "ada"}"#;
 
 type Env<'a> = Vec<(&'a str, &'a str)>;
 
-fn aws(endpoint: &str) -> Env<'_> {
+pub fn aws(endpoint: &str) -> Env<'_> {
     vec![
         ("AWS_ACCESS_KEY_ID", "local"),
         ("AWS_SECRET_ACCESS_KEY", "local"),
@@ -24,13 +24,13 @@ fn aws(endpoint: &str) -> Env<'_> {
     ]
 }
 
-struct Serve {
+pub struct Serve {
     process: Child,
-    address: String,
+    pub address: String,
 }
 
 impl Serve {
-    fn start(flags: &[&str], env: Env) -> Self {
+    pub fn start(flags: &[&str], env: Env) -> Self {
         let mut process = Command::new(env!("CARGO_BIN_EXE_weir"))
             .args(["serve", "--port", "0", "--client-timeout", "600"])
             .args(flags)
@@ -96,7 +96,7 @@ impl Drop for Serve {
 }
 
 /// A DynamoDB that has the table `served`.
-fn deployed() -> (tokio::runtime::Runtime, String) {
+pub fn deployed() -> (tokio::runtime::Runtime, String) {
     let (runtime, url) = dynamodb();
     Dev::start(&["--dynamodb-endpoint", &url, "--table", "served"]);
     (runtime, url)
