@@ -85,12 +85,15 @@ plans:
   pro: { resources: { chat: { limits: { wallet: { unit: usd, capacity: 0, reset: never } } } } }
 `;
 
-test("the README's code compiles and runs", async () => {
+test("the code in this README and the root's compiles and runs", async () => {
   const { devDependencies } = JSON.parse(readFileSync(join(PACKAGE, "package.json"), "utf8"));
   const extras = ["@types/node", "@types/express", "express", "hono"].map((name) => `${name}@${devDependencies[name]}`);
   await run(app, "npm", ["install", "--prefer-offline", ...extras]);
-  const blocks = [...readFileSync(join(PACKAGE, "README.md"), "utf8").matchAll(/^```ts\n(.*?)^```/gms)];
-  expect(blocks.length).toBeGreaterThan(4);
+  const blocks = ["README.md", "../../README.md"].flatMap((readme) => {
+    const found = [...readFileSync(join(PACKAGE, readme), "utf8").matchAll(/^```ts\n(.*?)^```/gms)];
+    expect(found, readme).not.toHaveLength(0);
+    return found;
+  });
   const files = blocks.map(([, code = ""], index) => {
     const client = code.includes("const weir") ? "" : 'const weir = new (await import("weir-client")).Weir();';
     const file = `block${index}.ts`;

@@ -22,11 +22,21 @@ plans: { free: {}, pro: {} }
 SECTIONS = ("weir-client", "Failures and retries", "Application calls", "In your tests")
 
 
+async def call_model():
+    return SimpleNamespace(tokens=120)
+
+
+@pytest.mark.anyio
+async def test_the_root_readmes_code_runs(dev, monkeypatch):
+    server = dev(POLICY)
+    monkeypatch.setenv("WEIR_URL", server.url)
+    [block] = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[4] / "README.md").read_text(), re.DOTALL)
+    await eval(compile(block, "README.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), {"call_model": call_model})
+    assert {limit.name: limit.remaining for limit in server.client().check("key-1", "chat").limits}["tpm"] == 880
+
+
 @pytest.mark.anyio
 async def test_the_readmes_code_runs(dev, monkeypatch, capsys):
-    async def call_model():
-        return SimpleNamespace(tokens=120)
-
     server = dev(POLICY)
     server.client().acquire("key-1", "search")
     monkeypatch.setenv("WEIR_URL", server.url)
