@@ -113,15 +113,16 @@ export class Lease implements AsyncDisposable {
 
   async #settle(token: string): Promise<void> {
     const [consumed, ...also] = this.#totals;
-    const holds = this.decision.holds_end_at !== undefined;
+    // Until it is settled, the caller's own key would be admitted again for nothing.
+    const mustSettle = this.decision.holds_end_at !== undefined || typeof this.#options.idempotencyKey === "string";
     const corrected = this.#totals.some((totals, index) => differ(totals, this.#estimates[index]));
     // A settlement is a transaction, so it is left out if it would change nothing.
-    if (!corrected && !holds) return;
+    if (!corrected && !mustSettle) return;
     try {
       await this.#weir.settle(token, consumed, { also });
     } catch (error) {
       // Totals that Weir rejects must not leave the slot held.
-      if (holds && isMistake(error)) await this.#weir.settle(token).catch(this.#warn);
+      if (mustSettle && isMistake(error)) await this.#weir.settle(token).catch(this.#warn);
       throw error;
     }
   }

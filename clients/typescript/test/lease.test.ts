@@ -146,3 +146,13 @@ test("on the real clock a timer renews, whatever this machine's date, until the 
   expect(routes()).toEqual(["acquire", "renew", "settle"]);
   expect(vi.getTimerCount()).toBe(0);
 });
+
+test("the caller's own key buys its work once", async () => {
+  const { weir } = await start(PLAIN);
+  const work = vi.fn();
+  const job = () => weir.lease("a", "chat", { tokens: 10 }, { idempotencyKey: "job-1" }, work);
+  await job();
+  await expect(job()).rejects.toMatchObject({ code: "already-settled" });
+  expect(work).toHaveBeenCalledOnce();
+  expect(await left(weir)).toEqual({ rpm: 9, tpm: 90 });
+});

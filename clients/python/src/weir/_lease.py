@@ -33,6 +33,7 @@ class Lease:
     ) -> None:
         if on_error not in ("charge", "refund"):
             raise ValueError(f"on_error must be 'charge' or 'refund', not {on_error!r}")
+        self.entity = request.entity
         self.lost = False
         """True once a renewal came too late, so that the slot may be someone else's."""
         self.settle_error: WeirError | None = None
@@ -174,15 +175,16 @@ class Lease:
         self._stop_renewing()
         if self._token is None:
             return
-        holds = self.decision.holds_end_at is not None
+        # Until it is settled, the caller's own key would be admitted again for nothing.
+        must_settle = self.decision.holds_end_at is not None or self._key_is_callers
         if failed and self._on_error == "refund":
             await self._settle("release", {"lease": self._token})
-        elif holds or self._corrected():  # A settlement is a transaction, and otherwise would change nothing.
+        elif must_settle or self._corrected():  # A settlement is a transaction, and otherwise would change nothing.
             await self._settle("settle", settlement(self._token, self._totals, self._also_totals))
         error = self.settle_error
         if error and error.code in ("invalid-request", "unknown-unit"):
             # The totals are the caller's mistake, which must be seen, and must not keep the slot.
-            if holds:
+            if must_settle:
                 await self._settle("settle", {"lease": self._token})
             if not failed:
                 raise error

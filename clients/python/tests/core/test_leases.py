@@ -176,3 +176,12 @@ def test_misuse_is_named(weir):
         lease.consumed(tokens=1)
     with pytest.raises(RuntimeError, match="once"), lease:
         pass
+
+
+def test_the_callers_own_key_buys_its_work_once(weir, left):
+    with weir.lease("ada", "plain", tokens=10, idempotency_key="job-1"):
+        pass
+    with pytest.raises(WeirError) as raised, weir.lease("ada", "plain", tokens=10, idempotency_key="job-1"):
+        pass
+    assert raised.value.code == "already-settled"
+    assert left("plain") == {"rpm": 1, "tokens": 990}

@@ -1,5 +1,6 @@
 """What every wrapper does."""
 
+import re
 import socket
 import threading
 
@@ -172,3 +173,31 @@ def test_repeated_forwarded_headers_are_one_list(wrapper, weir):
     with serving(wrapper, weir, key=address) as client:
         assert client.get("/", headers=[("x-forwarded-for", hop) for hop in hops]).is_success
     assert weir.check(f"ip:{visitor}/64", "default").limits[0].remaining == 1
+
+
+FAMILY = """
+entities:
+  acme:
+    limits:
+      rpm: { capacity: 7777, reset: "0 0 1 1 *" }
+      pool: { unit: tokens, rate: 4242/day }
+  child: { parent: acme, limits: { rpm: { rate: 9999/min }, own: { rate: 50/min } } }
+  closed-acme: { mode: disabled }
+  orphan: { parent: closed-acme, limits: { own: { rate: 50/min } } }
+"""
+
+
+@every
+def test_an_end_user_is_told_nothing_of_a_parent(wrapper, dev):
+    weir = dev(FAMILY).client()
+    with serving(wrapper, weir, amounts=lambda request: {"tokens": int(request.header("tokens"))}) as client:
+        asked = [("child", "1"), ("child", "4000"), ("child", "4000"), ("child", "5000"), ("orphan", "0")]
+        replies = [get(client, key, tokens=tokens) for key, tokens in asked]
+    assert [reply.status_code for reply in replies] == [200, 200, 429, 422, 403]
+    for reply in replies:
+        assert not re.search("acme|7777|4242", f"{reply.text} {dict(reply.headers)}")
+    roomy, tight, refused = replies[:3]
+    assert roomy.headers["x-ratelimit-remaining"] == "49"
+    assert tight.headers["ratelimit-policy"] == '"own";q=50;w=60'
+    assert int(refused.headers["retry-after"]) > 60
+    assert {limit["name"] for limit in refused.json()["limits"]} == {"rpm", "own"}

@@ -7,6 +7,7 @@ import type { Also } from "../decisions.js";
 import { Refused, Unavailable, WeirError } from "../errors.js";
 import type { Lease, LeaseOptions } from "../lease.js";
 import type { Weir } from "../weir.js";
+import { ownBody, ownHeaders } from "./end-user.js";
 
 type From<Request extends unknown[], T> = (...request: Request) => T | Promise<T>;
 
@@ -45,7 +46,7 @@ export async function admit<Request extends unknown[]>(
 ): Promise<Admission | Answer> {
   const entity = await rule.key(...request);
   if (entity === undefined || entity === null || entity === "") {
-    return problem(401, "missing-key", "the request has no key to be limited by");
+    return problem(401, "no-key", "the request has no key to be limited by");
   }
   // Checked here, so that a bad id is not admitted while Weir is unreachable.
   if (!isId(entity)) return notAnId("key");
@@ -64,20 +65,20 @@ export async function admit<Request extends unknown[]>(
   hungUp?.addEventListener("abort", giveUp);
   try {
     const lease = await weir.open(entity, resource, amounts, { also, maxWaitMs, onError, signal: waiting.signal });
-    return admission(weir, lease);
+    return admission(weir, lease, entity);
   } catch (error) {
     if (waiting.signal.aborted) return problem(499, "hung-up", "the client closed the request");
-    return answerTo(weir, error);
+    return answerTo(weir, error, entity);
   } finally {
     hungUp?.removeEventListener("abort", giveUp);
   }
 }
 
-function admission(weir: Weir, lease: Lease): Admission {
+function admission(weir: Weir, lease: Lease, entity: string): Admission {
   return {
     admitted: true,
     lease,
-    headers: lease.decision.headers,
+    headers: ownHeaders(lease.decision, entity),
     async end(failed) {
       // Waits a turn, so that a handler which stops on the same event can still say what it consumed.
       await setImmediate();
@@ -86,14 +87,20 @@ function admission(weir: Weir, lease: Lease): Admission {
   };
 }
 
-function answerTo(weir: Weir, error: unknown): Answer {
-  if (error instanceof Refused) return answer(error.status, error.body, error.headers);
+function answerTo(weir: Weir, error: unknown, entity: string): Answer {
+  if (error instanceof Refused) {
+    // Weir's own words for a 403 or a 422 can name a parent.
+    if (error.status === 403) return problem(403, error.code, "access to this resource is disabled");
+    return answer(error.status, ownBody(error, entity), ownHeaders(error, entity));
+  }
   if (error instanceof Unavailable) {
     // The cause can name Weir's address, so only the log has it.
     weir.warn(error);
     return problem(503, "unavailable", "the rate limiter is not answering", { "retry-after": "1" });
   }
-  if (error instanceof WeirError && error.code === "exceeds-capacity") return problem(422, error.code, error.message);
+  if (error instanceof WeirError && error.code === "exceeds-capacity") {
+    return problem(422, error.code, "a limit on this resource can never hold this request");
+  }
   // Express would answer with the error's own status, and so turn a missing policy into the client's 404.
   throw new Error(`Weir could not decide: ${error}`, { cause: error });
 }

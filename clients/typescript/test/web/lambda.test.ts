@@ -103,3 +103,30 @@ test("AWS's own types fit", () => {
   expectTypeOf(limit(weir, options, (_: APIGatewayProxyEvent) => ok())).toExtend<APIGatewayProxyHandler>();
   expectTypeOf(limit(weir, options, (_: APIGatewayProxyEventV2) => ok())).toExtend<APIGatewayProxyHandlerV2>();
 });
+
+const FAMILY = `
+entities:
+  acme:
+    limits:
+      rpm: { capacity: 7777, reset: "0 0 1 1 *" }
+      pool: { unit: tokens, rate: 4242/day }
+  child: { parent: acme, limits: { rpm: { rate: 9999/min }, own: { rate: 50/min } } }
+  closed-acme: { mode: disabled }
+  orphan: { parent: closed-acme, limits: { own: { rate: 50/min } } }
+`;
+
+test("an end user is told nothing of a parent", async () => {
+  await using family = await DevServer.start(FAMILY);
+  const ask = (id: string, tokens: number) =>
+    limit(family.client(), { key: () => id, amounts: { tokens } }, ok)(payload2("192.0.2.1"), {});
+  const roomy = await ask("child", 1);
+  const tight = await ask("child", 4000);
+  const refused = await ask("child", 4000);
+  const replies = [roomy, tight, refused, await ask("child", 5000), await ask("orphan", 0)];
+  expect(replies.map((reply) => reply.statusCode)).toEqual([200, 200, 429, 422, 403]);
+  expect(JSON.stringify(replies)).not.toMatch(/acme|7777|4242/);
+  expect(roomy.headers).toMatchObject({ "x-ratelimit-remaining": "49" });
+  expect(tight.headers).toMatchObject({ "ratelimit-policy": '"own";q=50;w=60' });
+  expect(Number(refused.headers?.["retry-after"])).toBeGreaterThan(60);
+  expect(JSON.parse(refused.body).limits).toMatchObject([{ entity: "child" }, { entity: "child" }]);
+});

@@ -57,8 +57,7 @@ describe.each([
     const lenient = dev.client({ url: away, onUnavailable: "allow", onWarning: () => {} });
     for (const client of [weir, lenient]) {
       const url = `${await serve(app(client, {}))}/plain?resource=once`;
-      for (const query of ["", "&key="])
-        expect(await problemIn(await fetch(url + query))).toEqual([401, "missing-key"]);
+      for (const query of ["", "&key="]) expect(await problemIn(await fetch(url + query))).toEqual([401, "no-key"]);
       for (const bad of ["a%00b", "a%0A", "%C2%85", "é".repeat(129)]) {
         expect(await problemIn(await fetch(`${url}&key=${bad}`))).toEqual([400, "invalid-key"]);
       }

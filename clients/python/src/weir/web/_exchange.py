@@ -77,7 +77,7 @@ class Exchange:
         self._reading_ahead: asyncio.Task[None] | None = None
 
     async def admit(self, lease: Lease) -> None:
-        with rejecting():
+        with rejecting(lease.entity):
             await lease.__aenter__()
         self._leases.append(lease)
 

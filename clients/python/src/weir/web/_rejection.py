@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from http import HTTPStatus
 
 from weir import Refused, Unavailable, WeirError
+from weir.web._end_user import own_body, own_headers
 
 log = logging.getLogger("weir")
 
@@ -37,12 +38,16 @@ def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | No
 
 
 @contextmanager
-def rejecting() -> Iterator[None]:
+def rejecting(entity: str) -> Iterator[None]:
     """Goes round an acquire. Other errors than these are the app's own mistakes, and pass."""
     try:
         yield
     except Refused as refused:
-        raise Rejection(refused.status, refused.body, refused.headers) from refused
+        # Weir's own words for a 403 or a 422 can name a parent.
+        if refused.status == 403:
+            raise problem(403, refused.code, "access to this resource is disabled") from refused
+        headers = own_headers(refused.headers, refused.limits, entity)
+        raise Rejection(refused.status, own_body(refused, entity), headers) from refused
     except Unavailable as error:
         # The cause can name Weir's address, so only the log has it.
         log.error("Answering 503: %s", error)
@@ -51,4 +56,4 @@ def rejecting() -> Iterator[None]:
     except WeirError as error:
         if error.code != "exceeds-capacity":
             raise
-        raise Rejection(422, error.body, {}) from error
+        raise problem(422, error.code, "a limit on this resource can never hold this request") from error

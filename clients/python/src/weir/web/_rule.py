@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from weir import Amount, Lease, OnError, Weir
+from weir.web._end_user import own_headers
 from weir.web._rejection import problem
 from weir.web._request import Request
 
@@ -79,5 +80,5 @@ def ending(status: int | None) -> tuple[type[HandlerFailed] | None, HandlerFaile
 def headers_to_add(lease: Lease, present: Iterable[str]) -> list[tuple[str, str]]:
     """Weir's headers, but for those that the response has already."""
     taken = {name.lower() for name in present}
-    headers = ((name.lower(), value) for name, value in lease.decision.headers.items())
-    return [(name, value) for name, value in headers if name not in taken]
+    headers = own_headers(lease.decision.headers, lease.decision.limits, lease.entity)
+    return [(name, value) for name, value in headers.items() if name not in taken]

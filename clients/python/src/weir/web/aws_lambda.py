@@ -43,7 +43,7 @@ def rate_limit(weir: Weir, *, key: Key, **options: Unpack[Options]) -> Callable[
                 if rule.skips(request):
                     return handler(event, context)
                 lease = rule.lease(key(request), request)
-                with rejecting():
+                with rejecting(lease.entity):
                     lease.__enter__()
             except Rejection as rejection:
                 body = rejection.body.decode()

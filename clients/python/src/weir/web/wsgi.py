@@ -33,7 +33,7 @@ class RateLimitMiddleware:
             if self._rule.skips(request):
                 return self._app(environ, start_response)
             lease = self._rule.lease(self._key(request), request)
-            with rejecting():
+            with rejecting(lease.entity):
                 lease.__enter__()
         except Rejection as rejection:
             status = f"{rejection.status} {HTTPStatus(rejection.status).phrase}"
