@@ -13,4 +13,4 @@ with weir.lease("python", "chat", tokens=200, max_wait=6) as lease:
     lease.consumed(tokens=430)
 # A query is signed too, and this id needs escaping.
 weir.put_entity("py thon/+é%", name="Signed")
-print(weir.get_entity("py thon/+é%").name)
+print(weir.get_entity("py thon/+é%")["name"])
