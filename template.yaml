@@ -535,7 +535,7 @@ Resources:
                 dynamodb:LeadingKeys: ["refusals#*"]
           - Effect: Allow
             Action: cloudformation:DescribeStacks
-            Resource: !Ref AWS::StackId
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
 
   # ---- Watching
 

@@ -167,7 +167,7 @@ fn the_server_has_the_rights_of_both_functions_and_may_describe_its_own_stack() 
             wanted.push(statement);
         }
     }
-    wanted.push(json!({"Effect": "Allow", "Action": "cloudformation:DescribeStacks", "Resource": "AWS::StackId"}));
+    wanted.push(json!({"Effect": "Allow", "Action": "cloudformation:DescribeStacks", "Resource": "arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*"}));
     assert_eq!(published("ServePolicyArn"), wanted);
 }
 
