@@ -1,5 +1,6 @@
 //! What the commands print: escaped text, tables, CSV and progress.
 
+pub mod confirm;
 pub mod csv;
 mod numbers;
 pub mod progress;
