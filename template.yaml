@@ -536,6 +536,26 @@ Resources:
           - Effect: Allow
             Action: cloudformation:DescribeStacks
             Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
+  # For a person's commands, never for a function: it can scan.
+  MaintainPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Exports, imports, erases and deletes in Weir's table
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:Scan, dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+            Resource: !GetAtt Table.Arn
+          - Effect: Allow
+            Action: dynamodb:Query
+            Resource: !Sub ${Table.Arn}/index/list
+          - Effect: Allow
+            Action: [dynamodb:UpdateItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:BatchWriteItem, dynamodb:ConditionCheckItem]
+            Resource: !GetAtt Table.Arn
+          - Effect: Allow
+            Action: cloudformation:DescribeStacks
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
 
   # ---- Watching
 
@@ -817,3 +837,6 @@ Outputs:
   ServePolicyArn:
     Description: Attach to the role of weir serve.
     Value: !Ref ServePolicy
+  MaintainPolicyArn:
+    Description: Attach to whoever exports, imports, erases or deletes.
+    Value: !Ref MaintainPolicy

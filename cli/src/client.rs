@@ -8,6 +8,7 @@ mod reply;
 mod request;
 mod signer;
 mod stack;
+mod table;
 mod target;
 mod transport;
 
@@ -16,5 +17,6 @@ pub use pages::{LARGEST_PAGE, Pages};
 pub use reply::{Admission, Reply};
 pub use request::ApiRequest;
 pub use signer::Signer;
-pub use stack::Stack;
+pub use stack::{Stack, table_name};
+pub use table::{DevTable, Table, TableName};
 pub use target::Target;

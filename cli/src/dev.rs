@@ -4,6 +4,7 @@ mod alerts;
 mod controls;
 mod example;
 mod poller;
+mod relay;
 mod server;
 
 use std::{io::Write, net::Ipv4Addr, path::Path, path::PathBuf, sync::Arc, time::Duration};
@@ -17,6 +18,7 @@ use weir_local::{Endpoint, Engine, ManualClock};
 use weir_rules::{Document, Time};
 use weir_server::Routes;
 
+use self::relay::{Backend, Relay};
 use self::{controls::Controls, poller::StreamPoller, server::Server};
 use crate::{exit::Failure, gate::GateFile};
 
@@ -69,7 +71,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         Some(clock) => clock.clone(),
         None => Arc::new(SystemClock),
     };
-    let endpoint = open_table(&options).await?;
+    let (endpoint, backend) = open_table(&options).await?;
     let limiter = || {
         Arc::new(Limiter::new(
             endpoint.store(),
@@ -103,6 +105,10 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         .collect();
     let server = Server {
         gate,
+        relay: Relay {
+            table: options.table.clone(),
+            backend,
+        },
         routes: Routes::new(instances, Administering::new(limiter())),
         controls: Controls {
             clock: manual_clock,
@@ -138,9 +144,9 @@ fn read_policy(path: &Path) -> Result<Document, Failure> {
         .map_err(|mistakes| format!("{path:?} is not a valid policy:\n{mistakes}"))?)
 }
 
-async fn open_table(options: &Options) -> Result<Endpoint, Failure> {
-    let endpoint = match &options.dynamodb_endpoint {
-        Some(url) => Endpoint::at(url),
+async fn open_table(options: &Options) -> Result<(Endpoint, Backend), Failure> {
+    let (endpoint, backend) = match &options.dynamodb_endpoint {
+        Some(url) => (Endpoint::at(url), Backend::At(url.clone())),
         None => {
             let engine = match &options.data {
                 Some(path) => {
@@ -152,13 +158,13 @@ async fn open_table(options: &Options) -> Result<Endpoint, Failure> {
             if options.manual_clock.is_none() {
                 tokio::spawn(sweep(engine.clone()));
             }
-            engine.endpoint()
+            (engine.endpoint(), Backend::Embedded(engine))
         }
     };
     let endpoint = endpoint.with_table(&options.table);
     let created = endpoint.store().create_table().await;
     created.map_err(|error| format!("cannot open the table {:?}: {error}", options.table))?;
-    Ok(endpoint)
+    Ok((endpoint, backend))
 }
 
 async fn sweep(engine: Engine) {

@@ -66,7 +66,7 @@ def expect_status(what: str, reply: Reply, status: int) -> None:
 @step
 def default_limit(stack: Stack) -> None:
     """A new stack limits with no further set-up"""
-    holders = ("Decide", "Read", "Admin", "Library", "Serve")
+    holders = ("Decide", "Read", "Admin", "Library", "Serve", "Maintain")
     grants = {f"{name}PolicyArn" for name in holders}
     outputs = {"ApiUrl", "DashboardName", "TableName"} | grants
     expect("outputs", sorted(stack.outputs), sorted(outputs))

@@ -69,3 +69,17 @@ impl Stack {
             .parameter_value()
     }
 }
+
+/// The stack's table, or else the one that is named. If both are given they must agree.
+pub fn table_name<'a>(
+    stack: Option<&'a Stack>,
+    named: Option<&'a str>,
+) -> Result<&'a str, Failure> {
+    let own = stack.map(|stack| stack.output("TableName")).transpose()?;
+    match (own, named) {
+        (Some(own), Some(named)) if own != named => {
+            Err(format!("the stack's table is {own:?}, not {named:?}").into())
+        }
+        _ => Ok(own.or(named).unwrap_or_default()),
+    }
+}

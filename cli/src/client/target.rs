@@ -6,7 +6,8 @@ use weir_rules::Namespace;
 
 use super::api::Client;
 use super::signer::{Signer, gateway_region};
-use super::stack::Stack;
+use super::stack::{Stack, table_name};
+use super::table::{Table, TableName};
 use super::transport::Transport;
 use crate::exit::Failure;
 
@@ -59,6 +60,32 @@ impl Target {
         let bearer = if signer.is_none() { bearer()? } else { None };
         let transport = Transport::new(url, signer, bearer)?;
         Ok(Client::new(transport, self.namespace.clone(), self.json))
+    }
+
+    /// The stack's table, or the one that is named, or else that of the `weir dev` at the URL.
+    pub async fn table(&self, named: &TableName) -> Result<Table, Failure> {
+        let named = named.table.as_deref().filter(|name| !name.is_empty());
+        let namespace = self.namespace.clone();
+        let gateway_region = self.url.as_ref().and_then(gateway_region);
+        if self.stack.is_none() && named.is_none() {
+            if gateway_region.is_some() {
+                return Err("this command needs the table: add --stack or --table".into());
+            }
+            let url = self.url.clone().map_or_else(|| base_url(LOCAL_URL), Ok)?;
+            return Table::of_dev(Transport::new(url, None, None)?, namespace, self.json).await;
+        }
+        // One of them may be left over in the environment, and a wrong guess would change the wrong table.
+        if let Some(url) = self.url.as_ref().filter(|_| gateway_region.is_none()) {
+            return Err(format!("both {url} and a table on AWS are named: give only one of --url (WEIR_URL), --stack (WEIR_STACK) and --table (WEIR_TABLE)").into());
+        }
+        let region = gateway_region.or(self.region.clone());
+        let signer = Signer::load(self.profile.as_deref(), region).await?;
+        let stack = match &self.stack {
+            Some(name) => Some(Stack::describe(&signer, name).await?),
+            None => None,
+        };
+        let name = table_name(stack.as_ref(), named)?;
+        Ok(Table::on_aws(signer, name, namespace, self.json))
     }
 
     async fn signer(&self) -> Result<Option<Signer>, Failure> {

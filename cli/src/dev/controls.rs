@@ -62,7 +62,7 @@ impl Controls {
             _ => Ok(problem(
                 404,
                 "not-found",
-                "the routes under /_dev are /_dev/clock and /_dev/stream",
+                "the routes under /_dev are /_dev/clock, /_dev/stream and /_dev/table",
             )),
         };
         response.unwrap_or_else(|error| problem(400, "invalid-request", &error.to_string()))

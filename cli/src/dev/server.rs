@@ -2,13 +2,16 @@
 
 use http::Response;
 use weir_http::{Caller, find_route, problem};
+use weir_limiter::Clock;
 use weir_server::{Gate, Handler, Request, Routes, why_foreign};
 
 use super::controls::{self, Controls};
+use super::relay::Relay;
 
 pub struct Server {
     pub routes: Routes,
     pub controls: Controls,
+    pub relay: Relay,
     pub gate: Option<Gate>,
 }
 
@@ -30,6 +33,10 @@ impl Handler for Server {
             let detail =
                 format!("weir dev takes no requests from web pages on other origins: {cause}");
             return problem(403, "foreign-origin", &detail);
+        }
+        if head.uri.path() == "/_dev/table" {
+            let manual_time = self.controls.clock.as_ref().map(|clock| clock.now());
+            return self.relay.handle(request, manual_time).await;
         }
         if let Some(name) = head.uri.path().strip_prefix("/_dev/") {
             return match request.body.read(controls::MAX_BODY).await {

@@ -3,7 +3,7 @@
 use weir_limiter::Settings;
 use weir_store::Store;
 
-use crate::client::{Signer, Stack};
+use crate::client::{Signer, Stack, table_name};
 use crate::exit::Failure;
 
 /// Each variable that the template sets on its functions from a parameter.
@@ -50,13 +50,7 @@ impl TableOptions {
             Some(name) => Some(Stack::describe(&signer, name).await?),
             None => None,
         };
-        let of_stack = stack.as_ref().map(|stack| stack.output("TableName"));
-        let name = match (of_stack.transpose()?, self.table.as_deref()) {
-            (Some(own), Some(named)) if own != named => {
-                return Err(format!("the stack's table is {own:?}, not {named:?}").into());
-            }
-            (own, named) => own.or(named).unwrap_or_default(),
-        };
+        let name = table_name(stack.as_ref(), self.table.as_deref())?;
         let parameter = |variable: &str| {
             let (_, parameter) = PARAMETERS.iter().find(|(name, _)| *name == variable)?;
             stack.as_ref()?.parameter(parameter).map(String::from)

@@ -41,6 +41,14 @@ impl Key {
         })
     }
 
+    /// What [`Key::new`] was given. The first part is the namespace.
+    pub fn kind_and_parts(&self) -> (&str, Vec<&str>) {
+        match self.pk.split_once('#') {
+            Some((kind, parts)) => (kind, parts.split(SEPARATOR).collect()),
+            None => (&self.pk, vec![]),
+        }
+    }
+
     pub fn attributes(&self) -> Item {
         Item::from([("pk".into(), text(&self.pk)), ("sk".into(), text(&self.sk))])
     }

@@ -33,9 +33,9 @@ pub use item::{FORMAT, Item, NEW_FORMAT};
 pub use marker::{Marked, Marker, MarkerId, digest};
 pub use policy::{Blob, Gate, Head, Pending, Publication};
 pub use refusals::{REFUSALS_KEPT, RefusalCounts, RefusalSheet, RefusalSum, Refused};
-pub use retry::retrying;
+pub use retry::{persisting, retrying};
 pub use signing_keys::{SigningKey, SigningKeys};
-pub use table::{Committed, INDEX, Page, Paging, Read, Store, Written};
+pub use table::{Committed, INDEX, Page, Paging, Read, Scan, Store, Written};
 pub use usage::{
     DayRecords, DayUsage, Delta, Listed, QUARTER, Recorded, Seek, Series, Snapshot, USAGE_KEPT,
     UsageList, Used, day_of,

@@ -22,6 +22,21 @@ pub async fn retrying<T, F: Future<Output = Result<T, StoreError>>>(
     }
 }
 
+/// The same, for long work that nobody's request waits on: it goes on through an overload for about two minutes.
+pub async fn persisting<T, F: Future<Output = Result<T, StoreError>>>(
+    mut call: impl FnMut() -> F,
+) -> Result<T, StoreError> {
+    let mut result = retrying(&mut call).await;
+    for _ in 0..60 {
+        if !result.as_ref().is_err_and(StoreError::is_overload) {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(500..2500))).await;
+        result = retrying(&mut call).await;
+    }
+    result
+}
+
 /// The same, for a write that many transactions may want an item of: it goes on through conflicts for about 3 s.
 pub(crate) async fn retrying_through_conflicts<T, F: Future<Output = Result<T, StoreError>>>(
     mut call: impl FnMut() -> F,
