@@ -14,9 +14,10 @@ mod transport;
 
 pub use api::Client;
 pub use pages::{LARGEST_PAGE, Pages};
-pub use reply::{Admission, Reply};
+pub use reply::Reply;
 pub use request::ApiRequest;
 pub use signer::Signer;
 pub use stack::{Stack, table_name};
 pub use table::{DevTable, Table, TableName};
 pub use target::Target;
+pub use weir_words::Admission;

@@ -5,6 +5,7 @@
 
 mod args;
 mod client;
+mod common_options;
 mod decide;
 mod dev;
 mod diff;
@@ -20,11 +21,10 @@ mod repair;
 mod serve;
 mod statement;
 mod usage;
-mod wording;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use exit::{FAILED, Failure};
 use output::terminal;
@@ -70,11 +70,22 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    run(Command::parse()).await.unwrap_or_else(|failure| {
+    run(parse()).await.unwrap_or_else(|failure| {
         let message = format!("error: {failure}");
         let _ = terminal::eprint_lines(message.lines().map(String::from));
         ExitCode::from(FAILED)
     })
+}
+
+fn definition() -> clap::Command {
+    common_options::declare(Command::command())
+}
+
+fn parse() -> Command {
+    let definition = definition();
+    let words = common_options::move_behind_command(&definition, std::env::args_os());
+    let matches = definition.get_matches_from(words);
+    Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 
 async fn run(command: Command) -> Result<ExitCode, Failure> {
@@ -97,6 +108,6 @@ async fn run(command: Command) -> Result<ExitCode, Failure> {
 fn print_completions(shell: clap_complete::Shell) -> Result<(), Failure> {
     // `generate` panics if it cannot write.
     let mut script = vec![];
-    clap_complete::generate(shell, &mut Command::command(), "weir", &mut script);
+    clap_complete::generate(shell, &mut definition(), "weir", &mut script);
     terminal::print(&String::from_utf8(script)?)
 }

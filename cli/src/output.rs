@@ -2,12 +2,9 @@
 
 pub mod confirm;
 pub mod csv;
-mod numbers;
 pub mod progress;
 mod table;
 pub mod terminal;
-mod times;
 
-pub use numbers::{counted, grouped};
 pub use table::Table;
-pub use times::{local_minute, local_span};
+pub use weir_words::{counted, grouped, local_minute, local_span};

@@ -3,7 +3,8 @@
 use http::HeaderMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use weir_api::{DecisionReply, ErrorCode, Problem, header};
+use weir_api::{ErrorCode, Problem, header};
+use weir_words::Admission;
 
 use crate::exit::Failure;
 use crate::json::Json;
@@ -15,16 +16,6 @@ pub struct Reply {
     body: Vec<u8>,
     /// Whether the request was signed.
     signed: bool,
-}
-
-/// What Weir answers to an acquire or a check.
-pub enum Admission {
-    /// Yes, or not yet.
-    Decided(DecisionReply),
-    /// A limit that never refills cannot cover it.
-    UsedUp(DecisionReply),
-    /// No wait would help, whatever the balances.
-    Never(Problem),
 }
 
 /// An error of API Gateway's own.
@@ -138,19 +129,5 @@ impl Reply {
             self.status
         ))
         .into()
-    }
-}
-
-impl Admission {
-    /// Where the limits stand, if they were asked.
-    pub fn decision(&self) -> Option<&DecisionReply> {
-        match self {
-            Self::Decided(decision) | Self::UsedUp(decision) => Some(decision),
-            Self::Never(_) => None,
-        }
-    }
-
-    pub fn is_allowed(&self) -> bool {
-        matches!(self, Self::Decided(decision) if decision.allowed)
     }
 }

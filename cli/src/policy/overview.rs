@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use serde::Serialize;
 use weir_document::{Level, Stated, levels, lineage, path_to, stated_limits};
 use weir_rules::{Billing, Decimals, Document, Entity, Id, Limit, Name, Price, Scope, Time};
+use weir_words::{Wording, follows_billing};
 
 use super::place::Place;
 use crate::output::counted;
-use crate::wording::{self, Wording, follows_billing};
 
 #[derive(Default, Serialize)]
 pub struct Overview<'a> {
@@ -259,7 +259,7 @@ fn plan_of<'a>(document: &'a Document, id: &'a Id) -> Option<&'a Name> {
 impl LimitRule<'_> {
     fn lines(&self) -> Vec<String> {
         match &self.wording {
-            Some(wording) => wording.lines(self.name),
+            Some(wording) => wording.passage(self.name).lines(),
             None => vec![format!("{}: removed", self.name)],
         }
     }
@@ -288,7 +288,9 @@ impl<'a> PriceRule<'a> {
     fn lines(&self) -> Vec<String> {
         let paid_in = self.paid_in;
         vec![match (self.unit, self.price) {
-            (Some(unit), Some(price)) => format!("price: {}", wording::price(paid_in, unit, price)),
+            (Some(unit), Some(price)) => {
+                format!("price: {}", weir_words::price(paid_in, unit, price))
+            }
             (Some(unit), None) => format!("price of {unit} in {paid_in}: removed"),
             (None, _) => format!("prices in {paid_in}: removed"),
         }]

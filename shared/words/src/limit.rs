@@ -8,7 +8,8 @@ use weir_rules::{
     Window, Zone, places_of,
 };
 
-use crate::output::{counted, grouped};
+use crate::numbers::{counted, grouped};
+use crate::passage::Passage;
 
 const RESETS_SHOWN: usize = 3;
 const WINDOWS_SHOWN: usize = 2;
@@ -183,26 +184,18 @@ impl Wording {
         !self.next_resets.is_empty()
     }
 
-    /// The summary under the limit's name, then its notes, resets and windows, indented.
-    pub fn lines(&self, name: &str) -> Vec<String> {
-        let mut lines = vec![format!("{name}: {}", self.summary)];
-        lines.extend(self.notes.iter().map(|note| format!("  {note}")));
-        lines.extend(
-            self.next_resets
-                .iter()
-                .map(|at| format!("  resets {}", local(*at, &self.reset_zone))),
-        );
-        for window in &self.windows {
-            lines.push(format!("  {}", window.summary));
-            lines.extend(
-                window
-                    .next
-                    .iter()
-                    .map(|occurrence| format!("    {}", self.describe(occurrence))),
-            );
-            lines.extend(window.next.is_empty().then(|| "    never in force".into()));
-        }
-        lines
+    /// The summary after the limit's name, with its notes, resets and windows under it.
+    pub fn passage(&self, name: &str) -> Passage {
+        let reset = |at: &Time| format!("resets {}", local(*at, &self.reset_zone));
+        let window = |window: &WindowWording| {
+            Passage::new(&window.summary)
+                .with(window.next.iter().map(|next| self.describe(next)))
+                .with(window.next.is_empty().then_some("never in force"))
+        };
+        Passage::new(format!("{name}: {}", self.summary))
+            .with(self.notes.clone())
+            .with(self.next_resets.iter().map(reset))
+            .with(self.windows.iter().map(window))
     }
 
     fn describe(&self, occurrence: &Occurrence) -> String {

@@ -3,11 +3,12 @@
 use weir_api::{BucketReply, DatedAmount, Standing};
 use weir_rules::{Kind, Mode, Quantity, Source, places_of};
 
-use super::explanation::ReachedBucket;
-use crate::output::{counted, grouped};
-use crate::wording::{self, Wording};
+use super::facts::ReachedBucket;
+use crate::limit::{self, Wording};
+use crate::numbers::{counted, grouped};
+use crate::passage::Passage;
 
-pub fn lines(reached: &ReachedBucket) -> Vec<String> {
+pub fn passage(reached: &ReachedBucket) -> Passage {
     let ReachedBucket {
         bucket,
         role,
@@ -18,36 +19,38 @@ pub fn lines(reached: &ReachedBucket) -> Vec<String> {
     facts.extend(bucket.plan.iter().map(|plan| format!("plan {plan}")));
     facts.push(counted(bucket.shards, "shard"));
     facts.extend(bucket.regrouping.then(|| "regrouping".into()));
-    let mut lines = vec![format!(
+    let heading = Passage::new(format!(
         "\"{}\" on \"{}\" ({})",
         bucket.entity,
         bucket.resource,
         facts.join(", ")
-    )];
+    ));
+    let mut details: Vec<Passage> = vec![];
     if let (Some(plan), Some(parent), Some(parent_plan)) =
         (&bucket.plan, &bucket.parent, &bucket.child_plan_of)
     {
-        lines.push(format!(
-            "  plan {plan} is the child_plan of {parent_plan}, the plan of {parent:?}"
-        ));
+        details.push(
+            format!("plan {plan} is the child_plan of {parent_plan}, the plan of {parent:?}")
+                .into(),
+        );
     }
     let is_metered = bucket.rules.metered != Some(false);
     match bucket.rules.mode {
         Mode::Enforce => {}
-        Mode::Disabled => lines.push("  mode disabled: every request is refused".into()),
+        Mode::Disabled => details.push("mode disabled: every request is refused".into()),
         Mode::Bypass if is_metered => {
-            lines.push("  mode bypass: metered, but these limits are not charged".into())
+            details.push("mode bypass: metered, but these limits are not charged".into())
         }
-        Mode::Bypass => lines.push("  mode bypass: these limits are not charged".into()),
+        Mode::Bypass => details.push("mode bypass: these limits are not charged".into()),
     }
     if !is_metered {
-        lines.push("  not metered: leaves no usage".into());
+        details.push("not metered: leaves no usage".into());
     }
     if !reached.charged {
-        lines.push("  not charged, because `cascade` is false below it".into());
-        return lines;
+        details.push("not charged, because `cascade` is false below it".into());
+        return heading.with(details);
     }
-    lines.extend(bucket.limits.is_empty().then(|| "  no limits".into()));
+    details.extend(bucket.limits.is_empty().then(|| "no limits".into()));
     for status in &bucket.limits {
         let Some(limit) = bucket.rules.limits.get(&status.name) else {
             continue;
@@ -79,11 +82,13 @@ pub fn lines(reached: &ReachedBucket) -> Vec<String> {
         {
             facts.push(format!("resets {at}"));
         }
-        let mut described = wording.lines(&status.name);
-        described.splice(1..1, facts.iter().map(|fact| format!("  {fact}")));
-        lines.extend(described.iter().map(|line| format!("  {line}")));
+        let mut described = wording.passage(&status.name);
+        described
+            .details
+            .splice(..0, facts.into_iter().map(Passage::from));
+        details.push(described);
     }
-    lines
+    heading.with(details)
 }
 
 /// The bucket's prices. Only a request that names the bucket itself pays them.
@@ -91,7 +96,7 @@ pub fn prices(bucket: &BucketReply) -> Vec<String> {
     let mut lines = vec![];
     for (paid_in, prices) in &bucket.rules.prices {
         for (unit, price) in prices {
-            lines.push(format!("  price: {}", wording::price(paid_in, unit, price)));
+            lines.push(format!("price: {}", limit::price(paid_in, unit, price)));
         }
     }
     lines

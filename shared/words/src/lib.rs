@@ -1,0 +1,16 @@
+//! Weir's limits, amounts and refusals in plain words, for any front end.
+//!
+//! Nothing here reads, prints or escapes: ids come out as they went in.
+
+mod admission;
+pub mod explanation;
+mod limit;
+mod numbers;
+mod passage;
+mod times;
+
+pub use admission::Admission;
+pub use limit::{Wording, follows_billing, price};
+pub use numbers::{counted, grouped};
+pub use passage::Passage;
+pub use times::{local_minute, local_span};
