@@ -209,6 +209,9 @@ Resources:
   RotateKeyRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "POST /v1/{namespace}/rotate-key", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
+  NamespacesRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {RouteKey: "GET /namespaces", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}
   HealthRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {RouteKey: "GET /healthz", Target: !Sub "integrations/${ToAdmin}", ApiId: !Ref Api, AuthorizationType: AWS_IAM}

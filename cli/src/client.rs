@@ -3,6 +3,7 @@
 //! A [`Target`] connects, and gives a [`Client`]. That sends an [`ApiRequest`] over its `transport`, and gets a [`Reply`].
 
 mod api;
+mod no_policy;
 mod pages;
 mod reply;
 mod request;

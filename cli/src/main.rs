@@ -14,6 +14,7 @@ mod gate;
 mod json;
 mod list;
 mod load;
+mod namespace;
 mod operate;
 mod output;
 mod policy;
@@ -51,6 +52,9 @@ enum Command {
     Policy(policy::Command),
     #[command(flatten)]
     Operate(operate::Command),
+    /// List and delete namespaces
+    #[command(subcommand)]
+    Namespace(namespace::Command),
     /// Show usage as a table, CSV or a chart
     Usage(usage::Options),
     /// Show the heaviest entities, or the most refused
@@ -96,6 +100,7 @@ async fn run(command: Command) -> Result<ExitCode, Failure> {
         Command::Load(options) => return options.run().await,
         Command::Dev(options) => dev::run(options).await?,
         Command::Serve(options) => options.run().await?,
+        Command::Namespace(command) => command.run().await?,
         Command::Usage(options) => options.run().await?,
         Command::Top(options) => options.run().await?,
         Command::Statement(options) => options.run().await?,

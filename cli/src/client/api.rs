@@ -1,9 +1,11 @@
 //! The client of one namespace on one server.
 
+use tokio::sync::OnceCell;
 use weir_api::{BucketQuery, BucketReply, Route};
 use weir_limiter::{Clock, SystemClock};
 use weir_rules::{Id, Namespace, Time};
 
+use super::no_policy;
 use super::reply::Reply;
 use super::request::ApiRequest;
 use super::transport::Transport;
@@ -14,6 +16,7 @@ pub struct Client {
     pub namespace: Namespace,
     /// Whether the user asked for JSON.
     pub json: bool,
+    policy_checked: OnceCell<()>,
 }
 
 impl Client {
@@ -22,13 +25,23 @@ impl Client {
             transport,
             namespace,
             json,
+            policy_checked: OnceCell::new(),
         }
     }
 
-    /// The reply, whatever its status.
+    /// The reply, whatever its status. The first change warns if the namespace has no policy.
     pub async fn send(&self, request: ApiRequest) -> Result<Reply, Failure> {
+        let is_change = no_policy::is_change(request.route);
         let request = request.into_http(self.transport.base_url(), &self.namespace)?;
-        self.transport.send(request).await
+        let reply = self.transport.send(request).await?;
+        // Afterwards, so that an urgent block waits for nothing.
+        if is_change && reply.status < 500 {
+            let check = async || {
+                let _ = no_policy::warn_by_api(&self.transport, &self.namespace).await;
+            };
+            self.policy_checked.get_or_init(check).await;
+        }
+        Ok(reply)
     }
 
     /// The reply, if it is a success.

@@ -9,7 +9,7 @@ use crate::exit::Failure;
 
 #[derive(Clone)]
 pub struct ApiRequest {
-    route: Route,
+    pub(super) route: Route,
     query: String,
     headers: Vec<(&'static str, String)>,
     body: Vec<u8>,

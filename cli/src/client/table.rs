@@ -11,6 +11,7 @@ use weir_local::{ConnectorError, Endpoint, ManualClock};
 use weir_rules::{Namespace, Time};
 use weir_store::Store;
 
+use super::no_policy;
 use super::signer::Signer;
 use super::transport::Transport;
 use crate::exit::Failure;
@@ -84,6 +85,11 @@ impl Table {
             json,
             signer: None,
         })
+    }
+
+    /// For a command that is about to change what the namespace holds.
+    pub async fn warn_if_no_policy(&self) {
+        let _ = no_policy::warn_by_table(&self.store, &self.namespace).await;
     }
 
     /// Who the user is, as the API would name them in the audit. `None` if AWS does not say.

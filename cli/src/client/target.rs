@@ -88,6 +88,15 @@ impl Target {
         Ok(Table::on_aws(signer, name, namespace, self.json))
     }
 
+    /// The table, if the command is pointed at a `weir dev`.
+    pub async fn table_of_dev(&self) -> Option<Table> {
+        let is_local = |url: &Url| url.host_str().is_some_and(weir_server::is_loopback);
+        if self.stack.is_some() || !self.url.as_ref().is_none_or(is_local) {
+            return None;
+        }
+        self.table(&TableName { table: None }).await.ok()
+    }
+
     async fn signer(&self) -> Result<Option<Signer>, Failure> {
         let gateway_region = self.url.as_ref().and_then(gateway_region);
         if self.stack.is_none() && gateway_region.is_none() {

@@ -7,6 +7,7 @@ mod block;
 mod bucket;
 mod change;
 mod entity;
+mod namespace;
 mod policy;
 mod refusals;
 mod service;
@@ -24,6 +25,7 @@ pub use bucket::{
 };
 pub use change::Change;
 pub use entity::{EditEntityReply, EntitiesQuery, EntityQuery, EntityRow};
+pub use namespace::{LastChange, NamespaceRow};
 pub use policy::{GetPolicyQuery, PolicyWarning, PutPolicyQuery, PutPolicyReply};
 pub use refusals::{RefusalRow, RefusalsPage, RefusalsQuery};
 pub use service::HealthReply;

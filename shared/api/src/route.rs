@@ -82,6 +82,7 @@ routes! {
     Refusals:     GET    "/v1/{namespace}/refusals",   Admin,   [Read, Admin];
     Alerts:       GET    "/v1/{namespace}/alerts",     Admin,   [Read, Admin];
     RotateKey:    POST   "/v1/{namespace}/rotate-key", Admin,   [Admin];
+    Namespaces:   GET    "/namespaces",                Admin,   [Read, Admin];
     Health:       GET    "/healthz",                   Admin,   [Read, Admin];
     OpenApi:      GET    "/openapi.json",              Admin,   [Read, Admin];
 }

@@ -5,12 +5,14 @@
 mod admission;
 pub mod explanation;
 mod limit;
+mod no_policy;
 mod numbers;
 mod passage;
 mod times;
 
 pub use admission::Admission;
 pub use limit::{Wording, follows_billing, price};
+pub use no_policy::no_policy_warning;
 pub use numbers::{counted, grouped};
 pub use passage::Passage;
 pub use times::{local_minute, local_span};

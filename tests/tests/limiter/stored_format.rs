@@ -366,3 +366,28 @@ async fn only_text_with_a_new_key_is_closed_to_the_first_release() {
         assert_eq!(plain_texts(&weir), [false, false, true], "{policy}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_namespace_of_format_1_is_listed_once_its_policy_is_read_or_the_table_scanned() {
+    for by_scan in [false, true] {
+        let (weir, _) = open(1).await;
+        let listed = async || weir.get("/namespaces").await.expect(200)["items"].clone();
+        assert_eq!(listed().await, json!([]));
+        let mut before = all_items(&weir);
+        if by_scan {
+            let store = weir.wire.store(&weir.engine);
+            assert_eq!(
+                weir_control::scan_namespaces(&store).await.unwrap().len(),
+                1
+            );
+        } else {
+            weir.get("policy").await.expect(200);
+        }
+        assert_eq!(listed().await[0]["name"], "default");
+        // Version 0.1 finds all as it left it.
+        let head = before.iter_mut().find(|item| item["sk"]["S"] == "head");
+        head.unwrap()["list"] = json!({"S": "policy#"});
+        let after = all_items(&weir);
+        assert!(after.len() == before.len() && before.iter().all(|item| after.contains(item)));
+    }
+}

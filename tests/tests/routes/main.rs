@@ -11,6 +11,7 @@ mod gateway;
 mod http;
 mod kinds;
 mod messages;
+mod namespaces;
 mod openapi;
 mod policy;
 mod policy_money;

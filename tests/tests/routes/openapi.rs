@@ -349,7 +349,7 @@ async fn real_replies_of_every_route_and_status_fit() {
         .await
         .expect(404);
     assert!(run.call(Alerts, "", &[], Value::Null).await["items"][0].is_object());
-    for route in [Entities, Usage, Audit] {
+    for route in [Entities, Usage, Audit, Namespaces] {
         assert!(
             run.example(route).await["items"][0].is_object(),
             "{route:?}"

@@ -9,8 +9,8 @@ use super::responses::RATE_LIMIT_HEADERS;
 use crate::{
     AcquireBody, Alert, AlertsQuery, AuditEntry, AuditQuery, BalancesQuery, BalancesReply,
     BlockBody, BucketQuery, BucketReply, DecisionReply, EditEntityReply, EntitiesQuery,
-    EntityQuery, EntityRow, GetPolicyQuery, HealthReply, MeAcquireBody, Page, PageQuery,
-    PutPolicyQuery, PutPolicyReply, RefusalsPage, RefusalsQuery, ReleaseBody, RenewBody,
+    EntityQuery, EntityRow, GetPolicyQuery, HealthReply, MeAcquireBody, NamespaceRow, Page,
+    PageQuery, PutPolicyQuery, PutPolicyReply, RefusalsPage, RefusalsQuery, ReleaseBody, RenewBody,
     RenewReply, ResetBody, ResetReply, RotateKeyQuery, RotateKeyReply, Route, SettleBody,
     SettleReply, TopUpBody, TopUpReply, UnblockReply, UsagePage, UsageQuery,
 };
@@ -18,6 +18,7 @@ use crate::{
 pub(super) fn describe(route: Route, generator: &mut SchemaGenerator) -> Value {
     let common_errors: &[u16] = match route {
         Route::Health | Route::OpenApi => &[400, 413],
+        Route::Namespaces => &[400, 413, 500, 503],
         _ => &[400, 404, 413, 500, 503],
     };
     own_parts(route, Operation::new(generator).errors(common_errors)).finish()
@@ -175,6 +176,10 @@ fn own_parts(route: Route, operation: Operation) -> Operation {
             .query::<RotateKeyQuery>(json!({}))
             .reply::<RotateKeyReply>(200, "The new key's number.")
             .reply_example(json!({"key": 2})),
+        Route::Namespaces => operation
+            .named("namespaces", "List the namespaces that have a policy, by name")
+            .query::<PageQuery>(page)
+            .reply::<Page<NamespaceRow>>(200, "A page, of at most 100."),
         Route::Health => operation
             .named("health", "Answer without calling the table")
             .reply::<HealthReply>(200, "The server runs."),

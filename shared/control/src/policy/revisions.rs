@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 use weir_rules::{Decimals, Document, Namespace, Policy};
-use weir_store::{Blob, Read, StoreError, retrying};
+use weir_store::{Blob, Head, Read, StoreError, retrying};
 
 use crate::change::to_json;
 use crate::context::Context;
@@ -51,9 +51,14 @@ pub(super) async fn current_revision(
     context: &Context,
     namespace: &Namespace,
 ) -> Result<u64, StoreError> {
-    Ok(retrying(|| context.store.head(namespace, Read::Consistent))
-        .await?
-        .revision)
+    Ok(head(context, namespace).await?.revision)
+}
+
+/// A head that version 0.1 wrote joins the list of namespaces here. If that fails, the next read tries again.
+async fn head(context: &Context, namespace: &Namespace) -> Result<Head, StoreError> {
+    let head = retrying(|| context.store.head(namespace, Read::Consistent)).await?;
+    let _ = context.store.list_head(namespace, &head).await;
+    Ok(head)
 }
 
 pub(crate) struct InForce {
@@ -67,7 +72,7 @@ pub(crate) async fn policy_in_force(
     context: &Context,
     namespace: &Namespace,
 ) -> Result<InForce, StoreError> {
-    let head = retrying(|| context.store.head(namespace, Read::Consistent)).await?;
+    let head = head(context, namespace).await?;
     let stored = retrying(|| context.store.policy(namespace, &head)).await?;
     let policy = stored.or_else(|| context.limiter.settings().policy_before_any(namespace));
     Ok(InForce {

@@ -7,6 +7,7 @@ mod block;
 mod bucket;
 mod entity;
 mod error;
+mod namespaces;
 mod paging;
 mod policy;
 mod refusals;
@@ -81,6 +82,7 @@ impl Administering {
             Route::Usage => usage::list(limiter, request).await,
             Route::Refusals => refusals::list(limiter, request).await,
             Route::RotateKey => signing_key::rotate(control, request).await,
+            Route::Namespaces => namespaces::list(limiter.store(), request).await,
             Route::OpenApi => service::open_api(request),
             Route::Health => service::health(request),
             other => Err(Failure::wrong_function(other)),

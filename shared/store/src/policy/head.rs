@@ -5,7 +5,7 @@ use weir_rules::{Decimals, Namespace, Policy};
 use crate::expression::Update;
 use crate::item::{Attributes, Item, Key, number};
 use crate::retry::retrying_through_conflicts;
-use crate::{Blob, Blocks, Read, Store, StoreError, retrying};
+use crate::{Blob, Blocks, INDEX, Read, Store, StoreError, retrying};
 
 /// What limiters read: the head, and the policy without its entities.
 pub(super) const POLICY: &str = "policy";
@@ -23,6 +23,8 @@ pub struct Head {
     pub has_entities: bool,
     /// The places of every unit that has had any, whether or not the policy still names it.
     pub decimals: Decimals,
+    /// Whether it is in the index. Version 0.1 puts none there.
+    pub(super) is_listed: bool,
     policy: Option<Blob>,
 }
 
@@ -40,6 +42,7 @@ impl Head {
             blocks: Blocks::decode(item)?,
             has_entities: item.contains_key("has_entities"),
             decimals: item.json("decimals")?.unwrap_or_default(),
+            is_listed: item.contains_key(INDEX),
             policy: item.json("policy")?,
         })
     }

@@ -3,6 +3,7 @@
 mod blob;
 mod gate;
 mod head;
+mod namespaces;
 mod revision;
 pub(crate) mod text;
 mod units;

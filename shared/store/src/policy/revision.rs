@@ -6,10 +6,11 @@ use serde_json::value::{RawValue, to_raw_value};
 use weir_rules::{Decimals, Document, Namespace, Policy};
 
 use super::head::POLICY;
+use super::namespaces::LISTING;
 use super::text::encode;
 use crate::expression::Update;
-use crate::item::{Attributes, Key, join, json, number};
-use crate::{Audit, Blob, Gate, Head, Read, Store, StoreError};
+use crate::item::{Attributes, Key, join, json, number, text};
+use crate::{Audit, Blob, Gate, Head, INDEX, Read, Store, StoreError};
 
 /// What only administrators read: an item for each revision, and the whole documents.
 pub(super) const REVISION: &str = "revision";
@@ -125,6 +126,7 @@ impl Store {
             0 => head.require_absent("revision"),
             _ => head.require("revision", "=", number(current)),
         }
+        head.set(INDEX, text(LISTING));
         if revision > current {
             head.set("revision", number(revision));
             let mut policy = document.shared_policy();

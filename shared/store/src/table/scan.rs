@@ -11,7 +11,8 @@ const PAGE: i32 = 2000;
 /// A pass over the table, a page at a time and in no order. Each page is read consistently, but at its own moment.
 pub struct Scan<'a> {
     store: &'a Store,
-    namespace: &'a Namespace,
+    /// `None` for the heads of all namespaces.
+    namespace: Option<&'a Namespace>,
     after: Option<Item>,
     is_done: bool,
 }
@@ -20,7 +21,17 @@ impl Store {
     pub fn scan<'a>(&'a self, namespace: &'a Namespace) -> Scan<'a> {
         Scan {
             store: self,
-            namespace,
+            namespace: Some(namespace),
+            after: None,
+            is_done: false,
+        }
+    }
+
+    /// Every policy head, and any other item with a head's sort key.
+    pub(crate) fn scan_heads(&self) -> Scan<'_> {
+        Scan {
+            store: self,
+            namespace: None,
             after: None,
             is_done: false,
         }
@@ -33,7 +44,11 @@ impl Scan<'_> {
         if self.is_done {
             return Ok(None);
         }
-        let namespace: &str = self.namespace;
+        let (filter, value) = match self.namespace {
+            // Only to send less: it also matches longer names, and ids.
+            Some(namespace) => ("contains(pk, :value)", format!("#{namespace}")),
+            None => ("sk = :value", "head".into()),
+        };
         let call = self
             .store
             .client
@@ -42,16 +57,18 @@ impl Scan<'_> {
             .consistent_read(true)
             .limit(PAGE)
             .set_exclusive_start_key(self.after.clone())
-            // Only to send less: it also matches longer names, and ids.
-            .filter_expression("contains(pk, :namespace)")
-            .expression_attribute_values(":namespace", text(format!("#{namespace}")));
+            .filter_expression(filter)
+            .expression_attribute_values(":value", text(value));
         let reply = persisting(|| async { Ok(traced("Scan", call.clone().send()).await?) }).await?;
         self.after = reply.last_evaluated_key;
         self.is_done = self.after.is_none();
         let mut items = reply.items.unwrap_or_default();
-        items.retain(|item| {
-            Key::of(item).is_ok_and(|key| key.kind_and_parts().1.first() == Some(&namespace))
-        });
+        if let Some(namespace) = self.namespace {
+            let namespace: &str = namespace;
+            items.retain(|item| {
+                Key::of(item).is_ok_and(|key| key.kind_and_parts().1.first() == Some(&namespace))
+            });
+        }
         Ok(Some(items))
     }
 }
