@@ -399,13 +399,20 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["policy#*", "entity#*", "bucket#*", "usage#*", "alert#*"]
+                    dynamodb:LeadingKeys: ["policy#*", "entity#*", "bucket#*", "usage#*", "alert#*", "erased#*"]
               - Effect: Allow
                 Action: [dynamodb:UpdateItem, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: ["bucket#*", "usage#*", "alert#*"]
+              # To take back what it wrote while an erasure ran.
+              - Effect: Allow
+                Action: dynamodb:DeleteItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["usage#*", "alert#*"]
         - PolicyName: stream
           PolicyDocument:
             Version: "2012-10-17"

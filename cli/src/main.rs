@@ -9,6 +9,7 @@ mod common_options;
 mod decide;
 mod dev;
 mod diff;
+mod erase;
 mod exit;
 mod gate;
 mod json;

@@ -5,6 +5,7 @@ mod audit;
 mod block;
 mod bucket;
 mod entity;
+mod erase;
 mod explain;
 mod signing_key;
 mod top_up;

@@ -6,6 +6,7 @@ use serde_json::json;
 use weir_api::{EditEntityReply, EntitiesQuery, EntityQuery, EntityRow, Route};
 use weir_rules::{Entity, Id};
 
+use super::erase;
 use crate::args::input;
 use crate::client::{ApiRequest, Client, LARGEST_PAGE, Target};
 use crate::diff;
@@ -59,6 +60,9 @@ enum Command {
     /// Delete a record. Its balances, blocks and usage stay
     #[command(after_help = "Example:\n  weir entity delete key-1")]
     Delete { id: Id },
+    /// Remove all that is stored of an entity: its record, buckets, usage, alerts, refusals and trail
+    #[command(after_help = "Example:\n  weir entity erase acme --children --stack weir")]
+    Erase(erase::Options),
     /// List records
     #[command(after_help = "Example:\n  weir entity list --parent acme")]
     List {
@@ -70,26 +74,29 @@ enum Command {
 
 impl Options {
     pub async fn run(self) -> Result<(), Failure> {
-        let client = self.target.connect().await?;
+        let connect = || self.target.connect();
         match self.command {
-            Command::List { parent } => list(&client, parent).await,
+            Command::Erase(options) => options.run(&self.target).await,
+            Command::List { parent } => list(&connect().await?, parent).await,
             Command::Get { id } => {
                 let request = ApiRequest::new(Route::GetEntity).query(&EntityQuery { id })?;
-                terminal::print_json(&client.fetch(request).await?.json()?)
+                terminal::print_json(&connect().await?.fetch(request).await?.json()?)
             }
             Command::Put { id, file } => {
                 let record = input::read(&file, Route::PutEntity.max_body())?;
-                edit(&client, Route::PutEntity, id, record).await
+                edit(&connect().await?, Route::PutEntity, id, record).await
             }
             Command::Set { id, settings } => {
                 let patch = serde_json::to_vec(&merge_patch(&settings)?)?;
-                edit(&client, Route::PatchEntity, id, patch).await
+                edit(&connect().await?, Route::PatchEntity, id, patch).await
             }
             Command::Patch { id, file } => {
                 let patch = input::read(&file, Route::PatchEntity.max_body())?;
-                edit(&client, Route::PatchEntity, id, patch).await
+                edit(&connect().await?, Route::PatchEntity, id, patch).await
             }
-            Command::Delete { id } => edit(&client, Route::DeleteEntity, id, vec![]).await,
+            Command::Delete { id } => {
+                edit(&connect().await?, Route::DeleteEntity, id, vec![]).await
+            }
         }
     }
 }

@@ -16,6 +16,13 @@ pub fn rows() -> ProgressBar {
     line("Rows read: {human_pos}...")
 }
 
+/// Counts the table's items, and the seconds, since a scan can go long without finding any.
+pub fn scanning(done: &'static str) -> ProgressBar {
+    let progress = line("{msg} {human_pos} items... {elapsed}").with_message(done);
+    progress.enable_steady_tick(Duration::from_secs(1));
+    progress
+}
+
 /// Counts requests up to `planned`, before a message.
 pub fn requests(planned: u64) -> ProgressBar {
     let progress = line("{pos}/{len} sent: {msg}");
@@ -36,6 +43,7 @@ mod tests {
     async fn every_template_is_valid() {
         assert_eq!(timed("Waiting", async { 7 }).await, 7);
         assert_eq!(rows().position(), 0);
+        assert_eq!(scanning("Found").position(), 0);
         assert_eq!(requests(3).length(), Some(3));
     }
 }

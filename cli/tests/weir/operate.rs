@@ -305,3 +305,49 @@ fn top_and_the_chart_count_each_request_once_and_no_id_steers_the_terminal() {
         );
     }
 }
+
+#[test]
+fn an_erasure_shows_its_plan_and_needs_consent() {
+    let weir = Weir::start();
+    weir.record("key-1", 5);
+    weir.says(2, "entity erase acme --yes", &["\"key-1\"", "--children"]);
+    let plan = [
+        "2  entity records",
+        "With 1 record below it",
+        "revision 1 of the policy",
+        "--yes",
+    ];
+    weir.says(2, "entity erase acme --children", &plan);
+    weir.run("entity get key-1");
+
+    weir.says(
+        0,
+        "entity erase acme --children --yes",
+        &["Erased \"acme\""],
+    );
+    weir.says(0, "entity list", &["No entity records"]);
+    weir.says(0, "entity erase acme --children", &["Nothing is stored"]);
+    weir.says(0, "audit --action erase-entity", &["local", "entity_hash"]);
+}
+
+#[test]
+fn a_deletion_takes_only_the_namespace_that_it_names() {
+    let weir = Weir::start();
+    weir.run("entity set ada name=Ada -n staging");
+    weir.says(
+        2,
+        "namespace delete staging",
+        &["1  entity records", "--yes"],
+    );
+    weir.says(
+        0,
+        "namespace delete staging --yes",
+        &["Deleted namespace staging"],
+    );
+    weir.says(0, "entity list -n staging", &["No entity records"]);
+    assert_eq!(
+        weir.json("namespace delete staging"),
+        json!({"removed": {}})
+    );
+    weir.run("entity get acme");
+}

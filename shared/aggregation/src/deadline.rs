@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
+use weir_store::StoreError;
 
 /// How long a batch may take when the caller sets no deadline.
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(900);
@@ -14,4 +15,9 @@ pub(crate) async fn run_until<T>(deadline: Instant, work: impl Future<Output = T
     } else {
         None
     }
+}
+
+/// What work that was cut off is reported as.
+pub(crate) fn late() -> StoreError {
+    StoreError::Unknown("no answer before the batch's deadline".into())
 }

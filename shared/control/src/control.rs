@@ -10,6 +10,7 @@ use weir_store::{Page, Paging, Store};
 use crate::change::Changes;
 use crate::context::Context;
 use crate::entity::{self, EntityEdit};
+use crate::erasure::{self, Erased, Erasure, ErasurePlan};
 use crate::error::Error;
 use crate::policy::{self, Applied, Apply};
 use crate::{block, bucket, signing_keys};
@@ -79,6 +80,27 @@ impl Control {
         edit: EntityEdit<'_>,
     ) -> Result<Changes, Error> {
         entity::edit_entity(&self.context, namespace, id, edit).await
+    }
+
+    /// What [`Control::erase`] would remove. It scans the table, and calls `progress` for each item that it finds.
+    pub async fn plan_erasure(
+        &self,
+        namespace: &Namespace,
+        erasure: Erasure<'_>,
+        progress: &dyn Fn(),
+    ) -> Result<ErasurePlan, Error> {
+        erasure::plan_erasure(&self.context, namespace, erasure, progress).await
+    }
+
+    /// Removes all that is stored of an entity, or of the namespace. If this fails midway, the same call again
+    /// finishes the job. It scans the table, and calls `progress` for each item that it removes.
+    pub async fn erase(
+        &self,
+        namespace: &Namespace,
+        erasure: Erasure<'_>,
+        progress: &dyn Fn(),
+    ) -> Result<Erased, Error> {
+        erasure::erase(&self.context, namespace, erasure, progress).await
     }
 
     /// Replaces any block on the same entity and resource.

@@ -41,7 +41,7 @@ pub use lease::rotated;
 pub use limiter::{FinishIfDropped, Limiter};
 pub use ops::{
     AcquireOptions, Balances, Expiry, Inspection, Observation, Renewed, Settled, ShardState, TopUp,
-    ToppedUp, Visit,
+    ToppedUp, Visit, entities_in_reply,
 };
 pub use ranking::Ranking;
 pub use settings::Settings;

@@ -28,6 +28,8 @@ pub enum Posted {
     /// As it was first posted. A sharded bucket's figures depend on when it is read.
     Unsent(Box<StoredAlert>),
     Sent,
+    /// It is of an erased past, so it is neither stored nor to be sent.
+    Erased,
 }
 
 impl StoredAlert {
@@ -67,6 +69,15 @@ impl StoredAlert {
         update
     }
 
+    fn keys(&self, namespace: &Namespace) -> [Key; 3] {
+        let sort_key = self.sort_key();
+        [
+            outbox(namespace, &self.id),
+            list(namespace, None, &sort_key),
+            list(namespace, Some(&self.entity), &sort_key),
+        ]
+    }
+
     fn sort_key(&self) -> String {
         let (generation, position) = self.crossing.order;
         let at = self.crossing.at.millis();
@@ -94,16 +105,48 @@ impl Store {
         alert: &StoredAlert,
     ) -> Result<Posted, StoreError> {
         // A repeat costs a read, where a refused transaction would cost six writes.
-        if let Some(posted) = self.posted(namespace, &alert.id).await? {
+        let posted = match self.posted(namespace, &alert.id).await? {
+            Some(Posted::Sent) => return Ok(Posted::Sent),
+            Some(unsent) => unsent,
+            None if self.is_erased(namespace, alert).await? => return Ok(Posted::Erased),
+            None => self.add_alert(namespace, alert).await?,
+        };
+        // An erasure may have swept just before the write.
+        if !self.is_erased(namespace, alert).await? {
             return Ok(posted);
         }
-        let sort_key = alert.sort_key();
-        let keys = [
-            outbox(namespace, &alert.id),
-            list(namespace, None, &sort_key),
-            list(namespace, Some(&alert.entity), &sort_key),
-        ];
-        let updates = Vec::from(keys.map(|key| alert.update(key)));
+        let stored = match &posted {
+            Posted::Unsent(first) => first,
+            _ => alert,
+        };
+        // The outbox item goes last: it is what brings a repeat here.
+        for key in stored.keys(namespace).into_iter().rev() {
+            retrying(|| self.delete_key(key.clone())).await?;
+        }
+        Ok(Posted::Erased)
+    }
+
+    async fn is_erased(
+        &self,
+        namespace: &Namespace,
+        alert: &StoredAlert,
+    ) -> Result<bool, StoreError> {
+        let bucket = BucketId {
+            namespace: namespace.clone(),
+            entity: alert.entity.clone(),
+            resource: alert.resource.clone(),
+        };
+        let at = alert.crossing.at;
+        let tombstones = self.tombstones(&[(&bucket, at)], Read::Consistent).await?;
+        Ok(tombstones.cover(&bucket, at))
+    }
+
+    async fn add_alert(
+        &self,
+        namespace: &Namespace,
+        alert: &StoredAlert,
+    ) -> Result<Posted, StoreError> {
+        let updates = Vec::from(alert.keys(namespace).map(|key| alert.update(key)));
         match retrying_through_conflicts(|| self.transact(updates.clone())).await? {
             Committed::Applied => Ok(Posted::New),
             // With no outbox item, it is an old alert that TTL has yet to take off a list.

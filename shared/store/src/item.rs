@@ -19,7 +19,7 @@ pub(crate) const SEPARATOR: char = '\u{1f}';
 
 pub type Item = HashMap<String, AttributeValue>;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Key {
     pub pk: String,
     pub sk: String,

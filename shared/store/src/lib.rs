@@ -10,6 +10,7 @@ mod block;
 mod bucket;
 mod cause;
 mod entity;
+mod erasure;
 mod error;
 mod expression;
 mod held_blocks;
@@ -20,6 +21,7 @@ mod refusals;
 mod retry;
 mod signing_keys;
 mod table;
+mod tombstone;
 mod usage;
 
 pub use alert::{Posted, StoredAlert};
@@ -27,6 +29,7 @@ pub use audit::{Audit, AuditEntry};
 pub use bucket::{Action, BucketItem, BucketItemId, Counters, Guard, Write};
 pub use cause::Cause;
 pub use entity::{EntityItem, Premises};
+pub use erasure::{Entities, Subject, Trace, Traces};
 pub use error::StoreError;
 pub use held_blocks::Blocks;
 pub use item::{FORMAT, Item, NEW_FORMAT};
@@ -36,6 +39,7 @@ pub use refusals::{REFUSALS_KEPT, RefusalCounts, RefusalSheet, RefusalSum, Refus
 pub use retry::{persisting, retrying};
 pub use signing_keys::{SigningKey, SigningKeys};
 pub use table::{Committed, INDEX, Page, Paging, Read, Scan, Store, Written};
+pub use tombstone::{Tombstones, erased_name};
 pub use usage::{
     DayRecords, DayUsage, Delta, Listed, QUARTER, Recorded, Seek, Series, Snapshot, USAGE_KEPT,
     UsageList, Used, day_of,

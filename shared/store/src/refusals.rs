@@ -1,8 +1,9 @@
 //! Refusal counts. A sheet holds some of what one instance counted in one minute.
 //!
 //! Only its instance writes a sheet, and always whole, so a write that applies twice counts nothing twice.
+//! An erasure takes entities out and lists their hashes on the sheet, so that its instance leaves them out too.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use weir_rules::{Id, Name, Namespace, Time};
@@ -10,7 +11,7 @@ use weir_rules::{Id, Name, Namespace, Time};
 use crate::expression::Update;
 use crate::item::{Attributes, Item, Key, expiry, hex, json, number, text};
 use crate::table::traced;
-use crate::{Store, StoreError, retrying};
+use crate::{Store, StoreError, Written, erased_name, persisting, retrying};
 
 /// How long counts are kept, in milliseconds.
 pub const REFUSALS_KEPT: i64 = 30 * Time::DAY;
@@ -133,6 +134,12 @@ fn key(namespace: &Namespace, sort_key: String) -> Key {
     Key::new("refusals", &[namespace], sort_key)
 }
 
+pub(crate) fn counts_any(sheet: &Item, ids: &BTreeSet<Id>) -> Result<bool, StoreError> {
+    sheet.check_format()?;
+    let counts: RefusalCounts = sheet.required_json("counts")?;
+    Ok(counts.0.keys().any(|id| ids.contains(id)))
+}
+
 fn minute_of(key: &Item) -> Result<Time, StoreError> {
     let sort_key: String = key.required("sk")?;
     sort_key
@@ -142,7 +149,7 @@ fn minute_of(key: &Item) -> Result<Time, StoreError> {
 }
 
 impl Store {
-    /// Sent once. It changes nothing if a later state of the sheet got there first.
+    /// Sent once, and again only if an erasure has been at the sheet. It changes nothing if a later state of the sheet got there first.
     pub async fn put_refusals(&self, sheet: &RefusalSheet) -> Result<(), StoreError> {
         let sort_key = format!("{}-{}", sheet.minute, hex(&sheet.id.to_be_bytes()));
         let each = sheet.counts.rows().map(|(.., count)| count);
@@ -150,9 +157,51 @@ impl Store {
         let mut update = Update::new(key(&sheet.namespace, sort_key));
         update.require_absent_or("total", "<", number(total));
         update.set("total", number(total));
-        update.set("counts", json(&sheet.counts));
         update.set("ttl", expiry(sheet.minute + Time::MINUTE + REFUSALS_KEPT));
-        self.update(update).await.map(drop)
+        let mut counts = sheet.counts.clone();
+        let mut erased: Option<String> = None;
+        loop {
+            let mut update = update.clone();
+            update.require_text("erased", erased.as_deref());
+            update.set("counts", json(&counts));
+            let Written::Refused(Some(stored)) = self.update(update).await? else {
+                return Ok(());
+            };
+            let listed = stored.optional("erased")?;
+            if listed == erased {
+                return Ok(());
+            }
+            erased = listed;
+            let hashes: BTreeSet<String> = stored.json("erased")?.unwrap_or_default();
+            counts
+                .0
+                .retain(|id, _| !hashes.contains(&erased_name(&sheet.namespace, Some(id))));
+        }
+    }
+
+    /// Takes these entities' counts out of a stored sheet.
+    pub(crate) async fn strip_refusals(
+        &self,
+        namespace: &Namespace,
+        mut sheet: Item,
+        ids: &BTreeSet<Id>,
+    ) -> Result<(), StoreError> {
+        while counts_any(&sheet, ids)? {
+            let mut counts: RefusalCounts = sheet.required_json("counts")?;
+            let mut hashes: BTreeSet<String> = sheet.json("erased")?.unwrap_or_default();
+            let theirs = counts.0.keys().filter(|id| ids.contains(*id));
+            hashes.extend(theirs.map(|id| erased_name(namespace, Some(id))));
+            counts.0.retain(|id, _| !ids.contains(id));
+            let mut update = Update::keeping_format(Key::of(&sheet)?);
+            update.require("counts", "=", text(sheet.required::<String>("counts")?));
+            update.set("counts", json(&counts));
+            update.set("erased", json(&hashes));
+            match persisting(|| self.update(update.clone())).await? {
+                Written::Refused(Some(stored)) => sheet = stored,
+                _ => break,
+            }
+        }
+        Ok(())
     }
 
     /// Sums the whole minutes from `from` up to `to`, newest first. It retries by itself.

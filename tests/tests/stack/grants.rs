@@ -35,7 +35,7 @@ fn published(output: &str) -> Vec<Value> {
         .clone()
 }
 
-fn role(name: &str) -> Vec<Value> {
+pub fn role(name: &str) -> Vec<Value> {
     let role = template()["Resources"][name]["Properties"].take();
     assert_eq!(role["ManagedPolicyArns"], json!(["WriteLogs"]));
     let policies = role["Policies"].as_array().unwrap().iter();
@@ -49,7 +49,7 @@ fn role(name: &str) -> Vec<Value> {
         .collect()
 }
 
-fn allows(statements: &[Value], (action, key): &(String, String)) -> bool {
+pub fn allows(statements: &[Value], (action, key): &(String, String)) -> bool {
     statements.iter().any(|statement| {
         let keys = &statement["Condition"]["ForAllValues:StringLike"]["dynamodb:LeadingKeys"];
         any_matches(&statement["Action"], &format!("dynamodb:{action}"))
@@ -58,7 +58,7 @@ fn allows(statements: &[Value], (action, key): &(String, String)) -> bool {
 }
 
 /// Each write's action and partition key. IAM sees a transaction as its members.
-fn writes(calls: Vec<StoreCall>) -> Vec<(String, String)> {
+pub fn writes(calls: Vec<StoreCall>) -> Vec<(String, String)> {
     let write = |action: String, request: &Value| {
         let item = request.get("Key").unwrap_or(&request["Item"]);
         (action, item["pk"]["S"].as_str().unwrap().to_owned())

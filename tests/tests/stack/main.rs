@@ -1,8 +1,11 @@
 //! The deployed stack: its template, and the usage and metrics that come from the stream.
 
+#![recursion_limit = "256"]
+
 mod alerts;
 mod dashboard;
 mod dev_stream;
+mod erasure;
 mod grants;
 mod serve;
 mod template;

@@ -45,9 +45,9 @@ fn observe(batch: &Batch) -> BTreeMap<BucketId, Vec<Observation>> {
         .iter()
         .map(|(id, writes)| (id, observe_writes(id, writes)));
     let expired = batch
-        .expired
+        .removed
         .iter()
-        .map(|(id, _, image)| (id, observe_expiry(id, image)));
+        .map(|removal| (&removal.id, observe_expiry(&removal.id, &removal.last)));
     let mut buckets = BTreeMap::<BucketId, Vec<Observation>>::new();
     for (id, observation) in written.chain(expired) {
         if let Some(observation) = observation {

@@ -154,7 +154,7 @@ impl Pass<'_> {
                     self.outbox.done.insert(each.alert.id.clone(), ());
                     continue;
                 }
-                None => continue,
+                Some(Posted::Erased) | None => continue,
             };
             let event = AlertEvent {
                 stack: self.stack.into(),

@@ -30,12 +30,20 @@ pub(crate) struct Write {
     pub new: Item,
 }
 
+/// The end of a bucket item.
+pub(crate) struct Removal {
+    pub id: BucketItemId,
+    pub origin: Origin,
+    pub last: Item,
+    /// Its TTL ran out. Only such a record has a user's identity, which is DynamoDB's own.
+    pub has_expired: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Batch {
     /// Each item's writes, oldest first.
     pub writes: BTreeMap<BucketItemId, Vec<Write>>,
-    /// The last images of items whose TTL ran out.
-    pub expired: Vec<(BucketItemId, Origin, Item)>,
+    pub removed: Vec<Removal>,
     pub unreadable: Vec<RecordError>,
     /// How many records there are, of any kind.
     pub records: usize,
@@ -76,8 +84,12 @@ impl Batch {
             return Ok(());
         };
         if record.event_name == "REMOVE" {
-            self.expired
-                .push((id, origin, record.change.old_image.into()));
+            self.removed.push(Removal {
+                id,
+                origin,
+                last: record.change.old_image.into(),
+                has_expired: record.user_identity.is_some(),
+            });
             return Ok(());
         }
         // Going by the event's name keeps a MODIFY that lacks its old image from counting the item's whole life.

@@ -4,6 +4,7 @@ mod billing;
 mod calendar;
 mod counted;
 mod cursor;
+mod erased;
 mod followed;
 mod listing;
 mod page;

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use weir_rules::Time;
-use weir_store::{BucketItemId, Counters, DayRecords, Delta, StoreError, day_of};
+use weir_store::{
+    BucketItem, BucketItemId, Counters, DayRecords, Delta, StoreError, Tombstones, day_of,
+};
 
 use crate::stream::{Batch, Origin, RecordError, Write};
 
@@ -11,6 +13,8 @@ use crate::stream::{Batch, Origin, RecordError, Write};
 #[derive(Default)]
 pub(super) struct ItemRecords {
     pub origins: Vec<Origin>,
+    /// When the first of them happened.
+    pub earliest: Option<Time>,
     pub days: BTreeMap<Time, Day>,
 }
 
@@ -21,9 +25,11 @@ pub(super) struct Day {
     pub positions: Vec<usize>,
 }
 
-/// Items that have never counted anything, such as those of an unmetered bucket, are left out.
+/// Items that have never counted anything, such as those of an unmetered bucket, are left out. So is all that
+/// the tombstones cover.
 pub(super) fn by_item<'a>(
     batch: &'a Batch,
+    tombstones: &Tombstones,
     skipped: &mut Vec<RecordError>,
 ) -> BTreeMap<&'a BucketItemId, ItemRecords> {
     let mut items = BTreeMap::<_, ItemRecords>::new();
@@ -37,16 +43,25 @@ pub(super) fn by_item<'a>(
         for write in writes {
             match delta_of(write) {
                 Ok(delta) if delta.new.counts.is_empty() => {}
+                Ok(delta) if tombstones.cover(&id.bucket, delta.new.updated_at) => {}
                 Ok(delta) => items.entry(id).or_default().add_write(&write.origin, delta),
                 Err(cause) => skip(&write.origin, cause),
             }
         }
     }
-    for (id, origin, image) in &batch.expired {
-        match Counters::decode(image) {
+    for removal in &batch.removed {
+        let (id, origin) = (&removal.id, &removal.origin);
+        match Counters::decode(&removal.last) {
             Ok(last) if last.counts.is_empty() => {}
             Ok(last) => {
+                // An item that expires after an erasure was imported since, however old its last write is.
+                let expiry = BucketItem::expiry(&removal.last).filter(|_| removal.has_expired);
+                let at = expiry.unwrap_or_default().max(last.updated_at);
+                if tombstones.cover(&id.bucket, at) {
+                    continue;
+                }
                 let item = items.entry(id).or_default();
+                item.note(at);
                 item.origins.push(origin.clone());
                 item.origins.sort();
                 item.add_leaving(last);
@@ -58,8 +73,13 @@ pub(super) fn by_item<'a>(
 }
 
 impl ItemRecords {
+    fn note(&mut self, at: Time) {
+        self.earliest = Some(self.earliest.map_or(at, |earliest| earliest.min(at)));
+    }
+
     fn add_write(&mut self, origin: &Origin, delta: Delta) {
         self.origins.push(origin.clone());
+        self.note(delta.new.updated_at);
         if delta.enters_day() && !delta.old.counts.is_empty() {
             self.add_leaving(delta.old.clone());
         }

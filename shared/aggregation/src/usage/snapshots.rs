@@ -3,12 +3,13 @@
 use futures_util::{StreamExt, stream};
 use tokio::time::Instant;
 use weir_rules::Time;
-use weir_store::{BucketItemId, Store, StoreError};
+use weir_store::{BucketItemId, Read, Store, StoreError, Tombstones};
 
 use super::counted::Counted;
+use super::erased;
 use super::followed::Followed;
 use super::records::{self, Day, ItemRecords};
-use crate::deadline::run_until;
+use crate::deadline::{late, run_until};
 use crate::stream::{Batch, RecordError};
 
 /// How many items' snapshots are written at once.
@@ -18,6 +19,17 @@ const CONCURRENCY: usize = 32;
 pub(crate) enum Writer<'a> {
     Stream(&'a Followed),
     Repair,
+}
+
+impl Writer<'_> {
+    fn can_skip(self, id: &BucketItemId, start: Time, day: &Day) -> bool {
+        matches!(self, Self::Stream(followed) if !day.records.has_checkpoint() && followed.reported(id, start).is_some())
+    }
+
+    fn needs_table(self, id: &BucketItemId, item: &ItemRecords) -> bool {
+        let mut days = item.days.iter();
+        days.any(|(start, day)| !self.can_skip(id, *start, day))
+    }
 }
 
 /// What became of a batch's records.
@@ -39,6 +51,8 @@ struct Written {
     recorded: usize,
     /// The days whose snapshots have checkpoints.
     followed: Vec<Time>,
+    /// The days whose snapshots learned that the item was made.
+    began: Vec<Time>,
 }
 
 pub(crate) async fn add_to_snapshots(
@@ -51,32 +65,46 @@ pub(crate) async fn add_to_snapshots(
         skipped: batch.unreadable.clone(),
         ..Outcome::default()
     };
-    let mut items = Vec::from_iter(records::by_item(batch, &mut outcome.skipped));
+    let mut items = records::by_item(batch, &Tombstones::default(), &mut outcome.skipped);
+    let to_store = Vec::from_iter(
+        items
+            .iter()
+            .map(|(id, item)| (*id, item))
+            .filter(|(id, item)| writer.needs_table(id, item)),
+    );
+    let looked = erased::tombstones(store, &to_store, Read::Eventual, deadline).await;
+    if let Some(tombstones) = looked.as_ref().ok().filter(|found| !found.is_empty()) {
+        items = records::by_item(batch, tombstones, &mut vec![]);
+    }
+    let looked = &looked;
+    let mut items = Vec::from_iter(items);
     // Oldest first, so that a batch that runs out of time still moves the stream on.
     items.sort_by(|(_, a), (_, b)| a.origins.cmp(&b.origins));
 
     let mut writes = vec![];
     for (id, item) in &items {
         writes.push(async move {
-            (
-                *id,
-                item,
-                run_until(deadline, write_item(store, id, item, writer)).await,
-            )
+            let result = match looked {
+                Err(cause) if writer.needs_table(id, item) => Some(Err(cause.clone())),
+                _ => run_until(deadline, write_item(store, id, item, writer)).await,
+            };
+            (*id, item, result.unwrap_or_else(|| Err(late())))
         });
     }
     let results: Vec<_> = stream::iter(writes)
         .buffer_unordered(CONCURRENCY)
         .collect()
         .await;
+    let stored = Vec::from_iter(
+        items
+            .iter()
+            .map(|(id, item)| (*id, item))
+            .filter(|(id, item)| looked.is_ok() && writer.needs_table(id, item)),
+    );
+    let mut undone = erased::take_back(store, &stored, deadline).await;
     let mut done = vec![];
     for (id, item, result) in results {
-        let late = || {
-            Err(StoreError::Unknown(
-                "no answer before the batch's deadline".into(),
-            ))
-        };
-        match result.unwrap_or_else(late) {
+        match result.and_then(|written| undone.remove(id).map_or(Ok(written), Err)) {
             Ok(written) => {
                 outcome.recorded += written.recorded;
                 done.push((id, item, written));
@@ -89,7 +117,10 @@ pub(crate) async fn add_to_snapshots(
     if let Writer::Stream(followed) = writer {
         for (id, item, written) in done {
             for (start, day) in &item.days {
-                let reported = outcome.count(id, day, followed.reported(id, *start).unwrap_or(0));
+                // An item that is made again after an erasure counts its versions from the start.
+                let is_new = written.began.contains(start);
+                let reported = followed.reported(id, *start).filter(|_| !is_new);
+                let reported = outcome.count(id, day, reported.unwrap_or(0));
                 if written.followed.contains(start) {
                     followed.follow(id, *start, reported);
                 }
@@ -107,18 +138,20 @@ async fn write_item(
     writer: Writer<'_>,
 ) -> Result<Written, StoreError> {
     let mut written = Written::default();
-    for (start, Day { records, .. }) in item.days.iter().rev() {
+    for (start, day) in item.days.iter().rev() {
+        if writer.can_skip(id, *start, day) {
+            written.followed.push(*start);
+            continue;
+        }
+        let records = &day.records;
         let recorded = match writer {
-            Writer::Stream(followed)
-                if !records.has_checkpoint() && followed.reported(id, *start).is_some() =>
-            {
-                written.followed.push(*start);
-                continue;
-            }
             Writer::Stream(_) => store.add_usage(id, *start, records).await?,
             Writer::Repair => store.repair_usage(id, *start, records).await?,
         };
         written.recorded += recorded.writes;
+        if recorded.writes > 0 && records.writes.iter().any(|it| it.old.counts.is_empty()) {
+            written.began.push(*start);
+        }
         written
             .followed
             .extend(recorded.is_following.then_some(*start));

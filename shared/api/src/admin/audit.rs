@@ -24,10 +24,11 @@ pub enum Action {
     Reset,
     TopUp,
     RotateKey,
+    EraseEntity,
 }
 
 impl Action {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::ApplyPolicy,
         Self::PutEntity,
         Self::PatchEntity,
@@ -37,6 +38,7 @@ impl Action {
         Self::Reset,
         Self::TopUp,
         Self::RotateKey,
+        Self::EraseEntity,
     ];
 
     /// As an entry's `action` has it.
@@ -51,6 +53,7 @@ impl Action {
             Self::Reset => "reset",
             Self::TopUp => "top-up",
             Self::RotateKey => "rotate-key",
+            Self::EraseEntity => "erase-entity",
         }
     }
 }
@@ -137,4 +140,10 @@ pub struct AuditDetails {
     pub key: Option<u32>,
     #[serde(skip_serializing_if = "is_default")]
     pub revoke: Option<bool>,
+    /// Stands for an erased entity's id.
+    #[serde(skip_serializing_if = "is_default")]
+    pub entity_hash: Option<String>,
+    /// Whether an erasure took in all below the entity.
+    #[serde(skip_serializing_if = "is_default")]
+    pub children: Option<bool>,
 }

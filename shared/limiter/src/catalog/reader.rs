@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use futures_util::future::{BoxFuture, FutureExt, Shared};
 use quick_cache::sync::Cache;
 use weir_rules::{BucketId, Id, Name, Namespace, Policy, Time};
-use weir_store::{BucketItem, EntityItem, Head, Read, SigningKeys, StoreError};
+use weir_store::{Blob, BucketItem, EntityItem, Head, Read, SigningKeys, StoreError};
 
 use super::cache::{Cached, ReadCache};
 use super::chain::{Chain, InForce, Link};
@@ -31,8 +31,8 @@ pub(crate) type OnRoot<'a> = &'a (dyn Fn(&BucketId, Option<BucketItem>) + Sync);
 
 pub(crate) struct Catalog {
     policies: ReadCache<Namespace, InForce>,
-    /// With the revision that each is for.
-    texts: Mutex<Cache<Namespace, (u64, Fetch)>>,
+    /// With the text that each is for.
+    texts: Mutex<Cache<Namespace, (Option<Blob>, Fetch)>>,
     entities: ReadCache<(Namespace, Id), EntityItem>,
     keys: ReadCache<Namespace, SigningKeys>,
 }
@@ -107,14 +107,14 @@ impl Catalog {
     /// The fetch of a head's policy: the one that is under way or done, or else a new one.
     fn text(&self, cx: &Context, namespace: &Namespace, head: &Head) -> Fetch {
         let texts = lock(&self.texts);
-        if let Some((revision, fetch)) = texts.get(namespace)
-            && revision == head.revision
+        if let Some((text, fetch)) = texts.get(namespace)
+            && text == head.policy
             && !matches!(fetch.peek(), Some(Err(_)))
         {
             return fetch;
         }
         let fetch = fetch_text(cx, namespace.clone(), head.clone());
-        texts.insert(namespace.clone(), (head.revision, fetch.clone()));
+        texts.insert(namespace.clone(), (head.policy.clone(), fetch.clone()));
         fetch
     }
 

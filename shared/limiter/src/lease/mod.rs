@@ -7,4 +7,6 @@ pub use keys::rotated;
 pub(crate) use keys::{keys_to_sign, open};
 #[cfg(fuzzing)]
 pub use token::fuzz_lease;
-pub(crate) use token::{DEFAULT_LEASE_TTL, Extras, Lease, LeasedBucket, MAX_LEASE_TTL};
+pub(crate) use token::{
+    DEFAULT_LEASE_TTL, Extras, Lease, LeasedBucket, MAX_LEASE_TTL, entities_in_token,
+};

@@ -147,6 +147,19 @@ impl Unverified {
     }
 }
 
+/// The entities that a token names, whoever signed it.
+pub(crate) fn entities_in_token(token: &str) -> Vec<Id> {
+    let read = |token: Unverified| postcard::from_bytes::<(u8, u32, Lease)>(&token.bytes).ok();
+    let buckets = Unverified::read(token)
+        .and_then(read)
+        .map(|(_, _, lease)| lease.buckets);
+    buckets
+        .into_iter()
+        .flatten()
+        .map(|bucket| bucket.entity)
+        .collect()
+}
+
 /// Fuzz target. The bytes are no token as they stand, and signing them reaches the decoder.
 #[cfg(fuzzing)]
 pub fn fuzz_lease(bytes: &[u8]) -> Option<()> {

@@ -86,6 +86,12 @@ pub struct BucketItem {
 }
 
 impl BucketItem {
+    /// When DynamoDB may delete the item.
+    pub fn expiry(item: &Item) -> Option<Time> {
+        let seconds: i64 = item.optional("ttl").ok()??;
+        Some(Time::from_millis(seconds.saturating_mul(Time::SECOND)))
+    }
+
     /// False if the item has no thresholds, which is quicker to tell than to decode it.
     pub fn may_alert(item: &Item) -> bool {
         let terms = item.get("terms").and_then(|terms| terms.as_s().ok());

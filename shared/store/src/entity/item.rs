@@ -58,6 +58,10 @@ impl EntityItem {
         self.record.as_ref()?.parent.as_ref()
     }
 
+    pub fn moves_below(&self) -> u64 {
+        self.moves_below
+    }
+
     /// Roughly how much memory it takes.
     pub fn weight(&self) -> usize {
         1000 + 20 * self.stored.as_ref().map_or(0, String::len) + 1000 * self.blocks.list.len()

@@ -26,7 +26,7 @@ pub struct Pending {
 }
 
 impl Gate {
-    fn key(namespace: &Namespace) -> Key {
+    pub(crate) fn key(namespace: &Namespace) -> Key {
         Key::new("revision", &[namespace, "gate"], "gate")
     }
 

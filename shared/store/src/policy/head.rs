@@ -25,7 +25,8 @@ pub struct Head {
     pub decimals: Decimals,
     /// Whether it is in the index. Version 0.1 puts none there.
     pub(super) is_listed: bool,
-    policy: Option<Blob>,
+    /// Where the policy's text is. A namespace that is made again counts its revisions again, so only this tells them apart.
+    pub policy: Option<Blob>,
 }
 
 impl Head {

@@ -4,7 +4,8 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use aws_sdk_dynamodb::config::{BehaviorVersion, retry::RetryConfig, timeout::TimeoutConfig};
 use aws_sdk_dynamodb::operation::{
-    transact_write_items::TransactWriteItemsError, update_item::UpdateItemError,
+    delete_item::DeleteItemError, transact_write_items::TransactWriteItemsError,
+    update_item::UpdateItemError,
 };
 use aws_sdk_dynamodb::types::{
     self, CancellationReason, KeysAndAttributes, ReturnValue, ReturnValuesOnConditionCheckFailure,
@@ -158,6 +159,36 @@ impl Store {
                 _ => Err(error.into()),
             },
         }
+    }
+
+    /// Deletes an item if what `condition` requires holds. It gives the item as it was, which is empty if there was none.
+    pub(crate) async fn delete(&self, condition: Update) -> Result<Written<Item>, StoreError> {
+        let call = self
+            .client
+            .delete_item()
+            .table_name(&*self.table)
+            .set_key(Some(condition.key.attributes()))
+            .set_condition_expression(condition.condition())
+            .set_expression_attribute_names(Some(condition.names).filter(|it| !it.is_empty()))
+            .set_expression_attribute_values(Some(condition.values).filter(|it| !it.is_empty()))
+            .return_values(ReturnValue::AllOld);
+        match traced("DeleteItem", call.send()).await {
+            Ok(reply) => Ok(Written::Applied(reply.attributes.unwrap_or_default())),
+            Err(error) => match error.as_service_error() {
+                Some(DeleteItemError::ConditionalCheckFailedException(_)) => {
+                    Ok(Written::Refused(None))
+                }
+                _ => Err(error.into()),
+            },
+        }
+    }
+
+    /// Deletes whatever is there, and gives it.
+    pub(crate) async fn delete_key(&self, key: Key) -> Result<Option<Item>, StoreError> {
+        Ok(match self.delete(Update::keeping_format(key)).await? {
+            Written::Applied(item) if !item.is_empty() => Some(item),
+            _ => None,
+        })
     }
 
     /// Applies up to 100 updates to distinct items, all or none.

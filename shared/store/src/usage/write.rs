@@ -49,7 +49,7 @@ impl Store {
             .await
     }
 
-    /// Adds saved records. It makes no read, so `UpdateItem` is the only permission that it needs.
+    /// Adds saved records. It does not read the snapshot first.
     pub async fn repair_usage(
         &self,
         id: &BucketItemId,
@@ -58,6 +58,11 @@ impl Store {
     ) -> Result<Recorded, StoreError> {
         self.merge_usage(id, day, records, Contents::default(), true)
             .await
+    }
+
+    /// Takes back a snapshot that was written while its entity was erased.
+    pub async fn delete_usage(&self, id: &BucketItemId, day: Time) -> Result<(), StoreError> {
+        retrying(|| self.delete_key(key(id, day))).await.map(drop)
     }
 
     /// `contents` is a guess at the snapshot. If it is wrong, the refused write gives the truth.

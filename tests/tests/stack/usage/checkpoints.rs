@@ -198,7 +198,13 @@ async fn lost_records_misplace_usage_until_they_are_repaired_in_any_order() {
             assert!(rivals.0.problems.is_empty() && rivals.1.problems.is_empty());
         }
         let calls = std::mem::take(&mut rig.wire.lock().unwrap().calls);
-        assert!(calls.iter().all(|(operation, _)| operation == "UpdateItem"));
+        let mut reads = calls
+            .iter()
+            .filter(|(operation, _)| operation != "UpdateItem");
+        assert!(
+            reads.all(|(operation, body)| operation == "BatchGetItem"
+                && !body.to_string().contains("usage#"))
+        );
         rig.assert_matches(&history, hours).await;
         assert!(!rig.is_behind().await);
     }
