@@ -17,7 +17,7 @@ pub use api::Client;
 pub use pages::{LARGEST_PAGE, Pages};
 pub use reply::Reply;
 pub use request::ApiRequest;
-pub use signer::Signer;
+pub use signer::{Signer, load_config};
 pub use stack::{Stack, table_name};
 pub use table::{DevTable, Table, TableName};
 pub use target::Target;

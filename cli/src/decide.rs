@@ -208,6 +208,6 @@ fn print(client: &Client, reply: &Reply, text: &str) -> Result<(), Failure> {
     if client.json {
         terminal::print_json(&reply.json()?)
     } else {
-        terminal::print(text)
+        terminal::print_fitted(text)
     }
 }

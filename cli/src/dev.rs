@@ -171,7 +171,9 @@ async fn sweep(engine: Engine) {
     loop {
         tokio::time::sleep(Duration::from_secs(600)).await;
         if let Err(error) = tokio::task::block_in_place(|| engine.sweep_ttl()) {
-            eprintln!("warning: cannot delete expired items: {error}");
+            let _ = crate::output::terminal::eprint_lines([format!(
+                "warning: cannot delete expired items: {error}"
+            )]);
         }
     }
 }

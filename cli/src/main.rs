@@ -75,7 +75,11 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    run(parse()).await.unwrap_or_else(|failure| {
+    let command = match parse() {
+        Ok(command) => command,
+        Err(said) => return output::help::print(&said),
+    };
+    run(command).await.unwrap_or_else(|failure| {
         let message = format!("error: {failure}");
         let _ = terminal::eprint_lines(message.lines().map(String::from));
         ExitCode::from(FAILED)
@@ -86,11 +90,10 @@ fn definition() -> clap::Command {
     common_options::declare(Command::command())
 }
 
-fn parse() -> Command {
+fn parse() -> Result<Command, clap::Error> {
     let definition = definition();
     let words = common_options::move_behind_command(&definition, std::env::args_os());
-    let matches = definition.get_matches_from(words);
-    Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    Command::from_arg_matches(&definition.try_get_matches_from(words)?)
 }
 
 async fn run(command: Command) -> Result<ExitCode, Failure> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use weir_aggregation::{Delivery, repair};
 use weir_store::Store;
 
+use crate::client::load_config;
 use crate::exit::Failure;
 use crate::output::terminal::{eprint_lines, print_lines};
 
@@ -16,6 +17,12 @@ pub struct Options {
     /// The stack's table: its TableName output
     #[arg(long, value_name = "NAME")]
     table: String,
+    /// The AWS profile to sign with
+    #[arg(long)]
+    profile: Option<String>,
+    /// The table's AWS region [default: the profile's]
+    #[arg(long)]
+    region: Option<String>,
     /// Objects from the FailedRecords bucket, or files of record-skipped log lines
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
@@ -23,10 +30,11 @@ pub struct Options {
 
 impl Options {
     pub async fn run(self) -> Result<(), Failure> {
-        let config = aws_config::load_defaults(aws_config::BehaviorVersion::latest()).await;
+        let region = self.region.map(aws_config::Region::new);
+        let config = load_config(self.profile.as_deref(), region).await;
         config
             .region()
-            .ok_or("no AWS region is set: set AWS_REGION or AWS_PROFILE")?;
+            .ok_or("no AWS region is set: give --region, or set AWS_REGION or AWS_PROFILE")?;
         let store = Store::new((&config).into(), &self.table);
         let mut unfinished = 0;
         for path in &self.files {

@@ -90,7 +90,7 @@ impl Signer {
     }
 }
 
-async fn load_config(profile: Option<&str>, mut region: Option<Region>) -> SdkConfig {
+pub async fn load_config(profile: Option<&str>, mut region: Option<Region>) -> SdkConfig {
     let mut loader = aws_config::defaults(BehaviorVersion::latest());
     if let Some(profile) = profile {
         if region.is_none() {

@@ -2,6 +2,7 @@
 
 use weir_api::{BalancesQuery, BalancesReply, Route, Standing};
 use weir_rules::{Id, Zone};
+use weir_words::explanation::BALANCES_CUT;
 
 use super::text::notes;
 use crate::client::{ApiRequest, Target};
@@ -48,7 +49,7 @@ impl Options {
             )]);
         }
         terminal::print(&Table::new(HEADINGS, 3..5).page(limits.iter().map(row)))?;
-        let cut = truncated.then(|| "It has more resources: these are the last used.".into());
+        let cut = truncated.then(|| BALANCES_CUT.into());
         terminal::print_lines(limits.iter().filter_map(remark).chain(cut))
     }
 }

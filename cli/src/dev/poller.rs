@@ -34,7 +34,9 @@ impl StreamPoller {
         loop {
             let outcome = self.catch_up(BATCH_SIZE, false).await;
             if let (Err(failure), false) = (&outcome, was_failing) {
-                eprintln!("warning: usage is falling behind: {failure}");
+                let _ = crate::output::terminal::eprint_lines([format!(
+                    "warning: usage is falling behind: {failure}"
+                )]);
             }
             was_failing = outcome.is_err();
             sleep(POLL).await;

@@ -6,7 +6,8 @@ mod lookup;
 use std::process::ExitCode;
 
 use weir_api::{ErrorCode, Route};
-use weir_words::{Admission, Passage, explanation, grouped};
+use weir_words::explanation::{self, Customer};
+use weir_words::{Admission, Passage};
 
 use crate::args::RequestArgs;
 use crate::client::{ApiRequest, Target};
@@ -15,9 +16,14 @@ use crate::output::terminal;
 use json::ExplanationJson;
 use lookup::ApiLookup;
 
+const NO_RESOURCE: &str =
+    "The rest is about a request to \"default\". Name a resource to ask about that.";
+
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits with 0 if the request would be admitted, 1 if refused, and 2 on a failure.
+    after_help = "With no resource, it first shows the whole customer: plan, parents, blocks, balances, credit and recent refusals.
+
+Exits with 0 if the request would be admitted, 1 if refused, and 2 on a failure.
 
 Examples:
   weir explain acme
@@ -45,32 +51,17 @@ impl Options {
         };
         let mut lookup = ApiLookup::new(&client);
         let explanation = explanation::explain(&mut lookup, body.requests()?, admission).await?;
-        let mut others = vec![];
-        if body.resource.is_none() {
-            others.extend(
-                lookup
-                    .balances(&body.entity)
-                    .await?
-                    .into_iter()
-                    .flat_map(|reply| reply.limits),
-            );
-            others.retain(|limit| !explanation.reaches(limit));
+        let customer = match body.resource {
+            Some(_) => None,
+            None => Some(Customer::gather(&mut lookup, &body.entity).await?),
+        };
+        let mut passages = vec![];
+        if let Some(customer) = &customer {
+            passages = explanation::customer_passages(customer);
+            passages.push(NO_RESOURCE.into());
         }
-        let mut passages = explanation::passages(&explanation);
-        if !others.is_empty() {
-            let lines = others.iter().map(|limit| {
-                let left = grouped(limit.remaining);
-                format!(
-                    "{} of \"{}\" on \"{}\": {left} {} left",
-                    limit.name, limit.entity, limit.resource, limit.unit
-                )
-            });
-            passages.insert(
-                0,
-                Passage::new("On other resources (name one to have it explained)").with(lines),
-            );
-        }
-        let json = ExplanationJson::new(&explanation, check.json()?, &lookup, others);
+        passages.extend(explanation::passages(&explanation));
+        let json = ExplanationJson::new(&explanation, check.json()?, &lookup, customer.as_ref());
         let paragraphs = Vec::from_iter(passages.iter().map(Passage::lines));
         terminal::print_either(client.json, &json, paragraphs.join(&String::new()))?;
         Ok(exit::allowed_or_refused(explanation.admission.is_allowed()))

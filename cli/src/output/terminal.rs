@@ -2,8 +2,10 @@
 
 use std::io::{self, ErrorKind, Write, stderr, stdout};
 
+use console::Term;
 use serde::Serialize;
 
+use super::wrap::{width_of, wrap};
 use crate::exit::Failure;
 use crate::json::Json;
 
@@ -38,19 +40,29 @@ pub fn escape_json(json: &str) -> String {
     escaped
 }
 
-/// Prints text that is escaped already.
+/// Prints text that is escaped already, exactly as it is.
 pub fn print(text: &str) -> Result<(), Failure> {
     write(stdout(), text)
 }
 
-/// Escapes each line, and prints it.
+/// The same, to standard error.
+pub fn eprint(text: &str) -> Result<(), Failure> {
+    write(stderr(), text)
+}
+
+/// Prints escaped text for a person, fitted to the screen.
+pub fn print_fitted(text: &str) -> Result<(), Failure> {
+    print(&wrap(text, width_of(&Term::stdout())))
+}
+
+/// Escapes each line, and prints it fitted to the screen.
 pub fn print_lines(lines: impl IntoIterator<Item = String>) -> Result<(), Failure> {
-    write(stdout(), &escape_lines(lines))
+    print_fitted(&escape_lines(lines))
 }
 
 /// The same, to standard error. Unlike `eprintln!`, it cannot panic on a closed pipe.
 pub fn eprint_lines(lines: impl IntoIterator<Item = String>) -> Result<(), Failure> {
-    write(stderr(), &escape_lines(lines))
+    eprint(&wrap(&escape_lines(lines), width_of(&Term::stderr())))
 }
 
 /// Prints indented JSON, with its keys in order.

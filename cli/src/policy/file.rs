@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
+use annotate_snippets::renderer::DEFAULT_TERM_WIDTH;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use console::Term;
 use weir_document::{MAX_BYTES, Mistake};
 
 use crate::args::input;
 use crate::exit::Failure;
 use crate::output::terminal::escape;
+use crate::output::wrap::width_of;
 
 /// Characters kept on each side of a column, since a whole JSON policy can be one line. It is more than the
 /// renderer shows, so the renderer marks every cut.
@@ -70,7 +73,11 @@ fn snippet(text: &str, line: usize, column: usize) -> String {
     let snippet = Snippet::source(before + &escape(&after))
         .line_start(line)
         .annotation(caret);
-    Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)])
+    let width =
+        width_of(&Term::stderr()).map_or(DEFAULT_TERM_WIDTH, |width| width.min(DEFAULT_TERM_WIDTH));
+    Renderer::plain()
+        .term_width(width)
+        .render(&[Group::with_level(Level::ERROR).element(snippet)])
 }
 
 #[cfg(test)]

@@ -1,11 +1,13 @@
 //! Statements for a person.
 
+use console::Term;
 use weir_rules::Time;
 
 use super::sheet::{Format, Heading, Totals};
 use super::spool::Row;
 use super::units::Units;
 use crate::output::terminal::{INCOMPLETE, escape};
+use crate::output::wrap::{width_of, wrap};
 use crate::output::{Table, local_span};
 
 const LINE_HEADINGS: &[&str] = &["ENTITY", "RESOURCE", "UNIT", "AMOUNT", ""];
@@ -45,7 +47,7 @@ impl Format for Text<'_> {
         if !heading.complete {
             text += &format!("Incomplete: {INCOMPLETE}.\n");
         }
-        text + "\n"
+        wrap(&text, width_of(&Term::stdout())) + "\n"
     }
 
     fn lines(&mut self, heading: &Heading, rows: &[Row]) -> String {

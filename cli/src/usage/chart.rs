@@ -37,7 +37,7 @@ pub async fn print(client: &Client, selection: &Selection, unit: &Name) -> Resul
     if selection.entity.is_some() && !one_bucket {
         text += "Name a resource to count its children too.\n";
     }
-    terminal::print(&(text + &covered.caveat()))
+    terminal::print_fitted(&(text + &covered.caveat()))
 }
 
 /// A line for each window from the first with usage to the last, idle ones included.

@@ -44,7 +44,7 @@ pub async fn print(
     if ranking.truncated {
         text += "Only the newest part of the range was read: shorten it.\n";
     }
-    terminal::print(&text)
+    terminal::print_fitted(&text)
 }
 
 /// A shadow limit refuses nothing, so its rows come last, and every page has to be read.

@@ -46,13 +46,13 @@ pub async fn print(
     let covered = selection.covered(&pages);
     let caveat = covered.caveat();
     if totals.is_empty() {
-        return terminal::print(&format!("No usage {covered}.\n{caveat}"));
+        return terminal::print_fitted(&format!("No usage {covered}.\n{caveat}"));
     }
     let totals: Vec<_> = totals
         .iter()
         .map(|(unit, total)| format!("{} {unit}", grouped(total)))
         .collect();
-    terminal::print(&format!(
+    terminal::print_fitted(&format!(
         "\nTotal direct: {}\n{covered}.\nCONSUMED is DIRECT plus what came from children and by counts_toward.\n{caveat}",
         totals.join(", ")
     ))

@@ -109,7 +109,7 @@ impl Options {
         }
         let caveat = covered.caveat();
         if ranking.items.is_empty() {
-            return terminal::print(&format!("No {unit} used {covered}.\n{caveat}"));
+            return terminal::print_fitted(&format!("No {unit} used {covered}.\n{caveat}"));
         }
         let rows = ranking
             .items
@@ -117,7 +117,7 @@ impl Options {
             .map(|ranked| row(ranked, ranking.total));
         let table = Table::new(&["ENTITY", "DIRECT", "SHARE", "MOSTLY ON"], 1..3).page(rows);
         let total = grouped(ranking.total);
-        terminal::print(&format!(
+        terminal::print_fitted(&format!(
             "{table}\nAll entities: {total} {unit}\n{covered}.\n{caveat}"
         ))
     }

@@ -12,5 +12,6 @@ mod policy;
 mod repair;
 mod serve;
 mod server;
+mod terminal;
 mod user;
 mod validate;

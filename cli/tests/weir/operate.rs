@@ -181,6 +181,59 @@ fn a_block_goes_by_the_servers_clock_and_is_explained_lifted_and_audited() {
 }
 
 #[test]
+fn explain_with_no_resource_shows_the_whole_customer() {
+    let weir = Weir::start();
+    weir.record("key-1", 1000);
+    weir.feed(1, "acquire key-1 chat tokens=5", "");
+    weir.run("top-up acme spend --limit budget --amount 70 --expires 2027-06-01");
+    for block in [
+        "acme --resource night",
+        "--all --resource images",
+        "stranger",
+    ] {
+        weir.run(&format!("block {block}"));
+    }
+    // A later decision writes the refusal counts.
+    assert_eq!(
+        weir.0.post("/_dev/clock", r#"{"advance_ms": 11000}"#).0,
+        200
+    );
+    weir.run("check key-1");
+    let parts = [
+        "Customer \"key-1\", no plan\n  parent: \"acme\", plan pro\n",
+        "\"acme\" is blocked on \"night\"",
+        "every entity is blocked on \"images\"",
+        "daily (tokens): 0 of 1,000 left; resets 2027-03-02 00:00 UTC",
+        "70 is credit that expires 2027-06-01",
+        "daily of \"key-1\" on \"chat\" refused 1",
+        "Admitted",
+    ];
+    weir.says(0, "explain key-1", &parts);
+    let json = weir.json("explain key-1");
+    assert_eq!(json["blocks"], json!([]));
+    assert_eq!(json["other_limits"][0]["resource"], "chat");
+    let customer = &json["customer"];
+    assert_eq!(customer["blocks"].as_array().unwrap().len(), 2);
+    assert_eq!(customer["parents"][0]["plan"], "pro");
+    assert_eq!(customer["credits"][0]["amount"], 70);
+    assert!(weir.json("explain key-1 chat")["customer"].is_null());
+    weir.says(0, "explain nobody", &["no plan, no record"]);
+}
+
+#[test]
+fn balances_that_are_cut_short_say_so() {
+    let weir = Weir::start();
+    let resources = Vec::from_iter((0..300).map(|number| format!("r{number}: {{}}")));
+    let policy = format!(
+        "limits: {{ r: {{ rate: 5/min }} }}\nresources: {{ {} }}",
+        resources.join(", ")
+    );
+    weir.feed(0, "policy apply - --prune", &policy);
+    weir.says(0, "balances u", &["Not all are shown"]);
+    weir.says(0, "explain u", &["Not all are shown"]);
+}
+
+#[test]
 fn explain_names_each_limit_its_source_and_the_cause_of_a_refusal() {
     let weir = Weir::start();
     let parts = [
@@ -193,12 +246,7 @@ fn explain_names_each_limit_its_source_and_the_cause_of_a_refusal() {
     weir.says(
         0,
         "explain key-1 requests=2",
-        &[
-            "on \"default\"",
-            "requests=2",
-            "On other resources",
-            "of \"acme\" on \"chat\": ",
-        ],
+        &["on \"default\"", "requests=2", "\"acme\" on \"chat\""],
     );
     weir.says(
         1,

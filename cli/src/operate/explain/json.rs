@@ -3,7 +3,7 @@
 use serde::Serialize;
 use weir_api::Standing;
 use weir_rules::{Block, Request};
-use weir_words::explanation::Explanation;
+use weir_words::explanation::{Customer, Explanation};
 
 use super::lookup::ApiLookup;
 use crate::json::Json;
@@ -20,7 +20,9 @@ pub struct ExplanationJson<'a> {
     change_pending: bool,
     /// If no resource was named, the entity's limits that the request does not reach.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    other_limits: Vec<Standing>,
+    other_limits: Vec<&'a Standing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    customer: Option<&'a Customer>,
 }
 
 #[derive(Serialize)]
@@ -35,12 +37,14 @@ impl<'a> ExplanationJson<'a> {
         explanation: &'a Explanation,
         check: Json,
         lookup: &'a ApiLookup,
-        other_limits: Vec<Standing>,
+        customer: Option<&'a Customer>,
     ) -> Self {
         let buckets = explanation.buckets.iter().map(|reached| BucketJson {
             reply: lookup.json_of(&reached.bucket),
             charged: reached.charged,
         });
+        let balances = customer.and_then(|customer| customer.balances.as_ref());
+        let limits = balances.into_iter().flat_map(|balances| &balances.limits);
         Self {
             allowed: explanation.admission.is_allowed(),
             request: &explanation.requests[0],
@@ -49,7 +53,8 @@ impl<'a> ExplanationJson<'a> {
             buckets: buckets.collect(),
             blocks: &explanation.blocks,
             change_pending: explanation.is_change_pending(),
-            other_limits,
+            other_limits: limits.filter(|limit| !explanation.reaches(limit)).collect(),
+            customer,
         }
     }
 }

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use weir_api::{BalancesQuery, BalancesReply, BucketReply, EntityQuery, ErrorCode, Route};
+use serde::de::DeserializeOwned;
+use weir_api::{
+    BalancesQuery, BalancesReply, BucketReply, EntityQuery, ErrorCode, RefusalsPage, RefusalsQuery,
+    Route,
+};
 use weir_rules::{Block, Entity, Id};
 use weir_words::explanation::Lookup;
 
@@ -31,12 +35,11 @@ impl<'a> ApiLookup<'a> {
             .get(&(bucket.entity.clone(), bucket.resource.clone()))
     }
 
-    /// An older stack has no such route, and a narrow grant may not reach it. The rest stands without it.
-    pub async fn balances(&self, entity: &Id) -> Result<Option<BalancesReply>, Failure> {
-        let query = BalancesQuery {
-            entity: entity.clone(),
-        };
-        let request = ApiRequest::new(Route::Balances).query(&query)?;
+    /// `None` unless it is a success.
+    async fn if_given<T: DeserializeOwned>(
+        &self,
+        request: ApiRequest,
+    ) -> Result<Option<T>, Failure> {
         let reply = self.client.send(request).await?.success().ok();
         reply.map(|reply| reply.parse()).transpose()
     }
@@ -62,6 +65,23 @@ impl Lookup for ApiLookup<'_> {
             return Ok(None);
         }
         reply.success()?.parse().map(Some)
+    }
+
+    async fn balances(&mut self, entity: &Id) -> Result<Option<BalancesReply>, Failure> {
+        let query = BalancesQuery {
+            entity: entity.clone(),
+        };
+        self.if_given(ApiRequest::new(Route::Balances).query(&query)?)
+            .await
+    }
+
+    async fn refusals(&mut self, entity: &Id) -> Result<Option<RefusalsPage>, Failure> {
+        let query = RefusalsQuery {
+            entity: Some(entity.clone()),
+            ..RefusalsQuery::default()
+        };
+        self.if_given(ApiRequest::new(Route::Refusals).query(&query)?)
+            .await
     }
 
     async fn blocks(&mut self, wanted: impl Fn(&Block) -> bool) -> Result<Vec<Block>, Failure> {

@@ -102,7 +102,7 @@ pub fn prices(bucket: &BucketReply) -> Vec<String> {
     lines
 }
 
-fn credit(credit: &DatedAmount) -> String {
+pub fn credit(credit: &DatedAmount) -> String {
     let amount = grouped(credit.amount);
     match credit.until {
         Some(at) => format!("{amount} is credit that expires {at}"),
@@ -130,6 +130,11 @@ fn balance(status: &Standing, bucket: &BucketReply) -> String {
         Source::Resource => format!("resource \"{resource}\""),
         Source::Top => "the top of the policy".into(),
     };
+    format!("{}; set by {source}", left(status))
+}
+
+/// `380 of 500 left`.
+pub fn left(status: &Standing) -> String {
     let debt = if status.remaining.quantity().is_negative() {
         " (in debt)"
     } else {
@@ -144,7 +149,7 @@ fn balance(status: &Standing, bucket: &BucketReply) -> String {
         }
         _ => format!("{remaining} of {capacity} left"),
     };
-    format!("{left}{debt}; set by {source}")
+    format!("{left}{debt}")
 }
 
 fn shard_balances(status: &Standing, bucket: &BucketReply) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use weir_api::BucketReply;
+use weir_api::{BalancesReply, BucketReply, RefusalsPage};
 use weir_rules::{Billing, Block, Entity, Id, MAX_CHAIN, Request};
 
 use super::facts::{Explanation, ReachedBucket};
@@ -20,6 +20,18 @@ pub trait Lookup {
 
     /// `None` if the entity has no record.
     fn record(&mut self, entity: &Id) -> impl Future<Output = Result<Option<Entity>, Self::Error>>;
+
+    /// `None` if the server does not give them: it may be older, or the caller's grant narrow.
+    fn balances(
+        &mut self,
+        entity: &Id,
+    ) -> impl Future<Output = Result<Option<BalancesReply>, Self::Error>>;
+
+    /// The first page of the entity's recent refusals. `None` as for balances.
+    fn refusals(
+        &mut self,
+        entity: &Id,
+    ) -> impl Future<Output = Result<Option<RefusalsPage>, Self::Error>>;
 
     /// The blocks in force for which `wanted` holds.
     fn blocks(
