@@ -8,20 +8,23 @@ use weir_api::Change;
 use crate::json::Json;
 use crate::output::grouped;
 
-/// The shared rules come first, so what is cut is the tail of the entities.
+/// The shared rules come first, so what is cut is the tail of the entities. So many more that overwrite an edit are shown.
 const MAX_SHOWN: usize = 200;
 
 /// `+` for an addition, `-` for a removal and `~` for a new value.
 /// The server may have cut the list from `count` changes.
 pub fn lines(changes: &[Change], count: usize) -> Vec<String> {
-    let mut lines: Vec<_> = changes.iter().take(MAX_SHOWN).flat_map(lines_of).collect();
-    let more = grouped(count.saturating_sub(changes.len().min(MAX_SHOWN)));
+    let (first, rest) = changes.split_at(changes.len().min(MAX_SHOWN));
+    let overwrites = rest.iter().filter(|change| change.overwrites_edit);
+    let shown = Vec::from_iter(first.iter().chain(overwrites.take(MAX_SHOWN)));
+    let mut lines = Vec::from_iter(shown.iter().copied().flat_map(lines_of));
+    let more = grouped(count.saturating_sub(shown.len()));
     if count > changes.len() {
         let listed = grouped(changes.len());
         lines.push(format!(
             "... and {more} more. The list was cut to fit a reply: --json has the first {listed}"
         ));
-    } else if count > MAX_SHOWN {
+    } else if count > shown.len() {
         lines.push(format!("... and {more} more; --json lists them all"));
     }
     lines
@@ -36,7 +39,13 @@ pub fn lines_of(change: &Change) -> Vec<String> {
     let value = |json: Option<&RawValue>| serde_json::from_str(json?.get()).ok();
     let from = value(change.from.as_deref());
     let to = value(change.to.as_deref());
-    between(path, from.as_ref(), to.as_ref())
+    let mark = if change.overwrites_edit {
+        "  (overwrites an edit)"
+    } else {
+        ""
+    };
+    let lines = between(path, from.as_ref(), to.as_ref());
+    lines.into_iter().map(|line| line + mark).collect()
 }
 
 fn between(path: &str, from: Option<&Json>, to: Option<&Json>) -> Vec<String> {

@@ -59,7 +59,7 @@ impl Json {
     }
 }
 
-/// `2e-9`, as an audit entry may have it, becomes `0.000000002`.
+/// `2e-9`, as another encoder may write it, becomes `0.000000002`.
 fn without_exponent(literal: &RawValue) -> serde_json::Result<Box<RawValue>> {
     match literal.get().parse::<Quantity>() {
         Ok(number) if literal.get().contains(['e', 'E']) => {

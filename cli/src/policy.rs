@@ -1,11 +1,11 @@
 //! `weir policy`.
 
 mod apply;
+mod compare;
 mod file;
 mod history;
-mod overview;
-mod place;
 mod remote;
+mod rollback;
 mod validate;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -26,10 +26,12 @@ pub enum Command {
   weir policy apply policy.yaml
   weir policy apply policy.yaml --stack weir --if-revision 7 --prune")]
     Apply(FileOptions),
+    /// Show what differs between two revisions or files
+    Diff(compare::Options),
     /// Print the policy, as JSON that apply accepts
     #[command(after_help = "Examples:\n  weir policy get > policy.json\n  weir policy get 6")]
     Get {
-        /// An earlier revision [default: the one in force]
+        /// A revision as it was applied [default: the policy as it now stands]
         revision: Option<u64>,
         #[command(flatten)]
         target: Target,
@@ -43,7 +45,7 @@ pub enum Command {
         #[command(flatten)]
         target: Target,
     },
-    /// Apply an earlier revision again, as a new one
+    /// Undo what differs from an earlier revision, and keep edits to entities
     #[command(after_help = "Examples:
   weir policy rollback --dry-run
   weir policy rollback
@@ -77,6 +79,7 @@ impl Command {
             Self::Validate(options) => return options.run(),
             Self::Plan(options) => options.run(true).await?,
             Self::Apply(options) => options.run(false).await?,
+            Self::Diff(options) => options.run().await?,
             Self::Get { revision, target } => {
                 history::get(&target.connect().await?, revision).await?
             }
@@ -89,7 +92,7 @@ impl Command {
                 args,
                 target,
             } => {
-                apply::rollback(&target.connect().await?, revision, args, dry_run).await?;
+                rollback::run(&target.connect().await?, revision, args, dry_run).await?;
             }
         }
         Ok(ExitCode::SUCCESS)

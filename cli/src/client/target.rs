@@ -44,6 +44,11 @@ pub struct Target {
 }
 
 impl Target {
+    /// For a command that may need no server.
+    pub fn wants_json(&self) -> bool {
+        self.json
+    }
+
     /// Without a stack or a gateway's URL, this reads nothing of the AWS configuration.
     pub async fn connect(&self) -> Result<Client, Failure> {
         let signer = self.signer().await?;

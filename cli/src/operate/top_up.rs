@@ -92,13 +92,27 @@ impl Options {
             return Err(format!("{}\n{why}", reply.failure()).into());
         }
         let reply = reply.success()?;
-        let lines = lines(&body, &reply.parse()?);
+        let topped_up = reply.parse()?;
+        let lines = lines(&body, &topped_up);
         let json = TopUpJson {
             reply: reply.json()?,
             idempotency_key: key,
         };
-        terminal::print_either(client.json, &json, lines)
+        terminal::print_either(client.json, &json, lines)?;
+        terminal::eprint_lines(shortfall(&body, &topped_up))
     }
+}
+
+fn shortfall(body: &TopUpBody, reply: &TopUpReply) -> Option<String> {
+    let asked = body.amount.quantity();
+    let added = reply.added?.quantity();
+    let outcome = if asked.is_negative() {
+        "taken back: no more credit was left"
+    } else {
+        "added: the limit holds no more"
+    };
+    let [added_text, asked_text] = [added, asked].map(|amount| grouped(amount.abs()));
+    (added != asked).then(|| format!("warning: only {added_text} of {asked_text} was {outcome}"))
 }
 
 fn lines(body: &TopUpBody, reply: &TopUpReply) -> Vec<String> {

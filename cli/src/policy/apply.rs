@@ -1,4 +1,4 @@
-//! `weir policy plan`, `apply` and `rollback`: show the changes, then make exactly those.
+//! `weir policy plan` and `apply`: show the changes, then make exactly those.
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -6,8 +6,8 @@ use serde::Serialize;
 use weir_api::{Change, PolicyWarning, PutPolicyReply};
 
 use super::file::PolicyFile;
-use super::remote::{self, Upload};
-use crate::client::{Client, Target};
+use super::remote::Upload;
+use crate::client::Target;
 use crate::diff;
 use crate::exit::Failure;
 use crate::output::{counted, terminal};
@@ -15,14 +15,17 @@ use crate::output::{counted, terminal};
 /// How many of the entities that stay behind are named.
 const NAMED: usize = 10;
 
+/// How often a command plans afresh because an entity was edited.
+pub const MAX_PLANS: usize = 8;
+
 #[derive(Clone, Copy, clap::Args)]
 pub struct ApplyArgs {
     /// Remove the entities that another revision declared and this policy omits
     #[arg(long)]
-    prune: bool,
+    pub prune: bool,
     /// Fail unless this revision is the one in force
     #[arg(long, value_name = "REVISION")]
-    if_revision: Option<u64>,
+    pub if_revision: Option<u64>,
 }
 
 /// What a plan, an apply or a rollback came to, as `--json` prints it.
@@ -32,11 +35,27 @@ struct Summary<'a> {
     dry_run: bool,
     change_count: usize,
     changes: &'a [Change],
+    overwrite_count: usize,
     warnings: &'a [PolicyWarning],
     #[serde(flatten)]
     omitted: Omitted,
     /// The revision that a rollback goes back to.
     restored: Option<u64>,
+    /// The paths that a rollback leaves as they were edited.
+    spared: &'a [String],
+}
+
+/// What a rollback adds to a plan.
+pub struct Restoring {
+    pub revision: u64,
+    pub spared: Vec<String>,
+}
+
+/// A dry run, which can then be made true.
+pub struct Plan<'a> {
+    upload: Upload<'a>,
+    pub reply: PutPolicyReply,
+    restoring: Option<Restoring>,
 }
 
 /// The entities that the policy omits, and that only pruning would remove.
@@ -53,13 +72,7 @@ pub async fn file(
     dry_run: bool,
 ) -> Result<(), Failure> {
     let file = PolicyFile::open(path)?;
-    let document = match weir_document::read(&file.bytes) {
-        Ok(document) => document,
-        Err(mistakes) => {
-            terminal::eprint_lines(file.annotate("error", &mistakes))?;
-            return Err(format!("{} is not valid, so it was not sent", file.name).into());
-        }
-    };
+    let document = file.document("sent")?;
     let client = &target.connect().await?;
     let upload = Upload {
         client,
@@ -67,80 +80,86 @@ pub async fn file(
         bytes: &file.bytes,
         prune: args.prune,
     };
-    plan_and_apply(upload, args.if_revision, dry_run, None).await
-}
-
-pub async fn rollback(
-    client: &Client,
-    revision: Option<u64>,
-    args: ApplyArgs,
-    dry_run: bool,
-) -> Result<(), Failure> {
-    let (current, _) = remote::fetch(client, None).await?;
-    let revision = revision
-        .or(current.checked_sub(1))
-        .ok_or("no policy has been applied, so none can be undone")?;
-    let (_, document) = remote::fetch(client, Some(revision)).await?;
-    let upload = Upload {
-        client,
-        document: &document,
-        bytes: &serde_json::to_vec(&document)?,
-        prune: args.prune,
-    };
-    plan_and_apply(
-        upload,
-        args.if_revision.or(Some(current)),
-        dry_run,
-        Some(revision),
-    )
-    .await
-}
-
-async fn plan_and_apply(
-    upload: Upload<'_>,
-    if_revision: Option<u64>,
-    dry_run: bool,
-    restored: Option<u64>,
-) -> Result<(), Failure> {
-    let client = upload.client;
-    let pruning = Upload {
-        prune: true,
-        ..upload
-    };
-    let plan = match upload.plan(if_revision).await {
-        Err(failure) if !upload.prune && pruning.plan(if_revision).await.is_ok() => {
-            let advice = how_to_prune(restored);
-            return Err(format!(
-                "{failure}. That is an entity which this policy omits: to remove it, {advice}"
-            )
-            .into());
+    let mut if_revision = args.if_revision;
+    for _ in 0..MAX_PLANS {
+        let plan = Plan::make(upload, if_revision, None).await?;
+        if_revision = Some(plan.reply.revision);
+        if plan.carry_out(dry_run).await? {
+            return Ok(());
         }
-        plan => plan?,
-    };
-    let omitted = if upload.prune {
-        Omitted::default()
-    } else {
-        omitted(pruning, &plan).await
-    };
-    if !client.json {
-        terminal::print_lines(diff::lines(&plan.changes, plan.count()))?;
-        terminal::eprint_lines(plan.warnings.iter().map(warning_line))?;
     }
-    let revision = if dry_run {
-        plan.revision
-    } else {
-        upload.apply(plan.revision).await?.revision
-    };
-    let summary = Summary {
-        revision,
-        dry_run,
-        change_count: plan.count(),
-        changes: &plan.changes,
-        warnings: &plan.warnings,
-        omitted,
-        restored,
-    };
-    terminal::print_either(client.json, &summary, summary.lines(&client.namespace))
+    Err(keeps_changing())
+}
+
+pub fn keeps_changing() -> Failure {
+    "the policy's entities keep being edited, so nothing was applied: try again".into()
+}
+
+impl<'a> Plan<'a> {
+    pub async fn make(
+        upload: Upload<'a>,
+        if_revision: Option<u64>,
+        restoring: Option<Restoring>,
+    ) -> Result<Self, Failure> {
+        let reply = match upload.plan(if_revision).await {
+            Err(failure) if !upload.prune && upload.pruning().plan(if_revision).await.is_ok() => {
+                let advice = how_to_prune(restoring.map(|restoring| restoring.revision));
+                return Err(format!(
+                    "{failure}. That is an entity which this policy omits: to remove it, {advice}"
+                )
+                .into());
+            }
+            reply => reply?,
+        };
+        Ok(Self {
+            upload,
+            reply,
+            restoring,
+        })
+    }
+
+    /// Shows the changes, and makes them. False if an edit came first, so that they would be others.
+    pub async fn carry_out(self, dry_run: bool) -> Result<bool, Failure> {
+        let Self {
+            upload,
+            reply: plan,
+            restoring,
+        } = self;
+        let client = upload.client;
+        let omitted = if upload.prune {
+            Omitted::default()
+        } else {
+            omitted(upload.pruning(), &plan).await
+        };
+        if !client.json {
+            terminal::print_lines(diff::lines(&plan.changes, plan.count()))?;
+            terminal::eprint_lines(plan.warnings.iter().map(warning_line))?;
+        }
+        let revision = if dry_run {
+            Some(plan.revision)
+        } else {
+            upload.apply(&plan).await?
+        };
+        let Some(revision) = revision else {
+            let news = "An entity was edited meanwhile, so that was not applied. Comparing again.";
+            return terminal::eprint_lines([news.into()]).map(|()| false);
+        };
+        let summary = Summary {
+            revision,
+            dry_run,
+            change_count: plan.count(),
+            changes: &plan.changes,
+            overwrite_count: plan.overwrite_count,
+            warnings: &plan.warnings,
+            omitted,
+            restored: restoring.as_ref().map(|restoring| restoring.revision),
+            spared: restoring
+                .as_ref()
+                .map_or(&[], |restoring| &restoring.spared),
+        };
+        terminal::print_either(client.json, &summary, summary.lines(&client.namespace))?;
+        Ok(true)
+    }
 }
 
 impl Summary<'_> {
@@ -158,13 +177,23 @@ impl Summary<'_> {
             ),
             None => format!("Applied {count}. Namespace {namespace} is at revision {revision}."),
         }];
+        if self.overwrite_count > 0 {
+            let count = counted(self.overwrite_count, "edit");
+            let verb = if self.dry_run {
+                "would overwrite"
+            } else {
+                "overwrote"
+            };
+            lines.push(format!(
+                "This {verb} {count} made with `weir entity` or through /entity."
+            ));
+        }
+        if !self.spared.is_empty() {
+            lines.push(format!("Left as edited since: {}.", first_of(self.spared)));
+        }
         let advice = how_to_prune(self.restored);
-        let kept = &self.omitted.kept;
-        if !kept.is_empty() {
-            let mut names = kept[..kept.len().min(NAMED)].join(", ");
-            if kept.len() > NAMED {
-                names += &format!(" and {} more", kept.len() - NAMED);
-            }
+        if !self.omitted.kept.is_empty() {
+            let names = first_of(&self.omitted.kept);
             lines.push(format!(
                 "Still in force, though this policy omits them: {names}. To remove them, {advice}."
             ));
@@ -175,6 +204,14 @@ impl Summary<'_> {
             ));
         }
         lines
+    }
+}
+
+fn first_of(paths: &[String]) -> String {
+    let names = paths[..paths.len().min(NAMED)].join(", ");
+    match paths.len().saturating_sub(NAMED) {
+        0 => names,
+        more => format!("{names} and {more} more"),
     }
 }
 

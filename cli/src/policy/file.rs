@@ -6,10 +6,11 @@ use annotate_snippets::renderer::DEFAULT_TERM_WIDTH;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use console::Term;
 use weir_document::{MAX_BYTES, Mistake};
+use weir_rules::Document;
 
 use crate::args::input;
 use crate::exit::Failure;
-use crate::output::terminal::escape;
+use crate::output::terminal::{self, escape};
 use crate::output::wrap::width_of;
 
 /// Characters kept on each side of a column, since a whole JSON policy can be one line. It is more than the
@@ -32,6 +33,14 @@ impl PolicyFile {
         Ok(Self {
             name,
             bytes: input::read(path, MAX_BYTES)?,
+        })
+    }
+
+    /// Prints any mistakes, and then fails with the news that the file was not `used`.
+    pub fn document(&self, used: &str) -> Result<Document, Failure> {
+        weir_document::read(&self.bytes).or_else(|mistakes| {
+            terminal::eprint_lines(self.annotate("error", &mistakes))?;
+            Err(format!("{} is not valid, so it was not {used}", self.name).into())
         })
     }
 

@@ -9,10 +9,14 @@ use crate::client::{ApiRequest, Client, Reply};
 use crate::exit::Failure;
 use crate::output::{progress, terminal};
 
+/// How many calls an apply makes before it looks whether they get anywhere.
 const ATTEMPTS: u32 = 10;
 const PAUSE: Duration = Duration::from_millis(500);
 
-/// A revision's number and document, by default those in force.
+const UNFINISHED: &str =
+    "the policy may be partly applied: apply the same file or revision again to finish";
+
+/// A revision's number and document. By default it is the one in force, with its entities as they now stand.
 pub async fn fetch(client: &Client, revision: Option<u64>) -> Result<(u64, Document), Failure> {
     let request = ApiRequest::new(Route::GetPolicy).query(&GetPolicyQuery { revision })?;
     let reply = client.fetch(request).await?;
@@ -36,41 +40,67 @@ pub struct Upload<'a> {
 }
 
 impl Upload<'_> {
+    pub fn pruning(self) -> Self {
+        Self {
+            prune: true,
+            ..self
+        }
+    }
+
     pub async fn plan(&self, if_revision: Option<u64>) -> Result<PutPolicyReply, Failure> {
-        let reply = progress::timed("Comparing", self.put(true, if_revision)).await?;
+        let reply = progress::timed("Comparing", self.put(true, if_revision, None)).await?;
         reply.success()?.parse()
     }
 
-    /// Applies over `revision` and no other. Each attempt goes on where the last was cut off.
-    pub async fn apply(&self, mut revision: u64) -> Result<PutPolicyReply, Failure> {
-        for attempt in 1..=ATTEMPTS {
-            let cause = match progress::timed("Applying", self.put(false, Some(revision))).await {
-                Ok(reply) if reply.has_code(ErrorCode::RevisionMismatch) => {
-                    // An attempt that was cut off has usually moved the revision itself.
-                    let (current, document) = fetch(self.client, None).await?;
-                    if document != *self.document {
-                        return Err(reply.failure());
+    /// Makes the plan's changes and no others, and gives the revision that holds them. None if an edit came first.
+    /// Each attempt goes on where the last was cut off.
+    pub async fn apply(&self, plan: &PutPolicyReply) -> Result<Option<u64>, Failure> {
+        let mut revision = plan.revision;
+        let mut left = plan.count();
+        loop {
+            for attempt in 1..=ATTEMPTS {
+                let put = self.put(false, Some(revision), plan.changes_digest.clone());
+                let cause = match progress::timed("Applying", put).await {
+                    Ok(reply) if reply.has_code(ErrorCode::RevisionMismatch) => {
+                        // An attempt that was cut off has usually moved the revision itself.
+                        let current = reply.problem().and_then(|problem| problem.revision);
+                        let (current, document) = fetch(self.client, current).await?;
+                        if document != *self.document {
+                            return Err(reply.failure());
+                        }
+                        revision = current;
+                        continue;
                     }
-                    revision = current;
-                    continue;
-                }
-                Ok(reply) if is_interruption(&reply) => reply.failure(),
-                Ok(reply) => return reply.success()?.parse(),
-                Err(failure) => failure,
-            };
-            terminal::eprint_lines([format!("Interrupted, going on: {cause}")])?;
-            tokio::time::sleep(PAUSE * attempt).await;
+                    // If the document has got its revision, the edit came after the apply.
+                    Ok(reply) if reply.has_code(ErrorCode::ChangedMeanwhile) => {
+                        return Ok((revision > plan.revision).then_some(revision));
+                    }
+                    Ok(reply) if is_interruption(&reply) => reply.failure(),
+                    Ok(reply) => {
+                        return Ok(Some(reply.success()?.parse::<PutPolicyReply>()?.revision));
+                    }
+                    Err(failure) => failure,
+                };
+                terminal::eprint_lines([format!("Interrupted, going on: {cause}")])?;
+                tokio::time::sleep(PAUSE * attempt).await;
+            }
+            match self.plan(None).await {
+                Ok(rest) if rest.count() < left => left = rest.count(),
+                _ => return Err(UNFINISHED.into()),
+            }
         }
-        Err(
-            "the policy may be partly applied: apply the same file or revision again to finish"
-                .into(),
-        )
     }
 
-    async fn put(&self, dry_run: bool, if_revision: Option<u64>) -> Result<Reply, Failure> {
+    async fn put(
+        &self,
+        dry_run: bool,
+        if_revision: Option<u64>,
+        if_changes: Option<String>,
+    ) -> Result<Reply, Failure> {
         let query = PutPolicyQuery {
             dry_run,
             prune: self.prune,
+            if_changes,
         };
         let request = ApiRequest::new(Route::PutPolicy)
             .query(&query)?

@@ -6,9 +6,9 @@ use serde::Serialize;
 use weir_document::Mistake;
 use weir_limiter::{Clock, SystemClock};
 use weir_rules::Time;
+use weir_words::{Overview, Section};
 
 use super::file::PolicyFile;
-use super::overview::Overview;
 use crate::exit::{FAILED, Failure};
 use crate::output::{counted, terminal};
 
@@ -82,9 +82,20 @@ fn print_mistakes(mistakes: &[Mistake], file: &PolicyFile) -> Result<(), Failure
     terminal::eprint_lines(lines)
 }
 
+fn section_lines(Section { heading, lines }: Section) -> impl Iterator<Item = String> {
+    let body = lines.into_iter().map(|line| format!("  {line}"));
+    [heading].into_iter().chain(body).chain([String::new()])
+}
+
 fn print_valid(findings: &Findings, file: &PolicyFile) -> Result<(), Failure> {
     // Warnings come after the limits, so that they do not scroll away.
-    terminal::print_lines(findings.overview.lines())?;
+    terminal::print_lines(
+        findings
+            .overview
+            .sections()
+            .into_iter()
+            .flat_map(section_lines),
+    )?;
     terminal::eprint_lines(file.annotate("warning", findings.warnings))?;
     let mut summary = match findings.warnings.len() {
         0 => format!("{} is valid", file.name),

@@ -114,6 +114,106 @@ fn a_rollback_names_the_entities_that_stay_and_how_to_remove_them() {
     assert_eq!(revisions, [3, 3, 2]);
 }
 
+fn patch(dev: &Dev, id: &str, patch: &str) {
+    let path = format!("/v1/default/entity?id={id}");
+    assert_eq!(dev.send("PATCH", &path, "Host: localhost", patch).0, 200);
+}
+
+#[test]
+fn a_rollback_undoes_its_revision_key_by_key_and_spares_edits() {
+    let (dev, url) = started();
+    let good = "entities: {a: {name: x, shards: 2}, b: {shards: 2}, gone: {}, omitted: {name: x}, plain: {}}";
+    let bad = "shards: 3\nentities: {a: {name: x, shards: 3}, b: {shards: 3}, gone: {shards: 3}, plain: {limits: {l: {rate: 1/s}}}}";
+    for document in [good, bad] {
+        policy(&url, "apply - --prune", document).expect(0, "Applied");
+    }
+    for (id, edit) in [
+        ("a", r#"{"name": "y"}"#),
+        ("b", r#"{"shards": 4}"#),
+        ("omitted", r#"{"name": "y"}"#),
+    ] {
+        patch(&dev, id, edit);
+    }
+    dev.send(
+        "DELETE",
+        "/v1/default/entity?id=gone",
+        "Host: localhost",
+        "",
+    );
+    let rolled = policy(&url, "rollback --json", "").json();
+    assert_eq!(
+        rolled["spared"],
+        json!([
+            "entities.b.shards",
+            "entities.gone",
+            "entities.omitted.name"
+        ])
+    );
+    assert_eq!(rolled["overwrite_count"], 0);
+    assert_eq!(
+        policy(&url, "get", "").json(),
+        json!({"entities": {"a": {"name": "y", "shards": 2}, "b": {"shards": 4}, "omitted": {"name": "y"}, "plain": {}}})
+    );
+    policy(&url, "plan -", good)
+        .expect(0, "~ entities.b.shards: 4 -> 2  (overwrites an edit)\n")
+        .expect(0, "would overwrite");
+}
+
+#[test]
+fn a_rollback_spares_an_edit_that_the_bad_revision_only_carried_along() {
+    let (dev, url) = started();
+    policy(
+        &url,
+        "apply -",
+        "limits: {rpm: {rate: 60/min}}\nentities: {u: {name: starter}}",
+    )
+    .expect(0, "revision 2");
+    patch(&dev, "u", r#"{"name": "pro"}"#);
+    let bad = policy(&url, "get", "").out.replace("60/min", "6/min");
+    policy(&url, "apply -", &bad).expect(0, "Applied 1 change.");
+    policy(&url, "rollback", "")
+        .expect(0, "Restored revision 2: 1 change.")
+        .expect(0, "Left as edited since: entities.u.name.");
+    assert_eq!(dev.get("/v1/default/entity?id=u").1["name"], "pro");
+}
+
+#[test]
+fn an_apply_shows_an_edit_that_came_after_its_plan_before_it_overwrites_it() {
+    let dev = Arc::new(Dev::start(&[]));
+    let url = gateway(&dev, |dev, _| {
+        patch(dev, "new.one", r#"{"shards": 5}"#);
+        (504, String::new())
+    });
+    let applied = policy(&url, "apply -", BAD);
+    let said = &applied.expect(0, "5 -> 2  (overwrites an edit)").err;
+    assert!(said.contains("edited meanwhile"), "{said}");
+}
+
+#[test]
+fn a_diff_takes_revisions_and_files_and_needs_a_server_only_for_revisions() {
+    let (_dev, url) = started();
+    policy(&url, "diff 1 -", BAD)
+        .expect(0, "~ limits.rpm.rate: 60/min -> 6/min\n")
+        .expect(0, "4 changes from revision 1 to -.");
+    assert_eq!(
+        policy(&url, "diff current 1 --json", "").json()["changes"],
+        json!([])
+    );
+    policy(&url, "diff 1 9", "").expect(2, "no revision 9");
+    policy(&url, "diff - -", "").expect(2, "only one side");
+    policy(&url, "diff - 1", "shards: many").expect(2, "<stdin>:1:9");
+    let file = std::env::temp_dir().join(format!("weir-diff-{}.yaml", std::process::id()));
+    std::fs::write(&file, "shards: 2").unwrap();
+    let refusing = mock(|_| (500, String::new()));
+    let words = ["policy", "diff", file.to_str().unwrap(), "-", "--json"];
+    let compared = weir(&words, &[("WEIR_URL", &refusing)], "shards: 3");
+    std::fs::remove_file(&file).unwrap();
+    assert_eq!(
+        compared.json()["changes"],
+        json!([{"path": "shards", "from": 2, "to": 3}])
+    );
+}
+
 #[test]
 fn a_rollback_that_would_strand_an_entity_says_to_prune() {
     let (_dev, url) = started();

@@ -1,14 +1,16 @@
 //! The names of Weir's headers, and the values of those that describe a decision.
 
-use std::{cmp::Ordering, collections::HashSet};
+use std::{cmp::Ordering, collections::HashSet, fmt::Display};
 
 use weir_rules::{Decision, LimitStatus, Name, Refill};
 
 /// On a request: a repeat within 24 hours gets the first answer, and changes nothing.
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
-/// On a request: applies a policy only at this revision.
+/// On a request: changes a policy or an entity's record only while it has this `ETag`.
 pub const IF_MATCH: &str = "if-match";
-/// The policy's revision, quoted.
+/// On a request: with `*`, makes an entity's record only if there is none.
+pub const IF_NONE_MATCH: &str = "if-none-match";
+/// The policy's revision or the digest of an entity's record, quoted.
 pub const ETAG: &str = "etag";
 /// Seconds to wait.
 pub const RETRY_AFTER: &str = "retry-after";
@@ -34,14 +36,19 @@ pub fn retry_after_s(decision: &Decision) -> u64 {
     decision.retry_after_ms.div_ceil(1000).max(1)
 }
 
-/// A policy's revision, as `ETag` and `If-Match` have it.
-pub fn etag(revision: u64) -> String {
-    format!("\"{revision}\"")
+/// A policy's revision or a record's digest, as `ETag` and `If-Match` have it.
+pub fn etag(version: impl Display) -> String {
+    format!("\"{version}\"")
 }
 
-/// The revision in an entity tag. Shells drop the quotes, and proxies that compress add a `W/`.
+/// What an `ETag` holds. Shells drop the quotes, and proxies that compress add a `W/`.
+pub fn version_in(etag: &str) -> &str {
+    etag.trim_start_matches("W/").trim_matches('"')
+}
+
+/// The revision in a policy's `ETag`.
 pub fn revision_in(etag: &str) -> Option<u64> {
-    etag.trim_start_matches("W/").trim_matches('"').parse().ok()
+    version_in(etag).parse().ok()
 }
 
 /// `Retry-After` and the rate-limit headers. They describe `shown`, the limits that this caller may see, in whole units.

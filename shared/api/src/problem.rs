@@ -63,6 +63,8 @@ error_codes! {
     LeaseExpired: 410 "lease-expired";
     /// `If-Match` does not name the `revision` in force.
     RevisionMismatch: 412 "revision-mismatch";
+    /// An entity's record is no longer as `If-Match`, `If-None-Match` or `if_changes` requires.
+    ChangedMeanwhile: 412 "changed-meanwhile";
     /// The body is over 64 KiB without its lease, or 4 MiB for a policy.
     TooLarge: 413 "too-large";
     /// A limit can never hold this much.

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use weir_api::Change;
 use weir_document::path_to;
+use weir_rules::Document;
 
 /// The most that a list of changes takes as JSON. With the rest of a reply, that is within 4 MiB.
 const MAX_BYTES: usize = (4 << 20) - 1024;
@@ -20,12 +21,14 @@ fn bytes_of(change: &Change) -> usize {
 pub struct Changes {
     pub count: usize,
     pub listed: Vec<Change>,
+    /// How many of `count` overwrite an edit made through `/entity`.
+    pub overwrite_count: usize,
     bytes: usize,
 }
 
 /// How far to look into a value. Position decides, since an entity may well be called `limits`.
 #[derive(Clone, Copy, PartialEq)]
-enum Shape {
+pub(crate) enum Shape {
     Record,
     MapOfRecords,
     MapOfMaps,
@@ -34,7 +37,7 @@ enum Shape {
 }
 
 impl Shape {
-    fn of(self, key: &str) -> Self {
+    pub fn of(self, key: &str) -> Self {
         match (self, key) {
             (Self::Record, "resources" | "plans") => Self::MapOfRecords,
             (Self::Record, "limits" | "metadata" | "prefixes" | "decimals") => Self::MapOfValues,
@@ -53,9 +56,31 @@ pub(crate) fn to_json(value: &impl Serialize) -> Box<RawValue> {
 }
 
 impl Changes {
+    /// What an apply of `to` would list if `from` were in force, and it pruned.
+    pub fn between(from: &Document, to: &Document) -> Self {
+        let mut changes = Self::default();
+        changes.add("", Some(&to_json(&from.policy)), Some(&to_json(&to.policy)));
+        for id in BTreeSet::from_iter(from.entities.keys().chain(to.entities.keys())) {
+            let [old, new] = [from, to].map(|document| document.entities.get(id).map(to_json));
+            changes.add(&path_to("entities", id), old.as_deref(), new.as_deref());
+        }
+        changes
+    }
+
     /// Adds the changes from a policy or an entity record to its successor.
     pub(crate) fn add(&mut self, path: &str, from: Option<&RawValue>, to: Option<&RawValue>) {
-        self.compare(path.into(), Shape::Record, from, to);
+        self.add_marked(path, from, from, to);
+    }
+
+    /// The same, where `applied` is what the last apply left. Wherever `from` differs from that, it was edited since.
+    pub(crate) fn add_marked(
+        &mut self,
+        path: &str,
+        applied: Option<&RawValue>,
+        from: Option<&RawValue>,
+        to: Option<&RawValue>,
+    ) {
+        self.compare(path.into(), Shape::Record, applied, from, to);
     }
 
     /// As many of the first as take at most this much as JSON.
@@ -80,36 +105,45 @@ impl Changes {
         &mut self,
         path: String,
         shape: Shape,
+        applied: Option<&RawValue>,
         from: Option<&RawValue>,
         to: Option<&RawValue>,
     ) {
-        if from.map(RawValue::get) == to.map(RawValue::get) {
+        if same(from, to) {
             return;
         }
         let old = fields(from, shape);
         let new = fields(to, shape);
         let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
-        // A null removes what a wider level sets, which is a change in itself.
-        let is_null = |value: Option<&RawValue>| value.is_some_and(|value| value.get() == "null");
         if keys.is_empty() || is_null(from) || is_null(to) {
             return self.push(Change {
                 path,
                 from: from.map(ToOwned::to_owned),
                 to: to.map(ToOwned::to_owned),
+                overwrites_edit: !same(applied, from),
             });
         }
+        // To bring back a deleted record overwrites an edit, also in the keys that it never had.
+        let was_deleted = shape == Shape::Record && applied.is_some() && from.is_none();
+        let applied_fields = fields(applied, shape);
         for key in keys {
+            let to = new.get(key).copied();
             self.compare(
                 path_to(&path, key),
                 shape.of(key),
+                applied_fields
+                    .get(key)
+                    .copied()
+                    .or(to.filter(|_| was_deleted)),
                 old.get(key).copied(),
-                new.get(key).copied(),
+                to,
             );
         }
     }
 
     fn push(&mut self, change: Change) {
         self.count += 1;
+        self.overwrite_count += usize::from(change.overwrites_edit);
         if self.bytes <= MAX_BYTES {
             self.bytes += bytes_of(&change);
         }
@@ -119,8 +153,17 @@ impl Changes {
     }
 }
 
+pub(crate) fn same(one: Option<&RawValue>, other: Option<&RawValue>) -> bool {
+    one.map(RawValue::get) == other.map(RawValue::get)
+}
+
+/// A null removes what a wider level sets, which is a change in itself.
+pub(crate) fn is_null(value: Option<&RawValue>) -> bool {
+    value.is_some_and(|value| value.get() == "null")
+}
+
 /// An object's members, unless its shape says to compare it whole.
-fn fields(object: Option<&RawValue>, shape: Shape) -> BTreeMap<String, &RawValue> {
+pub(crate) fn fields(object: Option<&RawValue>, shape: Shape) -> BTreeMap<String, &RawValue> {
     object
         .filter(|_| shape != Shape::Value)
         .and_then(|object| serde_json::from_str(object.get()).ok())

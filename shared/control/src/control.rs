@@ -9,7 +9,7 @@ use weir_store::{Page, Paging, Store};
 
 use crate::change::Changes;
 use crate::context::Context;
-use crate::entity::{self, EntityEdit};
+use crate::entity::{self, Edited, EntityEdit, Precondition};
 use crate::erasure::{self, Erased, Erasure, ErasurePlan};
 use crate::error::Error;
 use crate::policy::{self, Applied, Apply};
@@ -39,13 +39,25 @@ impl Control {
         control
     }
 
-    /// The document of a revision, by default the one in force. Revision 0 is the deployment's default.
+    /// A revision's document as it was applied, or else the one in force with its entities as they now stand.
+    /// Revision 0 is the deployment's default.
     pub async fn policy(
         &self,
         namespace: &Namespace,
         revision: Option<u64>,
     ) -> Result<Option<(u64, Document)>, Error> {
-        Ok(policy::read_document(&self.context, namespace, revision).await?)
+        let Some(revision) = revision else {
+            return policy::standing_document(&self.context, namespace).await;
+        };
+        let document = policy::read_document(&self.context, namespace, revision).await?;
+        Ok(document.map(|document| (revision, document)))
+    }
+
+    /// The revision in force, if the namespace has a policy.
+    pub async fn revision(&self, namespace: &Namespace) -> Result<Option<u64>, Error> {
+        let revision = policy::current_revision(&self.context, namespace).await?;
+        let default = self.context.limiter.settings().policy_before_any(namespace);
+        Ok((revision > 0 || default.is_some()).then_some(revision))
     }
 
     /// Makes a document the namespace's policy. If this fails midway, the same call again finishes the job.
@@ -53,7 +65,7 @@ impl Control {
         &self,
         namespace: &Namespace,
         document: Document,
-        options: Apply,
+        options: Apply<'_>,
     ) -> Result<Applied, Error> {
         policy::apply(&self.context, namespace, &document, options).await
     }
@@ -79,7 +91,19 @@ impl Control {
         id: &Id,
         edit: EntityEdit<'_>,
     ) -> Result<Changes, Error> {
-        entity::edit_entity(&self.context, namespace, id, edit).await
+        let edited = self.edit_entity_if(namespace, id, edit, Precondition::default());
+        Ok(edited.await?.changes)
+    }
+
+    /// The same, while the record is as the editor saw it.
+    pub async fn edit_entity_if(
+        &self,
+        namespace: &Namespace,
+        id: &Id,
+        edit: EntityEdit<'_>,
+        precondition: Precondition,
+    ) -> Result<Edited, Error> {
+        entity::edit_entity(&self.context, namespace, id, edit, &precondition).await
     }
 
     /// What [`Control::erase`] would remove. It scans the table, and calls `progress` for each item that it finds.

@@ -10,6 +10,10 @@ pub enum Error {
     InvalidPolicy(#[from] Mistakes),
     #[error("the policy is at revision {current}, not the one that this change expects")]
     RevisionMismatch { current: u64 },
+    #[error("the changes are no longer those that the dry run listed: look at them again")]
+    OtherChanges,
+    #[error("the record of entity {0:?} is not as this change expects: read it again")]
+    OtherRecord(Id),
     #[error("entity {0:?} has no record")]
     NoEntity(Id),
     #[error("{parent:?} is the parent of {child:?}: move or delete its children first")]

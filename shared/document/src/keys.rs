@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use weir_rules::{
-    Billing, Document, Entity, IPV6_PREFIXES, MAX_SHARDS, Name, Policy, Rules, Scope,
+    Billing, Document, Entity, IPV6_PREFIXES, Id, Invalid, MAX_SHARDS, Name, Policy, Rules, Scope,
 };
 
 use crate::encoding::MAX_BYTES;
@@ -46,7 +46,7 @@ pub(crate) fn document(at: At) -> Document {
                 }),
                 prefixes: fields.map("prefixes", |at| at.remembered().parse()),
             },
-            entities: fields.map("entities", |at| Some(entity(at, reading))),
+            entities: fields.map("entities", |at| Some(entity(at, None, reading))),
         }
     });
     // Whatever is applied comes back as JSON, which must be small enough to apply again.
@@ -54,17 +54,33 @@ pub(crate) fn document(at: At) -> Document {
     document
 }
 
-pub(crate) fn entity(at: At, reading: &Reading) -> Entity {
-    let entity = at.record(|fields| Entity {
-        plan: fields.get("plan").map(At::remembered).and_then(At::parse),
-        parent: fields.get("parent").map(At::remembered).and_then(At::parse),
-        billing: fields.get("billing").map(billing),
-        name: fields.get("name").and_then(At::parse),
-        metadata: fields.map("metadata", At::parse),
-        scope: scope(fields, Owner::Entity, reading),
+/// A record may state `own_id` as its `id`, as lists give it.
+pub(crate) fn entity(at: At, own_id: Option<&Id>, reading: &Reading) -> Entity {
+    let entity = at.record(|fields| {
+        if let Some(own_id) = own_id {
+            check_id(fields, own_id);
+        }
+        Entity {
+            plan: fields.get("plan").map(At::remembered).and_then(At::parse),
+            parent: fields.get("parent").map(At::remembered).and_then(At::parse),
+            billing: fields.get("billing").map(billing),
+            name: fields.get("name").and_then(At::parse),
+            metadata: fields.map("metadata", At::parse),
+            scope: scope(fields, Owner::Entity, reading),
+        }
     });
     check_size(&at, &entity, MAX_ENTITY_BYTES);
     entity
+}
+
+fn check_id(fields: &mut Fields, own_id: &Id) {
+    if let Some(at) = fields.get("id")
+        && let Some(id) = at.clone().parse::<Id>()
+        && id != *own_id
+    {
+        let problem = format_args!("is not the id of this entity, {own_id:?}: leave it out");
+        at.refuse(Invalid::value(&id, problem));
+    }
 }
 
 fn scope(fields: &mut Fields, owner: Owner, reading: &Reading) -> Scope {

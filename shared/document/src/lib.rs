@@ -79,15 +79,10 @@ fn check(policy: &Policy, entities: &[(&Id, &Entity)], absent: Absent, diagnosti
     price_lists::check(policy, entities, diagnostics);
 }
 
-/// Reads one entity record, in a policy's `decimals`. [`check_entities`] tells whether it fits the rest of that policy.
-pub fn read_entity(bytes: &[u8], decimals: &Decimals) -> Result<Entity, Mistakes> {
-    let root = tree::parse(&encoding::decode(bytes)?)?;
-    let diagnostics = Diagnostics::default();
-    let entity = keys::entity(
-        At::root(&root, &diagnostics),
-        &Reading::new(decimals.clone()),
-    );
-    diagnostics.finish(entity)
+/// Reads this entity's record, in a policy's `decimals`. [`check_entities`] tells whether it fits the rest of that policy.
+pub fn read_entity(id: &Id, bytes: &[u8], decimals: &Decimals) -> Result<Entity, Mistakes> {
+    let reading = Reading::new(decimals.clone());
+    read_with(bytes, |at| keys::entity(at, Some(id), &reading))
 }
 
 /// Reads another of Weir's files, with a policy's syntax and messages. `read` says what may stand where.

@@ -31,7 +31,8 @@ pub struct Audit {
     entry: AuditEntry,
 }
 
-/// The namespace's trail has every entry, and an entity's has a copy of those about it.
+/// The namespace's trail has an entry for every call that changed it. An entity's has a copy of those about it, and
+/// its own part of each apply.
 fn trail(namespace: &Namespace, entity: Option<&Id>, sort_key: &str) -> Key {
     match entity {
         Some(entity) => Key::new("audit", &[namespace, entity], sort_key),
@@ -56,16 +57,30 @@ impl Audit {
         }
     }
 
+    /// The same entry, with a detail that is known only as the change is written.
+    pub fn with_detail(&self, name: &str, value: &impl Serialize) -> Self {
+        let mut audit = self.clone();
+        let value = serde_json::to_value(value).unwrap_or_default();
+        audit.entry.details.insert(name.into(), value);
+        audit
+    }
+
     pub(crate) fn updates(&self) -> impl Iterator<Item = Update> {
-        [None]
+        [self.update_in(None)]
             .into_iter()
-            .chain(self.entry.entity.as_ref().map(Some))
-            .map(|entity| {
-                let mut update = Update::new(trail(&self.namespace, entity, &self.sort_key));
-                update.require_absent("entry");
-                update.set("entry", json(&self.entry));
-                update
-            })
+            .chain(self.entitys_update())
+    }
+
+    /// Writes it to its entity's trail alone.
+    pub(crate) fn entitys_update(&self) -> Option<Update> {
+        Some(self.update_in(Some(self.entry.entity.as_ref()?)))
+    }
+
+    fn update_in(&self, entity: Option<&Id>) -> Update {
+        let mut update = Update::new(trail(&self.namespace, entity, &self.sort_key));
+        update.require_absent("entry");
+        update.set("entry", json(&self.entry));
+        update
     }
 }
 

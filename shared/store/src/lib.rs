@@ -28,7 +28,7 @@ pub use alert::{Posted, StoredAlert};
 pub use audit::{Audit, AuditEntry};
 pub use bucket::{Action, BucketItem, BucketItemId, Counters, Guard, Write};
 pub use cause::Cause;
-pub use entity::{EntityItem, Premises};
+pub use entity::{Declaration, EntityItem, Premises};
 pub use erasure::{Entities, Subject, Trace, Traces};
 pub use error::StoreError;
 pub use held_blocks::Blocks;

@@ -7,6 +7,7 @@ pub mod explanation;
 mod limit;
 mod no_policy;
 mod numbers;
+mod overview;
 mod passage;
 mod times;
 
@@ -14,5 +15,6 @@ pub use admission::Admission;
 pub use limit::{Wording, follows_billing, price};
 pub use no_policy::no_policy_warning;
 pub use numbers::{counted, grouped};
+pub use overview::{Overview, Section};
 pub use passage::Passage;
 pub use times::{local_minute, local_span};

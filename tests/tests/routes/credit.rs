@@ -120,7 +120,7 @@ async fn a_repeat_gets_the_first_figures_and_the_audit_has_the_exact_amount_once
         .get("audit?action=top-up")
         .await
         .holding(r#""amount":999999.999999999,"expires":"never""#)
-        .holding(r#""amount":-1e-9,"limit""#);
+        .holding(r#""amount":-0.000000001,"limit""#);
     assert_eq!(trail["items"].as_array().unwrap().len(), 2);
 }
 

@@ -14,6 +14,7 @@ mod messages;
 mod namespaces;
 mod openapi;
 mod policy;
+mod policy_edits;
 mod policy_money;
 mod policy_relations;
 mod policy_revisions;

@@ -14,6 +14,7 @@ const PLAIN: Apply = Apply {
     dry_run: false,
     prune: false,
     if_revision: None,
+    if_changes: None,
 };
 const PRUNE: Apply = Apply {
     prune: true,
@@ -33,7 +34,7 @@ fn document(value: &Value) -> Document {
     weir_document::read(value.to_string().as_bytes()).unwrap()
 }
 
-async fn apply(store: &Store, value: &Value, options: Apply) -> Result<Value, Error> {
+async fn apply(store: &Store, value: &Value, options: Apply<'static>) -> Result<Value, Error> {
     // Spawned, as a server would: the future must be `Send`.
     let (control, document) = (control(store.clone()), document(value));
     let task = tokio::spawn(async move {
@@ -62,7 +63,7 @@ async fn table() -> (Engine, Store) {
 }
 
 fn is_entity_write(operation: &str, body: &[u8]) -> bool {
-    operation == "UpdateItem" && String::from_utf8_lossy(body).contains("entity#")
+    operation == "TransactWriteItems" && String::from_utf8_lossy(body).contains("entity#")
 }
 
 /// A store on which a rival's whole apply runs just before the first call that `when` picks.
@@ -262,11 +263,12 @@ async fn an_interrupted_apply_finishes_with_only_the_missing_writes() {
     };
     let all =
         json!({"entities": (0..100).map(|n| (format!("e{n}"), json!({}))).collect::<Value>()});
+    // Eight entities go in one write.
     assert!(matches!(
-        apply(&allowing(40), &all, PLAIN).await,
+        apply(&allowing(5), &all, PLAIN).await,
         Err(Error::Limiter(_))
     ));
-    let again = apply(&allowing(60), &all, PLAIN).await.unwrap();
+    let again = apply(&allowing(8), &all, PLAIN).await.unwrap();
     assert_eq!(
         (
             &again["revision"],

@@ -19,8 +19,10 @@ enum Step {
     Delete(&'static str),
     Policy(&'static str),
     Prune(&'static str),
+    /// An apply of the changes that a dry run lists.
+    Planned(&'static str),
 }
-use Step::{Delete, Policy, Prune, Put};
+use Step::{Delete, Planned, Policy, Prune, Put};
 
 impl Step {
     async fn run(self, store: Store) -> Result<(), Error> {
@@ -34,6 +36,19 @@ impl Step {
         let (id, edit) = match self {
             Put(id, record) => (id, EntityEdit::Put(record.as_bytes())),
             Delete(id) => (id, EntityEdit::Delete),
+            Planned(text) => {
+                let document = weir_document::read(text.as_bytes()).unwrap();
+                let dry_run = Apply {
+                    dry_run: true,
+                    ..Apply::default()
+                };
+                let plan = control.apply(&namespace, document.clone(), dry_run).await?;
+                let options = Apply {
+                    if_changes: Some(&plan.changes_digest),
+                    ..Apply::default()
+                };
+                return control.apply(&namespace, document, options).await.map(drop);
+            }
             Policy(text) | Prune(text) => {
                 let options = Apply {
                     prune: matches!(self, Prune(_)),
@@ -287,6 +302,28 @@ async fn a_late_write_of_an_apply_undoes_no_edit_made_after_it_was_finished() {
             records(&engine).await["u"]["name"],
             if write < 2 { "applied" } else { "edited" }
         );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_planned_apply_overwrites_no_edit_wherever_that_overtakes_it() {
+    for write in 0..5 {
+        let engine = table(Policy("entities: { u: {name: first} }")).await;
+        let (store, rival) = overtaken(&engine, write, vec![Put("u", "name: edited")]);
+        let outcome = Planned("entities: { u: {name: applied} }").run(store).await;
+        assert_eq!(rival.get(), Some(&1));
+        assert_eq!(outcome.err(), (write < 2).then_some(Error::OtherChanges));
+        assert_eq!(records(&engine).await["u"]["name"], "edited");
+        // The first apply and the edit, and this apply once, whoever finished it.
+        let paging = weir_store::Paging {
+            after: None,
+            limit: 10,
+        };
+        let id = "u".parse().unwrap();
+        let trail = plain(&engine)
+            .audit_trail(&Namespace::default(), Some(&id), paging)
+            .await;
+        assert_eq!(trail.unwrap().items.len(), if write < 2 { 2 } else { 3 });
     }
 }
 

@@ -3,8 +3,8 @@
 use std::{fmt, str::FromStr};
 
 use serde::de::{IntoDeserializer, value};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde::{Deserialize, Serialize, Serializer, ser::Error};
+use serde_json::{Map, Value, value::RawValue};
 use weir_rules::{Id, Name, Time};
 
 use super::{Change, Expires};
@@ -76,7 +76,7 @@ impl FromStr for Action {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct AuditQuery {
-    /// This entity's own trail, which has no policy applies.
+    /// This entity's own trail, which has each policy apply that changed its record.
     #[serde(skip_serializing_if = "is_default")]
     pub entity: Option<Id>,
     /// Only entries with this `action`.
@@ -103,9 +103,31 @@ pub struct AuditEntry {
     pub action: String,
     #[serde(skip_serializing_if = "is_default")]
     pub entity: Option<Id>,
-    #[serde(flatten)]
+    #[serde(flatten, serialize_with = "write_details")]
     #[cfg_attr(feature = "schema", schemars(with = "AuditDetails"))]
     pub details: Map<String, Value>,
+}
+
+fn write_details<S: Serializer>(details: &Map<String, Value>, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_map(details.iter().map(|(key, value)| (key, PlainDigits(value))))
+}
+
+/// A `Value` holds a decimal as a float, which keeps the 15 digits of an amount, but would be written as `2e-9`.
+struct PlainDigits<'a>(&'a Value);
+
+impl Serialize for PlainDigits<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Object(fields) => write_details(fields, to),
+            Value::Array(items) => to.collect_seq(items.iter().map(PlainDigits)),
+            number if number.is_f64() => {
+                let digits = number.as_f64().unwrap_or_default().to_string();
+                let digits = RawValue::from_string(digits).map_err(S::Error::custom)?;
+                digits.serialize(to)
+            }
+            other => other.serialize(to),
+        }
+    }
 }
 
 /// The details that this version writes in an entry.
@@ -133,6 +155,9 @@ pub struct AuditDetails {
     pub limit: Option<Name>,
     #[serde(skip_serializing_if = "is_default")]
     pub amount: Option<Amount>,
+    /// What a top-up really added, of the `amount` that was asked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub added: Option<Amount>,
     /// Left out for a top-up that lasts until the next reset.
     #[serde(skip_serializing_if = "is_default")]
     pub expires: Option<Expires>,

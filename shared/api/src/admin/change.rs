@@ -3,6 +3,8 @@
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
+use crate::is_default;
+
 /// One limit or one key that changed. Null is a value: that of `rpm: null`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -18,6 +20,9 @@ pub struct Change {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "schema", schemars(with = "serde_json::Value"))]
     pub to: Option<Box<RawValue>>,
+    /// In a policy apply: what it replaces was set or removed through `/entity`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overwrites_edit: bool,
 }
 
 /// `Option`'s own reader would take null for absent.

@@ -9,12 +9,12 @@ use crate::is_default;
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct GetPolicyQuery {
-    /// By default the one in force.
+    /// Gives this revision as it was applied. Without it, the one in force comes with its entities as they now stand.
     #[serde(skip_serializing_if = "is_default")]
     pub revision: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct PutPolicyQuery {
@@ -24,6 +24,9 @@ pub struct PutPolicyQuery {
     /// Removes the entities that an earlier document declared and this one omits.
     #[serde(default, skip_serializing_if = "is_default")]
     pub prune: bool,
+    /// A dry run's `changes_digest`. Applies only if the changes are still exactly those.
+    #[serde(skip_serializing_if = "is_default")]
+    pub if_changes: Option<String>,
 }
 
 /// What an apply changed, or would change.
@@ -39,6 +42,13 @@ pub struct PutPolicyReply {
     pub change_count: usize,
     /// The first changes, as many as keep the reply within 4 MiB.
     pub changes: Vec<Change>,
+    /// Counts the changes that overwrite an edit made through `/entity`, listed or not.
+    // The first release gives neither this nor the digest.
+    #[serde(default)]
+    pub overwrite_count: usize,
+    /// Stands for all the changes, in `if_changes`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub changes_digest: Option<String>,
     /// What the changes do to balances that may surprise.
     // The first release gives none.
     #[serde(default)]

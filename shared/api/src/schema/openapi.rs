@@ -25,6 +25,12 @@ pub fn openapi() -> Value {
         path[route.method().to_lowercase()] = operations::describe(route, &mut generator);
     }
     let errors = responses::errors(&mut generator);
+    let mut schemas = definitions::take(&mut generator);
+    // A schema of its own for that body would rename a type in generated clients.
+    schemas["Entity"]["properties"]["id"] = json!({
+        "$ref": "#/components/schemas/Id",
+        "description": "In the body of a call to `/entity`, the record may have its own id, as lists give it. A policy's records have none.",
+    });
     json!({
         "openapi": "3.1.0",
         "info": {
@@ -52,7 +58,7 @@ pub fn openapi() -> Value {
             "parameters": {"namespace": namespace},
             "headers": responses::headers(),
             "responses": errors,
-            "schemas": definitions::take(&mut generator),
+            "schemas": schemas,
         },
     })
 }

@@ -87,6 +87,7 @@ fn own_parts(route: Route, operation: Operation) -> Operation {
                 "revision": 2,
                 "dry_run": false,
                 "change_count": 1,
+                "overwrite_count": 0,
                 "warnings": [],
                 "changes": [{"path": "limits.rpm", "from": {"rate": "60/min"}, "to": {"rate": "100/min"}}],
             }))
@@ -111,11 +112,13 @@ fn own_parts(route: Route, operation: Operation) -> Operation {
         Route::GetEntity => operation
             .named("getEntity", "Give an entity's record")
             .query::<EntityQuery>(entity)
-            .reply::<Entity>(200, "The record."),
+            .reply::<Entity>(200, "The record.")
+.reply_headers(&["ETag"]),
         Route::PutEntity => edited(operation)
             .named("putEntity", "Create or replace an entity's record")
             .query::<EntityQuery>(entity)
-            .document::<Entity>(json!({"name": "Chatbot", "limits": {"rpm": {"rate": "600/min"}}})),
+            .document::<Entity>(json!({"name": "Chatbot", "limits": {"rpm": {"rate": "600/min"}}}))
+            .reply_headers(&["ETag"]),
         Route::PatchEntity => edited(operation)
             .named("patchEntity", "Change part of an entity's record, or create it")
             .query::<EntityQuery>(entity)
@@ -127,7 +130,8 @@ fn own_parts(route: Route, operation: Operation) -> Operation {
                     "additionalProperties": true,
                 }),
                 json!({"metadata": {"crm": "42"}}),
-            ),
+            )
+            .reply_headers(&["ETag"]),
         Route::DeleteEntity => edited(operation)
             .named("deleteEntity", "Remove an entity's record")
             .query::<EntityQuery>(entity)
@@ -215,6 +219,17 @@ fn settled(operation: Operation) -> Operation {
 
 fn edited(operation: Operation) -> Operation {
     operation
+        .header(
+            "If-Match",
+            "Changes the record only while it has this ETag. `*` stands for any record.",
+            json!({"type": "string"}),
+        )
+        .header(
+            "If-None-Match",
+            "With `*`, goes ahead only if the entity has no record.",
+            json!({"type": "string"}),
+        )
+        .errors(&[412])
         .reply::<EditEntityReply>(200, "What changed in the record.")
         .reply_example(json!({
             "id": "key-1",

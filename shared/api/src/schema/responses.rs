@@ -87,9 +87,9 @@ pub(super) fn headers() -> Value {
             "schema": {"type": "integer", "minimum": 1},
         },
         "ETag": {
-            "description": "The policy's revision, quoted.",
+            "description": "The policy's revision or the digest of an entity's record, quoted.",
             "required": true,
-            "schema": {"type": "string", "pattern": "^\"[0-9]+\"$"},
+            "schema": {"type": "string", "pattern": "^\"[0-9a-f]+\"$"},
         },
         "X-RateLimit-Limit": {"description": "The tightest limit's capacity, in whole units.", "schema": count},
         "X-RateLimit-Remaining": {"description": "What it has left, in whole units.", "schema": count},

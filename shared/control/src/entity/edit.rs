@@ -9,6 +9,7 @@ use weir_store::{Premises, retrying};
 
 use super::family::Family;
 use super::patch::patched;
+use super::precondition::{Precondition, record_digest};
 use crate::audit::audit_entry;
 use crate::change::{Changes, to_json};
 use crate::context::Context;
@@ -27,27 +28,39 @@ pub enum EntityEdit<'a> {
     Delete,
 }
 
+#[derive(Clone, Debug)]
+pub struct Edited {
+    pub changes: Changes,
+    /// That of the record as the edit left it, unless it was deleted.
+    pub digest: Option<String>,
+}
+
 pub(crate) async fn edit_entity(
     context: &Context,
     namespace: &Namespace,
     id: &Id,
     edit: EntityEdit<'_>,
-) -> Result<Changes, Error> {
+    precondition: &Precondition,
+) -> Result<Edited, Error> {
     for attempt in 0..MAX_ATTEMPTS {
         back_off(attempt).await;
         // The gate is read first, so any apply that starts after the other reads fails this edit's write.
         let gate = context.store.gate(namespace).await?;
         let seen = retrying(|| context.store.entity(namespace, id)).await?;
+        if !precondition.holds(seen.record.as_ref()) {
+            return Err(Error::OtherRecord(id.clone()));
+        }
         let InForce { policy, decimals } = policy_in_force(context, namespace).await?;
         let (action, record) = match edit {
-            EntityEdit::Put(text) => (Action::PutEntity, Some(read_entity(text, &decimals)?)),
+            EntityEdit::Put(text) => (Action::PutEntity, Some(read_entity(id, text, &decimals)?)),
             EntityEdit::Patch(patch) => (
                 Action::PatchEntity,
-                Some(patched(seen.record.as_ref(), patch, &decimals)?),
+                Some(patched(id, seen.record.as_ref(), patch, &decimals)?),
             ),
             EntityEdit::Delete => (Action::DeleteEntity, None),
         };
         let record = record.as_ref();
+        let digest = record.map(record_digest);
         if let Some(record) = record {
             check_record_places(id, record, &policy, &decimals)?;
         }
@@ -65,7 +78,10 @@ pub(crate) async fn edit_entity(
         }
         let same_descendants = family.check(context, namespace, &policy).await?;
         if record == seen.record.as_ref() {
-            return Ok(Changes::default());
+            return Ok(Edited {
+                changes: Changes::default(),
+                digest,
+            });
         }
 
         let dropped = dropped_units(seen.record.as_ref(), record, &policy);
@@ -96,7 +112,7 @@ pub(crate) async fn edit_entity(
             .await?
         {
             context.limiter.forget(namespace);
-            return Ok(changes);
+            return Ok(Edited { changes, digest });
         }
     }
     Err(contended())

@@ -4,8 +4,10 @@ mod descendants;
 mod edit;
 mod family;
 mod patch;
+mod precondition;
 mod read;
 
-pub use edit::EntityEdit;
 pub(crate) use edit::edit_entity;
+pub use edit::{Edited, EntityEdit};
+pub use precondition::{Precondition, record_digest};
 pub(crate) use read::{get, list};

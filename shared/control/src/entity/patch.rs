@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use weir_document::{check_syntax, read_entity};
-use weir_rules::{Decimals, Entity, Invalid, Quantity};
+use weir_rules::{Decimals, Entity, Id, Invalid, Quantity};
 
 use crate::change::to_json;
 use crate::error::Error;
@@ -21,6 +21,7 @@ enum Json {
 
 /// A patch to an entity with no record makes one, since any entity exists without.
 pub(super) fn patched(
+    id: &Id,
     record: Option<&Entity>,
     text: &[u8],
     decimals: &Decimals,
@@ -35,7 +36,7 @@ pub(super) fn patched(
     let patch = Json::read(patch).map_err(not_json)?;
     let record = record.map(|record| Json::read(&to_json(record)));
     let merged = to_json(&patch.merged_into(record.transpose().map_err(not_json)?));
-    read_entity(merged.get().as_bytes(), decimals)
+    read_entity(id, merged.get().as_bytes(), decimals)
         .map_err(|mistakes| mistakes.without_lines().into())
 }
 

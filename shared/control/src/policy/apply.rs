@@ -23,13 +23,15 @@ use crate::retry::{MAX_ATTEMPTS, back_off, contended};
 const AUDITED_PATHS: usize = 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Apply {
+pub struct Apply<'a> {
     /// Only list the changes.
     pub dry_run: bool,
     /// Remove the entities that an earlier document declared and this one omits.
     pub prune: bool,
     /// Apply only while the policy is at this revision. It is 0 before the first.
     pub if_revision: Option<u64>,
+    /// Apply only if the changes have this digest, or there are none left to make.
+    pub if_changes: Option<&'a str>,
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +39,8 @@ pub struct Applied {
     /// The revision that holds the document. After a dry run, the one still in force.
     pub revision: u64,
     pub changes: Changes,
+    /// Stands for all the changes, listed or not.
+    pub changes_digest: String,
     pub warnings: Vec<PolicyWarning>,
 }
 
@@ -44,7 +48,7 @@ pub(crate) async fn apply(
     context: &Context,
     namespace: &Namespace,
     document: &Document,
-    options: Apply,
+    options: Apply<'_>,
 ) -> Result<Applied, Error> {
     for attempt in 0..MAX_ATTEMPTS {
         back_off(attempt).await;
@@ -60,7 +64,7 @@ async fn try_apply(
     context: &Context,
     namespace: &Namespace,
     document: &Document,
-    options: Apply,
+    options: Apply<'_>,
 ) -> Result<Option<Applied>, Error> {
     let gate = context.store.gate(namespace).await?;
     let current = current_revision(context, namespace).await?;
@@ -85,29 +89,39 @@ async fn try_apply(
     }
 
     // A document that is refused, or that changes nothing, is never announced.
-    let diff = EntityDiff::read(context, namespace, document, options.prune).await?;
+    let mut diff = EntityDiff::read(context, namespace, document, options.prune).await?;
     diff.check()?;
     let places = Places::read(context, namespace, &document.policy, current).await?;
     places.check(context, namespace, &diff).await?;
-    if options.dry_run || unfinished.is_some() || (unchanged.is_some() && diff.is_empty()) {
-        let Effects {
-            changes, warnings, ..
-        } = Effects::of(context, namespace, in_force.as_ref(), &diff).await?;
-        if unfinished.is_some() {
-            if changes.count > 0 {
-                context
-                    .store
-                    .record_audit(&audit_apply(context, namespace, current, &changes))
-                    .await?;
-            }
-            write_entities(context, namespace, &gate, &diff).await?;
-        }
-        return Ok(Some(Applied {
-            revision: current,
-            changes,
-            warnings,
-        }));
+    diff.find_edits(context, namespace, current).await?;
+    let effects = Effects::of(context, namespace, in_force.as_ref(), &diff).await?;
+    if options.dry_run {
+        effects.require(options.if_changes)?;
+        return Ok(Some(effects.at(current)));
     }
+    if unfinished.is_some() {
+        // It is in force already, so what is left to do needs no consent.
+        if effects.changes.count > 0 {
+            let audit = audit_apply(context, namespace, current, &effects.changes);
+            context.store.record_audit(&audit).await?;
+        }
+        write_entities(context, namespace, &gate, &diff).await?;
+        return Ok(Some(effects.at(current)));
+    }
+    effects.require(options.if_changes)?;
+    let needs_no_revision = match unchanged {
+        Some(_) => diff.is_empty(),
+        // What `GET /policy` gives differs from the revision's own document by the edits since.
+        None if current > 0 && effects.changes.count == 0 => {
+            let declared = retrying(|| context.store.declared_by(namespace, current)).await?;
+            diff.declares_what_is_left_of(&declared)
+        }
+        None => false,
+    };
+    if needs_no_revision {
+        return Ok(Some(effects.at(current)));
+    }
+    drop(effects);
     drop(diff);
 
     let (revision, blob) = match unchanged {
@@ -119,31 +133,34 @@ async fn try_apply(
     };
     let Some(gate) = context
         .store
-        .announce(namespace, &gate, blob, options.prune)
+        .announce(namespace, &gate, blob, options.prune, &context.principal)
         .await?
     else {
         return Ok(None);
     };
-    let diff = EntityDiff::read(context, namespace, document, options.prune).await?;
-    let checked = match diff.check() {
-        Ok(()) => places.check(context, namespace, &diff).await,
-        Err(mistakes) => Err(mistakes.into()),
+    let mut diff = EntityDiff::read(context, namespace, document, options.prune).await?;
+    let checked = async {
+        diff.check()?;
+        places.check(context, namespace, &diff).await?;
+        diff.find_edits(context, namespace, current).await?;
+        let effects = Effects::of(context, namespace, in_force.as_ref(), &diff).await?;
+        effects.require(options.if_changes)?;
+        Ok::<_, Error>(effects)
     };
-    if let Err(error) = checked {
-        context.store.end_apply(namespace, &gate).await?;
-        return Err(error);
-    }
-    let Effects {
-        old_policy,
-        changes,
-        warnings,
-    } = Effects::of(context, namespace, in_force.as_ref(), &diff).await?;
+    let effects = match checked.await {
+        Ok(effects) => effects,
+        Err(error) => {
+            context.store.end_apply(namespace, &gate).await?;
+            return Err(error);
+        }
+    };
     let publication = Publication {
         document,
-        replaced: Some(&old_policy).filter(|old| !diff.is_empty() && **old != document.policy),
+        replaced: Some(&effects.old_policy)
+            .filter(|old| !diff.is_empty() && **old != document.policy),
         decimals: &places.all,
     };
-    let audit = audit_apply(context, namespace, revision, &changes);
+    let audit = audit_apply(context, namespace, revision, &effects.changes);
     let Some(gate) = context
         .store
         .publish(namespace, &gate, current, revision, publication, &audit)
@@ -152,17 +169,14 @@ async fn try_apply(
         return Ok(None);
     };
     write_entities(context, namespace, &gate, &diff).await?;
-    Ok(Some(Applied {
-        revision,
-        changes,
-        warnings,
-    }))
+    Ok(Some(effects.at(revision)))
 }
 
 /// What a document does to the one in force.
 struct Effects {
     old_policy: Policy,
     changes: Changes,
+    digest: String,
     warnings: Vec<PolicyWarning>,
 }
 
@@ -183,8 +197,26 @@ impl Effects {
         Ok(Self {
             old_policy,
             changes,
+            digest: diff.digest(&old),
             warnings,
         })
+    }
+
+    /// With nothing left to change any digest will do, so that a call whose reply was lost can be repeated.
+    fn require(&self, digest: Option<&str>) -> Result<(), Error> {
+        if self.changes.count > 0 && digest.is_some_and(|digest| digest != self.digest) {
+            return Err(Error::OtherChanges);
+        }
+        Ok(())
+    }
+
+    fn at(self, revision: u64) -> Applied {
+        Applied {
+            revision,
+            changes: self.changes,
+            changes_digest: self.digest,
+            warnings: self.warnings,
+        }
     }
 }
 

@@ -6,16 +6,23 @@ use std::iter::successors;
 use serde_json::value::RawValue;
 use weir_document::{MAX_MISTAKES, Mistakes, check_entities, path_to};
 use weir_rules::{Document, Entity, Id, MAX_CHAIN, Name, Namespace};
-use weir_store::{EntityItem, StoreError, retrying};
+use weir_store::{EntityItem, StoreError, digest, retrying};
 
-use crate::change::{Changes, to_json};
+use crate::change::{Changes, same, to_json};
 use crate::context::Context;
+
+/// How many revisions are read to tell what was edited. Each can take 4 MiB.
+const REVISIONS_READ: usize = 16;
 
 pub(crate) struct EntityDiff<'a> {
     pub document: &'a Document,
     prune: bool,
     /// The entities to write or remove, each with the record that it has now.
     writes: BTreeMap<Id, Option<Outdated>>,
+    /// For those among them that have an item, the last revision that wrote it, or 0.
+    written_by: BTreeMap<Id, u64>,
+    /// For those that were edited since, the record as that revision left it. [`Self::find_edits`] fills this.
+    applied: BTreeMap<Id, Option<Box<RawValue>>>,
     /// The records that the document omits and that stay, with only what a check looks at.
     kept: BTreeMap<Id, Entity>,
     /// Each unit that a record names now, with one entity whose record does.
@@ -45,6 +52,8 @@ impl<'a> EntityDiff<'a> {
             document,
             prune,
             writes,
+            written_by: BTreeMap::new(),
+            applied: BTreeMap::new(),
             kept: BTreeMap::new(),
             stored_units: BTreeMap::new(),
         };
@@ -64,7 +73,12 @@ impl<'a> EntityDiff<'a> {
     }
 
     fn compare(&mut self, id: Id, item: EntityItem) {
-        let Some(record) = item.record else { return };
+        let Some(record) = item.record else {
+            if self.document.entities.contains_key(&id) {
+                self.written_by.insert(id, item.revision);
+            }
+            return;
+        };
         for unit in record.scope.units() {
             self.stored_units.entry(unit).or_insert_with(|| id.clone());
         }
@@ -72,6 +86,7 @@ impl<'a> EntityDiff<'a> {
         if item.declared && declared == Some(&record) {
             self.writes.remove(&id);
         } else if declared.is_some() || (self.prune && item.declared) {
+            self.written_by.insert(id.clone(), item.revision);
             self.writes.insert(
                 id,
                 Some(Outdated {
@@ -100,6 +115,50 @@ impl<'a> EntityDiff<'a> {
                 },
             );
         }
+    }
+
+    /// Compares each record that is to be written with what its last apply declared, so that the changes are marked.
+    /// One from a revision that is too old to be read is compared with the `previous` one, if that declares it.
+    pub async fn find_edits(
+        &mut self,
+        context: &Context,
+        namespace: &Namespace,
+        previous: u64,
+    ) -> Result<(), StoreError> {
+        let written_by = std::mem::take(&mut self.written_by);
+        let revisions = BTreeSet::from_iter(written_by.values().copied());
+        let oldest_read = revisions.iter().nth_back(REVISIONS_READ - 1);
+        let is_too_old = |revision| revision > 0 && Some(&revision) < oldest_read;
+        let source = |revision| {
+            if is_too_old(revision) {
+                previous
+            } else {
+                revision
+            }
+        };
+        for read in BTreeSet::from_iter(revisions.iter().copied().map(source)) {
+            let mut declared = retrying(|| context.store.declared_by(namespace, read)).await?;
+            for (id, &revision) in &written_by {
+                if source(revision) != read
+                    || same(declared.get(id).map(|json| &**json), self.old_json(id))
+                {
+                    continue;
+                }
+                // Another version may have written the same record as other text.
+                let applied = declared
+                    .remove(id)
+                    .and_then(|json| serde_json::from_str::<Entity>(json.get()).ok());
+                if applied.is_some() || !is_too_old(revision) {
+                    self.applied
+                        .insert(id.clone(), applied.as_ref().map(to_json));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn old_json(&self, id: &Id) -> Option<&RawValue> {
+        Some(&self.writes.get(id)?.as_ref()?.json)
     }
 
     fn orphans_and_parents(&self) -> BTreeSet<Id> {
@@ -165,15 +224,40 @@ impl<'a> EntityDiff<'a> {
     pub fn changes(&self, old_policy: &RawValue) -> Changes {
         let mut changes = Changes::default();
         changes.add("", Some(old_policy), Some(&to_json(&self.document.policy)));
-        for (id, outdated) in &self.writes {
-            let from = outdated.as_ref().map(|outdated| &*outdated.json);
-            changes.add(
-                &path_to("entities", id),
-                from,
-                self.document.entities.get(id).map(to_json).as_deref(),
-            );
+        for id in self.writes.keys() {
+            self.add_changes(&mut changes, &path_to("entities", id), id);
         }
         changes
+    }
+
+    /// The changes to one record, with the paths that an edit of it would give.
+    pub fn changes_to(&self, id: &Id) -> Changes {
+        let mut changes = Changes::default();
+        self.add_changes(&mut changes, "", id);
+        changes
+    }
+
+    fn add_changes(&self, changes: &mut Changes, path: &str, id: &Id) {
+        let from = self.old_json(id);
+        let applied = self.applied.get(id).map_or(from, Option::as_deref);
+        let to = self.document.entities.get(id).map(to_json);
+        changes.add_marked(path, applied, from, to.as_deref());
+    }
+
+    /// Stands for every change, listed or not.
+    pub fn digest(&self, old_policy: &RawValue) -> String {
+        let records = self
+            .writes
+            .keys()
+            .map(|id| (id, self.old_json(id), self.document.entities.get(id)));
+        digest(&(old_policy, &self.document.policy, Vec::from_iter(records)))
+    }
+
+    /// Whether the document declares just those of these entities that have a record.
+    pub fn declares_what_is_left_of(&self, declared: &BTreeMap<Id, Box<RawValue>>) -> bool {
+        let mut ids = self.document.entities.keys();
+        ids.all(|id| declared.contains_key(id))
+            && !declared.keys().any(|id| self.kept.contains_key(id))
     }
 
     /// The entities to write, in groups that follow each other. Parents are written before their children and

@@ -7,26 +7,20 @@ use weir_store::{Blob, Head, Read, StoreError, retrying};
 use crate::change::to_json;
 use crate::context::Context;
 
-/// A revision's number and its document. By default it is the one in force.
+/// A revision's document, as it was applied.
 pub(crate) async fn read_document(
     context: &Context,
     namespace: &Namespace,
-    revision: Option<u64>,
-) -> Result<Option<(u64, Document)>, StoreError> {
-    let revision = match revision {
-        Some(revision) => revision,
-        None => current_revision(context, namespace).await?,
-    };
-    let document = if revision > 0 {
-        retrying(|| context.store.document(namespace, revision)).await?
-    } else {
-        let default = context.limiter.settings().policy_before_any(namespace);
-        default.map(|policy| Document {
-            policy,
-            ..Document::default()
-        })
-    };
-    Ok(document.map(|document| (revision, document)))
+    revision: u64,
+) -> Result<Option<Document>, StoreError> {
+    if revision > 0 {
+        return retrying(|| context.store.document(namespace, revision)).await;
+    }
+    let default = context.limiter.settings().policy_before_any(namespace);
+    Ok(default.map(|policy| Document {
+        policy,
+        ..Document::default()
+    }))
 }
 
 /// The policy of a stored document or, with none, the one before any.
@@ -47,7 +41,7 @@ pub(super) async fn policy_json(
     }
 }
 
-pub(super) async fn current_revision(
+pub(crate) async fn current_revision(
     context: &Context,
     namespace: &Namespace,
 ) -> Result<u64, StoreError> {

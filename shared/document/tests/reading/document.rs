@@ -224,10 +224,14 @@ fn size_depth_and_expansion_are_bounded() {
 fn an_entity_record_is_at_most_32_kb() {
     let record = |bytes: usize| json!({"name": "x".repeat(bytes - r#"{"name":""}"#.len())});
     assert!(
-        read_entity(record(32_768).to_string().as_bytes(), &Default::default())
-            .unwrap()
-            .name
-            .is_some()
+        read_entity(
+            &"e".parse().unwrap(),
+            record(32_768).to_string().as_bytes(),
+            &Default::default()
+        )
+        .unwrap()
+        .name
+        .is_some()
     );
     refused(
         json!({"entities": {"big": record(32_769)}}).to_string(),

@@ -191,6 +191,7 @@ fn a_record_is_read_in_the_policys_decimals() {
     let record = "limits: { a: { unit: usd, capacity: 0.25, reset: never } }";
     let in_places = |places| {
         read_entity(
+            &"e".parse().unwrap(),
             record.as_bytes(),
             &[("usd".parse().unwrap(), places)].into(),
         )

@@ -1,15 +1,18 @@
 //! `/entity` and `/entities`.
 
+use weir_api::header::{self, etag};
 use weir_api::{EditEntityReply, EntitiesQuery, EntityQuery, EntityRow};
-use weir_control::{Control, EntityEdit};
+use weir_control::{Control, Edited, EntityEdit, Precondition, record_digest};
 
+use super::etags::listed_in;
 use super::paging::{WantedPage, page};
-use crate::reply::{self, Outcome};
+use crate::reply::{self, Outcome, WithHeader};
 use crate::request::{RoutedRequest, without_byte_order_mark};
 
 pub(super) async fn get(control: &Control, request: &RoutedRequest) -> Outcome {
     let EntityQuery { id } = request.query()?;
-    reply::json(200, &control.entity(&request.namespace()?, &id).await?)
+    let record = control.entity(&request.namespace()?, &id).await?;
+    Ok(reply::json(200, &record)?.with(header::ETAG, etag(record_digest(&record))))
 }
 
 pub(super) async fn put(control: &Control, request: &RoutedRequest) -> Outcome {
@@ -44,13 +47,21 @@ pub(super) async fn list(control: &Control, request: &RoutedRequest) -> Outcome 
 
 async fn edit(control: &Control, request: &RoutedRequest, edit: EntityEdit<'_>) -> Outcome {
     let EntityQuery { id } = request.query()?;
-    let changes = control
-        .edit_entity(&request.namespace()?, &id, edit)
+    let precondition = Precondition {
+        one_of: listed_in(&request.headers, header::IF_MATCH),
+        none_of: listed_in(&request.headers, header::IF_NONE_MATCH),
+    };
+    let Edited { changes, digest } = control
+        .edit_entity_if(&request.namespace()?, &id, edit, precondition)
         .await?;
     let body = EditEntityReply {
         id,
         change_count: changes.count,
         changes: changes.listed,
     };
-    reply::json(200, &body)
+    let reply = reply::json(200, &body)?;
+    Ok(match digest {
+        Some(digest) => reply.with(header::ETAG, etag(digest)),
+        None => reply,
+    })
 }

@@ -13,6 +13,9 @@ impl From<Error> for Failure {
             Error::RevisionMismatch { current } => {
                 Self::new(ErrorCode::RevisionMismatch, error).with_revision(current)
             }
+            Error::OtherChanges | Error::OtherRecord(_) => {
+                Self::new(ErrorCode::ChangedMeanwhile, error)
+            }
             Error::NoEntity(_) => Self::new(ErrorCode::NotFound, error),
             Error::HasChildren { .. } => Self::new(ErrorCode::HasChildren, error),
             Error::Limiter(error) => error.into(),

@@ -7,6 +7,7 @@ mod block;
 mod bucket;
 mod entity;
 mod error;
+mod etags;
 mod namespaces;
 mod paging;
 mod policy;
@@ -93,7 +94,7 @@ impl Administering {
 /// Each is short of the function's 29 s, so that the caller hears the cause from Weir and not from the gateway.
 fn deadline(route: Route) -> Duration {
     Duration::from_secs(match route {
-        Route::PutPolicy => 27,
+        Route::PutPolicy | Route::GetPolicy => 27,
         Route::Usage | Route::Refusals => 10,
         _ => 4,
     })

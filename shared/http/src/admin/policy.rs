@@ -6,17 +6,23 @@ use weir_api::{ErrorCode, GetPolicyQuery, PutPolicyQuery, PutPolicyReply};
 use weir_control::{Apply, Control, Error};
 use weir_rules::Namespace;
 
+use super::etags::listed_in;
 use crate::reply::{self, Failure, Outcome, WithHeader};
 use crate::request::RoutedRequest;
 
 pub(super) async fn put(control: &Control, request: &RoutedRequest) -> Outcome {
     let namespace = request.namespace()?;
-    let PutPolicyQuery { dry_run, prune } = request.query()?;
+    let PutPolicyQuery {
+        dry_run,
+        prune,
+        if_changes,
+    } = request.query()?;
     let document = weir_document::read(&request.body).map_err(Error::from)?;
     let options = Apply {
         dry_run,
         prune,
         if_revision: required_revision(control, &namespace, &request.headers).await?,
+        if_changes: if_changes.as_deref(),
     };
     let applied = control.apply(&namespace, document, options).await;
     let applied = applied.map_err(|error| match error {
@@ -28,6 +34,8 @@ pub(super) async fn put(control: &Control, request: &RoutedRequest) -> Outcome {
         dry_run,
         change_count: applied.changes.count,
         changes: applied.changes.listed,
+        overwrite_count: applied.changes.overwrite_count,
+        changes_digest: Some(applied.changes_digest),
         warnings: applied.warnings,
     };
     Ok(reply::json(200, &body)?.with(header::ETAG, etag(body.revision)))
@@ -52,25 +60,16 @@ async fn required_revision(
     namespace: &Namespace,
     headers: &HeaderMap,
 ) -> Result<Option<u64>, Error> {
-    if !headers.contains_key(header::IF_MATCH) {
+    let Some(tags) = listed_in(headers, header::IF_MATCH) else {
         return Ok(None);
-    }
-    let tags: Vec<_> = headers
-        .get_all(header::IF_MATCH)
-        .iter()
-        .flat_map(|value| value.to_str().unwrap_or_default().split(','))
-        .map(str::trim)
-        .collect();
-    if let [tag] = tags[..]
+    };
+    if let [tag] = &tags[..]
         && let Some(revision) = revision_in(tag)
     {
         return Ok(Some(revision));
     }
-    let current = control
-        .policy(namespace, None)
-        .await?
-        .map(|(revision, _)| revision);
-    let names_current = |tag: &&str| *tag == "*" || revision_in(tag) == current;
+    let current = control.revision(namespace).await?;
+    let names_current = |tag: &String| tag == "*" || revision_in(tag) == current;
     if current.is_some() && tags.iter().any(names_current) {
         return Ok(current);
     }

@@ -70,7 +70,7 @@ pub(crate) async fn reset(
     audit: Audit,
 ) -> Result<(), Error> {
     let mut transaction = Transaction::unkeyed(&env.cx, &id.namespace);
-    transaction.audit = Some(audit);
+    transaction.audit = Some(Box::new(move |_| audit.clone()));
     let plan = move |bucket: &Bucket, _: &Outlook| {
         require_limits(bucket)?;
         for name in limits.iter().flatten() {
@@ -98,8 +98,10 @@ pub(crate) async fn top_up(
     let cx = &*env.cx;
     let asked = (&id.resource, Asked::TopUp(&top_up));
     let mut transaction = Transaction::keyed(cx, &id.namespace, "edit", &id.entity, key, &asked);
-    transaction.audit = Some(audit);
     let amount = top_up.amount;
+    transaction.audit = Some(Box::new(move |marker| {
+        audit.with_detail("added", &answer(marker, false, amount).added)
+    }));
     let plan =
         Box::new(move |bucket: &Bucket, outlook: &Outlook| plan_top_up(bucket, outlook, &top_up));
     let marker = match apply(env, id, &mut transaction, plan).await {

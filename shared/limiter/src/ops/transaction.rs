@@ -24,11 +24,14 @@ pub struct Settled {
     pub replayed: bool,
 }
 
+/// Makes an attempt's audit entry, which may have figures from its marker's reply.
+pub(crate) type AuditOf = dyn Fn(&Marker) -> Audit + Send + Sync;
+
 /// A change that is to apply once, however often it is asked for.
 pub(crate) struct Transaction {
     id: MarkerId,
     pub marker: Marker,
-    pub audit: Option<Audit>,
+    pub audit: Option<Box<AuditOf>>,
     /// The error for a different change that has the same marker.
     if_other: Error,
     /// An attempt's outcome was never learnt, so it may yet apply.
@@ -163,6 +166,7 @@ impl Transaction {
         planned: &[(&Bucket, &PlannedWrite)],
     ) -> Result<Marked, Error> {
         let writes = Vec::from_iter(planned.iter().map(|(_, planned)| &planned.write));
+        let audit = self.audit.as_ref().map(|audit_of| audit_of(&self.marker));
         // Counts the attempts that were sent and never answered, which includes one that the deadline cut short.
         let unanswered = AtomicU32::new(0);
         let send = || async {
@@ -170,7 +174,7 @@ impl Transaction {
             let outcome = cx
                 .instance
                 .store
-                .commit(&self.id, &self.marker, &writes, self.audit.as_ref(), cx.now)
+                .commit(&self.id, &self.marker, &writes, audit.as_ref(), cx.now)
                 .await;
             if !matches!(outcome, Err(StoreError::Unknown(_))) {
                 unanswered.fetch_sub(1, Relaxed);

@@ -7,4 +7,4 @@ mod write;
 
 pub use item::EntityItem;
 pub(crate) use item::key;
-pub use write::Premises;
+pub use write::{Declaration, Premises};

@@ -9,7 +9,8 @@ use super::key;
 use crate::expression::Update;
 use crate::item::{number, text};
 use crate::policy::text::encode;
-use crate::{Audit, EntityItem, Gate, Store, StoreError, retrying};
+use crate::retry::retrying_through_conflicts;
+use crate::{Audit, Committed, EntityItem, Gate, Store, StoreError};
 
 /// What an edit was checked against. It is written only if all of that still holds.
 pub struct Premises<'a> {
@@ -39,39 +40,67 @@ fn with_record(namespace: &Namespace, id: &Id, record: Option<&Entity>) -> Updat
     update
 }
 
-impl Store {
-    /// Stores the record that the gate's published apply declares, or removes it. It retries by itself.
-    ///
-    /// Each apply writes an entity once, so a late write cannot undo what has happened since the apply ended.
-    pub async fn declare_entity(
-        &self,
-        namespace: &Namespace,
-        id: &Id,
-        old_parent: Option<&Id>,
-        record: Option<&Entity>,
-        gate: &Gate,
-    ) -> Result<(), StoreError> {
-        let mut update = with_record(namespace, id, record);
+/// What an apply does to one entity.
+pub struct Declaration<'a> {
+    pub id: &'a Id,
+    pub old_parent: Option<&'a Id>,
+    /// None removes it.
+    pub record: Option<&'a Entity>,
+    /// For the entity's own trail, unless the record stays as it is.
+    pub audit: Option<Audit>,
+}
+
+impl Declaration<'_> {
+    /// How many go in one transaction. That takes 4 MB, and an entity's item can take 400 KB.
+    pub const AT_ONCE: usize = 8;
+    /// The most that the changes in `audit` may take.
+    pub const AUDITED_BYTES: usize = 80_000;
+
+    fn updates(&self, namespace: &Namespace, gate: &Gate) -> Vec<Update> {
+        let mut own = with_record(namespace, self.id, self.record);
         // These outlive a removed record, or a slow older apply could bring it back. Version 0.1 knows only `revision`.
         let revision = gate.published().unwrap_or_default();
-        update.require_absent_or("revision", "<=", number(revision));
-        update.set("revision", number(revision));
-        update.require_absent_or("turn", "<", number(gate.turn));
-        update.set("turn", number(gate.turn));
-        if record.is_some() {
-            update.set("declared", number(1));
+        own.require_absent_or("revision", "<=", number(revision));
+        own.set("revision", number(revision));
+        own.require_absent_or("turn", "<", number(gate.turn));
+        own.set("turn", number(gate.turn));
+        if self.record.is_some() {
+            own.set("declared", number(1));
         }
-        let mut updates = relink(
-            namespace,
-            id,
-            old_parent,
-            record.and_then(|record| record.parent.as_ref()),
-        );
-        if updates.is_empty() {
-            return retrying(|| self.update(update.clone())).await.map(drop);
+        let parent = self.record.and_then(|record| record.parent.as_ref());
+        let mut updates = relink(namespace, self.id, self.old_parent, parent);
+        updates.push(own);
+        updates.extend(self.audit.as_ref().and_then(Audit::entitys_update));
+        updates
+    }
+}
+
+impl Store {
+    /// Stores or removes a few records for the gate's published apply, each with its entry. It retries by itself.
+    ///
+    /// Each apply writes an entity once, so a late write cannot undo what has happened since the apply ended.
+    pub async fn declare_entities(
+        &self,
+        namespace: &Namespace,
+        mut declarations: Vec<Declaration<'_>>,
+        gate: &Gate,
+    ) -> Result<(), StoreError> {
+        while !declarations.is_empty() {
+            let mut updates = vec![];
+            let mut owners = vec![];
+            for declaration in &declarations {
+                updates.extend(declaration.updates(namespace, gate));
+                owners.resize(updates.len(), declaration.id);
+            }
+            let committed = retrying_through_conflicts(|| self.transact(updates.clone())).await?;
+            let Committed::Refused(refused) = committed else {
+                break;
+            };
+            // Those were written by an attempt whose reply was lost, by another caller, or by a later apply.
+            let is_written = |id| refused.iter().any(|(at, _)| owners.get(*at) == Some(&id));
+            declarations.retain(|declaration| !is_written(declaration.id));
         }
-        updates.push(update);
-        retrying(|| self.transact(updates.clone())).await.map(drop)
+        Ok(())
     }
 
     /// Stores or removes one record. False if a premise no longer holds. It retries by itself.

@@ -5,7 +5,7 @@
 use weir_rules::Namespace;
 
 use crate::expression::Update;
-use crate::item::{Attributes, Item, Key, json, number};
+use crate::item::{Attributes, Item, Key, json, number, text};
 use crate::retry::retrying_through_conflicts;
 use crate::{Blob, Read, Store, StoreError, Written, retrying};
 
@@ -21,6 +21,8 @@ pub struct Gate {
 pub struct Pending {
     pub document: Blob,
     pub prune: bool,
+    /// Who applied it, for the trails of its entities, whoever finishes it.
+    pub principal: String,
     /// Its revision, once that is in force. From then on it cannot be cancelled, only finished.
     pub published: Option<u64>,
 }
@@ -34,9 +36,11 @@ impl Gate {
         item.check_format()?;
         let prune = item.contains_key("prune");
         let published = item.optional("published")?;
+        let principal = item.optional("principal")?.unwrap_or_default();
         let pending = item.json("document")?.map(|document| Pending {
             document,
             prune,
+            principal,
             published,
         });
         Ok(Self {
@@ -66,6 +70,7 @@ impl Gate {
         update.set("turn", number(self.turn + 1));
         update.set_or_remove("document", next.map(|next| json(&next.document)));
         update.set_or_remove("prune", next.filter(|next| next.prune).map(|_| number(1)));
+        update.set_or_remove("principal", next.map(|next| text(&next.principal)));
         update.remove("published");
         update
     }
@@ -88,12 +93,14 @@ impl Store {
         seen: &Gate,
         document: Blob,
         prune: bool,
+        principal: &str,
     ) -> Result<Option<Gate>, StoreError> {
         let update = seen.next_turn(
             namespace,
             Some(&Pending {
                 document,
                 prune,
+                principal: principal.into(),
                 published: None,
             }),
         );

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
-use weir_rules::{Decimals, Document, Namespace, Policy};
+use weir_rules::{Decimals, Document, Id, Namespace, Policy};
 
 use super::head::POLICY;
 use super::namespaces::LISTING;
@@ -80,6 +81,24 @@ impl Store {
             self.read_blob(REVISION, namespace, blob).await?;
         keys.remove("entities");
         to_raw_value(&keys).map_err(|error| StoreError::Corrupt(error.to_string()))
+    }
+
+    /// The records that a revision declared, left as JSON. A revision that does not exist declared none.
+    pub async fn declared_by(
+        &self,
+        namespace: &Namespace,
+        revision: u64,
+    ) -> Result<BTreeMap<Id, Box<RawValue>>, StoreError> {
+        #[derive(Deserialize)]
+        struct Declared {
+            #[serde(default)]
+            entities: BTreeMap<Id, Box<RawValue>>,
+        }
+        let Some(blob) = self.revision(namespace, revision).await? else {
+            return Ok(BTreeMap::new());
+        };
+        let declared: Declared = self.read_blob(REVISION, namespace, &blob).await?;
+        Ok(declared.entities)
     }
 
     /// Stores a document's text, which nothing points at yet. It retries by itself.

@@ -1,15 +1,18 @@
 //! A document's limits, prices, child plans and metering, with those that entities have in common stated once.
 
+mod place;
+
 use std::collections::HashMap;
 
 use serde::Serialize;
 use weir_document::{Level, Stated, levels, lineage, path_to, stated_limits};
 use weir_rules::{Billing, Decimals, Document, Entity, Id, Limit, Name, Price, Scope, Time};
-use weir_words::{Wording, follows_billing};
 
-use super::place::Place;
-use crate::output::counted;
+use crate::limit::{self, Wording, follows_billing};
+use crate::numbers::counted;
+use place::Place;
 
+/// A policy in words.
 #[derive(Default, Serialize)]
 pub struct Overview<'a> {
     pub limits: Vec<Entry<'a, LimitRule<'a>>>,
@@ -20,6 +23,14 @@ pub struct Overview<'a> {
     decimals: Decimals,
     #[serde(skip_serializing_if = "Option::is_none")]
     ipv6_prefix: Option<u8>,
+}
+
+/// The rules of one level, such as a plan.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Section {
+    pub heading: String,
+    /// One that starts with a space goes with the one before.
+    pub lines: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -70,8 +81,8 @@ impl<'a> Overview<'a> {
         }
     }
 
-    /// The rules under headings, each section followed by a blank line.
-    pub fn lines(&self) -> Vec<String> {
+    /// The rules under headings, from the widest level to the narrowest.
+    pub fn sections(&self) -> Vec<Section> {
         let mut rules = vec![];
         rules.extend(
             self.child_plans
@@ -95,12 +106,8 @@ impl<'a> Overview<'a> {
         );
         rules.sort_by_key(|(place, _)| place.order());
 
-        let mut lines = vec![];
-        let mut section = |heading: String, body: Vec<String>| {
-            lines.push(heading);
-            lines.extend(body.iter().map(|line| format!("  {line}")));
-            lines.push(String::new());
-        };
+        let mut sections = vec![];
+        let mut section = |heading, lines| sections.push(Section { heading, lines });
         if !self.decimals.is_empty() {
             let describe = |(unit, places)| format!("{unit}: {}", counted(places, "decimal place"));
             section("Units".into(), self.decimals.iter().map(describe).collect());
@@ -113,7 +120,7 @@ impl<'a> Overview<'a> {
             let body = rules.iter().flat_map(|(_, lines)| lines.clone());
             section(rules[0].0.heading(), body.collect());
         }
-        lines
+        sections
     }
 }
 
@@ -228,7 +235,7 @@ fn entities_with<'a>(
             .any(|rules| rules.limits.contains_key(stated.name))
     };
     let holds = |(id, entity): &(&Id, &Entity)| {
-        let plan = plan_of(document, id);
+        let plan = document.plan_of(id);
         let reaches = match stated.plan {
             Some(_) => plan == stated.plan,
             None => !plan
@@ -243,17 +250,6 @@ fn entities_with<'a>(
         .filter(holds)
         .filter_map(|(id, _)| Some((Some(id), Some(billing(id)?))));
     [(None, None)].into_iter().chain(with_day).collect()
-}
-
-/// An entity's plan may come from its parent's, and that from the next.
-fn plan_of<'a>(document: &'a Document, id: &'a Id) -> Option<&'a Name> {
-    let parents = lineage(document, id).filter_map(|entity| entity.parent.as_ref());
-    let chain = Vec::from_iter([id].into_iter().chain(parents));
-    chain.into_iter().rev().fold(None, |parent_plan, id| {
-        document
-            .policy
-            .plan_of(id, document.entities.get(id), parent_plan)
-    })
 }
 
 impl LimitRule<'_> {
@@ -289,7 +285,7 @@ impl<'a> PriceRule<'a> {
         let paid_in = self.paid_in;
         vec![match (self.unit, self.price) {
             (Some(unit), Some(price)) => {
-                format!("price: {}", weir_words::price(paid_in, unit, price))
+                format!("price: {}", limit::price(paid_in, unit, price))
             }
             (Some(unit), None) => format!("price of {unit} in {paid_in}: removed"),
             (None, _) => format!("prices in {paid_in}: removed"),

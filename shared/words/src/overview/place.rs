@@ -3,7 +3,7 @@
 use serde::Serialize;
 use weir_rules::{Id, Name};
 
-use crate::output::grouped;
+use crate::numbers::grouped;
 
 const ENTITIES_NAMED: usize = 3;
 
