@@ -134,7 +134,7 @@ pub(crate) async fn erase(
     let tally = Tally::new(progress);
     let through = match erasure {
         Erasure::Entity { id, with_children } => {
-            erase_family(context, namespace, id, with_children, &tally).await?
+            erase_family(context, namespace, id, with_children, MAX_HELD, &tally).await?
         }
         Erasure::Namespace => {
             store.begin_erasing(namespace, None, None).await?;
@@ -154,12 +154,13 @@ async fn erase_family(
     namespace: &Namespace,
     id: &Id,
     with_children: bool,
+    max_held: usize,
     tally: &Tally<'_>,
 ) -> Result<Time, Error> {
     let mut overtaken = 0;
     while overtaken < MAX_ATTEMPTS {
         end_any_apply(context, namespace).await?;
-        let family = Family::read(context, namespace, id, with_children, MAX_HELD).await?;
+        let family = Family::read(context, namespace, id, with_children, max_held).await?;
         let details = AuditDetails {
             entity_hash: Some(erased_name(namespace, Some(id))),
             children: with_children.then_some(true),
@@ -222,4 +223,50 @@ async fn delete_records(
         }
     }
     Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use weir_limiter::{Limiter, Settings};
+    use weir_local::{Engine, ManualClock};
+
+    use super::*;
+    use crate::entity::{EntityEdit, edit_entity};
+
+    #[tokio::test]
+    async fn a_family_that_is_too_large_to_hold_is_erased_in_rounds() {
+        let store = Engine::memory().store().await.unwrap();
+        let clock = Arc::new(ManualClock::new("2027-03-01T10:00:00Z".parse().unwrap()));
+        let context = Context {
+            limiter: Arc::new(Limiter::new(store.clone(), clock, Settings::default())),
+            store,
+            principal: "test".into(),
+        };
+        let namespace = Namespace::default();
+        for id in ["t", "ta", "tb", "tc", "ta1", "ta2", "ta3", "tc1", "u", "ua"] {
+            let record = match &id[..id.len() - 1] {
+                "" => "name: top".into(),
+                parent => format!("parent: {parent}"),
+            };
+            let edit = EntityEdit::Put(record.as_bytes());
+            edit_entity(&context, &namespace, &id.parse().unwrap(), edit)
+                .await
+                .unwrap();
+        }
+        let top = "t".parse().unwrap();
+        let first = Family::read(&context, &namespace, &top, true, 2)
+            .await
+            .unwrap();
+        assert!(!first.is_whole && first.ids().len() <= 4);
+
+        let tally = Tally::new(&|| {});
+        erase_family(&context, &namespace, &top, true, 2, &tally)
+            .await
+            .unwrap();
+        let left = context.store.entities(&namespace).await.unwrap();
+        assert_eq!(Vec::from_iter(left.keys().map(|id| &**id)), ["u", "ua"]);
+        assert_eq!(tally.items.take()[&Trace::Entity], 8);
+    }
 }
