@@ -338,7 +338,8 @@ async fn a_write_of_the_aggregators_that_lands_after_the_whole_erasure_is_taken_
 async fn an_apply_that_was_cut_short_does_not_bring_the_record_back() {
     let weir = Weir::with_policy("entities: {zelda: {name: one}}").await;
     weir.wire.fail_when(|call| {
-        let is_record = call.operation == "UpdateItem" && call.request["Key"]["sk"]["S"] == "zelda";
+        let is_record =
+            call.is_write() && call.request.to_string().contains(r#""sk":{"S":"zelda"}"#);
         is_record.then_some(Fault::Denied)
     });
     let cut_short = weir
