@@ -69,6 +69,7 @@ const SCRIPT: &[(i32, &str)] = &[
     (0, "rotate-key"),
     (0, "audit"),
     (0, "policy get"),
+    (0, "policy diff 1 current"),
     (0, "policy history"),
     (2, "policy rollback 7"),
     (0, "namespace list"),
