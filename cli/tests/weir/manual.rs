@@ -41,6 +41,8 @@ fn commands(page: &str) -> Vec<&str> {
                 .iter()
                 .any(|start| line.starts_with(start))
         })
+        // It works only on a table on AWS, and has tests of its own.
+        .filter(|line| !line.starts_with("weir repair-usage"))
         .collect()
 }
 
@@ -74,6 +76,13 @@ fn run_page(name: &str, at_least: usize) {
         let local = command
             .replace("--for 30s --stack weir", "--for 20ms")
             .replace(r#""opaque""#, r#""'"$lease"'""#);
+        // The runbook is for a person, who is asked first, and who has a backup.
+        let local = match Vec::from_iter(local.split(' '))[..] {
+            _ if name != "runbook" => local.clone(),
+            [_, "import", file, ..] => format!("weir export {file}; {local} --yes"),
+            [_, "entity", "erase", ..] | [_, "namespace", "delete", ..] => format!("{local} --yes"),
+            _ => local.clone(),
+        };
         let mut bash = Command::new("bash");
         bash.env_clear().env(
             "PATH",

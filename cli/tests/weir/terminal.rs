@@ -73,6 +73,10 @@ const SCRIPT: &[(i32, &str)] = &[
     (0, "policy history"),
     (2, "policy rollback 7"),
     (0, "namespace list"),
+    (0, "policy diff 1 current"),
+    (2, "entity erase ORG"),
+    (0, "entity erase ORG --children --yes"),
+    (0, "namespace delete restored --yes"),
     (0, "load test-user MODEL --rate 100 --for 20ms"),
 ];
 
@@ -191,7 +195,7 @@ fn every_command_fits_80_columns_with_the_words_that_a_pipe_gets() {
         assert_fits(line, &ran.err);
         let whole = piped.run(line, &[]).out;
         // These print leases, keys, paths or timings, which differ from run to run.
-        if !["acquire", "load", "policy validate", "export"]
+        if !["acquire", "load", "policy validate", "policy test"]
             .iter()
             .any(|start| line.starts_with(start))
         {
@@ -306,6 +310,7 @@ fn a_change_where_there_is_no_policy_names_the_nearest_namespace_that_has_one() 
         "entity set u name=U",
         "entity delete u",
         "rotate-key",
+        "entity erase u --yes",
     ] {
         let said = scene.run(&format!("{change} -n prdo"), &[]).err;
         assert_eq!(said.matches(warning).count(), 1, "{change}: {said}");
