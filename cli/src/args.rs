@@ -1,6 +1,7 @@
 //! Arguments that several commands take.
 
 mod also;
+pub mod file;
 pub mod input;
 mod request;
 mod time;

@@ -3,24 +3,25 @@
 mod alerts;
 mod controls;
 mod example;
+mod policy_file;
 mod poller;
 mod relay;
 mod server;
 
-use std::{io::Write, net::Ipv4Addr, path::Path, path::PathBuf, sync::Arc, time::Duration};
+use std::{io::Write, net::Ipv4Addr, path::PathBuf, sync::Arc, time::Duration};
 
 use tokio::net::TcpListener;
 use weir_aggregation::Aggregator;
-use weir_control::{Apply, Control};
+use weir_control::Control;
 use weir_http::{Administering, Deciding};
 use weir_limiter::{Clock, Limiter, Settings, SystemClock};
 use weir_local::{Endpoint, Engine, ManualClock};
-use weir_rules::{Document, Time};
+use weir_rules::{Document, Namespace, Time};
 use weir_server::Routes;
 
 use self::relay::{Backend, Relay};
-use self::{controls::Controls, poller::StreamPoller, server::Server};
-use crate::{exit::Failure, gate::GateFile};
+use self::{controls::Controls, policy_file::Watcher, poller::StreamPoller, server::Server};
+use crate::{args::file::PolicyFile, exit::Failure, gate::GateFile};
 
 /// The namespace that `--policy` is for.
 const NAMESPACE: &str = "default";
@@ -30,7 +31,7 @@ pub struct Options {
     /// The port to listen on, at 127.0.0.1; 0 picks a free one
     #[arg(long, value_name = "N", default_value_t = 8080)]
     port: u16,
-    /// A policy for the namespace `default`, in YAML or JSON
+    /// A policy for the namespace `default`, in YAML or JSON. It is applied again when it is saved
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     #[command(flatten)]
@@ -58,7 +59,11 @@ pub struct Options {
 pub async fn run(options: Options) -> Result<(), Failure> {
     // Only the routes' failures: the aggregator's metrics would fill the terminal.
     weir_logging::install("weir_http", std::io::stderr);
-    let document = options.policy.as_deref().map(read_policy).transpose()?;
+    let policy = options
+        .policy
+        .as_deref()
+        .map(PolicyFile::open)
+        .transpose()?;
     let gate = options.gate.read()?;
     let settings = Settings {
         tuning: options.manual_clock.is_none(),
@@ -80,12 +85,19 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         ))
     };
 
-    let namespace = NAMESPACE.parse()?;
+    let namespace: Namespace = NAMESPACE.parse()?;
     let control = Control::new(endpoint.store(), limiter());
-    if let Some(document) = document {
-        let applied = control.apply(&namespace, document, Apply::default()).await;
-        applied.map_err(|error| format!("cannot apply the policy: {error}"))?;
-    }
+    let deciders = Vec::from_iter((0..options.instances).map(|_| limiter()));
+    let admin = limiter();
+    let aggregator = limiter();
+    let watcher = match options.policy.as_deref().zip(policy) {
+        Some((path, file)) => {
+            let all = deciders.iter().chain([&admin, &aggregator]).cloned();
+            let control = control.clone();
+            Some(Watcher::start(path, file, control, namespace.clone(), all.collect()).await?)
+        }
+        None => None,
+    };
     let in_force = match control.policy(&namespace, None).await {
         Ok(Some((_, document))) => document,
         _ => Document::default(),
@@ -94,22 +106,20 @@ pub async fn run(options: Options) -> Result<(), Failure> {
 
     let poller = Arc::new(StreamPoller::new(
         endpoint.stream(),
-        Aggregator::new(limiter(), "local".into())
+        Aggregator::new(aggregator, "local".into())
             .sending_alerts_to(Arc::new(alerts::AlertPrinter)),
     ));
     if !options.manual_stream {
         tokio::spawn(poller.clone().follow());
     }
-    let instances = (0..options.instances)
-        .map(|_| Deciding::new(limiter()))
-        .collect();
+    let instances = deciders.into_iter().map(Deciding::new).collect();
     let server = Server {
         gate,
         relay: Relay {
             table: options.table.clone(),
             backend,
         },
-        routes: Routes::new(instances, Administering::new(limiter())),
+        routes: Routes::new(instances, Administering::new(admin)),
         controls: Controls {
             clock: manual_clock,
             poller,
@@ -132,16 +142,13 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         "Weir is listening on {url}\n{}",
         example::advice(example.as_ref(), &url, &namespace)
     );
+    if let Some(watcher) = watcher {
+        tokio::spawn(watcher.follow());
+    }
     tokio::select! {
         () = weir_server::listen(listener, Arc::new(server)) => Ok(()),
         Ok(()) = tokio::signal::ctrl_c() => Ok(()),
     }
-}
-
-fn read_policy(path: &Path) -> Result<Document, Failure> {
-    let bytes = std::fs::read(path).map_err(|error| format!("cannot read {path:?}: {error}"))?;
-    Ok(weir_document::read(&bytes)
-        .map_err(|mistakes| format!("{path:?} is not a valid policy:\n{mistakes}"))?)
 }
 
 async fn open_table(options: &Options) -> Result<(Endpoint, Backend), Failure> {

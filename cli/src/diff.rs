@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::value::RawValue;
-use weir_api::Change;
+use weir_api::{Change, PolicyWarning};
 
 use crate::json::Json;
 use crate::output::grouped;
@@ -28,6 +28,11 @@ pub fn lines(changes: &[Change], count: usize) -> Vec<String> {
         lines.push(format!("... and {more} more; --json lists them all"));
     }
     lines
+}
+
+pub fn warning_line(PolicyWarning { path, message }: &PolicyWarning) -> String {
+    let separator = if path.is_empty() { "" } else { ": " };
+    format!("warning: {path}{separator}{message}")
 }
 
 pub fn lines_of(change: &Change) -> Vec<String> {

@@ -2,14 +2,15 @@
 
 mod apply;
 mod compare;
-mod file;
 mod history;
 mod remote;
 mod rollback;
+mod test;
 mod validate;
 
 use std::{path::PathBuf, process::ExitCode};
 
+use crate::args::file;
 use crate::client::Target;
 use crate::exit::Failure;
 use apply::ApplyArgs;
@@ -18,6 +19,16 @@ use apply::ApplyArgs;
 pub enum Command {
     /// Check a policy file offline, and say what its limits mean. Exits 0 if it is valid, and 2 if not
     Validate(validate::Options),
+    /// Run scenarios against a policy file, offline. Exits 1 if one fails, and 2 on a mistake in either file
+    #[command(after_help = "Example:
+  weir policy test policy.yaml tests.yaml
+
+where tests.yaml has:
+  a burst is cut off:
+    - { acquire: ada, resource: chat, times: 61, admitted: 60, by: rpm }
+    - wait: 30s
+    - { balance: ada, resource: chat, remaining: { rpm: 30 } }")]
+    Test(test::Options),
     /// Show what applying a policy file would change
     #[command(after_help = "Example:\n  weir policy plan policy.yaml --stack weir")]
     Plan(FileOptions),
@@ -77,6 +88,7 @@ impl Command {
     pub async fn run(self) -> Result<ExitCode, Failure> {
         match self {
             Self::Validate(options) => return options.run(),
+            Self::Test(options) => return options.run().await,
             Self::Plan(options) => options.run(true).await?,
             Self::Apply(options) => options.run(false).await?,
             Self::Diff(options) => options.run().await?,

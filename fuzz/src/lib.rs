@@ -46,6 +46,12 @@ pub fn policy(bytes: &[u8]) -> Option<()> {
     Some(())
 }
 
+/// A file of scenarios that is accepted has one to run.
+pub fn scenarios(bytes: &[u8]) -> Option<()> {
+    assert!(!weir_scenario::read(bytes).ok()?.is_empty());
+    Some(())
+}
+
 /// A rate that is accepted prints as the same rate.
 pub fn rate(bytes: &[u8]) -> Option<()> {
     let rate: Rate = str::from_utf8(bytes).ok()?.parse().ok()?;

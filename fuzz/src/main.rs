@@ -4,9 +4,10 @@
 
 use std::sync::LazyLock;
 
-static TARGET: LazyLock<weir_fuzz::Target> =
-    LazyLock::new(|| match std::env::var("WEIR_FUZZ").as_deref() {
+static TARGET: LazyLock<weir_fuzz::Target> = LazyLock::new(|| {
+    match std::env::var("WEIR_FUZZ").as_deref() {
         Ok("policy") => weir_fuzz::policy,
+        Ok("scenarios") => weir_fuzz::scenarios,
         Ok("rate") => weir_fuzz::rate,
         Ok("quantity") => weir_fuzz::quantity,
         Ok("price") => weir_fuzz::price,
@@ -18,9 +19,10 @@ static TARGET: LazyLock<weir_fuzz::Target> =
         Ok("item") => weir_fuzz::item,
         Ok("gate") => weir_server::fuzz_gate,
         _ => panic!(
-            "set WEIR_FUZZ to policy, rate, quantity, price, cron, lease, cursor, item or gate"
+            "set WEIR_FUZZ to policy, scenarios, rate, quantity, price, cron, lease, cursor, item or gate"
         ),
-    });
+    }
+});
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     TARGET(bytes);

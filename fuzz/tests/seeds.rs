@@ -1,11 +1,12 @@
 //! The seeds must stay valid, or fuzzing starts outside the code that matters.
 
-use weir_fuzz::{Target, cron, item, policy, price, quantity, rate};
+use weir_fuzz::{Target, cron, item, policy, price, quantity, rate, scenarios};
 
 #[test]
 fn seeds_of_the_public_parsers_are_accepted() {
     for (name, target) in [
         ("policy", policy as Target),
+        ("scenarios", scenarios),
         ("rate", rate),
         ("quantity", quantity),
         ("price", price),

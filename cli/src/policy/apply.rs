@@ -133,7 +133,7 @@ impl<'a> Plan<'a> {
         };
         if !client.json {
             terminal::print_lines(diff::lines(&plan.changes, plan.count()))?;
-            terminal::eprint_lines(plan.warnings.iter().map(warning_line))?;
+            terminal::eprint_lines(plan.warnings.iter().map(diff::warning_line))?;
         }
         let revision = if dry_run {
             Some(plan.revision)
@@ -213,11 +213,6 @@ fn first_of(paths: &[String]) -> String {
         0 => names,
         more => format!("{names} and {more} more"),
     }
-}
-
-fn warning_line(PolicyWarning { path, message }: &PolicyWarning) -> String {
-    let separator = if path.is_empty() { "" } else { ": " };
-    format!("warning: {path}{separator}{message}")
 }
 
 /// A bare second rollback would restore the bad revision, so the advice names the good one.

@@ -35,6 +35,21 @@ fn instances_share_one_limit_and_the_manual_clock_refills_it() {
 }
 
 #[test]
+fn a_policy_that_is_saved_reaches_every_instance_while_the_clock_stands_still() {
+    let file = scratch("saved");
+    std::fs::write(&file, "limits: {r: {rate: 100/h}}").unwrap();
+    let dev = Dev::start(&["--policy", &file, "--instances", "3"]);
+    let revisions = || [(); 3].map(|()| dev.post(ACQUIRE, ALICE).1["policy_revision"].take());
+    assert_eq!(revisions(), [1; 3]);
+
+    let draft = format!("{file}.new");
+    std::fs::write(&draft, "limits: {r: {rate: 200/h}}").unwrap();
+    std::fs::rename(draft, &file).unwrap();
+    dev.hear("~ limits.r.rate: 100/h -> 200/h");
+    assert_eq!(revisions(), [2; 3]);
+}
+
+#[test]
 fn the_suggested_request_is_admitted_by_the_policy_in_force() {
     for (policy, body) in [
         ("limits: {r: {rate: 1/h}}", r#"{"entity":"alice"}"#),

@@ -9,6 +9,7 @@ mod load;
 mod manual;
 mod operate;
 mod policy;
+mod policy_test;
 mod repair;
 mod serve;
 mod server;

@@ -4,6 +4,9 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -12,6 +15,8 @@ pub struct Dev {
     pub address: String,
     /// The command that it suggests on start.
     pub curl: String,
+    /// What it prints after that.
+    said: Mutex<Receiver<String>>,
 }
 
 pub fn command(flags: &[&str]) -> Command {
@@ -54,18 +59,34 @@ impl Dev {
         command
             .env("WEIR_DEADLINE_MS", "60000")
             .stdout(Stdio::piped());
+        let (say, said) = mpsc::channel();
         let mut dev = Self {
             process: command.spawn().unwrap(),
             address: String::new(),
             curl: String::new(),
+            said: Mutex::new(said),
         };
-        let lines = BufReader::new(dev.process.stdout.take().unwrap())
-            .lines()
-            .take(3);
-        let lines: Vec<_> = lines.map(Result::unwrap).collect();
+        let output = BufReader::new(dev.process.stdout.take().unwrap()).lines();
+        std::thread::spawn(move || {
+            output
+                .map_while(Result::ok)
+                .try_for_each(|line| say.send(line))
+        });
+        let lines: Vec<_> = dev.said.lock().unwrap().iter().take(3).collect();
         dev.address = lines[0].split_once("http://").unwrap().1.into();
         dev.curl = lines[2].trim().into();
         dev
+    }
+
+    /// Waits until it prints a line that has this text.
+    pub fn hear(&self, text: &str) {
+        let next = || {
+            self.said
+                .lock()
+                .unwrap()
+                .recv_timeout(Duration::from_secs(60))
+        };
+        while !next().expect(text).contains(text) {}
     }
 
     pub fn post(&self, path: &str, body: &str) -> (u16, Value) {

@@ -44,6 +44,11 @@ impl<'a> At<'a> {
         matches!(self.node.value, Value::List(_))
     }
 
+    /// Where [`refuse`](Self::refuse) would point, for what is found wrong after the reading.
+    pub fn line_and_column(&self) -> (usize, usize) {
+        (self.key.line, self.key.column)
+    }
+
     /// Reports a mistake in this value as a whole, at its key.
     pub fn refuse(&self, message: impl Display) {
         self.diagnostics.add(self.key, &self.path, message);

@@ -1,4 +1,4 @@
-//! A policy file, and pointing into it.
+//! A policy file or its tests, and pointing into it.
 
 use std::path::Path;
 

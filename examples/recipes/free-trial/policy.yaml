@@ -1,0 +1,5 @@
+limits:
+  trial: { capacity: 100, reset: never }
+plans:
+  paid:
+    limits: { trial: null, rpm: { rate: 600/min } }

@@ -1,0 +1,2 @@
+limits:
+  monthly: { unit: images, capacity: 1000, reset: billing }

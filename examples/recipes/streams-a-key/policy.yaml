@@ -1,0 +1,2 @@
+limits:
+  streams: { concurrent: 5, timeout: 2min }

@@ -1,0 +1,3 @@
+limits:
+  rpm: { rate: 600/min }
+  tighter: { rate: 20/min, shadow: true }
