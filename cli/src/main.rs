@@ -1,7 +1,7 @@
 //! The `weir` command.
 //!
 //! Each command, or family of commands, is a module: `decide`, `policy`, `operate`, `usage`, `statement`, `load`,
-//! `repair`, `dev` and `serve`. They build on the other modules, and never on each other.
+//! `transfer`, `repair`, `dev` and `serve`. They build on the other modules, and never on each other.
 
 mod args;
 mod client;
@@ -22,6 +22,7 @@ mod policy;
 mod repair;
 mod serve;
 mod statement;
+mod transfer;
 mod usage;
 
 use std::process::ExitCode;
@@ -64,6 +65,10 @@ enum Command {
     Statement(statement::Options),
     /// Send a bounded load of real requests, and report latency and accuracy
     Load(load::Options),
+    /// Write a namespace to a file: its policy, entities, balances and usage
+    Export(transfer::Export),
+    /// Fill an unused namespace from such a file
+    Import(transfer::Import),
     /// Count the usage in stream records that the aggregator gave up or skipped
     RepairUsage(repair::Options),
     /// Print a script that completes weir's commands in a shell
@@ -108,6 +113,8 @@ async fn run(command: Command) -> Result<ExitCode, Failure> {
         Command::Usage(options) => options.run().await?,
         Command::Top(options) => options.run().await?,
         Command::Statement(options) => options.run().await?,
+        Command::Export(options) => options.run().await?,
+        Command::Import(options) => options.run().await?,
         Command::RepairUsage(options) => options.run().await?,
         Command::Completions { shell } => print_completions(shell)?,
     }

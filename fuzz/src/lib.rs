@@ -52,6 +52,19 @@ pub fn scenarios(bytes: &[u8]) -> Option<()> {
     Some(())
 }
 
+/// Every item that the reader of an export lets by stays in the namespace that it is imported into.
+pub fn export(bytes: &[u8]) -> Option<()> {
+    let namespace = "target".parse().unwrap();
+    let read = weir_archive::read(bytes, |portable| {
+        for item in portable.placed_in(&namespace)? {
+            let pk = item["pk"].as_s().unwrap();
+            assert_eq!(pk.split(['#', '\x1f']).nth(1), Some("target"));
+        }
+        Ok(())
+    });
+    read.ok().map(drop)
+}
+
 /// A rate that is accepted prints as the same rate.
 pub fn rate(bytes: &[u8]) -> Option<()> {
     let rate: Rate = str::from_utf8(bytes).ok()?.parse().ok()?;

@@ -17,9 +17,10 @@ static TARGET: LazyLock<weir_fuzz::Target> = LazyLock::new(|| {
             |bytes| weir_aggregation::fuzz_cursor(bytes).or(weir_http::fuzz_list_cursor(bytes))
         }
         Ok("item") => weir_fuzz::item,
+        Ok("export") => weir_fuzz::export,
         Ok("gate") => weir_server::fuzz_gate,
         _ => panic!(
-            "set WEIR_FUZZ to policy, scenarios, rate, quantity, price, cron, lease, cursor, item or gate"
+            "set WEIR_FUZZ to policy, scenarios, rate, quantity, price, cron, lease, cursor, item, export or gate"
         ),
     }
 });

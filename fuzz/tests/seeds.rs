@@ -1,6 +1,6 @@
 //! The seeds must stay valid, or fuzzing starts outside the code that matters.
 
-use weir_fuzz::{Target, cron, item, policy, price, quantity, rate, scenarios};
+use weir_fuzz::{Target, cron, export, item, policy, price, quantity, rate, scenarios};
 
 #[test]
 fn seeds_of_the_public_parsers_are_accepted() {
@@ -12,6 +12,7 @@ fn seeds_of_the_public_parsers_are_accepted() {
         ("price", price),
         ("cron", cron),
         ("item", item),
+        ("export", export),
     ] {
         for entry in
             std::fs::read_dir(format!("{}/seeds/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()

@@ -23,6 +23,13 @@ pub fn scanning(done: &'static str) -> ProgressBar {
     progress
 }
 
+/// Counts items up to `total`, after a message.
+pub fn items_of(total: u64) -> ProgressBar {
+    let progress = line("{msg}: {human_pos} of {human_len} items, {eta} left");
+    progress.set_length(total);
+    progress
+}
+
 /// Counts requests up to `planned`, before a message.
 pub fn requests(planned: u64) -> ProgressBar {
     let progress = line("{pos}/{len} sent: {msg}");
@@ -44,6 +51,7 @@ mod tests {
         assert_eq!(timed("Waiting", async { 7 }).await, 7);
         assert_eq!(rows().position(), 0);
         assert_eq!(scanning("Found").position(), 0);
+        assert_eq!(items_of(4).length(), Some(4));
         assert_eq!(requests(3).length(), Some(3));
     }
 }

@@ -1,11 +1,12 @@
 //! Rows wait in a temporary file. They arrive by resource, and are printed by customer and entity.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 
 use serde::{Deserialize, Serialize};
 use weir_api::UnitAmounts;
+use weir_archive::nameless_file;
 use weir_rules::{Id, Time};
 
 use crate::exit::Failure;
@@ -98,21 +99,6 @@ impl Place {
         let is_descendant = self.entity != *customer;
         (is_descendant, &self.entity, self.from, self.offset)
     }
-}
-
-/// It is removed at once, so nothing is left behind however the command ends.
-fn nameless_file() -> io::Result<File> {
-    let path = std::env::temp_dir().join(format!("weir-{:032x}", fastrand::u128(..)));
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let file = options
-        .read(true)
-        .write(true)
-        .create_new(true)
-        .open(&path)?;
-    fs::remove_file(path)?;
-    Ok(file)
 }
 
 fn cannot_write(error: io::Error) -> String {

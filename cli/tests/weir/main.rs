@@ -14,5 +14,6 @@ mod repair;
 mod serve;
 mod server;
 mod terminal;
+mod transfer;
 mod user;
 mod validate;

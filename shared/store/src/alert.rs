@@ -52,7 +52,7 @@ impl StoredAlert {
         ))
     }
 
-    fn decode(item: &Item) -> Result<Self, StoreError> {
+    pub(crate) fn decode(item: &Item) -> Result<Self, StoreError> {
         item.check_format()?;
         let alert: Self = item.required_json("alert")?;
         if !alert.crossing.is_sound() {
@@ -78,19 +78,28 @@ impl StoredAlert {
         ]
     }
 
-    fn sort_key(&self) -> String {
+    /// What [`Store::post_alert`] would write at a key.
+    pub(crate) fn item(&self, key: &Key) -> Item {
+        let mut item = key.attributes();
+        item.insert("format".into(), number(crate::FORMAT));
+        item.insert("alert".into(), json(self));
+        item.insert("ttl".into(), expiry(self.crossing.at + LIFE));
+        item
+    }
+
+    pub(crate) fn sort_key(&self) -> String {
         let (generation, position) = self.crossing.order;
         let at = self.crossing.at.millis();
         format!("{at:012x}-{generation:012x}-{position:02x}-{}", self.id)
     }
 }
 
-fn outbox(namespace: &Namespace, id: &str) -> Key {
+pub(crate) fn outbox(namespace: &Namespace, id: &str) -> Key {
     Key::new("alert", &[namespace, "outbox", id], "outbox")
 }
 
 /// The namespace's list has every alert, and an entity's has a copy of its own.
-fn list(namespace: &Namespace, entity: Option<&Id>, sort_key: &str) -> Key {
+pub(crate) fn list(namespace: &Namespace, entity: Option<&Id>, sort_key: &str) -> Key {
     match entity {
         Some(entity) => Key::new("alert", &[namespace, entity], sort_key),
         None => Key::new("alert", &[namespace], sort_key),

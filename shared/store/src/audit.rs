@@ -33,7 +33,7 @@ pub struct Audit {
 
 /// The namespace's trail has an entry for every call that changed it. An entity's has a copy of those about it, and
 /// its own part of each apply.
-fn trail(namespace: &Namespace, entity: Option<&Id>, sort_key: &str) -> Key {
+pub(crate) fn trail(namespace: &Namespace, entity: Option<&Id>, sort_key: &str) -> Key {
     match entity {
         Some(entity) => Key::new("audit", &[namespace, entity], sort_key),
         None => Key::new("audit", &[namespace], sort_key),

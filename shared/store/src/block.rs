@@ -34,7 +34,7 @@ fn holder(namespace: &Namespace, entity: Option<&Id>) -> Key {
     )
 }
 
-fn listing(namespace: &Namespace, block: &Block) -> Key {
+pub(crate) fn listing(namespace: &Namespace, block: &Block) -> Key {
     let [entity, resource] =
         [&block.entity, &block.resource].map(|id| id.as_deref().unwrap_or_default());
     Key::new("entity", &[namespace, "blocks"], join(&[entity, resource]))

@@ -22,6 +22,7 @@ mod retry;
 mod signing_keys;
 mod table;
 mod tombstone;
+mod transfer;
 mod usage;
 
 pub use alert::{Posted, StoredAlert};
@@ -40,6 +41,9 @@ pub use retry::{persisting, retrying};
 pub use signing_keys::{SigningKey, SigningKeys};
 pub use table::{Committed, INDEX, Page, Paging, Read, Scan, Store, Written};
 pub use tombstone::{Tombstones, erased_name};
+pub use transfer::{
+    Changed, Changes, Import, ItemKind, Occupancy, Order, Patience, Portable, WholeBucket,
+};
 pub use usage::{
     DayRecords, DayUsage, Delta, Listed, QUARTER, Recorded, Seek, Series, Snapshot, USAGE_KEPT,
     UsageList, Used, day_of,

@@ -11,4 +11,5 @@ mod serve;
 mod template;
 mod template_build;
 mod template_table;
+mod transfer;
 mod usage;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use aws_lambda_events::dynamodb::EventRecord;
 use weir_rules::Time;
-use weir_store::{BucketItemId, Item, StoreError};
+use weir_store::{BucketItem, BucketItemId, Item, StoreError};
 
 use super::delivery::Delivery;
 
@@ -92,13 +92,16 @@ impl Batch {
             });
             return Ok(());
         }
+        let new = record.change.new_image.into();
+        if BucketItem::is_imported(&new) {
+            return Ok(());
+        }
         // Going by the event's name keeps a MODIFY that lacks its old image from counting the item's whole life.
         let old = (record.event_name != "INSERT").then(|| record.change.old_image.into());
-        self.writes.entry(id).or_default().push(Write {
-            origin,
-            old,
-            new: record.change.new_image.into(),
-        });
+        self.writes
+            .entry(id)
+            .or_default()
+            .push(Write { origin, old, new });
         Ok(())
     }
 }

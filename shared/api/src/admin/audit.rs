@@ -25,10 +25,11 @@ pub enum Action {
     TopUp,
     RotateKey,
     EraseEntity,
+    Import,
 }
 
 impl Action {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::ApplyPolicy,
         Self::PutEntity,
         Self::PatchEntity,
@@ -39,6 +40,7 @@ impl Action {
         Self::TopUp,
         Self::RotateKey,
         Self::EraseEntity,
+        Self::Import,
     ];
 
     /// As an entry's `action` has it.
@@ -54,6 +56,7 @@ impl Action {
             Self::TopUp => "top-up",
             Self::RotateKey => "rotate-key",
             Self::EraseEntity => "erase-entity",
+            Self::Import => "import",
         }
     }
 }

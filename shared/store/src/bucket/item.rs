@@ -86,6 +86,14 @@ pub struct BucketItem {
 }
 
 impl BucketItem {
+    /// The `writer` of an item that an import inserted. Its next write replaces that.
+    pub(crate) const IMPORTER: u64 = u64::MAX;
+
+    /// Whether this image is an import's, which charged nothing: its usage and alerts came with it.
+    pub fn is_imported(item: &Item) -> bool {
+        item.optional("writer") == Ok(Some(Self::IMPORTER))
+    }
+
     /// When DynamoDB may delete the item.
     pub fn expiry(item: &Item) -> Option<Time> {
         let seconds: i64 = item.optional("ttl").ok()??;

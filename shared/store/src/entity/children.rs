@@ -14,11 +14,11 @@ use crate::{EntityItem, Page, Paging, Read, Store, StoreError, retrying};
 const BATCH: usize = 100;
 
 /// The index partition that lists an entity's children.
-pub(super) fn listing(namespace: &Namespace, parent: &Id) -> String {
+pub(crate) fn listing(namespace: &Namespace, parent: &Id) -> String {
     Key::new("entity", &[namespace, parent], "").pk
 }
 
-fn link(namespace: &Namespace, parent: &Id, child: &str) -> Key {
+pub(crate) fn link(namespace: &Namespace, parent: &Id, child: &str) -> Key {
     Key::new("entity", &[namespace, "children", parent], child)
 }
 

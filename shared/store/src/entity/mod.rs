@@ -5,6 +5,7 @@ mod item;
 mod list;
 mod write;
 
+pub(crate) use children::{link, listing};
 pub use item::EntityItem;
 pub(crate) use item::key;
 pub use write::{Declaration, Premises};

@@ -28,6 +28,15 @@ pub struct Blob {
 }
 
 impl Blob {
+    /// In place of a policy while its namespace is imported. No release can read it, so none decides or charges there.
+    pub(crate) fn importing() -> Self {
+        Self {
+            digest: "importing".into(),
+            chunks: 0,
+            inline: "the namespace is being imported".into(),
+        }
+    }
+
     pub fn holds(&self, document: &Document) -> bool {
         hex(&Sha256::digest(encode(document, document.uses_new_keys()))) == self.digest
     }

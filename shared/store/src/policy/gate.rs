@@ -32,7 +32,7 @@ impl Gate {
         Key::new("revision", &[namespace, "gate"], "gate")
     }
 
-    fn decode(item: &Item) -> Result<Self, StoreError> {
+    pub(crate) fn decode(item: &Item) -> Result<Self, StoreError> {
         item.check_format()?;
         let prune = item.contains_key("prune");
         let published = item.optional("published")?;

@@ -34,7 +34,7 @@ impl Head {
         Key::new(POLICY, &[namespace], "head")
     }
 
-    fn decode(item: &Item) -> Result<Self, StoreError> {
+    pub(crate) fn decode(item: &Item) -> Result<Self, StoreError> {
         item.check_format()?;
         let revision = item.optional("revision")?.unwrap_or(0);
         Ok(Self {
@@ -79,6 +79,11 @@ impl Store {
         let Some(blob) = &head.policy else {
             return Ok(None);
         };
+        if *blob == Blob::importing() {
+            return Err(StoreError::Unknown(
+                "the namespace is being imported".into(),
+            ));
+        }
         self.read_blob(POLICY, namespace, blob).await.map(Some)
     }
 

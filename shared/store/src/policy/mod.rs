@@ -11,4 +11,5 @@ mod units;
 pub use blob::Blob;
 pub use gate::{Gate, Pending};
 pub use head::Head;
+pub(crate) use namespaces::LISTING;
 pub use revision::Publication;

@@ -12,7 +12,7 @@ use crate::table::traced;
 use crate::{Head, INDEX, Page, Paging, Store, StoreError, retrying};
 
 /// The `list` of every head that has a revision. It names no namespace, so a head can be copied to another.
-pub(super) const LISTING: &str = "policy#";
+pub(crate) const LISTING: &str = "policy#";
 
 impl Store {
     /// In order of name. The index is eventually consistent, so one may have been deleted. It retries by itself.

@@ -64,6 +64,14 @@ impl Reading {
         }
     }
 
+    pub fn at_version(self, version: u64) -> Self {
+        Self { version, ..self }
+    }
+
+    pub fn add(&mut self, unit: Name, used: Used) {
+        *self.totals.entry(unit).or_default() += used;
+    }
+
     fn total(&self, unit: &Name) -> Used {
         self.totals.get(unit).copied().unwrap_or_default()
     }
@@ -151,6 +159,27 @@ impl Checkpoints {
             [(Reading::of(counters), then)],
         );
         true
+    }
+
+    /// Adds a checkpoint after all the others.
+    pub fn go_on(&mut self, reading: Reading, then: Then) {
+        self.list.push((reading, then));
+    }
+
+    /// Takes out what the item did after it had these counters.
+    pub fn forget_after(&mut self, counters: &Counters) {
+        self.list
+            .retain(|(reading, _)| reading.version < counters.version);
+        if self.latest.version > counters.version {
+            self.latest = Reading::of(counters);
+        }
+    }
+
+    /// The last reading that it has.
+    pub fn known(&self) -> &Reading {
+        let last = self.list.last().map(|(reading, _)| reading);
+        last.filter(|last| last.version > self.latest.version)
+            .unwrap_or(&self.latest)
     }
 
     /// What was used in each quarter that has ended.

@@ -101,7 +101,7 @@ impl Delta {
     }
 }
 
-fn running_total(counters: &Counters) -> Option<i128> {
+pub(super) fn running_total(counters: &Counters) -> Option<i128> {
     counters.counts.values().try_fold(0i128, |sum, count| {
         sum.checked_add(count.consumed)?.checked_add(count.returned)
     })

@@ -67,6 +67,16 @@ impl Hourly {
                 .any(|range| range.0 < to && to <= range.1)
     }
 
+    /// The highest running total that it has counted.
+    pub fn reach(&self) -> i128 {
+        self.ranges.iter().map(|range| range.1).max().unwrap_or(0)
+    }
+
+    /// Whether it has the item's first write.
+    pub fn starts_life(&self) -> bool {
+        self.ranges.iter().any(|range| range.0 == 0)
+    }
+
     pub fn add(&mut self, delta: &Delta) {
         let (from, to) = delta.running_total;
         match self.ranges.iter_mut().find(|range| range.1 == from) {

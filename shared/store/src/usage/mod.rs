@@ -3,6 +3,7 @@
 mod checkpoints;
 mod day;
 mod delta;
+mod history;
 mod hourly;
 mod list;
 mod read;
@@ -11,6 +12,7 @@ mod write;
 
 pub use day::{QUARTER, day_of};
 pub use delta::{Delta, Used};
+pub(crate) use history::{Fit, History, list_snapshot};
 pub use list::{Listed, Seek, Series, Snapshot, UsageList};
 pub use read::DayUsage;
 pub use snapshot::USAGE_KEPT;

@@ -10,7 +10,7 @@ use super::delta::{Delta, Used};
 use super::hourly::Hourly;
 use crate::expression::Update;
 use crate::item::{Attributes, Item, Key, expiry, join, lane, number, text};
-use crate::{BucketItemId, Counters, StoreError};
+use crate::{BucketItemId, Counters, NEW_FORMAT, StoreError};
 
 /// How many index partitions a namespace's snapshots are spread over. Part of the stored format.
 pub(super) const LANES: u32 = 8;
@@ -76,18 +76,38 @@ impl Contents {
             None => update.require_absent("version"),
             Some(hourly) => update.require("version", "=", number(hourly.version)),
         }
+        update.add("revision", 1);
+        for (name, value) in self.attributes(id, day) {
+            update.set(name, value);
+        }
+        update
+    }
+
+    /// The item that [`Contents::update`] would make of the `stored` one.
+    pub fn item(&self, id: &BucketItemId, day: Time, stored: Option<&Item>) -> Item {
+        let mut item = stored.cloned().unwrap_or_else(|| key(id, day).attributes());
+        item.insert("format".into(), number(NEW_FORMAT));
+        item.insert("revision".into(), number(self.revision.saturating_add(1)));
+        item.extend(
+            self.attributes(id, day)
+                .map(|(name, value)| (name.into(), value)),
+        );
+        item
+    }
+
+    fn attributes(&self, id: &BucketItemId, day: Time) -> [(&'static str, AttributeValue); 3] {
         let readings = Readings {
             checkpoints: self.checkpoints.pack(),
             missed: self.missed.clone(),
             repaired: self.repaired,
         };
         let bytes = postcard::to_stdvec(&readings).unwrap_or_default();
-        update.set("readings", AttributeValue::B(bytes.into()));
-        update.add("revision", 1);
         let lane = lane(&id.bucket.entity, LANES);
-        update.set("list", text(list(&id.bucket.namespace, lane)));
-        update.set("ttl", expiry(day + Time::DAY + USAGE_KEPT));
-        update
+        [
+            ("readings", AttributeValue::B(bytes.into())),
+            ("list", text(list(&id.bucket.namespace, lane))),
+            ("ttl", expiry(day + Time::DAY + USAGE_KEPT)),
+        ]
     }
 
     /// Takes in a write of this day. Says whether it started a quarter, or was missing from the sums.

@@ -1,0 +1,6 @@
+//! Export and import.
+
+mod files;
+mod guards;
+mod rig;
+mod round_trip;
