@@ -251,9 +251,15 @@ mod tests {
                 parent => format!("parent: {parent}"),
             };
             let edit = EntityEdit::Put(record.as_bytes());
-            edit_entity(&context, &namespace, &id.parse().unwrap(), edit)
-                .await
-                .unwrap();
+            edit_entity(
+                &context,
+                &namespace,
+                &id.parse().unwrap(),
+                edit,
+                &Default::default(),
+            )
+            .await
+            .unwrap();
         }
         let top = "t".parse().unwrap();
         let first = Family::read(&context, &namespace, &top, true, 2)
