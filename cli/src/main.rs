@@ -41,7 +41,7 @@ Exit status: 0 done or allowed, 1 refused, 2 failed.";
 
 /// A serverless rate limiter on DynamoDB.
 #[derive(Parser)]
-#[command(name = "weir", version, after_help = AFTER_HELP)]
+#[command(name = "weir", version, after_help = AFTER_HELP, max_term_width = 80)]
 enum Command {
     /// Run Weir on this machine, with an embedded DynamoDB and no authentication
     Dev(dev::Options),
@@ -80,10 +80,7 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let command = match parse() {
-        Ok(command) => command,
-        Err(said) => return output::help::print(&said),
-    };
+    let command = parse().unwrap_or_else(|said| said.exit());
     run(command).await.unwrap_or_else(|failure| {
         let message = format!("error: {failure}");
         let _ = terminal::eprint_lines(message.lines().map(String::from));

@@ -2,7 +2,6 @@
 
 pub mod confirm;
 pub mod csv;
-pub mod help;
 pub mod progress;
 mod table;
 pub mod terminal;
