@@ -109,7 +109,11 @@ impl Reply {
             } else {
                 ""
             };
-            return escape(&format!("{detail} ({code}){hint}")).into();
+            // A refused record has a line for each mistake. Indented, no line passes for a message of its own.
+            let text = format!("{detail} ({code}){hint}");
+            return Vec::from_iter(text.split('\n').map(escape))
+                .join("\n  ")
+                .into();
         }
         let said = match self.parse() {
             Ok(GatewayError { message }) => format!(" ({message})"),
