@@ -144,11 +144,12 @@ class Stack:
         )
         return self._new_key(name)
 
-    def granted_user(self, name: str, grant: str) -> Credentials:
-        """A caller who has one of the stack's managed policies."""
+    def granted_user(self, name: str, *grants: str) -> Credentials:
+        """A caller who has some of the stack's managed policies."""
         self.iam.create_user(UserName=name)
-        policy = self.outputs[f"{grant}PolicyArn"]
-        self.iam.attach_user_policy(UserName=name, PolicyArn=policy)
+        for grant in grants:
+            policy = self.outputs[f"{grant}PolicyArn"]
+            self.iam.attach_user_policy(UserName=name, PolicyArn=policy)
         return self._new_key(name)
 
     def table_policy(self, function: str) -> Any:

@@ -351,6 +351,32 @@ def serves_from_a_process(stack: Stack) -> None:
 
 
 @step
+def moves_and_erases(stack: Stack) -> None:
+    """With the maintain grant, a namespace is copied, a customer erased and the copy deleted"""
+    keeper = stack.granted_user("keeper", "Maintain", "Read")
+
+    def used(namespace: str) -> list[dict[str, int]]:
+        reply = stack.call("GET", f"/v1/{namespace}/usage?entity=alice&window=total")
+        return [row["consumed"] for row in reply.json()["items"]]
+
+    def namespaces() -> list[str]:
+        listed = json.loads(stack.weir(keeper, "namespace", "list", "--json"))
+        return [item["namespace"] for item in listed["items"]]
+
+    with TemporaryDirectory() as folder:
+        stack.weir(keeper, "export", f"{folder}/shop.jsonl", "-n", "shop")
+        stack.weir(keeper, "import", f"{folder}/shop.jsonl", "-n", "copy", "--yes")
+    expect("usage in the copy", used("copy"), [{"requests": 3, "tokens": 300}])
+    expect_status("its balance", acquire(stack, "alice", "copy"), 429)
+    expect("listed", "copy" in namespaces(), True)
+    stack.weir(keeper, "entity", "erase", "alice", "-n", "copy", "--yes")
+    expect("after the erasure", used("copy"), [])
+    expect("in the source", used("shop"), [{"requests": 3, "tokens": 300}])
+    stack.weir(keeper, "namespace", "delete", "copy", "--yes")
+    expect("listed after the deletion", "copy" in namespaces(), False)
+
+
+@step
 def notifies_a_topic(stack: Stack) -> None:
     """The alarms tell a topic only once the stack is given one"""
 
