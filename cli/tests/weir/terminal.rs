@@ -27,6 +27,11 @@ entities:
   KEY: { parent: ORG }
 "#;
 
+const TESTS: &str = "
+a customer on the annual plan can send three long requests in a minute, and is not locked out:
+  - { acquire: KEY, resource: claude-sonnet-long-context, consume: { input_tokens: 500000 }, times: 3, admitted: 3 }
+";
+
 /// In order, each with its exit status. `REQUEST` is a large one.
 const SCRIPT: &[(i32, &str)] = &[
     (0, "policy validate FILE"),
@@ -69,11 +74,14 @@ const SCRIPT: &[(i32, &str)] = &[
     (0, "rotate-key"),
     (0, "audit"),
     (0, "policy get"),
-    (0, "policy diff 1 current"),
     (0, "policy history"),
     (2, "policy rollback 7"),
     (0, "namespace list"),
     (0, "policy diff 1 current"),
+    (1, "policy test FILE TESTS"),
+    (0, "export BACKUP"),
+    (2, "import BACKUP -n restored"),
+    (0, "import BACKUP -n restored --yes"),
     (2, "entity erase ORG"),
     (0, "entity erase ORG --children --yes"),
     (0, "namespace delete restored --yes"),
@@ -92,6 +100,7 @@ impl Scene {
     fn new(name: &str) -> Self {
         let file = scratch(name);
         std::fs::write(&file, POLICY.replace("ORG", ORG).replace("KEY", KEY)).unwrap();
+        std::fs::write(format!("{file}-tests"), TESTS.replace("KEY", KEY)).unwrap();
         Self {
             dev: Dev::start(&[]),
             file,
@@ -105,11 +114,15 @@ impl Scene {
             "REQUEST",
             "KEY MODEL input_tokens=1234567890 output_tokens=7654321",
         );
+        let tests = format!("{}-tests", self.file);
+        let backup = format!("{}-backup", self.file);
         let words = line.split(' ').map(|word| match word {
             "ORG" => ORG,
             "KEY" => KEY,
             "MODEL" => "claude-sonnet-long-context",
             "FILE" => &self.file,
+            "TESTS" => &tests,
+            "BACKUP" => &backup,
             other => other,
         });
         let url = format!("http://{}", self.dev.address);
