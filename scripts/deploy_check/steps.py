@@ -359,20 +359,24 @@ def moves_and_erases(stack: Stack) -> None:
         reply = stack.call("GET", f"/v1/{namespace}/usage?entity=alice&window=total")
         return [row["consumed"] for row in reply.json()["items"]]
 
+    def maintain(*arguments: str) -> None:
+        weir = str(stack.command)
+        stack.aws.run(weir, *arguments, "--stack", NAME, **variables_of(keeper))
+
     def namespaces() -> list[str]:
         listed = json.loads(stack.weir(keeper, "namespace", "list", "--json"))
-        return [item["namespace"] for item in listed["items"]]
+        return [item["name"] for item in listed["items"]]
 
     with TemporaryDirectory() as folder:
-        stack.weir(keeper, "export", f"{folder}/shop.jsonl", "-n", "shop")
-        stack.weir(keeper, "import", f"{folder}/shop.jsonl", "-n", "copy", "--yes")
+        maintain("export", f"{folder}/shop.jsonl", "-n", "shop")
+        maintain("import", f"{folder}/shop.jsonl", "-n", "copy", "--yes")
     expect("usage in the copy", used("copy"), [{"requests": 3, "tokens": 300}])
     expect_status("its balance", acquire(stack, "alice", "copy"), 429)
     expect("listed", "copy" in namespaces(), True)
-    stack.weir(keeper, "entity", "erase", "alice", "-n", "copy", "--yes")
+    maintain("entity", "erase", "alice", "-n", "copy", "--yes")
     expect("after the erasure", used("copy"), [])
     expect("in the source", used("shop"), [{"requests": 3, "tokens": 300}])
-    stack.weir(keeper, "namespace", "delete", "copy", "--yes")
+    maintain("namespace", "delete", "copy", "--yes")
     expect("listed after the deletion", "copy" in namespaces(), False)
 
 
