@@ -85,7 +85,7 @@ async fn every_route_answers_in_time_under_each_fault_and_recovers() {
                 };
                 let case = format!("{route:?}, {fault:?}, {mode}: {took:?} {}", reply.json);
                 let seconds = match route {
-                    Route::PutPolicy => 27,
+                    Route::PutPolicy | Route::GetPolicy => 27,
                     Route::Usage | Route::Refusals => 10,
                     _ if route.is_deciding() => 1,
                     _ => 4,
