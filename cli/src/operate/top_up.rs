@@ -29,7 +29,7 @@ pub struct Options {
     #[arg(long, value_name = "NAME")]
     limit: Name,
     /// In the limit's unit. Below 0, it takes credit back
-    #[arg(long, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
     amount: Amount,
     /// reset [default]; for credit: never, a time or 30d
     #[arg(long, value_name = "WHEN", value_parser = parse_expiry)]
