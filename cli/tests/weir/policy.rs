@@ -120,6 +120,33 @@ fn patch(dev: &Dev, id: &str, patch: &str) {
 }
 
 #[test]
+fn an_edit_outlasts_rollbacks_that_rewrite_its_record() {
+    let (dev, url) = started();
+    let named = |name| {
+        format!(
+            "plans: {{free: {{}}, pro: {{}}}}\nentities: {{acme: {{plan: free, name: {name}}}}}"
+        )
+    };
+    let acme = || dev.get("/v1/default/entity?id=acme").1;
+    for name in ["A", "B"] {
+        policy(&url, "apply - --prune", &named(name)).expect(0, "Applied");
+    }
+    patch(&dev, "acme", r#"{"plan": "pro"}"#);
+    for (line, name) in [("rollback", "A"), ("rollback", "B"), ("rollback 2", "A")] {
+        policy(&url, line, "").expect(0, "is at revision");
+        assert_eq!(acme(), json!({"plan": "pro", "name": name}), "{line}");
+        policy(&url, "plan -", &named("A")).expect(0, "overwrites an edit");
+    }
+
+    // Once it is overwritten, the key is the policy's again.
+    policy(&url, "apply -", &named("A")).expect(0, "pro -> free");
+    let upgraded = named("A").replace("plan: free", "plan: pro");
+    let planned = policy(&url, "plan - --json", &upgraded).json();
+    assert_eq!(planned["changes"][0]["to"], "pro");
+    assert_ne!(planned["changes"][0]["overwrites_edit"], true);
+}
+
+#[test]
 fn a_rollback_undoes_its_revision_key_by_key_and_spares_edits() {
     let (dev, url) = started();
     let good = "entities: {a: {name: x, shards: 2}, b: {shards: 2}, gone: {}, omitted: {name: x}, plain: {}}";

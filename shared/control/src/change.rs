@@ -69,18 +69,20 @@ impl Changes {
 
     /// Adds the changes from a policy or an entity record to its successor.
     pub(crate) fn add(&mut self, path: &str, from: Option<&RawValue>, to: Option<&RawValue>) {
-        self.add_marked(path, from, from, to);
+        self.add_marked(path, from, &[], from, to);
     }
 
     /// The same, where `applied` is what the last apply left. Wherever `from` differs from that, it was edited since.
+    /// The `carried` paths were edited before that apply.
     pub(crate) fn add_marked(
         &mut self,
         path: &str,
         applied: Option<&RawValue>,
+        carried: &[String],
         from: Option<&RawValue>,
         to: Option<&RawValue>,
     ) {
-        self.compare(path.into(), Shape::Record, applied, from, to);
+        self.compare(path.into(), Shape::Record, applied, carried, from, to);
     }
 
     /// As many of the first as take at most this much as JSON.
@@ -106,6 +108,7 @@ impl Changes {
         path: String,
         shape: Shape,
         applied: Option<&RawValue>,
+        carried: &[String],
         from: Option<&RawValue>,
         to: Option<&RawValue>,
     ) {
@@ -117,10 +120,10 @@ impl Changes {
         let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
         if keys.is_empty() || is_null(from) || is_null(to) {
             return self.push(Change {
+                overwrites_edit: !same(applied, from) || carried.contains(&path),
                 path,
                 from: from.map(ToOwned::to_owned),
                 to: to.map(ToOwned::to_owned),
-                overwrites_edit: !same(applied, from),
             });
         }
         // To bring back a deleted record overwrites an edit, also in the keys that it never had.
@@ -135,6 +138,7 @@ impl Changes {
                     .get(key)
                     .copied()
                     .or(to.filter(|_| was_deleted)),
+                carried,
                 old.get(key).copied(),
                 to,
             );

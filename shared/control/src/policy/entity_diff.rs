@@ -13,6 +13,8 @@ use crate::context::Context;
 
 /// How many revisions are read to tell what was edited. Each can take 4 MiB.
 const REVISIONS_READ: usize = 16;
+/// How many of a record's edits are remembered past an apply, so that its item stays within bounds.
+const MAX_CARRIED: usize = 64;
 
 pub(crate) struct EntityDiff<'a> {
     pub document: &'a Document,
@@ -23,6 +25,8 @@ pub(crate) struct EntityDiff<'a> {
     written_by: BTreeMap<Id, u64>,
     /// For those that were edited since, the record as that revision left it. [`Self::find_edits`] fills this.
     applied: BTreeMap<Id, Option<Box<RawValue>>>,
+    /// For those whose last apply carried edits along, their paths.
+    carried: BTreeMap<Id, Vec<String>>,
     /// The records that the document omits and that stay, with only what a check looks at.
     kept: BTreeMap<Id, Entity>,
     /// Each unit that a record names now, with one entity whose record does.
@@ -54,6 +58,7 @@ impl<'a> EntityDiff<'a> {
             writes,
             written_by: BTreeMap::new(),
             applied: BTreeMap::new(),
+            carried: BTreeMap::new(),
             kept: BTreeMap::new(),
             stored_units: BTreeMap::new(),
         };
@@ -87,6 +92,9 @@ impl<'a> EntityDiff<'a> {
             self.writes.remove(&id);
         } else if declared.is_some() || (self.prune && item.declared) {
             self.written_by.insert(id.clone(), item.revision);
+            if !item.carried_edits.is_empty() {
+                self.carried.insert(id.clone(), item.carried_edits);
+            }
             self.writes.insert(
                 id,
                 Some(Outdated {
@@ -241,7 +249,31 @@ impl<'a> EntityDiff<'a> {
         let from = self.old_json(id);
         let applied = self.applied.get(id).map_or(from, Option::as_deref);
         let to = self.document.entities.get(id).map(to_json);
-        changes.add_marked(path, applied, from, to.as_deref());
+        let carried = self.carried.get(id).into_iter().flatten();
+        let carried = Vec::from_iter(carried.map(|inside| match path {
+            "" => inside.clone(),
+            _ => format!("{path}.{inside}"),
+        }));
+        changes.add_marked(path, applied, &carried, from, to.as_deref());
+    }
+
+    /// The paths of a record's edits that this apply leaves as they are. Once it has rewritten the record, the
+    /// revision's document would show them as the policy's own.
+    pub fn edits_carried_by(&self, id: &Id) -> Vec<String> {
+        let mut paths = BTreeSet::from_iter(self.carried.get(id).into_iter().flatten().cloned());
+        // A record that no apply has declared before is adopted whole.
+        if let Some(Some(applied)) = self.applied.get(id) {
+            let mut edits = Changes::default();
+            edits.add("", Some(applied), self.old_json(id));
+            paths.extend(edits.listed.into_iter().map(|edit| edit.path));
+        }
+        if paths.is_empty() || self.old_json(id).is_none() {
+            return vec![];
+        }
+        for overwritten in self.changes_to(id).listed {
+            paths.remove(&overwritten.path);
+        }
+        paths.into_iter().take(MAX_CARRIED).collect()
     }
 
     /// Stands for every change, listed or not.

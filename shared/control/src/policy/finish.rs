@@ -104,6 +104,7 @@ fn declaration<'a>(
         id,
         old_parent: diff.old_parent(id),
         record: diff.document.entities.get(id),
+        carried_edits: diff.edits_carried_by(id),
         audit,
     }
 }

@@ -26,6 +26,8 @@ pub struct EntityItem {
     pub blocks: Blocks,
     /// The last revision that wrote the record, or 0.
     pub revision: u64,
+    /// The paths in the record that held an edit when that revision wrote it, and that it left as they were.
+    pub carried_edits: Vec<String>,
     /// The record's stored text, which a change to it is conditional on.
     pub(super) stored: Option<String>,
     /// Goes up whenever an edit moves an entity below this one, at any depth.
@@ -43,12 +45,18 @@ impl EntityItem {
         let record = record.map_err(|error| StoreError::Corrupt(format!("\"record\": {error}")))?;
         let moves_below = item.optional("moves_below")?.unwrap_or(0);
         let revision = item.optional("revision")?.unwrap_or(0);
+        let carried_edits = match item.optional::<String>("carried_edits")? {
+            Some(json) => serde_json::from_str(&json)
+                .map_err(|error| StoreError::Corrupt(format!("\"carried_edits\": {error}")))?,
+            None => vec![],
+        };
         let declared = item.contains_key("declared");
         Ok(Self {
             record,
             declared,
             blocks: Blocks::decode(item)?,
             revision,
+            carried_edits,
             stored,
             moves_below,
         })

@@ -36,6 +36,7 @@ fn with_record(namespace: &Namespace, id: &Id, record: Option<&Entity>) -> Updat
     );
     if record.is_none() {
         update.remove("declared");
+        update.remove("carried_edits");
     }
     update
 }
@@ -46,6 +47,8 @@ pub struct Declaration<'a> {
     pub old_parent: Option<&'a Id>,
     /// None removes it.
     pub record: Option<&'a Entity>,
+    /// See [`EntityItem::carried_edits`].
+    pub carried_edits: Vec<String>,
     /// For the entity's own trail, unless the record stays as it is.
     pub audit: Option<Audit>,
 }
@@ -66,6 +69,9 @@ impl Declaration<'_> {
         own.set("turn", number(gate.turn));
         if self.record.is_some() {
             own.set("declared", number(1));
+            let paths = Some(&self.carried_edits).filter(|paths| !paths.is_empty());
+            let json = paths.map(|paths| serde_json::json!(paths).to_string());
+            own.set_or_remove("carried_edits", json.map(text));
         }
         let parent = self.record.and_then(|record| record.parent.as_ref());
         let mut updates = relink(namespace, self.id, self.old_parent, parent);
