@@ -129,19 +129,38 @@ fn id_lines(ids: &[&Id]) -> Vec<String> {
 
 fn item_lines(items: &Traces) -> Vec<String> {
     let line = |(trace, count): (&Trace, &u64)| {
-        let what = match trace {
-            Trace::Policy => "items of the policy and its revisions",
-            Trace::Entity => "entity records",
-            Trace::Link => "links between parent and child",
-            Trace::Block => "blocks",
-            Trace::Bucket => "buckets and shards, with their balances and credit",
-            Trace::Usage => "daily usage snapshots",
-            Trace::Alert => "alerts and their copies",
-            Trace::Refusals => "sheets of refusal counts",
-            Trace::Marker => "stored answers and lease markers",
-            Trace::Audit => "audit entries and their copies",
-            Trace::Other => "other items, such as signing keys",
+        let (one, many) = match trace {
+            Trace::Policy => (
+                "item of the policy or its revisions",
+                "items of the policy and its revisions",
+            ),
+            Trace::Entity => ("entity record", "entity records"),
+            Trace::Link => (
+                "link between parent and child",
+                "links between parent and child",
+            ),
+            Trace::Block => ("block", "blocks"),
+            Trace::Bucket => (
+                "bucket or shard, with its balances and credit",
+                "buckets and shards, with their balances and credit",
+            ),
+            Trace::Usage => ("daily usage snapshot", "daily usage snapshots"),
+            Trace::Alert => ("alert or copy of one", "alerts and their copies"),
+            Trace::Refusals => ("sheet of refusal counts", "sheets of refusal counts"),
+            Trace::Marker => (
+                "stored answer or lease marker",
+                "stored answers and lease markers",
+            ),
+            Trace::Audit => (
+                "audit entry or copy of one",
+                "audit entries and their copies",
+            ),
+            Trace::Other => (
+                "other item, such as a signing key",
+                "other items, such as signing keys",
+            ),
         };
+        let what = if *count == 1 { one } else { many };
         format!("{:>11}  {what}", grouped(count))
     };
     items.iter().map(line).collect()

@@ -56,10 +56,12 @@ impl PolicyFile {
                 message,
             } = finding;
             let separator = if path.is_empty() { "" } else { ": " };
-            lines.push(format!(
-                "{}:{line}:{column}: {severity}: {path}{separator}{message}",
-                self.name
-            ));
+            let place = match line {
+                // It is in something stored, which the file does not mention.
+                0 => self.name.clone(),
+                _ => format!("{}:{line}:{column}", self.name),
+            };
+            lines.push(format!("{place}: {severity}: {path}{separator}{message}"));
             if let Some(text) = line.checked_sub(1).and_then(|index| source.get(index)) {
                 lines.extend(snippet(text, *line, *column).lines().map(String::from));
             }

@@ -5,15 +5,26 @@ use weir_archive::{Header, Tally};
 
 pub fn lines(header: &Header, tally: &Tally) -> Vec<String> {
     let counts = [
-        (tally.revisions, "policy revisions"),
-        (tally.entities, "entities"),
-        (tally.blocks, "blocks"),
-        (tally.buckets, "buckets, with their balances and credit"),
-        (tally.usage_snapshots, "daily usage snapshots"),
-        (tally.audit_entries, "audit entries"),
-        (tally.alerts, "alerts"),
+        (tally.revisions, "policy revision", "policy revisions"),
+        (tally.entities, "entity", "entities"),
+        (tally.blocks, "block", "blocks"),
+        (
+            tally.buckets,
+            "bucket, with its balances and credit",
+            "buckets, with their balances and credit",
+        ),
+        (
+            tally.usage_snapshots,
+            "daily usage snapshot",
+            "daily usage snapshots",
+        ),
+        (tally.audit_entries, "audit entry", "audit entries"),
+        (tally.alerts, "alert", "alerts"),
     ];
-    let counts = counts.map(|(count, what)| format!("{count:>9}  {what}"));
+    let counts = counts.map(|(count, one, many)| {
+        let what = if count == 1 { one } else { many };
+        format!("{count:>9}  {what}")
+    });
     let Header {
         revision,
         read_at,

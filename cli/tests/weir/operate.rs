@@ -385,7 +385,7 @@ fn a_deletion_takes_only_the_namespace_that_it_names() {
     weir.says(
         2,
         "namespace delete staging",
-        &["1  entity records", "--yes"],
+        &["1  entity record\n", "--yes"],
     );
     weir.says(
         0,

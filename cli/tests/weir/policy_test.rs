@@ -255,7 +255,11 @@ fn a_mistake_in_a_step_is_placed_and_nothing_runs() {
     for (step, message) in [
         ("acquire: ada, admited: 1", "did you mean \"admitted\"?"),
         ("acquire: ada, by: ", "this has no value"),
-        ("aquire: ada", "a step needs one of acquire,"),
+        (
+            "aquire: ada, admitted: 1",
+            "\"aquire\" is an unknown key: did you mean \"acquire\"?",
+        ),
+        ("by: rpm, lease: job", "a step needs one of acquire,"),
         (
             "acquire: ada, wait: 1s",
             "acquire and wait must be separate steps",

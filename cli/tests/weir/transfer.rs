@@ -19,7 +19,9 @@ fn a_namespace_moves_by_file_or_pipe_with_its_statement() {
     run(0, "acquire key-1 default requests=7", "").expect(0, "43");
     assert_eq!(devs[0].post("/_dev/stream", "{}").0, 200);
     let file = scratch("transfer");
-    run(0, &format!("export {file}"), "").expect(0, "2  entities");
+    run(0, &format!("export {file}"), "")
+        .expect(0, "2  entities")
+        .expect(0, "1  policy revision\n");
     run(0, &format!("export {file} -n mistyped"), "").expect(2, "nothing to export");
     let piped = run(0, "export", "").out;
     assert_eq!(piped, std::fs::read_to_string(&file).unwrap());

@@ -29,7 +29,7 @@ pub use mistake::{MAX_MISTAKES, Mistake, Mistakes};
 pub use path::path_to;
 pub use relations::lineage;
 pub use stated::{Level, Stated, levels, stated_limits};
-pub use walk::{At, Fields};
+pub use walk::{At, Fields, nearest};
 
 use crate::diagnostics::{Diagnostics, KeepPositions};
 use crate::limit_keys::Reading;

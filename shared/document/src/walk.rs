@@ -386,7 +386,7 @@ impl<'a> Fields<'a> {
 }
 
 /// The known key that is a typing error or two away.
-fn nearest<'a>(key: &str, known: &[&'a str]) -> Option<&'a str> {
+pub fn nearest<'a>(key: &str, known: &[&'a str]) -> Option<&'a str> {
     let key = key[..key.floor_char_boundary(64)].to_ascii_lowercase();
     let (distance, nearest) = known
         .iter()

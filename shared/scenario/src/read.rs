@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
 use weir_api::{BlockBody, ResetBody, TopUpBody};
-use weir_document::{At, Fields, Mistakes};
+use weir_document::{At, Fields, Mistakes, nearest};
 use weir_rules::{Name, Period, Time};
 
 use crate::step::{Acquire, Action, Balance, LeaseCall, Placed, Repeat, Scenario, Step};
@@ -22,6 +22,9 @@ const VERBS: [&str; 13] = [
     "acquire", "balance", "wait", "at", "record", "settle", "release", "renew", "top_up", "reset",
     "block", "unblock", "entity",
 ];
+
+/// Keys that go with a verb, and are spelt nearly like one.
+const NOT_TYPOS: [&str; 3] = ["by", "lease", "set"];
 
 /// A scenario must have one of these keys.
 const EXPECTATIONS: [&str; 7] = [
@@ -263,10 +266,23 @@ fn verb_of(step: &At) -> Option<&'static str> {
     }
     match Vec::from_iter(VERBS.into_iter().filter(|verb| keys.contains_key(*verb)))[..] {
         [verb] => return Some(verb),
-        [] => step.refuse(format_args!("a step needs one of {}", VERBS.join(", "))),
+        [] => refuse_without_verb(step, &keys),
         [one, other, ..] => step.refuse(format_args!("{one} and {other} must be separate steps")),
     }
     None
+}
+
+fn refuse_without_verb(step: &At, keys: &BTreeMap<String, At>) {
+    let typo = keys
+        .iter()
+        .filter(|(key, _)| !NOT_TYPOS.contains(&key.as_str()))
+        .find_map(|(key, at)| Some((key, at, nearest(key, &VERBS)?)));
+    match typo {
+        Some((key, at, verb)) => at.refuse(format_args!(
+            "{key:?} is an unknown key: did you mean {verb:?}?"
+        )),
+        None => step.refuse(format_args!("a step needs one of {}", VERBS.join(", "))),
+    }
 }
 
 fn top_up(entity: At, fields: &mut Fields) -> Option<TopUpBody> {

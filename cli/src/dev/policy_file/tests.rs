@@ -114,3 +114,17 @@ async fn an_entity_that_leaves_the_file_is_removed() {
     file.write(HALF).await;
     assert!(file.says().await.contains("- entities.ada"));
 }
+
+#[test]
+fn a_mistake_that_is_on_no_line_has_no_position() {
+    let file = PolicyFile {
+        name: "w.yaml".into(),
+        bytes: HALF.into(),
+    };
+    let found = [("entities.k9.parent".into(), "is gone".into())];
+    let mistakes = weir_document::Mistakes::check(found).unwrap_err();
+    assert_eq!(
+        file.annotate("error", &weir_document::locate(&file.bytes, mistakes)),
+        ["w.yaml: error: entities.k9.parent: is gone"]
+    );
+}
