@@ -27,7 +27,7 @@ pub use change::Change;
 pub use entity::{EditEntityReply, EntitiesQuery, EntityQuery, EntityRow};
 pub use namespace::{LastChange, NamespaceRow};
 pub use policy::{GetPolicyQuery, PolicyWarning, PutPolicyQuery, PutPolicyReply};
-pub use refusals::{RefusalRow, RefusalsPage, RefusalsQuery};
+pub use refusals::{RefusalRow, RefusalsInWindow, RefusalsPage, RefusalsQuery, RefusalsWindow};
 pub use service::HealthReply;
 pub use signing_key::{RotateKeyQuery, RotateKeyReply};
 pub use top_up::{Expires, TopUpBody, TopUpReply};

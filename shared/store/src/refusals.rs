@@ -47,6 +47,8 @@ pub struct RefusalSheet {
 pub struct RefusalSum {
     /// By entity, resource and limit.
     pub counts: BTreeMap<(Id, Id, Name), Refused>,
+    /// The same counts, by their minute.
+    pub minutes: BTreeMap<Time, Refused>,
     /// If the range was too large to read, the oldest minute that was reached.
     pub truncated_at: Option<Time>,
 }
@@ -120,10 +122,12 @@ impl RefusalSum {
     fn add(&mut self, sheet: &Item, only: Option<&Id>) -> Result<(), StoreError> {
         sheet.check_format()?;
         let counts: RefusalCounts = sheet.required_json("counts")?;
+        let minute = minute_of(sheet)?;
         for (entity, resource, limit, count) in counts.rows() {
             if only.is_none_or(|only| only == entity) {
                 let key = (entity.clone(), resource.clone(), limit.clone());
                 *self.counts.entry(key).or_default() += count;
+                *self.minutes.entry(minute).or_default() += count;
             }
         }
         Ok(())

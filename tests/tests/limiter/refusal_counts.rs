@@ -88,6 +88,50 @@ async fn each_limit_counts_what_it_refused_or_would_have_over_all_instances() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_window_sums_the_rows_of_all_pages_by_hour_or_by_local_day() {
+    let weir = alone().await;
+    let at = |hour: u8, minute: u8| format!("2027-03-01T{hour}:{minute:02}:00.000Z");
+    for (time, entity, times) in [
+        (at(18, 10), "ada", 3),
+        (at(18, 40), "bob", 2),
+        (at(20, 0), "ada", 1),
+    ] {
+        weir.wait(time.parse::<Time>().unwrap() - weir.now());
+        ask(&weir, entity, "shut", times).await;
+        next_requests(&weir).await;
+    }
+    ask(&weir, "bob", "beta", 2).await;
+    next_requests(&weir).await;
+    let windows = async |query: &str| {
+        let path = format!("refusals?from={}&limit=1&{query}", at(10, 0));
+        weir.get(&path)
+            .await
+            .expect(200)
+            .json
+            .get("windows")
+            .cloned()
+    };
+    let window = |start: &str, end: &str, refused: u64, shadowed: u64| json!({"start": start, "end": end, "refused": refused, "shadowed": shadowed});
+
+    assert_eq!(windows("").await, None);
+    let hours = [
+        window(&at(18, 0), &at(19, 0), 5, 0),
+        window(&at(20, 0), &at(21, 0), 1, 1),
+    ];
+    assert_eq!(windows("window=hour").await, Some(json!(hours)));
+    let days = [
+        window("2027-02-28T18:30:00.000Z", &at(18, 30), 3, 0),
+        window(&at(18, 30), "2027-03-02T18:30:00.000Z", 1, 0),
+    ];
+    assert_eq!(
+        windows("window=day&tz=Asia/Kolkata&entity=ada").await,
+        Some(json!(days))
+    );
+    assert_eq!(windows("window=day&entity=nobody").await, Some(json!([])));
+    weir.get("refusals?window=month").await.expect(400);
+}
+
+#[tokio::test(start_paused = true)]
 async fn checks_and_replays_are_not_counted() {
     let weir = alone().await;
     let request = json!({"entity": "ada", "resource": "beta"});

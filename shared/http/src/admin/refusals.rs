@@ -1,10 +1,10 @@
 //! `GET /refusals`.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeMap};
 
-use weir_api::{RefusalRow, RefusalsPage, RefusalsQuery};
+use weir_api::{RefusalRow, RefusalsInWindow, RefusalsPage, RefusalsQuery, UsageWindow};
 use weir_limiter::Limiter;
-use weir_rules::{Id, Invalid, Name, Time};
+use weir_rules::{Id, Invalid, Name, Time, Zone};
 use weir_store::{Paging, REFUSALS_KEPT, Refused};
 
 use super::paging::{WantedPage, cursor};
@@ -55,14 +55,44 @@ pub(super) async fn list(limiter: &Limiter, request: &RoutedRequest) -> Outcome 
         range: asked,
         after: ranks[limit - 1].clone(),
     });
+    let zone = query.tz.unwrap_or_default();
     let page = RefusalsPage {
         items: ranks.into_iter().take(limit).map(row).collect(),
         next: next.map(|position| cursor(&position.write())),
         from: sum.truncated_at.unwrap_or(range.from),
         to: range.to,
         truncated: sum.truncated_at.is_some(),
+        windows: query
+            .window
+            .map(|window| by_window(&sum.minutes, window.into(), &zone)),
     };
     reply::json(200, &page)
+}
+
+fn by_window(
+    minutes: &BTreeMap<Time, Refused>,
+    window: UsageWindow,
+    zone: &Zone,
+) -> Vec<RefusalsInWindow> {
+    let mut windows = Vec::<RefusalsInWindow>::new();
+    for (minute, count) in minutes {
+        match windows.last_mut().filter(|last| *minute < last.end) {
+            Some(last) => {
+                last.refused = last.refused.saturating_add(count.refused);
+                last.shadowed = last.shadowed.saturating_add(count.shadowed);
+            }
+            None => {
+                let span = window.around(*minute, zone);
+                windows.push(RefusalsInWindow {
+                    start: span.start,
+                    end: span.end,
+                    refused: count.refused,
+                    shadowed: count.shadowed,
+                });
+            }
+        }
+    }
+    windows
 }
 
 fn row((Reverse(count), (entity, resource, limit)): Rank) -> RefusalRow {
