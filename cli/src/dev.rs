@@ -2,6 +2,7 @@
 
 mod alerts;
 mod controls;
+mod demo;
 mod example;
 mod policy_file;
 mod poller;
@@ -34,6 +35,9 @@ pub struct Options {
     /// A policy for the namespace `default`, in YAML or JSON. It is applied again when it is saved
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
+    /// Start with an LLM gateway's policy and a week of its traffic, in memory
+    #[arg(long, conflicts_with_all = ["policy", "data", "dynamodb_endpoint"])]
+    demo: bool,
     #[command(flatten)]
     gate: GateFile,
     /// Keep the table in this file instead of in memory
@@ -77,6 +81,10 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         None => Arc::new(SystemClock),
     };
     let (endpoint, backend) = open_table(&options).await?;
+    let stream = match options.demo {
+        true => demo::seed(&endpoint, clock.now()).await?,
+        false => endpoint.stream(),
+    };
     let limiter = || {
         Arc::new(Limiter::new(
             endpoint.store(),
@@ -102,10 +110,13 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         Ok(Some((_, document))) => document,
         _ => Document::default(),
     };
-    let example = example::find(&limiter(), &namespace, &in_force).await;
+    let example = match options.demo {
+        true => demo::example(),
+        false => example::find(&limiter(), &namespace, &in_force).await,
+    };
 
     let poller = Arc::new(StreamPoller::new(
-        endpoint.stream(),
+        stream,
         Aggregator::new(aggregator, "local".into())
             .sending_alerts_to(Arc::new(alerts::AlertPrinter)),
     ));

@@ -29,6 +29,11 @@ impl StreamPoller {
         }
     }
 
+    /// The stream, from the first record that is yet to be delivered.
+    pub fn into_stream(self) -> Stream {
+        self.stream.into_inner()
+    }
+
     pub async fn follow(self: Arc<Self>) {
         let mut was_failing = false;
         loop {

@@ -2,6 +2,7 @@
 
 mod billing;
 mod decide;
+mod demo;
 mod dev;
 mod gate;
 mod kinds;
