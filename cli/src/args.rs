@@ -8,4 +8,5 @@ mod time;
 
 pub use also::AlsoArgs;
 pub use request::{RequestArgs, parse_amounts};
-pub use time::{Moment, Month, parse_time};
+pub use time::{Moment, parse_time};
+pub use weir_statement::Month;

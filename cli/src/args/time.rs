@@ -1,8 +1,7 @@
-//! Times and months as the command line gives them.
+//! Times as the command line gives them.
 
-use std::{fmt, ops::Range, str::FromStr};
+use std::str::FromStr;
 
-use weir_api::UsageWindow;
 use weir_rules::{Invalid, Time, Zone};
 
 /// An RFC 3339 time, or a date for its start in UTC.
@@ -17,10 +16,6 @@ pub enum Moment {
     /// Its start in UTC.
     Date(Time),
 }
-
-/// A month whose zone is not yet known: its start in UTC.
-#[derive(Clone, Copy, Debug)]
-pub struct Month(Time);
 
 impl Moment {
     pub fn in_zone(self, zone: &Zone) -> Time {
@@ -45,30 +40,6 @@ impl FromStr for Moment {
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let date = format!("{text}T00:00:00Z").parse().map(Self::Date);
         date.or_else(|_| text.parse().map(Self::Instant))
-    }
-}
-
-impl Month {
-    pub fn in_zone(self, zone: &Zone) -> Range<Time> {
-        UsageWindow::Month.around(self.0 + 14 * Time::DAY, zone)
-    }
-}
-
-impl FromStr for Month {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let month = format!("{text}-01T00:00:00Z").parse().map(Self).ok();
-        // A time before 1970 would be taken for that year's start.
-        month
-            .filter(|month| month.to_string() == text)
-            .ok_or("write a month like 2027-03")
-    }
-}
-
-impl fmt::Display for Month {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.timestamp().strftime("%Y-%m").fmt(f)
     }
 }
 

@@ -3,9 +3,8 @@
 use serde::Serialize;
 use weir_api::Amount;
 use weir_rules::{Id, Name, Time};
+use weir_statement::{Format, Heading, Row, Totals};
 
-use super::sheet::{Format, Heading, Totals};
-use super::spool::Row;
 use crate::output::terminal::escape_json;
 
 pub struct Json {

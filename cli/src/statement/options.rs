@@ -1,21 +1,17 @@
-//! `weir statement`: its options, and its steps in order.
+//! `weir statement`: its options, and the choice of format.
 
-use std::io::{self, BufWriter, Write, stdout};
+use std::io::{BufWriter, stdout};
 
 use weir_rules::Id;
+use weir_statement::csv::Csv;
+use weir_statement::{Format, Period, Statements};
 
-use super::csv::Csv;
-use super::family::Family;
 use super::json::Json;
-use super::period::Period;
-use super::shares::Billed;
-use super::sheet::{Format, Heading};
-use super::spool::Spool;
+use super::source::ApiSource;
 use super::text::Text;
-use super::units::Units;
-use super::{gather, history, sheet};
 use crate::client::Target;
 use crate::exit::Failure;
+use crate::output::csv::text_cell;
 use crate::output::terminal;
 
 #[derive(clap::Args)]
@@ -52,66 +48,30 @@ impl Options {
     pub async fn run(self) -> Result<(), Failure> {
         let client = self.target.connect().await?;
         let now = client.now().await;
-        let mut units = Units::of_policy(&client).await?;
-        let mut family = Family::read(&client, |record| units.learn(record)).await?;
-        let customer = self.entity.as_ref();
-        let since = self.period.earliest_start(&family, customer, now)?;
-        history::read(&client, &mut family, since).await?;
-
-        let billed = Billed {
-            family: &family,
-            customer,
-            period: self.period,
-            now,
-        };
-        let mut spool = Spool::new()?;
-        let behind = gather::read(&client, &billed, &mut spool).await?;
-        if let Some(unknown) = customer.filter(|id| !family.knows(id) && spool.is_empty()) {
+        let source = ApiSource::new(&client);
+        let statements = Statements::read(&source, self.entity.as_ref(), self.period, now).await?;
+        // That takes its progress line off the terminal.
+        drop(source);
+        if let Some(unknown) = statements.stranger() {
             terminal::eprint_lines([format!(
                 "warning: {unknown:?} has no record, and no usage in this period"
             )])?;
         }
 
+        let units = statements.units.clone();
         let mut format: Box<dyn Format> = if client.json {
             Box::new(Json::new(self.all))
         } else if self.csv {
-            if behind {
+            if statements.is_behind {
                 terminal::eprint_lines([format!("warning: {}", terminal::INCOMPLETE)])?;
             }
-            Box::new(Csv::new(&units, self.bom))
+            Box::new(Csv::new(&units, self.bom, text_cell))
         } else {
             Box::new(Text::new(&units))
         };
-        match print(&billed, behind, &units, spool, format.as_mut()) {
+        match statements.write(format.as_mut(), &mut BufWriter::new(stdout().lock())) {
             Err(error) if terminal::is_reader_gone(&error) => Ok(()),
             printed => Ok(printed?),
         }
     }
-}
-
-fn print(
-    billed: &Billed,
-    behind: bool,
-    units: &Units,
-    spool: Spool,
-    format: &mut dyn Format,
-) -> io::Result<()> {
-    let mut out = BufWriter::new(stdout().lock());
-    let mut sorted = spool.sort(billed.always_listed())?;
-    out.write_all(format.start().as_bytes())?;
-    while let Some((customer, rows)) = sorted.next_customer() {
-        let period = billed.period_of(&customer);
-        let open = billed.now < period.end;
-        let heading = Heading {
-            name: billed.family.name(&customer),
-            zone: billed.family.billing(&customer).tz.unwrap_or_default(),
-            customer: &customer,
-            period,
-            open,
-            complete: !(open && behind),
-        };
-        sheet::write(&heading, rows, units, format, &mut out)?;
-    }
-    out.write_all(format.end().as_bytes())?;
-    out.flush()
 }

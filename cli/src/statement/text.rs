@@ -2,10 +2,8 @@
 
 use console::Term;
 use weir_rules::Time;
+use weir_statement::{Format, Heading, Row, Totals, Units};
 
-use super::sheet::{Format, Heading, Totals};
-use super::spool::Row;
-use super::units::Units;
 use crate::output::terminal::{INCOMPLETE, escape};
 use crate::output::wrap::{width_of, wrap};
 use crate::output::{Table, local_span};

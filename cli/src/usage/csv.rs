@@ -2,13 +2,14 @@
 
 use weir_api::UsageRow;
 use weir_rules::Name;
+use weir_statement::csv::header;
 
 use super::rows::{UnitUsage, by_unit};
 use super::selection::Selection;
 use crate::client::Client;
 use crate::exit::Failure;
 use crate::list::print_pages;
-use crate::output::csv::{header, text_cell};
+use crate::output::csv::text_cell;
 use crate::output::terminal;
 
 const COLUMNS: &str = "start,end,entity,resource,unit,direct,consumed";

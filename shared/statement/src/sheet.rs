@@ -7,8 +7,8 @@ use std::ops::Range;
 use weir_api::{Amount, UnitAmounts};
 use weir_rules::{Id, Name, Time, Zone};
 
-use super::spool::Row;
-use super::units::Units;
+use crate::spool::Row;
+use crate::units::Units;
 
 /// A table aligns this many rows at a time.
 const ROWS_AT_ONCE: usize = 1000;

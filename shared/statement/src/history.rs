@@ -6,9 +6,8 @@ use serde::Deserialize;
 use weir_api::{Action, AuditQuery, Change, GetPolicyQuery, Route};
 use weir_rules::{Id, Time};
 
-use super::family::Family;
-use crate::client::{ApiRequest, Client, LARGEST_PAGE, Pages};
-use crate::exit::Failure;
+use crate::family::Family;
+use crate::source::{Failure, LARGEST_PAGE, Pages, Source, fetch, pairs};
 
 /// What matters here of an audit entry.
 #[derive(Deserialize)]
@@ -37,12 +36,12 @@ struct DeclaredEntity {
 }
 
 /// Tells the family of every move from `since` on.
-pub async fn read(client: &Client, family: &mut Family, since: Time) -> Result<(), Failure> {
+pub async fn read(source: &dyn Source, family: &mut Family, since: Time) -> Result<(), Failure> {
     let query = AuditQuery {
         limit: Some(LARGEST_PAGE),
         ..AuditQuery::default()
     };
-    let mut pages = Pages::new(client, ApiRequest::new(Route::Audit).query(&query)?);
+    let mut pages = Pages::new(source, Route::Audit, &query)?;
     // An apply may have undone any edit since the apply before it, so those are read even if they precede `since`.
     let mut next_apply = None;
     while let Some(entries) = pages.next::<Entry>().await? {
@@ -54,7 +53,7 @@ pub async fn read(client: &Client, family: &mut Family, since: Time) -> Result<(
             if !is_apply {
                 undo_edit(family, &entry, next_apply)?;
             } else if entry.may_change_entities() {
-                undo_apply(client, family, &entry).await?;
+                undo_apply(source, family, &entry).await?;
                 next_apply = Some(entry.at);
             }
         }
@@ -90,15 +89,19 @@ fn undo_edit(family: &mut Family, entry: &Entry, next_apply: Option<Time>) -> Re
 }
 
 /// Takes each entity back to what the revision before declared. An edit in between corrects that when it is undone.
-async fn undo_apply(client: &Client, family: &mut Family, entry: &Entry) -> Result<(), Failure> {
+async fn undo_apply(
+    source: &dyn Source,
+    family: &mut Family,
+    entry: &Entry,
+) -> Result<(), Failure> {
     let Some(revision @ 2..) = entry.revision else {
         return Ok(());
     };
     let query = GetPolicyQuery {
         revision: Some(revision - 1),
     };
-    let request = ApiRequest::new(Route::GetPolicy).query(&query)?;
-    let before: Declared = client.fetch(request).await?.parse()?;
+    let query = pairs(&query)?;
+    let before: Declared = fetch(source, Route::GetPolicy, query).await?;
     for (entity, DeclaredEntity { parent }) in before.entities {
         if family.earliest_parent(&entity) != parent.as_ref() {
             family.note_move(&entity, entry.at, parent);

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use weir_rules::{Id, Time};
 
-use super::family::Family;
-use super::period::Period;
+use crate::family::Family;
+use crate::period::Period;
 
 /// Whose statements are wanted, and for when.
 pub struct Billed<'a> {

@@ -1,9 +1,8 @@
 //! Statements as CSV. It has no totals, so that a sum of a column counts nothing twice.
 
-use super::sheet::{Format, Heading, Totals};
-use super::spool::Row;
-use super::units::Units;
-use crate::output::csv::{header, text_cell};
+use crate::sheet::{Format, Heading, Totals};
+use crate::spool::Row;
+use crate::units::Units;
 
 const COLUMNS: &str =
     "customer,period_start,period_end,status,entity,resource,unit,amount,is_money,from,to";
@@ -11,11 +10,13 @@ const COLUMNS: &str =
 pub struct Csv<'a> {
     units: &'a Units,
     bom: bool,
+    cell: fn(&str) -> String,
 }
 
 impl<'a> Csv<'a> {
-    pub fn new(units: &'a Units, bom: bool) -> Self {
-        Self { units, bom }
+    /// `cell` is [`text_cell`], after any escaping that the destination needs.
+    pub fn new(units: &'a Units, bom: bool, cell: fn(&str) -> String) -> Self {
+        Self { units, bom, cell }
     }
 }
 
@@ -29,14 +30,14 @@ impl Format for Csv<'_> {
     }
 
     fn lines(&mut self, heading: &Heading, rows: &[Row]) -> String {
-        let customer = text_cell(heading.customer);
+        let customer = (self.cell)(heading.customer);
         let start = heading.period.start.timestamp();
         let end = heading.period.end.timestamp();
         let status = if heading.open { "open" } else { "closed" };
         let mut text = String::new();
         for row in rows {
-            let entity = text_cell(&row.entity);
-            let resource = text_cell(&row.resource);
+            let entity = (self.cell)(&row.entity);
+            let resource = (self.cell)(&row.resource);
             let from = row.from.timestamp();
             let to = row.to.timestamp();
             for (unit, amount) in &row.amounts {
@@ -56,4 +57,22 @@ impl Format for Csv<'_> {
     fn end(&mut self) -> String {
         String::new()
     }
+}
+
+/// The first line. With a byte-order mark, a spreadsheet takes the file for UTF-8.
+pub fn header(columns: &str, bom: bool) -> String {
+    format!("{}{columns}\r\n", if bom { "\u{feff}" } else { "" })
+}
+
+/// A spreadsheet runs a cell that starts like a formula, quoted or not, unless an apostrophe leads it.
+/// An id that starts with an apostrophe gains one too, so that no two ids come out alike.
+pub fn text_cell(id: &str) -> String {
+    let guarded = id
+        .trim_start()
+        .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠', '\'']);
+    format!(
+        "\"{}{}\"",
+        if guarded { "'" } else { "" },
+        id.replace('"', "\"\"")
+    )
 }

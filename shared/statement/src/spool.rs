@@ -9,7 +9,7 @@ use weir_api::UnitAmounts;
 use weir_archive::nameless_file;
 use weir_rules::{Id, Time};
 
-use crate::exit::Failure;
+use crate::source::Failure;
 
 /// What an entity itself used of a resource, while it was the customer's.
 #[derive(Serialize, Deserialize)]

@@ -6,11 +6,9 @@ use futures_util::{StreamExt, stream};
 use weir_api::{Route, UsageQuery, UsageRow, UsageWindow};
 use weir_rules::{Billing, Id, Time};
 
-use super::shares::Billed;
-use super::spool::{Row, Spool};
-use crate::client::{ApiRequest, Client, Pages};
-use crate::exit::Failure;
-use crate::output::progress;
+use crate::shares::Billed;
+use crate::source::{Failure, Pages, Source};
+use crate::spool::{Row, Spool};
 
 /// Entities that share a span are read with the whole namespace, if there are this many,
 /// and the namespace has at most so many records for each of them.
@@ -27,15 +25,14 @@ type Payers<'a> = Vec<(&'a Id, &'a Id)>;
 
 /// Fills the spool, and says whether an open period is incomplete. It fails if a closed one is.
 pub async fn read(
-    client: &Client,
+    source: &dyn Source,
     billed: &Billed<'_>,
     spool: &mut Spool,
 ) -> Result<bool, Failure> {
     let mut reader = Reader {
-        client,
+        source,
         billed,
         spool,
-        progress: progress::rows(),
         behind: false,
     };
     let mut spans = payers_by_span(billed);
@@ -75,10 +72,9 @@ fn payers_by_span<'a>(billed: &Billed<'a>) -> BTreeMap<Span, Payers<'a>> {
 }
 
 struct Reader<'a> {
-    client: &'a Client,
+    source: &'a dyn Source,
     billed: &'a Billed<'a>,
     spool: &'a mut Spool,
-    progress: indicatif::ProgressBar,
     behind: bool,
 }
 
@@ -89,7 +85,7 @@ impl Reader<'_> {
         payers: &Payers<'_>,
         with_strangers: bool,
     ) -> Result<(), Failure> {
-        let mut pages = pages(self.client, None, span)?;
+        let mut pages = pages(self.source, None, span)?;
         while let Some(rows) = pages.next::<UsageRow>().await? {
             for row in rows {
                 let customer = match payers.binary_search_by_key(&&row.entity, |payer| payer.0) {
@@ -102,7 +98,7 @@ impl Reader<'_> {
                 self.keep(&customer, span, row)?;
             }
         }
-        if pages.coverage().is_incomplete() {
+        if pages.is_incomplete() {
             if with_strangers {
                 self.note_behind(span.1)?;
             }
@@ -114,18 +110,19 @@ impl Reader<'_> {
     }
 
     async fn one_by_one(&mut self, shares: Vec<(Span, (&Id, &Id))>) -> Result<(), Failure> {
-        let client = self.client;
+        let source = self.source;
         let reads = shares
             .into_iter()
             .map(|(span, (entity, customer))| async move {
-                let mut pages = pages(client, Some(entity), span)?;
+                let mut pages = pages(source, Some(entity), span)?;
                 let mut rows = Vec::<UsageRow>::new();
                 while let Some(page) = pages.next().await? {
                     rows.extend(page);
                 }
-                Ok::<_, Failure>((customer, span, rows, pages.coverage().is_incomplete()))
+                Ok::<_, Failure>((customer, span, rows, pages.is_incomplete()))
             });
-        let mut reads = stream::iter(reads).buffer_unordered(CALLS_AT_ONCE);
+        // With a closure in the stream's type, the compiler cannot tell that this future is `Send`.
+        let mut reads = stream::iter(Vec::from_iter(reads)).buffer_unordered(CALLS_AT_ONCE);
         while let Some(read) = reads.next().await {
             let (customer, span, rows, is_incomplete) = read?;
             if is_incomplete {
@@ -139,7 +136,7 @@ impl Reader<'_> {
     }
 
     fn keep(&mut self, customer: &Id, (from, to): Span, row: UsageRow) -> Result<(), Failure> {
-        self.progress.inc(1);
+        self.source.count_row();
         if row.direct.is_empty() {
             return Ok(());
         }
@@ -166,7 +163,11 @@ impl Reader<'_> {
     }
 }
 
-fn pages<'a>(client: &'a Client, entity: Option<&Id>, span: Span) -> Result<Pages<'a>, Failure> {
+fn pages<'a>(
+    source: &'a dyn Source,
+    entity: Option<&Id>,
+    span: Span,
+) -> Result<Pages<'a>, Failure> {
     let query = UsageQuery {
         entity: entity.cloned(),
         window: UsageWindow::Total,
@@ -174,6 +175,5 @@ fn pages<'a>(client: &'a Client, entity: Option<&Id>, span: Span) -> Result<Page
         to: Some(span.1),
         ..UsageQuery::default()
     };
-    let request = ApiRequest::new(Route::Usage).query(&query)?;
-    Ok(Pages::new(client, request))
+    Pages::new(source, Route::Usage, &query)
 }

@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use weir_api::{Amount, Route};
 use weir_rules::{Decimals, Entity, Name, places_of};
+use weir_words::grouped;
 
-use crate::client::{ApiRequest, Client};
-use crate::exit::Failure;
-use crate::output::grouped;
+use crate::source::{Failure, Source, fetch};
 
+#[derive(Clone)]
 pub struct Units {
     decimals: Decimals,
     /// The units that some price is paid in.
@@ -28,9 +28,8 @@ struct Level {
 }
 
 impl Units {
-    pub async fn of_policy(client: &Client) -> Result<Self, Failure> {
-        let reply = client.fetch(ApiRequest::new(Route::GetPolicy)).await?;
-        let top: Level = reply.parse()?;
+    pub(crate) async fn of_policy(source: &dyn Source) -> Result<Self, Failure> {
+        let top: Level = fetch(source, Route::GetPolicy, vec![]).await?;
         let mut money = BTreeSet::new();
         let mut levels = vec![&top];
         while let Some(level) = levels.pop() {
@@ -44,7 +43,7 @@ impl Units {
     }
 
     /// A record can have prices of its own.
-    pub fn learn(&mut self, record: &Entity) {
+    pub(crate) fn learn(&mut self, record: &Entity) {
         let rules = record.scope.all_rules();
         let paid_in = rules.flat_map(|rules| rules.prices.keys());
         self.money.extend(paid_in.cloned());

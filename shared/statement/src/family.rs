@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::iter::successors;
 
 use weir_api::{EntitiesQuery, EntityRow, Route};
-use weir_rules::{Billing, Entity, Id, MAX_CHAIN, Time};
+use weir_rules::{Billing, Id, MAX_CHAIN, Time};
 use weir_store::QUARTER;
 
-use crate::client::{ApiRequest, Client, LARGEST_PAGE, Pages};
-use crate::exit::Failure;
+use crate::source::{Failure, LARGEST_PAGE, Pages, Source};
+use crate::units::Units;
 
 /// As little of each record as a statement needs.
 #[derive(Default)]
@@ -29,16 +29,16 @@ struct Move {
 
 impl Family {
     /// Every record of the namespace: that takes a call for a thousand, and asking for children takes one for each.
-    pub async fn read(client: &Client, mut see: impl FnMut(&Entity)) -> Result<Self, Failure> {
+    pub async fn read(source: &dyn Source, units: &mut Units) -> Result<Self, Failure> {
         let query = EntitiesQuery {
             limit: Some(LARGEST_PAGE),
             ..EntitiesQuery::default()
         };
-        let mut pages = Pages::new(client, ApiRequest::new(Route::Entities).query(&query)?);
+        let mut pages = Pages::new(source, Route::Entities, &query)?;
         let mut family = Self::default();
         while let Some(rows) = pages.next().await? {
             for EntityRow { id, record } in rows {
-                see(&record);
+                units.learn(&record);
                 let billing = record.billing.map(|billing| (id.clone(), billing));
                 family.billings.extend(billing);
                 let name = record.name.map(|name| (id.clone(), name));

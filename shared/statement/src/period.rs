@@ -5,8 +5,8 @@ use std::{ops::Range, str::FromStr};
 use weir_rules::{Billing, Id, Time};
 use weir_store::USAGE_KEPT;
 
-use super::family::Family;
-use crate::args::Month;
+use crate::family::Family;
+use crate::month::Month;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Period {
@@ -30,7 +30,7 @@ impl Period {
 
     /// The start of the customer's period, or of the first among all customers'. It must have come, and
     /// its usage must still be kept.
-    pub fn earliest_start(
+    pub(crate) fn earliest_start(
         self,
         family: &Family,
         customer: Option<&Id>,
