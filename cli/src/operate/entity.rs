@@ -120,7 +120,7 @@ async fn list(client: &Client, parent: Option<Id>) -> Result<(), Failure> {
     let query = EntitiesQuery {
         parent,
         limit: Some(LARGEST_PAGE),
-        cursor: None,
+        ..EntitiesQuery::default()
     };
     let request = ApiRequest::new(Route::Entities).query(&query)?;
     let mut table = Table::new(&["ID", "PLAN", "PARENT", "MODE", "NAME", "ALSO SETS"], 0..0);
@@ -132,7 +132,7 @@ async fn list(client: &Client, parent: Option<Id>) -> Result<(), Failure> {
     Ok(())
 }
 
-fn row(EntityRow { id, mut record }: EntityRow) -> Vec<String> {
+fn row(EntityRow { id, mut record, .. }: EntityRow) -> Vec<String> {
     let columns = [
         Some(id.to_string()),
         record.plan.take().map(|plan| plan.to_string()),

@@ -9,7 +9,7 @@ use weir_store::{Page, Paging, Store};
 
 use crate::change::Changes;
 use crate::context::Context;
-use crate::entity::{self, Edited, EntityEdit, Precondition};
+use crate::entity::{self, Edited, EntityEdit, EntitySearch, Precondition};
 use crate::erasure::{self, Erased, Erasure, ErasurePlan};
 use crate::error::Error;
 use crate::policy::{self, Applied, Apply};
@@ -82,6 +82,16 @@ impl Control {
         paging: Paging<'_>,
     ) -> Result<Page<(Id, Entity)>, Error> {
         entity::list(&self.context, namespace, parent, paging).await
+    }
+
+    /// Entities in order of id, each with its record if it has one.
+    pub async fn search_entities(
+        &self,
+        namespace: &Namespace,
+        search: EntitySearch<'_>,
+        paging: Paging<'_>,
+    ) -> Result<Page<(Id, Option<Entity>)>, Error> {
+        entity::search(&self.context, namespace, search, paging).await
     }
 
     /// Replaces, patches or deletes one record.

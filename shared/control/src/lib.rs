@@ -20,7 +20,7 @@ mod signing_keys;
 
 pub use change::Changes;
 pub use control::Control;
-pub use entity::{Edited, EntityEdit, Precondition, record_digest};
+pub use entity::{Edited, EntityEdit, EntitySearch, Precondition, record_digest};
 pub use erasure::{Erased, Erasure, ErasurePlan};
 pub use error::Error;
 pub use namespaces::{list_namespaces, scan_namespaces};

@@ -37,7 +37,7 @@ impl Family {
         let mut pages = Pages::new(source, Route::Entities, &query)?;
         let mut family = Self::default();
         while let Some(rows) = pages.next().await? {
-            for EntityRow { id, record } in rows {
+            for EntityRow { id, record, .. } in rows {
                 units.learn(&record);
                 let billing = record.billing.map(|billing| (id.clone(), billing));
                 family.billings.extend(billing);

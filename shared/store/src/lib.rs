@@ -46,5 +46,5 @@ pub use transfer::{
 };
 pub use usage::{
     DayRecords, DayUsage, Delta, Listed, QUARTER, Recorded, Seek, Series, Snapshot, USAGE_KEPT,
-    UsageList, Used, day_of,
+    UsageList, Used, UsedEntities, day_of,
 };

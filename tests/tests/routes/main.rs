@@ -7,6 +7,7 @@ mod bad_input;
 mod balances;
 mod credit;
 mod derived_files;
+mod entity_search;
 mod gateway;
 mod http;
 mod kinds;

@@ -31,6 +31,13 @@ pub struct EntitiesQuery {
     /// Only this entity's children. The list can lag a moment.
     #[serde(skip_serializing_if = "is_default")]
     pub parent: Option<Id>,
+    /// Only entities whose id starts with this. Case matters. Not with `parent`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub prefix: Option<Id>,
+    /// Also entities without a record that have usage in this many UTC days, ending today. Not with `parent`.
+    #[serde(skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = 31)))]
+    pub usage_days: Option<u8>,
     /// The most items on a page, which never has more than 1,000. By default 100.
     #[serde(skip_serializing_if = "is_default")]
     #[cfg_attr(feature = "schema", schemars(range(min = 1)))]
@@ -46,6 +53,9 @@ pub struct EntitiesQuery {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct EntityRow {
     pub id: Id,
+    /// True for an entity that is listed only for its usage, under `usage_days`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub no_record: bool,
     #[serde(flatten)]
     pub record: Entity,
 }

@@ -30,7 +30,7 @@ pub(crate) async fn list(
                 .list_children(namespace, parent, paging)
                 .await?
         }
-        None => context.store.list_entities(namespace, paging).await?,
+        None => context.store.list_entities(namespace, None, paging).await?,
     };
     Ok(Page {
         items: items

@@ -2,7 +2,8 @@
 
 use weir_api::header::{self, etag};
 use weir_api::{EditEntityReply, EntitiesQuery, EntityQuery, EntityRow};
-use weir_control::{Control, Edited, EntityEdit, Precondition, record_digest};
+use weir_control::{Control, Edited, EntityEdit, EntitySearch, Precondition, record_digest};
+use weir_rules::{Entity, Id, Invalid};
 
 use super::etags::listed_in;
 use super::paging::{WantedPage, page};
@@ -31,18 +32,40 @@ pub(super) async fn delete(control: &Control, request: &RoutedRequest) -> Outcom
 pub(super) async fn list(control: &Control, request: &RoutedRequest) -> Outcome {
     let query: EntitiesQuery = request.query()?;
     let wanted = WantedPage::new(query.limit, query.cursor.as_deref())?;
-    let records = control
-        .entities(
-            &request.namespace()?,
-            query.parent.as_ref(),
-            wanted.paging(),
-        )
+    let namespace = request.namespace()?;
+    let search = EntitySearch {
+        prefix: query.prefix.as_ref(),
+        usage_days: query.usage_days,
+    };
+    if search.prefix.is_none() && search.usage_days.is_none() {
+        let records = control
+            .entities(&namespace, query.parent.as_ref(), wanted.paging())
+            .await?;
+        let rows = records.items.into_iter();
+        return page(
+            rows.map(|(id, record)| row(id, Some(record))).collect(),
+            records.next,
+        );
+    }
+    if query.parent.is_some() {
+        return Err(Invalid("parent: cannot be combined with prefix or usage_days".into()).into());
+    }
+    let found = control
+        .search_entities(&namespace, search, wanted.paging())
         .await?;
-    let rows = records
-        .items
-        .into_iter()
-        .map(|(id, record)| EntityRow { id, record });
-    page(rows.collect(), records.next)
+    let rows = found.items.into_iter();
+    page(
+        rows.map(|(id, record)| row(id, record)).collect(),
+        found.next,
+    )
+}
+
+fn row(id: Id, record: Option<Entity>) -> EntityRow {
+    EntityRow {
+        id,
+        no_record: record.is_none(),
+        record: record.unwrap_or_default(),
+    }
 }
 
 async fn edit(control: &Control, request: &RoutedRequest, edit: EntityEdit<'_>) -> Outcome {

@@ -36,6 +36,7 @@ impl Store {
                 .lane(
                     namespace,
                     lane,
+                    None,
                     Paging {
                         after: after.as_deref(),
                         limit: VISITED_AT_ONCE,
@@ -61,26 +62,30 @@ impl Store {
         &self,
         namespace: &Namespace,
         lane: u32,
+        prefix: Option<&Id>,
         paging: Paging<'_>,
     ) -> Result<Page<Item>, StoreError> {
-        self.page(
+        self.page_within(
             Partition::Ascending(in_lane(namespace, lane, "").pk),
+            prefix.map(|prefix| &**prefix),
             paging,
         )
         .await
     }
 
-    /// A namespace's entity items in order of id. It retries by itself.
+    /// A namespace's entity items in order of id, or those whose id starts with `prefix`. It retries by itself.
     pub async fn list_entities(
         &self,
         namespace: &Namespace,
+        prefix: Option<&Id>,
         paging: Paging<'_>,
     ) -> Result<Page<(Id, EntityItem)>, StoreError> {
         let each = Paging {
             limit: paging.limit.min(paging.limit / 8 + 8),
             ..paging
         };
-        let pages = try_join_all((0..LANES).map(|lane| self.lane(namespace, lane, each))).await?;
+        let pages =
+            try_join_all((0..LANES).map(|lane| self.lane(namespace, lane, prefix, each))).await?;
         // Past the first id at which a lane was cut short, that lane may hold more.
         let mut next = pages.iter().filter_map(|page| page.next.clone()).min();
         let mut items = BTreeMap::new();

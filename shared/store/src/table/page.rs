@@ -65,21 +65,30 @@ impl Store {
         partition: Partition,
         paging: Paging<'_>,
     ) -> Result<Page<Item>, StoreError> {
+        self.page_within(partition, None, paging).await
+    }
+
+    /// Only the items whose sort key starts with `prefix`, which needs an ascending partition.
+    pub(crate) async fn page_within(
+        &self,
+        partition: Partition,
+        prefix: Option<&str>,
+        paging: Paging<'_>,
+    ) -> Result<Page<Item>, StoreError> {
         let (index, forward, value) = match partition {
             Partition::Ascending(pk) => (None, true, pk),
             Partition::Descending(pk) => (None, false, pk),
             Partition::Listed(list) => (Some(INDEX), true, list),
         };
-        let onward = paging.after.map_or("", |_| {
-            if forward {
-                " AND sk > :after"
-            } else {
-                " AND sk < :after"
-            }
-        });
-        let values = paging
-            .after
-            .map(|after| (":after".into(), text(after)))
+        // A key condition can say only one thing of the sort key.
+        let (onward, bound) = match paging.after {
+            after if after < prefix => (" AND begins_with(sk, :bound)", prefix),
+            None => ("", None),
+            after if forward => (" AND sk > :bound", after),
+            after => (" AND sk < :bound", after),
+        };
+        let values = bound
+            .map(|bound| (":bound".into(), text(bound)))
             .into_iter()
             .chain([(":partition".into(), text(value))]);
         let query = self
@@ -96,11 +105,22 @@ impl Store {
             .set_expression_attribute_values(Some(values.collect()));
         let reply = retrying(|| async { Ok(traced("Query", query.clone().send()).await?) }).await?;
         let mut items = reply.items.unwrap_or_default();
+        let read = items.len();
+        if let Some(prefix) = prefix {
+            items.retain(|item| {
+                item.required::<String>("sk")
+                    .is_ok_and(|key| key.starts_with(prefix))
+            });
+        }
+        let is_past_prefix = items.len() < read;
         let last = if items.len() > paging.limit {
             items.truncate(paging.limit);
             items.last()
         } else {
-            reply.last_evaluated_key.as_ref()
+            reply
+                .last_evaluated_key
+                .as_ref()
+                .filter(|_| !is_past_prefix)
         };
         Ok(Page {
             next: last.map(|item| item.required("sk")).transpose()?,

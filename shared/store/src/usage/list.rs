@@ -40,6 +40,8 @@ pub enum Seek<'a> {
     Start,
     Resource(&'a Id),
     Series(&'a Series),
+    /// At whatever follows this resource.
+    Past(&'a Id),
 }
 
 /// The first snapshots of a range.
@@ -155,6 +157,8 @@ impl Store {
         let low = match seek {
             Seek::Start => date(from),
             Seek::Resource(resource) => join(&[&date(from), resource]),
+            // A space is the character after the separator, and the least that an id can hold.
+            Seek::Past(resource) => join(&[&date(from), resource]) + " ",
             Seek::Series(series) => join(&[&date(from), &series.resource, &series.entity]),
         };
         let query = self

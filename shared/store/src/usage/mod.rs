@@ -3,6 +3,7 @@
 mod checkpoints;
 mod day;
 mod delta;
+mod entities;
 mod history;
 mod hourly;
 mod list;
@@ -12,6 +13,7 @@ mod write;
 
 pub use day::{QUARTER, day_of};
 pub use delta::{Delta, Used};
+pub use entities::UsedEntities;
 pub(crate) use history::{Fit, History, list_snapshot};
 pub use list::{Listed, Seek, Series, Snapshot, UsageList};
 pub use read::DayUsage;
