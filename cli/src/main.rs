@@ -12,7 +12,6 @@ mod diff;
 mod erase;
 mod exit;
 mod gate;
-mod json;
 mod list;
 mod load;
 mod namespace;
@@ -28,6 +27,7 @@ mod usage;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
+use weir_words::json;
 
 use exit::{FAILED, Failure};
 use output::terminal;

@@ -1,9 +1,11 @@
 //! `weir policy plan` and `apply`: show the changes, then make exactly those.
 
-use std::{collections::BTreeSet, path::Path};
+use std::path::Path;
 
 use serde::Serialize;
 use weir_api::{Change, PolicyWarning, PutPolicyReply};
+use weir_control::{KEEPS_CHANGING, MAX_PLANS};
+use weir_words::changes::{Omitted, first_of};
 
 use super::file::PolicyFile;
 use super::remote::Upload;
@@ -11,12 +13,6 @@ use crate::client::Target;
 use crate::diff;
 use crate::exit::Failure;
 use crate::output::{counted, terminal};
-
-/// How many of the entities that stay behind are named.
-const NAMED: usize = 10;
-
-/// How often a command plans afresh because an entity was edited.
-pub const MAX_PLANS: usize = 8;
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct ApplyArgs {
@@ -53,16 +49,9 @@ pub struct Restoring {
 
 /// A dry run, which can then be made true.
 pub struct Plan<'a> {
-    upload: Upload<'a>,
+    pub upload: Upload<'a>,
     pub reply: PutPolicyReply,
-    restoring: Option<Restoring>,
-}
-
-/// The entities that the policy omits, and that only pruning would remove.
-#[derive(Default, Serialize)]
-struct Omitted {
-    kept: Vec<String>,
-    kept_is_cut: bool,
+    pub restoring: Option<Restoring>,
 }
 
 pub async fn file(
@@ -82,42 +71,39 @@ pub async fn file(
     };
     let mut if_revision = args.if_revision;
     for _ in 0..MAX_PLANS {
-        let plan = Plan::make(upload, if_revision, None).await?;
+        let reply = compare(upload, if_revision, None).await?;
+        let plan = Plan {
+            upload,
+            reply,
+            restoring: None,
+        };
         if_revision = Some(plan.reply.revision);
         if plan.carry_out(dry_run).await? {
             return Ok(());
         }
     }
-    Err(keeps_changing())
+    Err(KEEPS_CHANGING.into())
 }
 
-pub fn keeps_changing() -> Failure {
-    "the policy's entities keep being edited, so nothing was applied: try again".into()
-}
-
-impl<'a> Plan<'a> {
-    pub async fn make(
-        upload: Upload<'a>,
-        if_revision: Option<u64>,
-        restoring: Option<Restoring>,
-    ) -> Result<Self, Failure> {
-        let reply = match upload.plan(if_revision).await {
-            Err(failure) if !upload.prune && upload.pruning().plan(if_revision).await.is_ok() => {
-                let advice = how_to_prune(restoring.map(|restoring| restoring.revision));
-                return Err(format!(
-                    "{failure}. That is an entity which this policy omits: to remove it, {advice}"
-                )
-                .into());
-            }
-            reply => reply?,
-        };
-        Ok(Self {
-            upload,
-            reply,
-            restoring,
-        })
+/// A dry run. If an entity that the policy omits stands in its way, the failure says how to remove it.
+pub async fn compare(
+    upload: Upload<'_>,
+    if_revision: Option<u64>,
+    restored: Option<u64>,
+) -> Result<PutPolicyReply, Failure> {
+    match upload.plan(if_revision).await {
+        Err(failure) if !upload.prune && upload.pruning().plan(if_revision).await.is_ok() => {
+            let advice = how_to_prune(restored);
+            Err(format!(
+                "{failure}. That is an entity which this policy omits: to remove it, {advice}"
+            )
+            .into())
+        }
+        reply => reply,
     }
+}
 
+impl Plan<'_> {
     /// Shows the changes, and makes them. False if an edit came first, so that they would be others.
     pub async fn carry_out(self, dry_run: bool) -> Result<bool, Failure> {
         let Self {
@@ -207,14 +193,6 @@ impl Summary<'_> {
     }
 }
 
-fn first_of(paths: &[String]) -> String {
-    let names = paths[..paths.len().min(NAMED)].join(", ");
-    match paths.len().saturating_sub(NAMED) {
-        0 => names,
-        more => format!("{names} and {more} more"),
-    }
-}
-
 /// A bare second rollback would restore the bad revision, so the advice names the good one.
 fn how_to_prune(restored: Option<u64>) -> String {
     match restored {
@@ -228,18 +206,5 @@ async fn omitted(pruning: Upload<'_>, plan: &PutPolicyReply) -> Omitted {
     let Ok(pruned) = pruning.plan(Some(plan.revision)).await else {
         return Omitted::default();
     };
-    Omitted {
-        kept: changed_entities(&pruned)
-            .difference(&changed_entities(plan))
-            .map(ToString::to_string)
-            .collect(),
-        kept_is_cut: pruned.count() > pruned.changes.len() && pruned.count() > plan.count(),
-    }
-}
-
-fn changed_entities(plan: &PutPolicyReply) -> BTreeSet<&str> {
-    plan.changes
-        .iter()
-        .filter_map(|change| diff::entity_path(&change.path))
-        .collect()
+    Omitted::between(plan, &pruned)
 }

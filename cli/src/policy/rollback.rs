@@ -1,13 +1,18 @@
 //! `weir policy rollback`.
 
-use weir_api::{EntityQuery, ErrorCode, Route};
-use weir_control::{Restored, Rollback};
-use weir_rules::Document;
+use weir_api::{EntityQuery, ErrorCode, PutPolicyReply, Route};
+use weir_control::{PolicyServer, Restored, RollbackPlanner};
+use weir_rules::{Document, Entity, Id};
 
-use super::apply::{ApplyArgs, MAX_PLANS, Plan, Restoring, keeps_changing};
+use super::apply::{ApplyArgs, Plan, Restoring, compare};
 use super::remote::{self, Upload};
 use crate::client::{ApiRequest, Client};
 use crate::exit::Failure;
+
+struct Server<'a> {
+    client: &'a Client,
+    args: ApplyArgs,
+}
 
 pub async fn run(
     client: &Client,
@@ -15,45 +20,58 @@ pub async fn run(
     args: ApplyArgs,
     dry_run: bool,
 ) -> Result<(), Failure> {
-    let (current, mut standing) = remote::fetch(client, None).await?;
-    let revision = revision
-        .or(current.checked_sub(1))
-        .ok_or("no policy has been applied, so none can be undone")?;
-    let (_, earlier) = remote::fetch(client, Some(revision)).await?;
-    let (_, in_force) = remote::fetch(client, Some(current)).await?;
-    let mut rollback = Rollback::new(earlier, in_force);
-    for _ in 0..MAX_PLANS {
-        let Restored { document, spared } = rollback.document(&standing).map_err(|mistakes| {
-            format!("revision {revision} does not suit the entities as they were edited since: {mistakes}")
-        })?;
-        let upload = Upload {
-            client,
-            document: &document,
-            bytes: &serde_json::to_vec(&document)?,
-            prune: args.prune,
+    let server = Server { client, args };
+    let mut planner = RollbackPlanner::new(&server, revision).await?;
+    let revision = planner.revision();
+    loop {
+        let (Restored { document, spared }, reply) = planner.plan().await?;
+        let bytes = serde_json::to_vec(&document)?;
+        let plan = Plan {
+            upload: server.upload(&document, &bytes),
+            reply,
+            restoring: Some(Restoring { revision, spared }),
         };
-        let restoring = Restoring { revision, spared };
-        let plan = Plan::make(upload, args.if_revision.or(Some(current)), Some(restoring)).await?;
-        let found_edits = rollback.spare(&plan.reply.changes);
-        // This reading catches an edit from before the plan, and the plan's digest one from after it.
-        let seen = std::mem::replace(&mut standing, read_standing(client, &rollback).await?);
-        if !found_edits && seen == standing && plan.carry_out(dry_run).await? {
+        if plan.carry_out(dry_run).await? {
             return Ok(());
         }
     }
-    Err(keeps_changing())
 }
 
-async fn read_standing(client: &Client, rollback: &Rollback) -> Result<Document, Failure> {
-    let (_, mut standing) = remote::fetch(client, None).await?;
-    for id in rollback.edited_elsewhere() {
-        let request = ApiRequest::new(Route::GetEntity).query(&EntityQuery { id: id.clone() })?;
-        let reply = client.send(request).await?;
-        if !reply.has_code(ErrorCode::NotFound) {
-            standing
-                .entities
-                .insert(id.clone(), reply.success()?.parse()?);
+impl Server<'_> {
+    fn upload<'a>(&'a self, document: &'a Document, bytes: &'a [u8]) -> Upload<'a> {
+        Upload {
+            client: self.client,
+            document,
+            bytes,
+            prune: self.args.prune,
         }
     }
-    Ok(standing)
+}
+
+impl PolicyServer for Server<'_> {
+    type Error = Failure;
+
+    async fn policy(&self, revision: Option<u64>) -> Result<(u64, Document), Failure> {
+        remote::fetch(self.client, revision).await
+    }
+
+    async fn record(&self, id: &Id) -> Result<Option<Entity>, Failure> {
+        let request = ApiRequest::new(Route::GetEntity).query(&EntityQuery { id: id.clone() })?;
+        let reply = self.client.send(request).await?;
+        if reply.has_code(ErrorCode::NotFound) {
+            return Ok(None);
+        }
+        reply.success()?.parse().map(Some)
+    }
+
+    async fn dry_run(
+        &self,
+        document: &Document,
+        restored: u64,
+        current: u64,
+    ) -> Result<PutPolicyReply, Failure> {
+        let bytes = serde_json::to_vec(document)?;
+        let if_revision = self.args.if_revision.or(Some(current));
+        compare(self.upload(document, &bytes), if_revision, Some(restored)).await
+    }
 }

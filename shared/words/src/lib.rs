@@ -3,7 +3,9 @@
 //! Nothing here reads, prints or escapes: ids come out as they went in.
 
 mod admission;
+pub mod changes;
 pub mod explanation;
+pub mod json;
 mod limit;
 mod no_policy;
 mod numbers;

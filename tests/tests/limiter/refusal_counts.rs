@@ -132,6 +132,19 @@ async fn a_window_sums_the_rows_of_all_pages_by_hour_or_by_local_day() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn shadowed_lists_only_what_shadow_limits_would_have_refused_most_first() {
+    let weir = alone().await;
+    ask(&weir, "ada", "default", 9).await;
+    ask(&weir, "ada", "beta", 2).await;
+    ask(&weir, "bob", "beta", 4).await;
+    next_requests(&weir).await;
+    let first = weir.get("refusals?shadowed=true&limit=1").await.expect(200);
+    assert_eq!(rows(&first.json), ["bob beta trial 0 2"]);
+    let rest = format!("shadowed=true&cursor={}", first["next"].as_str().unwrap());
+    assert_eq!(listed(&weir, &rest).await, ["ada beta trial 0 1"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn checks_and_replays_are_not_counted() {
     let weir = alone().await;
     let request = json!({"entity": "ada", "resource": "beta"});

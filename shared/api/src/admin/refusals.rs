@@ -26,6 +26,9 @@ pub struct RefusalsQuery {
     /// The zone of days. By default UTC.
     #[serde(skip_serializing_if = "is_default")]
     pub tz: Option<Zone>,
+    /// Only what shadow limits would have refused, most shadowed first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shadowed: bool,
     /// The most rows on a page, which never has more than 1,000. By default 100.
     #[serde(skip_serializing_if = "is_default")]
     #[cfg_attr(feature = "schema", schemars(range(min = 1)))]

@@ -47,10 +47,21 @@ pub(super) async fn list(limiter: &Limiter, request: &RoutedRequest) -> Outcome 
         .counts
         .into_iter()
         .map(|(limit, count)| (Reverse(count), limit));
-    let mut ranks = Vec::from_iter(
-        ranks.filter(|rank| position.as_ref().is_none_or(|last| *rank > last.after)),
-    );
-    ranks.sort_unstable();
+    let order = |one: &Rank, other: &Rank| {
+        let shadowed = |(Reverse(count), _): &Rank| query.shadowed.then_some(count.shadowed);
+        shadowed(other)
+            .cmp(&shadowed(one))
+            .then_with(|| one.cmp(other))
+    };
+    let mut ranks: Vec<_> = ranks
+        .filter(|(Reverse(count), _)| !query.shadowed || count.shadowed > 0)
+        .filter(|rank| {
+            position
+                .as_ref()
+                .is_none_or(|last| order(rank, &last.after).is_gt())
+        })
+        .collect();
+    ranks.sort_unstable_by(order);
     let next = (ranks.len() > limit).then(|| Position {
         range: asked,
         after: ranks[limit - 1].clone(),
