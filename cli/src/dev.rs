@@ -1,6 +1,7 @@
 //! `weir dev`: the Lambda functions' handlers behind a loopback port.
 
 mod alerts;
+mod api;
 mod controls;
 mod demo;
 mod example;
@@ -13,6 +14,7 @@ use std::{io::Write, net::Ipv4Addr, path::PathBuf, sync::Arc, time::Duration};
 
 use tokio::net::TcpListener;
 use weir_aggregation::Aggregator;
+use weir_console::{Console, Host};
 use weir_control::Control;
 use weir_http::{Administering, Deciding};
 use weir_limiter::{Clock, Limiter, Settings, SystemClock};
@@ -20,6 +22,7 @@ use weir_local::{Endpoint, Engine, ManualClock};
 use weir_rules::{Document, Namespace, Time};
 use weir_server::Routes;
 
+use self::api::LocalApi;
 use self::relay::{Backend, Relay};
 use self::{controls::Controls, policy_file::Watcher, poller::StreamPoller, server::Server};
 use crate::{args::file::PolicyFile, exit::Failure, gate::GateFile};
@@ -124,18 +127,14 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         tokio::spawn(poller.clone().follow());
     }
     let instances = deciders.into_iter().map(Deciding::new).collect();
-    let server = Server {
-        gate,
-        relay: Relay {
-            table: options.table.clone(),
-            backend,
-        },
+    let api = Arc::new(LocalApi {
         routes: Routes::new(instances, Administering::new(admin)),
         controls: Controls {
             clock: manual_clock,
             poller,
         },
-    };
+        clock: clock.clone(),
+    });
 
     // Bound last, so that an open port means ready.
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port))
@@ -147,11 +146,24 @@ pub async fn run(options: Options) -> Result<(), Failure> {
             )
         })?;
     let url = format!("http://{}", listener.local_addr()?);
+    let host = Host::Dev {
+        manual_clock: api.controls.clock.is_some(),
+    };
+    let server = Server {
+        gate,
+        relay: Relay {
+            table: options.table.clone(),
+            backend,
+        },
+        console: Console::new(api.clone(), host, listener.local_addr()?.port())?,
+        api,
+    };
     // A closed standard output is no reason to stop serving.
     let _ = writeln!(
         std::io::stdout(),
-        "Weir is listening on {url}\n{}",
-        example::advice(example.as_ref(), &url, &namespace)
+        "Weir is listening on {url}\n{}\nOr open the console: {}",
+        example::advice(example.as_ref(), &url, &namespace),
+        server.console.address(&namespace)
     );
     if let Some(watcher) = watcher {
         tokio::spawn(watcher.follow());

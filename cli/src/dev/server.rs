@@ -1,22 +1,29 @@
-//! What `weir dev` serves: every route to anyone on this machine, and `/_dev`.
+//! What `weir dev` serves: every route to anyone on this machine, `/_dev`, and the console.
+
+use std::sync::Arc;
 
 use http::Response;
+use weir_console::{Console, MAX_FORM};
 use weir_http::{Caller, find_route, problem};
 use weir_limiter::Clock;
-use weir_server::{Gate, Handler, Request, Routes, why_foreign};
+use weir_server::{Gate, Handler, Request, why_foreign};
 
-use super::controls::{self, Controls};
+use super::api::{LocalApi, PRINCIPAL};
+use super::controls;
 use super::relay::Relay;
 
 pub struct Server {
-    pub routes: Routes,
-    pub controls: Controls,
+    pub api: Arc<LocalApi>,
+    pub console: Console,
     pub relay: Relay,
     pub gate: Option<Gate>,
 }
 
 impl Handler for Server {
     async fn handle(&self, request: Request<'_>) -> Response<String> {
+        let LocalApi {
+            routes, controls, ..
+        } = &*self.api;
         let head = &request.head;
         // Ahead of the check of origins, since a proxy passes on its client's Host and Origin.
         if let Some(endpoint) = self
@@ -25,9 +32,13 @@ impl Handler for Server {
             .and_then(|gate| gate.endpoint(head.uri.path()))
         {
             let answer = endpoint
-                .answer(self.routes.deciding(), head, request.peer.ip())
+                .answer(routes.deciding(), head, request.peer.ip())
                 .await;
             return endpoint.deliver(answer);
+        }
+        // The console has its own guard, which lets a link on another site open a page.
+        if Console::owns(head) {
+            return self.console.answer(head, request.body.read(MAX_FORM)).await;
         }
         if let Some(cause) = why_foreign(&head.headers) {
             let detail =
@@ -35,12 +46,12 @@ impl Handler for Server {
             return problem(403, "foreign-origin", &detail);
         }
         if head.uri.path() == "/_dev/table" {
-            let manual_time = self.controls.clock.as_ref().map(|clock| clock.now());
+            let manual_time = controls.clock.as_ref().map(|clock| clock.now());
             return self.relay.handle(request, manual_time).await;
         }
         if let Some(name) = head.uri.path().strip_prefix("/_dev/") {
             return match request.body.read(controls::MAX_BODY).await {
-                Ok(body) => self.controls.handle(&head.method, name, &body).await,
+                Ok(body) => controls.handle(&head.method, name, &body).await,
                 Err(response) => response,
             };
         }
@@ -49,10 +60,10 @@ impl Handler for Server {
             Err(response) => return response,
         };
         let caller = Caller {
-            principal: Some("local".into()),
+            principal: Some(PRINCIPAL.into()),
             subject: None,
             source_ip: Some(request.peer.ip()),
         };
-        self.routes.answer(route, namespace, caller, request).await
+        routes.answer(route, namespace, caller, request).await
     }
 }

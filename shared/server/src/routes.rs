@@ -50,6 +50,12 @@ impl Routes {
             body,
             caller,
         };
+        self.handle(call).await
+    }
+
+    /// Answers a request whose body has been read.
+    pub async fn handle(&self, call: RoutedRequest) -> Response<String> {
+        let route = call.route;
         // Here an instance may never get the next request that it would store its counts with.
         if route == Route::Refusals {
             for instance in &self.instances {

@@ -1,0 +1,77 @@
+//! Numbers, money and times, as every page writes them. A template calls `crate::format::number(n)`.
+
+use std::fmt::Display;
+
+use weir_rules::{Time, Zone};
+pub use weir_words::grouped as number;
+use weir_words::{counted, local_minute};
+
+/// `$1,234.50` for a currency that has a sign, and otherwise `1,500 tokens`. Nothing is rounded.
+pub fn amount(amount: impl Display, unit: impl Display) -> String {
+    let unit = unit.to_string();
+    let digits = number(amount);
+    let sign = match &*unit.to_ascii_lowercase() {
+        "usd" => '$',
+        "eur" => '€',
+        "gbp" => '£',
+        "requests" if digits == "1" => return "1 request".into(),
+        _ => return format!("{digits} {unit}"),
+    };
+    let minus = if digits.starts_with('-') { "-" } else { "" };
+    let digits = digits.trim_start_matches('-');
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    format!(
+        "{minus}{sign}{whole}.{:0<2}",
+        fraction.trim_end_matches('0')
+    )
+}
+
+/// `2027-03-01 10:00 Europe/Oslo`.
+pub fn time(at: Time, zone: &Zone) -> String {
+    format!("{} {zone}", local_minute(at, zone))
+}
+
+/// `in 3 hours` or `5 minutes ago`, to the nearest of its unit.
+pub fn relative(at: Time, now: Time) -> String {
+    let millis = (at - now).abs();
+    let units = [
+        (Time::DAY, "day"),
+        (Time::HOUR, "hour"),
+        (Time::MINUTE, "minute"),
+    ];
+    let (length, unit) = units
+        .into_iter()
+        .find(|(length, _)| millis >= 2 * length)
+        .unwrap_or((Time::SECOND, "second"));
+    let span = counted(((millis + length / 2) / length).max(1), unit);
+    if at > now {
+        format!("in {span}")
+    } else if millis < Time::SECOND {
+        "just now".into()
+    } else {
+        format!("{span} ago")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn money_has_its_sign_and_cents_and_is_never_rounded() {
+        assert_eq!(amount("1234.5", "usd"), "$1,234.50");
+        assert_eq!(amount("-0.000125", "eur"), "-€0.000125");
+        assert_eq!(amount(20, "usd"), "$20.00");
+        assert_eq!(amount(1500, "tokens"), "1,500 tokens");
+        assert_eq!(amount(1, "requests"), "1 request");
+    }
+
+    #[test]
+    fn a_time_is_told_from_now_in_both_directions() {
+        let now = Time::from_millis(100 * Time::DAY);
+        assert_eq!(relative(now, now), "just now");
+        assert_eq!(relative(now + 1, now), "in 1 second");
+        assert_eq!(relative(now + 90 * Time::MINUTE, now), "in 90 minutes");
+        assert_eq!(relative(now - 3 * Time::DAY, now), "3 days ago");
+    }
+}
