@@ -1,11 +1,12 @@
 //! The `weir` command.
 //!
 //! Each command, or family of commands, is a module: `decide`, `policy`, `operate`, `usage`, `statement`, `load`,
-//! `transfer`, `repair`, `dev` and `serve`. They build on the other modules, and never on each other.
+//! `transfer`, `repair`, `dev`, `serve` and `console`. They build on the other modules, and never on each other.
 
 mod args;
 mod client;
 mod common_options;
+mod console;
 mod decide;
 mod dev;
 mod diff;
@@ -47,6 +48,8 @@ enum Command {
     Dev(dev::Options),
     /// Serve the API from this process, on a deployed stack's table
     Serve(serve::Options),
+    /// Serve the web console on this machine, for a deployed stack
+    Console(console::Options),
     #[command(flatten)]
     Decide(decide::Command),
     /// Check, apply and roll back policies
@@ -106,6 +109,7 @@ async fn run(command: Command) -> Result<ExitCode, Failure> {
         Command::Load(options) => return options.run().await,
         Command::Dev(options) => dev::run(options).await?,
         Command::Serve(options) => options.run().await?,
+        Command::Console(options) => options.run().await?,
         Command::Namespace(command) => command.run().await?,
         Command::Usage(options) => options.run().await?,
         Command::Top(options) => options.run().await?,

@@ -1,7 +1,9 @@
 //! The client of one namespace on one server.
 
+use http::{Request, Response, uri::InvalidUri};
 use tokio::sync::OnceCell;
 use weir_api::{BucketQuery, BucketReply, Route};
+use weir_console::NoAnswer;
 use weir_limiter::{Clock, SystemClock};
 use weir_rules::{Id, Namespace, Time};
 
@@ -44,6 +46,17 @@ impl Client {
         Ok(reply)
     }
 
+    /// Sends a request whose URI is a path and a query, in any namespace.
+    pub async fn relay(
+        &self,
+        mut request: Request<Vec<u8>>,
+    ) -> Result<Response<Vec<u8>>, NoAnswer> {
+        let url = format!("{}{}", self.transport.base_url(), request.uri()).parse();
+        *request.uri_mut() =
+            url.map_err(|why: InvalidUri| NoAnswer::Unreachable(why.to_string()))?;
+        self.transport.relay(request).await
+    }
+
     /// The reply, if it is a success.
     pub async fn fetch(&self, request: ApiRequest) -> Result<Reply, Failure> {
         self.send(request).await?.success()
@@ -60,15 +73,24 @@ impl Client {
 
     /// The time by the server's clock, which may be a manual one. A caller that may not read buckets gets its own.
     pub async fn now(&self) -> Time {
-        self.server_time()
+        self.now_in(&self.namespace).await
+    }
+
+    /// The same, for a caller whose grant is for this namespace.
+    pub async fn now_in(&self, namespace: &Namespace) -> Time {
+        self.server_time(namespace)
             .await
             .unwrap_or_else(|_| SystemClock.now())
     }
 
-    async fn server_time(&self) -> Result<Time, Failure> {
-        let reply = self
-            .bucket(&"weir-clock".parse()?, &Id::default_resource())
-            .await?;
+    async fn server_time(&self, namespace: &Namespace) -> Result<Time, Failure> {
+        let query = BucketQuery {
+            entity: "weir-clock".parse()?,
+            resource: Some(Id::default_resource()),
+        };
+        let request = ApiRequest::new(Route::Bucket).query(&query)?;
+        let request = request.into_http(self.transport.base_url(), namespace)?;
+        let reply = self.transport.send(request).await?.success()?;
         Ok(reply.parse::<BucketReply>()?.checked_at)
     }
 }

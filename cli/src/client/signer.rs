@@ -1,7 +1,7 @@
 //! Signing requests with the user's AWS credentials.
 
 use std::error::Error;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use aws_config::profile::ProfileFileCredentialsProvider;
 use aws_config::provider_config::ProviderConfig;
@@ -12,14 +12,18 @@ use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, si
 use aws_sigv4::sign::v4::SigningParams;
 use http::Request;
 use reqwest::Url;
+use tokio::sync::Mutex;
 
 use crate::exit::Failure;
 use crate::output::terminal::escape;
 
+/// Credentials are renewed when they have less than this left.
+const MARGIN: Duration = Duration::from_secs(60);
+
 pub struct Signer {
     pub config: SdkConfig,
     pub region: String,
-    pub credentials: Credentials,
+    credentials: Mutex<Credentials>,
 }
 
 /// The region in `https://ID.execute-api.REGION.amazonaws.com`.
@@ -45,18 +49,7 @@ impl Signer {
         {
             return Err(format!("{region:?} is not an AWS region").into());
         }
-        let provider = config
-            .credentials_provider()
-            .ok_or("no source of AWS credentials is set")?;
-        let credentials = provider.provide_credentials().await.map_err(|error| {
-            let cause = error
-                .source()
-                .map_or(error.to_string(), ToString::to_string);
-            escape(&format!(
-                "no AWS credentials: {}. Sign in, or choose a --profile",
-                cause.trim_end_matches('.')
-            ))
-        })?;
+        let credentials = Mutex::new(find_credentials(&config).await?);
         Ok(Self {
             config,
             region,
@@ -64,9 +57,19 @@ impl Signer {
         })
     }
 
+    /// Those last found, or new ones if they are about to expire.
+    pub async fn credentials(&self) -> Result<Credentials, Failure> {
+        let mut held = self.credentials.lock().await;
+        let soon = SystemTime::now() + MARGIN;
+        if held.expiry().is_some_and(|expiry| expiry < soon) {
+            *held = find_credentials(&self.config).await?;
+        }
+        Ok(held.clone())
+    }
+
     /// Signs a request to API Gateway.
-    pub fn sign(&self, request: &mut Request<Vec<u8>>) -> Result<(), Failure> {
-        let identity = self.credentials.clone().into();
+    pub async fn sign(&self, request: &mut Request<Vec<u8>>) -> Result<(), Failure> {
+        let identity = self.credentials().await?.into();
         let params = SigningParams::builder()
             .identity(&identity)
             .region(&self.region)
@@ -88,6 +91,22 @@ impl Signer {
         instructions.apply_to_request_http1x(request);
         Ok(())
     }
+}
+
+async fn find_credentials(config: &SdkConfig) -> Result<Credentials, Failure> {
+    let provider = config
+        .credentials_provider()
+        .ok_or("no source of AWS credentials is set")?;
+    let credentials = provider.provide_credentials().await.map_err(|error| {
+        let cause = error
+            .source()
+            .map_or(error.to_string(), ToString::to_string);
+        escape(&format!(
+            "no AWS credentials: {}. Sign in, or choose a --profile",
+            cause.trim_end_matches('.')
+        ))
+    })?;
+    Ok(credentials)
 }
 
 pub async fn load_config(profile: Option<&str>, mut region: Option<Region>) -> SdkConfig {

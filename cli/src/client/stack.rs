@@ -18,7 +18,7 @@ impl Stack {
     pub async fn describe(signer: &Signer, stack: &str) -> Result<Self, Failure> {
         // With the credentials already found, a `credential_process` does not ask the user twice.
         let config = aws_sdk_cloudformation::config::Builder::from(&signer.config)
-            .credentials_provider(signer.credentials.clone())
+            .credentials_provider(signer.credentials().await?)
             .timeout_config(TimeoutConfig::builder().operation_timeout(TIMEOUT).build())
             .build();
         let described = aws_sdk_cloudformation::Client::from_conf(config)

@@ -49,6 +49,12 @@ impl Target {
         self.json
     }
 
+    /// The server's host or else the stack, for a person.
+    pub fn name(&self) -> String {
+        let host = self.url.as_ref().map(Url::authority);
+        host.or(self.stack.as_deref()).unwrap_or(LOCAL_URL).into()
+    }
+
     /// Without a stack or a gateway's URL, this reads nothing of the AWS configuration.
     pub async fn connect(&self) -> Result<Client, Failure> {
         let signer = self.signer().await?;

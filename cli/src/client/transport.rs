@@ -3,8 +3,9 @@
 use std::error::Error;
 use std::time::Duration;
 
-use http::{HeaderValue, Request, header};
+use http::{HeaderValue, Request, Response, header};
 use reqwest::{Url, redirect};
+use weir_console::NoAnswer;
 use weir_server::is_loopback;
 
 use super::reply::Reply;
@@ -61,35 +62,55 @@ impl Transport {
     }
 
     /// The reply, whatever its status.
-    pub async fn send(&self, mut request: Request<Vec<u8>>) -> Result<Reply, Failure> {
+    pub async fn send(&self, request: Request<Vec<u8>>) -> Result<Reply, Failure> {
+        let response = self
+            .relay(request)
+            .await
+            .map_err(|no_answer| match no_answer {
+                NoAnswer::Unreachable(why) if self.is_local => {
+                    format!("{why}. Start `weir dev`, or name a server with --url or --stack")
+                }
+                NoAnswer::Unreachable(why) | NoAnswer::Credentials(why) => why,
+            })?;
+        let (head, body) = response.into_parts();
+        Ok(Reply::new(
+            head.status.as_u16(),
+            head.headers,
+            &body,
+            self.signer.is_some(),
+        ))
+    }
+
+    /// The response as it came.
+    pub async fn relay(
+        &self,
+        mut request: Request<Vec<u8>>,
+    ) -> Result<Response<Vec<u8>>, NoAnswer> {
         if let Some(signer) = &self.signer {
-            signer.sign(&mut request)?;
+            let signed = signer.sign(&mut request).await;
+            signed.map_err(|why| NoAnswer::Credentials(why.to_string()))?;
         }
-        let reply = self.exchange(request).await;
-        reply.map_err(|error| self.no_answer(&error))
+        let response = self.exchange(request).await;
+        response.map_err(|error| self.no_answer(&error))
     }
 
-    async fn exchange(&self, request: Request<Vec<u8>>) -> reqwest::Result<Reply> {
-        let response = self.http.execute(request.try_into()?).await?;
-        let status = response.status().as_u16();
-        let headers = response.headers().clone();
-        let body = response.bytes().await?;
-        Ok(Reply::new(status, headers, &body, self.signer.is_some()))
+    async fn exchange(&self, request: Request<Vec<u8>>) -> reqwest::Result<Response<Vec<u8>>> {
+        let received = self.http.execute(request.try_into()?).await?;
+        let mut response = Response::new(vec![]);
+        *response.status_mut() = received.status();
+        *response.headers_mut() = received.headers().clone();
+        *response.body_mut() = received.bytes().await?.into();
+        Ok(response)
     }
 
-    fn no_answer(&self, error: &reqwest::Error) -> Failure {
+    fn no_answer(&self, error: &reqwest::Error) -> NoAnswer {
         let server = self.base.authority();
         let cause = if error.is_timeout() {
             format!("waited {} s", TIMEOUT.as_secs())
         } else {
             root_cause(error)
         };
-        let hint = if self.is_local {
-            ". Start `weir dev`, or name a server with --url or --stack"
-        } else {
-            ""
-        };
-        escape(&format!("no answer from {server}: {cause}{hint}")).into()
+        NoAnswer::Unreachable(escape(&format!("no answer from {server}: {cause}")))
     }
 }
 

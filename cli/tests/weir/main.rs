@@ -1,6 +1,7 @@
 //! The `weir` command, run as its users run it. `server` and `user` are what the tests share.
 
 mod billing;
+mod console;
 mod decide;
 mod demo;
 mod dev;

@@ -89,7 +89,7 @@ const SCRIPT: &[(i32, &str)] = &[
 ];
 
 /// Commands that run until they are stopped, need AWS, or print for a program.
-const NOT_RUN: &[&str] = &["dev", "serve", "repair-usage", "completions"];
+const NOT_RUN: &[&str] = &["dev", "serve", "console", "repair-usage", "completions"];
 
 struct Scene {
     dev: Dev,

@@ -3,7 +3,7 @@
 use weir_api::{NamespaceRow, Page, Route};
 use weir_rules::{Namespace, Time};
 
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Reply};
 use crate::failure::Failure;
 
 /// The command that serves the console.
@@ -26,7 +26,7 @@ impl Frame {
     pub async fn gather(api: &dyn Api, host: &Host, namespace: &Namespace) -> Self {
         let listed = Call::new(api, Route::Namespaces, namespace).fetch::<Page<NamespaceRow>>();
         let may_change =
-            async { matches!(host, Host::Dev { .. }) || !is_denied_changes(api, namespace).await };
+            async { matches!(host, Host::Dev { .. }) || !is_read_only(api, namespace).await };
         let (now, may_change, listed) = tokio::join!(api.now(namespace), may_change, listed);
         let rows = listed.map_or(vec![], |page| page.items);
         Self {
@@ -38,8 +38,14 @@ impl Frame {
 }
 
 /// Sends a reset that names nobody. The grant is checked before the body, so the answer is 403 or 400, and never a change.
-async fn is_denied_changes(api: &dyn Api, namespace: &Namespace) -> bool {
+/// Credentials that cannot read either have expired or are for another namespace, which the page's own calls will say.
+async fn is_read_only(api: &dyn Api, namespace: &Namespace) -> bool {
     let reset = Call::new(api, Route::Reset, namespace).body("{}");
-    let reply = reset.send().await.and_then(|reply| reply.success());
+    let read = Call::new(api, Route::Blocks, namespace).query(&[("limit", 1)]);
+    is_denied(reset).await && !is_denied(read).await
+}
+
+async fn is_denied(call: Call<'_>) -> bool {
+    let reply = call.send().await.and_then(Reply::success);
     matches!(reply, Err(Failure::Denied(_)))
 }

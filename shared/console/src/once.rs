@@ -102,3 +102,70 @@ impl Kept {
         applied.map(|applied| applied.response.body().len()).sum()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::future::join_all;
+
+    use super::*;
+
+    /// Sends a form that adds one to `count`, and is answered with the sum and then `padding` spaces.
+    async fn send(forms: &Forms, id: &str, count: &AtomicU64, padding: usize) -> Option<String> {
+        let apply = async {
+            tokio::task::yield_now().await;
+            let sum = count.fetch_add(1, Ordering::Relaxed) + 1;
+            Ok(Applied {
+                response: Response::new(format!("{sum}{}", " ".repeat(padding))),
+                notice: Some("Added.".into()),
+            })
+        };
+        forms.once(id, apply).await.ok().map(Response::into_body)
+    }
+
+    #[tokio::test]
+    async fn copies_of_a_form_at_once_and_later_get_the_first_answer() {
+        let forms = Forms::new("a".into());
+        let count = AtomicU64::new(0);
+        let id = forms.issue();
+        assert_eq!(forms.notice(&id), None);
+        let answers = join_all((0..5).map(|_| send(&forms, &id, &count, 0))).await;
+        assert_eq!(answers, vec![Some("1".into()); 5]);
+        assert_eq!(send(&forms, &id, &count, 0).await.unwrap(), "1");
+        assert_eq!(forms.notice(&id).unwrap(), "Added.");
+        assert_eq!(send(&forms, &forms.issue(), &count, 0).await.unwrap(), "2");
+    }
+
+    #[tokio::test]
+    async fn a_form_that_failed_may_be_sent_again() {
+        let forms = Forms::new("a".into());
+        let id = forms.issue();
+        let failed = forms.once(&id, async { Err(Failure::invalid("no")) });
+        assert!(failed.await.is_err());
+        assert_eq!(send(&forms, &id, &AtomicU64::new(0), 0).await.unwrap(), "1");
+    }
+
+    #[tokio::test]
+    async fn an_id_that_this_process_never_issued_applies_nothing() {
+        let forms = Forms::new("a".into());
+        let count = AtomicU64::new(0);
+        forms.issue();
+        for id in ["", "b-1", "a-0", "a-2", "a-x"] {
+            assert_eq!(send(&forms, id, &count, 0).await, None, "{id}");
+        }
+        assert_eq!(count.into_inner(), 0);
+    }
+
+    #[tokio::test]
+    async fn a_form_that_was_dropped_to_make_room_never_applies_again() {
+        for (sent, padding) in [(MAX_FORMS + 1, 0), (6, MAX_BYTES / 4)] {
+            let forms = Forms::new("a".into());
+            let count = AtomicU64::new(0);
+            for _ in 0..sent {
+                send(&forms, &forms.issue(), &count, padding).await.unwrap();
+            }
+            assert!(forms.kept().answers.len() < sent);
+            assert_eq!(send(&forms, "a-1", &count, 0).await, None);
+            assert_eq!(count.into_inner(), sent as u64);
+        }
+    }
+}
