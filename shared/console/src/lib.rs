@@ -7,7 +7,9 @@
 mod api;
 mod assets;
 mod change;
+mod chart;
 mod console;
+mod events;
 mod failure;
 mod format;
 mod frame;
@@ -15,6 +17,7 @@ mod guard;
 mod link;
 mod once;
 mod pages;
+mod range;
 mod response;
 mod session;
 mod trouble;

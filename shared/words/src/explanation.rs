@@ -8,6 +8,7 @@ mod gather;
 mod text;
 mod verdict;
 
+pub use bucket::set_by;
 pub use customer::{Credit, Customer, Member};
 pub use customer_text::{BALANCES_CUT, customer_passages};
 pub use facts::{Explanation, ReachedBucket};

@@ -179,6 +179,11 @@ impl Wording {
         }
     }
 
+    /// Its size and kind, in a few words.
+    pub fn summary(&self) -> &str {
+        &self.summary
+    }
+
     /// False if the limit never resets, or if the time depends on its use.
     pub fn lists_resets(&self) -> bool {
         !self.next_resets.is_empty()

@@ -120,17 +120,21 @@ fn next_return(first: &DatedAmount, kind: &Kind) -> Option<String> {
 }
 
 fn balance(status: &Standing, bucket: &BucketReply) -> String {
+    format!("{}; set by {}", left(status), set_by(status, bucket))
+}
+
+/// The level of the policy that set a limit of the bucket.
+pub fn set_by(status: &Standing, bucket: &BucketReply) -> String {
     let plan = bucket.plan.as_deref().unwrap_or_default();
     let resource = &bucket.resource;
-    let source = match status.source {
+    match status.source {
         Source::EntityResource => format!("the entity, for \"{resource}\""),
         Source::Entity => "the entity".into(),
         Source::PlanResource => format!("plan {plan}, for \"{resource}\""),
         Source::Plan => format!("plan {plan}"),
         Source::Resource => format!("resource \"{resource}\""),
         Source::Top => "the top of the policy".into(),
-    };
-    format!("{}; set by {source}", left(status))
+    }
 }
 
 /// `380 of 500 left`.
