@@ -62,7 +62,10 @@ impl Change for Edit {
             meanwhile: None,
         };
         if !visit.is_post {
-            (editor.revision, editor.text) = match remote::find(visit, None).await? {
+            let wants_starter = visit.param("starter").is_some();
+            let found = remote::find(visit, None).await?;
+            let found = found.filter(|(revision, _)| *revision > 0 || !wants_starter);
+            (editor.revision, editor.text) = match found {
                 Some((revision, document)) => (revision, yaml::text(&document)?),
                 None => (0, STARTER.into()),
             };
