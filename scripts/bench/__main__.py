@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .markdown import heading, row
 from .startup import first_decision
 
 LIMITERS = {"weir": "Weir", "zae": "zae-limiter", "baseline": "Read, then write"}
@@ -93,16 +94,6 @@ def run(limiter: str, port: int, kind: str, requests: int, keys: int = 1) -> Any
     if done.returncode:
         sys.exit(f"{' '.join(command)} failed:\n{done.stderr[-2000:]}")
     return json.loads(done.stdout)
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*titles: str) -> None:
-    print()
-    row(*titles)
-    print("|---" * len(titles) + "|")
 
 
 def measure(workload: Workload, scale: float) -> None:
