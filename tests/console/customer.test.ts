@@ -81,9 +81,11 @@ consoleTest("of two editors of a plan, the second overwrites nothing", { policy 
 consoleTest("an id with no record is reset, blocked and unblocked", { policy }, async ({ weir, page }) => {
   const request = { entity: HOSTILE, resource: "chat", consume: { tokens: 600 } };
   assert.deepEqual([await weir.acquire(request), await weir.acquire(request)], [201, 429]);
+  // An instance stores its counts of refusals every 5 s.
+  await weir.advance(6000);
   await weir.stream();
   await page.goto(`${address(HOSTILE)}&tz=Asia/Kolkata`);
-  await says(page, "#why", /refused 1 request in the last hour\. It has 400 tokens left/);
+  await says(page, "#why", /refused 1 request in the last hour\. It has 500 tokens left/);
   await follow(page, "Reset");
   await press(page, "Reset");
   await says(page, "[role=status]", /was reset/);
@@ -108,7 +110,11 @@ consoleTest("an id with no record is reset, blocked and unblocked", { policy }, 
 
 consoleTest("a statement is the command's, and an incomplete one is refused", { policy }, async ({ weir, page }) => {
   await weir.api("PUT", "entity?id=%3D1%2B1", { parent: "acme" });
-  assert.equal(await weir.acquire({ entity: "=1+1", resource: "chat", consume: { usd: 1.25 } }), 201);
+  const spend = (usd: number) => weir.acquire({ entity: "=1+1", resource: "chat", consume: { usd } });
+  assert.equal(await spend(1), 201);
+  await weir.stream();
+  await weir.advance(2 * 3_600_000);
+  assert.equal(await spend(0.25), 201);
   await weir.advance(32 * 86_400_000);
   await page.goto(address("acme"));
   await press(page, "Download CSV");

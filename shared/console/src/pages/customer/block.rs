@@ -30,9 +30,15 @@ async fn existing(visit: &Visit<'_>, like: &Block) -> Result<Option<String>, Fai
 /// If a block has come or changed since the review, the reviewer has not agreed to replace or lift it.
 async fn check_unchanged(visit: &Visit<'_>, like: &Block) -> Result<(), Failure> {
     match existing(visit, like).await? {
-        Some(now) if now.replace("\r\n", "\n") != visit.field("seen") => Err(Failure::invalid(
-            format!("Someone else has just put a block here, {now}."),
-        )),
+        Some(now)
+            if !now
+                .split_whitespace()
+                .eq(visit.field("seen").split_whitespace()) =>
+        {
+            Err(Failure::invalid(format!(
+                "Someone else has just put a block here, {now}."
+            )))
+        }
         _ => Ok(()),
     }
 }

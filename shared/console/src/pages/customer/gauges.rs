@@ -107,7 +107,9 @@ fn gauge(visit: &Visit<'_>, facts: &Facts, bucket: &BucketReply, limit: &Standin
         left: if is_wallet {
             format!("{} left", amount(limit.remaining))
         } else {
-            format!("{} left of {}", amount(limit.remaining), amount(full))
+            let of = amount(full);
+            let of = of.strip_suffix(&format!(" {}", limit.unit)).unwrap_or(&of);
+            format!("{} left of {of}", amount(limit.remaining))
         },
         share,
         tone: match share {

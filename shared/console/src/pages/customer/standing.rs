@@ -136,9 +136,8 @@ fn resources(customer: &Customer, records: &BTreeMap<Id, Entity>) -> Vec<Id> {
         .flat_map(|record| record.scope.resources.keys());
     let mut all = Vec::from_iter(BTreeSet::from_iter(limited.chain(named).cloned()));
     // Limits for every resource are in no balance until one is used.
-    let default = Id::default_resource();
     if all.is_empty() {
-        all.push(default);
+        all.push(Id::default_resource());
     }
     all.sort_by_cached_key(|resource| {
         !limits
