@@ -80,14 +80,3 @@ pub async fn run(visit: &Visit<'_>, change: &impl Change) -> Outcome {
         }
     }
 }
-
-/// For a form that needs no review and holds `ui::form_id`: does `work` once, and gives a copy of the form the same page.
-pub async fn once(visit: &Visit<'_>, work: impl Future<Output = Outcome>) -> Outcome {
-    let apply = async {
-        Ok(Applied {
-            response: work.await?,
-            notice: None,
-        })
-    };
-    visit.forms.once(visit.form_id(), apply).await
-}
