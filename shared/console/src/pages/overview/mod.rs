@@ -1,6 +1,5 @@
 //! The overview: a namespace's usage and refusals over time, and its newest alerts and changes.
 
-mod events;
 mod ranking;
 mod readings;
 mod refusals;
