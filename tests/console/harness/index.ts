@@ -6,6 +6,7 @@ import { Dev, type DevOptions } from "./weir.js";
 
 export { NARROW, pictures, WIDE } from "./browser.js";
 export { assertAccessible, assertFitsPhone, assertHostileIsText, HOSTILE } from "./checks.js";
+export { listen } from "./server.js";
 export { Dev, type Json, run } from "./weir.js";
 
 export interface Fixture {
