@@ -7,6 +7,6 @@ mod request;
 mod time;
 
 pub use also::AlsoArgs;
-pub use request::{RequestArgs, parse_amounts};
+pub use request::RequestArgs;
 pub use time::{Moment, parse_time};
 pub use weir_statement::Month;

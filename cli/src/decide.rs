@@ -6,8 +6,9 @@ mod text;
 use std::process::ExitCode;
 
 use weir_api::{AcquireBody, AlsoConsumed, ReleaseBody, RenewBody, Route, SettleBody, SettleReply};
+use weir_words::parse_amounts;
 
-use crate::args::{AlsoArgs, RequestArgs, parse_amounts};
+use crate::args::{AlsoArgs, RequestArgs};
 use crate::client::{Admission, ApiRequest, Client, Reply, Target};
 use crate::exit::{self, Failure};
 use crate::output::terminal;

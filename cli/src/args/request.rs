@@ -1,7 +1,8 @@
 //! A request as the command line gives it: `ENTITY [RESOURCE] [UNIT=AMOUNT]...`, and the same after each `--also`.
 
-use weir_api::{AcquireBody, AlsoRequest, Amount, UnitAmounts};
+use weir_api::{AcquireBody, AlsoRequest};
 use weir_rules::Id;
+use weir_words::{parse_amount, parse_amounts};
 
 use super::also::AlsoArgs;
 use crate::exit::Failure;
@@ -60,29 +61,5 @@ fn split_resource(words: &[String]) -> Result<(Option<Id>, &[String]), Failure> 
     match words {
         [first, rest @ ..] if !first.contains('=') => Ok((Some(first.parse()?), rest)),
         _ => Ok((None, words)),
-    }
-}
-
-/// Only the server knows how many decimal places a unit has, so it checks that.
-pub fn parse_amounts(words: &[String]) -> Result<UnitAmounts, Failure> {
-    let mut amounts = UnitAmounts::new();
-    for word in words {
-        let (unit, amount) = parse_amount(word)?;
-        if amounts.insert(unit.parse()?, amount).is_some() {
-            return Err(format!("the unit {unit:?} is given twice").into());
-        }
-    }
-    Ok(amounts)
-}
-
-fn parse_amount(word: &str) -> Result<(&str, Amount), String> {
-    let wrong = format!("{word:?} is not UNIT=AMOUNT, such as tokens=500 or usd=0.25");
-    let (unit, amount) = word.split_once('=').ok_or(&wrong)?;
-    match amount.parse::<Amount>() {
-        Ok(amount) if amount.quantity().is_negative() => {
-            Err(format!("{wrong}: it cannot be negative"))
-        }
-        Ok(amount) => Ok((unit, amount)),
-        Err(cause) => Err(format!("{wrong}: {cause}")),
     }
 }

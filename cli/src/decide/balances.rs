@@ -2,9 +2,8 @@
 
 use weir_api::{BalancesQuery, BalancesReply, Route, Standing};
 use weir_rules::{Id, Zone};
-use weir_words::explanation::BALANCES_CUT;
+use weir_words::{explanation::BALANCES_CUT, standing_notes};
 
-use super::text::notes;
 use crate::client::{ApiRequest, Target};
 use crate::exit::Failure;
 use crate::output::{Table, grouped, local_minute, terminal};
@@ -69,7 +68,7 @@ fn row(limit: &Standing) -> Vec<String> {
 
 /// What has no room in the table.
 fn remark(limit: &Standing) -> Option<String> {
-    let mut notes = notes(limit);
+    let mut notes = standing_notes(limit);
     notes.extend(limit.locked_until.map(|at| format!("locked until {at}")));
     let Standing {
         name,

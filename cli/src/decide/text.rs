@@ -2,6 +2,7 @@
 
 use weir_api::{DecisionReply, Problem, RenewReply, Standing};
 use weir_rules::Time;
+use weir_words::standing_notes;
 
 use crate::output::terminal::escape;
 use crate::output::{Table, grouped};
@@ -93,24 +94,6 @@ fn row(limit: &Standing) -> Vec<String> {
         grouped(limit.remaining),
         grouped(limit.capacity),
         limit.unit.to_string(),
-        notes(limit).join("; "),
+        standing_notes(limit).join("; "),
     ]
-}
-
-pub fn notes(limit: &Standing) -> Vec<String> {
-    let state = match limit.exceeded {
-        _ if limit.bypassed => Some("bypassed"),
-        true if limit.soft => Some("exceeded, but soft"),
-        true if limit.shadow => Some("exceeded, but shadow"),
-        true => Some("exceeded"),
-        false => limit.shadow.then_some("shadow"),
-    };
-    let credit = limit
-        .credits
-        .filter(|credit| !credit.quantity().is_zero())
-        .map(|credit| format!("{} is credit", grouped(credit)));
-    [state.map(String::from), credit]
-        .into_iter()
-        .flatten()
-        .collect()
 }

@@ -27,9 +27,9 @@ pub async fn find(
 pub fn advice(example: Option<&AcquireBody>, url: &str, namespace: &Namespace) -> String {
     match example.and_then(|body| serde_json::to_string(body).ok()) {
         Some(json) => format!(
-            "Try it:\n  curl -i {url}{} -d '{}'",
+            "Try it:\n  curl -i {url}{} -d {}",
             Route::Acquire.path_in(namespace),
-            json.replace('\'', r"'\''")
+            weir_words::shell_quoted(&json)
         ),
         None => format!(
             "Found no request that the policy admits. See the policy:\n  curl -i {url}{}",

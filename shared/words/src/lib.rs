@@ -4,6 +4,7 @@
 
 mod admission;
 pub mod changes;
+mod amounts;
 pub mod explanation;
 pub mod json;
 mod limit;
@@ -11,12 +12,17 @@ mod no_policy;
 mod numbers;
 mod overview;
 mod passage;
+mod shell;
+mod standing;
 mod times;
 
 pub use admission::Admission;
+pub use amounts::{parse_amount, parse_amounts};
 pub use limit::{Wording, follows_billing, price};
 pub use no_policy::no_policy_warning;
 pub use numbers::{counted, grouped};
 pub use overview::{Overview, Section};
 pub use passage::Passage;
+pub use shell::shell_quoted;
+pub use standing::standing_notes;
 pub use times::{local_minute, local_span};
