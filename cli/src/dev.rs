@@ -17,15 +17,15 @@ use weir_aggregation::Aggregator;
 use weir_console::{Console, Host};
 use weir_control::Control;
 use weir_http::{Administering, Deciding};
-use weir_limiter::{Clock, Limiter, Settings, SystemClock};
-use weir_local::{Endpoint, Engine, ManualClock};
+use weir_limiter::{Clock, Limiter, Settings};
+use weir_local::{Endpoint, Engine};
 use weir_rules::{Document, Namespace, Time};
 use weir_server::Routes;
 
 use self::api::LocalApi;
 use self::relay::{Backend, Relay};
 use self::{controls::Controls, policy_file::Watcher, poller::StreamPoller, server::Server};
-use crate::{args::file::PolicyFile, exit::Failure, gate::GateFile};
+use crate::{args::file::PolicyFile, clock::DevClock, exit::Failure, gate::GateFile};
 
 /// The namespace that `--policy` is for.
 const NAMESPACE: &str = "default";
@@ -76,13 +76,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         tuning: options.manual_clock.is_none(),
         ..Settings::from_env()?
     };
-    let manual_clock = options
-        .manual_clock
-        .map(|start| Arc::new(ManualClock::new(start)));
-    let clock: Arc<dyn Clock> = match &manual_clock {
-        Some(clock) => clock.clone(),
-        None => Arc::new(SystemClock),
-    };
+    let clock = Arc::new(DevClock::new(options.manual_clock));
     let (endpoint, backend) = open_table(&options).await?;
     let stream = match options.demo {
         true => demo::seed(&endpoint, clock.now()).await?,
@@ -130,10 +124,10 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     let api = Arc::new(LocalApi {
         routes: Routes::new(instances, Administering::new(admin)),
         controls: Controls {
-            clock: manual_clock,
+            clock: clock.clone(),
+            is_table_kept: options.data.is_some() || options.dynamodb_endpoint.is_some(),
             poller,
         },
-        clock: clock.clone(),
     });
 
     // Bound last, so that an open port means ready.
@@ -147,7 +141,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         })?;
     let url = format!("http://{}", listener.local_addr()?);
     let host = Host::Dev {
-        manual_clock: api.controls.clock.is_some(),
+        manual_clock: options.manual_clock.is_some(),
     };
     let server = Server {
         gate,
@@ -185,6 +179,7 @@ async fn open_table(options: &Options) -> Result<(Endpoint, Backend), Failure> {
                 None => Engine::memory(),
             };
             // The engine expires items by the system's clock, which says nothing about a manual one.
+            // A running clock is never behind it, so nothing expires early.
             if options.manual_clock.is_none() {
                 tokio::spawn(sweep(engine.clone()));
             }

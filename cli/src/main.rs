@@ -5,6 +5,7 @@
 
 mod args;
 mod client;
+mod clock;
 mod common_options;
 mod console;
 mod decide;

@@ -7,13 +7,14 @@ use aws_config::timeout::TimeoutConfig;
 use http::Request;
 use serde::{Deserialize, Serialize};
 use weir_limiter::{Clock, SystemClock};
-use weir_local::{ConnectorError, Endpoint, ManualClock};
+use weir_local::{ConnectorError, Endpoint};
 use weir_rules::{Namespace, Time};
 use weir_store::Store;
 
 use super::no_policy;
 use super::signer::Signer;
 use super::transport::Transport;
+use crate::clock::DevClock;
 use crate::exit::Failure;
 use crate::output::terminal::escape;
 
@@ -30,6 +31,9 @@ pub struct TableName {
 pub struct DevTable {
     pub table: String,
     pub manual_time: Option<Time>,
+    /// How far a running clock is ahead of the system's.
+    #[serde(default)]
+    pub lead_ms: u64,
     /// The DynamoDB that has the table, unless it is embedded.
     pub endpoint: Option<String>,
 }
@@ -74,12 +78,11 @@ impl Table {
             Some(url) => Endpoint::at(&weir_server::loopback_url(url)?),
             None => relayed(Arc::new(transport), url),
         };
+        let clock = DevClock::new(described.manual_time);
+        clock.advance(described.lead_ms);
         Ok(Self {
             store: endpoint.with_table(&described.table).store(),
-            clock: match described.manual_time {
-                Some(time) => Arc::new(ManualClock::new(time)),
-                None => Arc::new(SystemClock),
-            },
+            clock: Arc::new(clock),
             place: format!("weir dev at {base}"),
             namespace,
             json,

@@ -1,6 +1,6 @@
 //! The API and the controls of `weir dev`, as the console calls them: in this process.
 
-use std::{net::Ipv4Addr, sync::Arc};
+use std::net::Ipv4Addr;
 
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
@@ -18,7 +18,6 @@ pub const PRINCIPAL: &str = "local";
 pub struct LocalApi {
     pub routes: Routes,
     pub controls: Controls,
-    pub clock: Arc<dyn Clock>,
 }
 
 impl LocalApi {
@@ -56,6 +55,6 @@ impl Api for LocalApi {
     }
 
     fn now<'a>(&'a self, _: &'a Namespace) -> BoxFuture<'a, Time> {
-        Box::pin(async { self.clock.now() })
+        Box::pin(async { self.controls.clock.now() })
     }
 }

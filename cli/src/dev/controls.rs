@@ -6,16 +6,16 @@ use http::{HeaderValue, Method, Response, header};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use weir_http::problem;
-use weir_limiter::Clock;
-use weir_local::ManualClock;
-use weir_rules::Time;
 
 use super::poller::{BATCH_SIZE, StreamPoller};
+use crate::clock::DevClock;
 
 pub const MAX_BODY: usize = 1024;
 
 pub struct Controls {
-    pub clock: Option<Arc<ManualClock>>,
+    pub clock: Arc<DevClock>,
+    /// Whether the table outlasts this process.
+    pub is_table_kept: bool,
     pub poller: Arc<StreamPoller>,
 }
 
@@ -23,6 +23,8 @@ pub struct Controls {
 #[serde(deny_unknown_fields)]
 struct Advance {
     advance_ms: u64,
+    #[serde(default)]
+    even_if_real: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,20 +70,26 @@ impl Controls {
         response.unwrap_or_else(|error| problem(400, "invalid-request", &error.to_string()))
     }
 
-    fn advance(&self, Advance { advance_ms }: Advance) -> Response<String> {
-        let Some(clock) = &self.clock else {
-            return problem(
-                409,
-                "real-clock",
-                "the clock can be moved only when weir dev is started with --manual-clock",
-            );
-        };
-        match i64::try_from(advance_ms) {
-            Ok(millis) if clock.now() + millis < Time::END => {
-                clock.advance(millis);
-                ok(json!({ "now": clock.now() }))
-            }
-            _ => problem(
+    fn advance(
+        &self,
+        Advance {
+            advance_ms,
+            even_if_real,
+        }: Advance,
+    ) -> Response<String> {
+        let is_real = self.clock.manual_time().is_none();
+        if is_real && self.is_table_kept {
+            let detail = "the real clock cannot be moved with --data or --dynamodb-endpoint, since the table would keep times that are yet to come: add --manual-clock";
+            return problem(409, "real-clock", detail);
+        }
+        // A test that has forgotten --manual-clock should fail here, and not now and then.
+        if is_real && !even_if_real {
+            let detail = "the clock can be moved only when weir dev is started with --manual-clock, or with \"even_if_real\": true";
+            return problem(409, "real-clock", detail);
+        }
+        match self.clock.advance(advance_ms) {
+            Some(now) => ok(json!({ "now": now })),
+            None => problem(
                 400,
                 "invalid-request",
                 &format!("advance_ms {advance_ms} goes past the year 9998"),

@@ -3,10 +3,9 @@
 use http::{HeaderValue, Method, Response, StatusCode, header};
 use weir_http::problem;
 use weir_local::Engine;
-use weir_rules::Time;
 use weir_server::Request;
 
-use crate::client::DevTable;
+use crate::{client::DevTable, clock::DevClock};
 
 /// DynamoDB's own limit on a request.
 const MAX_BODY: usize = 16 << 20;
@@ -37,13 +36,9 @@ pub enum Backend {
 
 impl Relay {
     /// A `GET` describes the table. A `POST` is a call in DynamoDB's protocol.
-    pub async fn handle(
-        &self,
-        request: Request<'_>,
-        manual_time: Option<Time>,
-    ) -> Response<String> {
+    pub async fn handle(&self, request: Request<'_>, clock: &DevClock) -> Response<String> {
         match (&request.head.method, &self.backend) {
-            (&Method::GET, _) => self.describe(manual_time),
+            (&Method::GET, _) => self.describe(clock),
             (&Method::POST, Backend::Embedded(engine)) => call(engine, request).await,
             _ => {
                 let detail = "/_dev/table takes GET, and POST if the table is embedded";
@@ -55,10 +50,11 @@ impl Relay {
         }
     }
 
-    fn describe(&self, manual_time: Option<Time>) -> Response<String> {
+    fn describe(&self, clock: &DevClock) -> Response<String> {
         let described = DevTable {
             table: self.table.clone(),
-            manual_time,
+            manual_time: clock.manual_time(),
+            lead_ms: clock.lead_ms(),
             endpoint: match &self.backend {
                 Backend::Embedded(_) => None,
                 Backend::At(url) => Some(url.clone()),

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use http::Response;
 use weir_console::{Console, MAX_FORM};
 use weir_http::{Caller, find_route, problem};
-use weir_limiter::Clock;
 use weir_server::{Gate, Handler, Request, why_foreign};
 
 use super::api::{LocalApi, PRINCIPAL};
@@ -46,8 +45,7 @@ impl Handler for Server {
             return problem(403, "foreign-origin", &detail);
         }
         if head.uri.path() == "/_dev/table" {
-            let manual_time = controls.clock.as_ref().map(|clock| clock.now());
-            return self.relay.handle(request, manual_time).await;
+            return self.relay.handle(request, &controls.clock).await;
         }
         if let Some(name) = head.uri.path().strip_prefix("/_dev/") {
             return match request.body.read(controls::MAX_BODY).await {

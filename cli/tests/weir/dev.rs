@@ -212,6 +212,26 @@ fn the_controls_refuse_what_they_cannot_do() {
 }
 
 #[test]
+fn a_real_clock_moves_only_if_asked_in_so_many_words_and_the_table_is_in_memory() {
+    let insisting = r#"{"advance_ms": 86400000, "even_if_real": true}"#;
+    let dev = Dev::start_only_with(&[]);
+    let (status, problem) = dev.post("/_dev/clock", r#"{"advance_ms": 1}"#);
+    assert_eq!(
+        (status, problem["code"].as_str()),
+        (409, Some("real-clock"))
+    );
+    let moved = dev.post("/_dev/clock", insisting).1;
+    let decision = dev.post(ACQUIRE, ALICE).1;
+    assert!(decision["checked_at"].as_str().unwrap() >= moved["now"].as_str().unwrap());
+    let table = dev.get("/_dev/table").1;
+    assert_eq!(table["lead_ms"], 86_400_000);
+    assert!(table["manual_time"].is_null());
+
+    let kept = Dev::start_only_with(&["--data", &scratch("real-clock")]);
+    assert_eq!(kept.post("/_dev/clock", insisting).0, 409);
+}
+
+#[test]
 fn a_start_that_fails_names_the_cause() {
     let file = scratch("failing");
     assert!(failure(&["--policy", &file]).contains("cannot read"));

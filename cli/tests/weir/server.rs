@@ -54,8 +54,12 @@ pub fn dynamodb() -> (tokio::runtime::Runtime, String) {
 impl Dev {
     /// Starts with a manual clock and stream, so that no answer depends on timing.
     pub fn start(flags: &[&str]) -> Self {
+        let manual = ["--manual-clock", "2027-03-01T10:00:00Z", "--manual-stream"];
+        Self::start_only_with(&[flags, &manual].concat())
+    }
+
+    pub fn start_only_with(flags: &[&str]) -> Self {
         let mut command = command(flags);
-        command.args(["--manual-clock", "2027-03-01T10:00:00Z", "--manual-stream"]);
         command
             .env("WEIR_DEADLINE_MS", "60000")
             .stdout(Stdio::piped());

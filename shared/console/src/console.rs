@@ -6,6 +6,7 @@ use http::{Method, Response, request::Parts};
 use weir_rules::Namespace;
 
 use crate::api::Api;
+use crate::exchanges::Exchanges;
 use crate::failure::Failure;
 use crate::frame::Host;
 use crate::link::Link;
@@ -23,6 +24,7 @@ pub struct Console {
     host: Host,
     port: u16,
     forms: Forms,
+    exchanges: Exchanges,
     /// `weir dev` has none, since its API is open to this machine anyway.
     session: Option<Session>,
 }
@@ -37,6 +39,7 @@ impl Console {
             host,
             port,
             forms: Forms::new(random_hex::<12>().map_err(no_randomness)?),
+            exchanges: Exchanges::new(format!("http://127.0.0.1:{port}")),
             session: session.transpose().map_err(no_randomness)?,
         })
     }
@@ -114,8 +117,15 @@ impl Console {
             let fields = pairs(&body).into_iter();
             Vec::from_iter(fields.map(|(name, value)| (name, value.replace("\r\n", "\n"))))
         });
-        let (visit, mistake) =
-            Visit::begin(&*self.api, &self.host, &self.forms, here, fields).await;
+        let (visit, mistake) = Visit::begin(
+            &*self.api,
+            &self.host,
+            &self.forms,
+            &self.exchanges,
+            here,
+            fields,
+        )
+        .await;
         let outcome = match mistake {
             Some(mistake) => Err(mistake),
             None if is_too_large => Err(Failure::invalid("The form is too large.")),

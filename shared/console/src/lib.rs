@@ -10,6 +10,7 @@ mod change;
 mod chart;
 mod console;
 mod events;
+mod exchanges;
 mod failure;
 mod format;
 mod frame;

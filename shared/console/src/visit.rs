@@ -7,6 +7,7 @@ use weir_api::Route;
 use weir_rules::{Namespace, Time, Zone};
 
 use crate::api::{Api, Call};
+use crate::exchanges::Exchanges;
 use crate::failure::{Failure, Outcome};
 use crate::format;
 use crate::frame::{Frame, Host};
@@ -35,6 +36,7 @@ pub struct Visit<'a> {
     /// What the change that led here did.
     pub notice: Option<String>,
     pub forms: &'a Forms,
+    pub exchanges: &'a Exchanges,
     api: &'a dyn Api,
     here: Link,
     fields: Vec<(String, String)>,
@@ -46,6 +48,7 @@ impl<'a> Visit<'a> {
         api: &'a dyn Api,
         host: &'a Host,
         forms: &'a Forms,
+        exchanges: &'a Exchanges,
         mut here: Link,
         fields: Option<Vec<(String, String)>>,
     ) -> (Self, Option<Failure>) {
@@ -74,6 +77,7 @@ impl<'a> Visit<'a> {
             namespaces: frame.namespaces,
             notice: value_of(&here.query, DONE).and_then(|id| forms.notice(id)),
             forms,
+            exchanges,
             api,
             here: here.without(DONE),
             fields: fields.unwrap_or_default(),

@@ -3,8 +3,8 @@
 //! Nothing here reads, prints or escapes: ids come out as they went in.
 
 mod admission;
-pub mod changes;
 mod amounts;
+pub mod changes;
 pub mod explanation;
 pub mod json;
 mod limit;
