@@ -19,6 +19,7 @@ from . import packages
 from .emulator import OWNER
 from .report import eventually, expect
 from .stack import NAME, Reply, Stack, variables_of
+from .visitor import Visitor
 
 Step = Callable[[Stack], None]
 STEPS: list[Step] = []
@@ -378,6 +379,32 @@ def moves_and_erases(stack: Stack) -> None:
     expect("in the source", used("shop"), [{"requests": 3, "tokens": 300}])
     maintain("namespace", "delete", "copy", "--yes")
     expect("listed after the deletion", "copy" in namespaces(), False)
+
+
+@step
+def opens_the_console(stack: Stack) -> None:
+    """weir console shows the stack's pages, and changes what its user's grant allows"""
+    command = ["console", "--stack", NAME, "--url", stack.url(), "-n", "shop"]
+    for user, grant, status in [("finance", "Read", 403), ("support", "Admin", 200)]:
+        with stack.serving(stack.granted_user(user, grant), *command) as link:
+            visitor = Visitor(link)
+            expect("before the link", visitor.open("/")[0], 403)
+            expect("the link", visitor.open(link)[0], 200)
+            for path, text in [
+                ("/?ns=shop", "alice"),
+                ("/customers?ns=shop", "alice"),
+                ("/customer?ns=shop&id=alice", "daily"),
+                ("/policy?ns=shop", "daily"),
+            ]:
+                answer, page = visitor.open(path)
+                expect(
+                    f"{path} shows {text}", (answer, text in page), (200, True), page
+                )
+            blocked = visitor.change("/customer/block?ns=shop&id=ivan", {"reason": "x"})
+            expect(f"a block with the {grant.lower()} grant", blocked, status)
+    entries = stack.call("GET", "/v1/shop/audit?entity=ivan").json()["items"]
+    arn = stack.iam.get_user(UserName="support")["User"]["Arn"]
+    expect("the audit's principals", [e["principal"] for e in entries], [arn])
 
 
 @step
