@@ -1,5 +1,8 @@
 //! `weir dev --demo`.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
 use serde_json::{Value, json};
 
 use crate::server::{Dev, command};
@@ -74,4 +77,14 @@ fn the_demo_takes_no_other_table_or_policy() {
         let complaint = String::from_utf8(output.stderr).unwrap();
         assert!(complaint.contains("cannot be used with"), "{complaint}");
     }
+}
+
+#[test]
+fn the_demo_starts_when_the_upgrade_falls_in_an_hour_with_a_burst() {
+    let mut command = command(&["--demo", "--manual-clock", "2027-03-01T12:30:00Z"]);
+    let mut dev = command.stdout(Stdio::piped()).spawn().unwrap();
+    let greeting = BufReader::new(dev.stdout.take().unwrap()).lines().next();
+    let _ = dev.kill();
+    dev.wait().unwrap();
+    assert!(greeting.unwrap().unwrap().starts_with("Weir is listening"));
 }

@@ -116,7 +116,7 @@ impl Story {
                     json!({ "entity": "key:acme-prod", "resource": "images", "consume": consume });
                 self.gateway.acquire(&body).await.map(drop)
             }
-            9 | 14 | 19 if hours_ago > UPGRADE => self.burst("key:hooli-web", 20, 3..12).await,
+            9 | 14 | 19 if hours_ago >= UPGRADE => self.burst("key:hooli-web", 20, 3..12).await,
             9 | 14 | 19 => self.burst("key:hooli-web", 120, 0..1).await,
             _ => Ok(()),
         }
