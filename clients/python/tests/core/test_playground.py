@@ -19,7 +19,7 @@ def code_for(server, **fields):
 def test_a_burst_runs_into_its_refusal(server, left, capsys):
     code = code_for(server, task="send", call="acquire", entity=ENTITY, resource="plain", amounts="tokens=10", times=3)
     server.client().reset(ENTITY, "plain")
-    exec(code, {})
+    exec(code, {})  # noqa: S102
     assert left("plain", ENTITY) == {"rpm": 0, "tokens": 980}
     assert capsys.readouterr().out.splitlines()[-1] == "429 30.0"
 
@@ -27,5 +27,5 @@ def test_a_burst_runs_into_its_refusal(server, left, capsys):
 def test_a_settlement_repeats_the_playgrounds_own(server, left):
     lease = server.client().acquire("ada", "plain", tokens=10).lease
     # Any other totals would be a conflict.
-    exec(code_for(server, task="settle", lease=lease, consumed="tokens=25"), {})
+    exec(code_for(server, task="settle", lease=lease, consumed="tokens=25"), {})  # noqa: S102
     assert left("plain")["tokens"] == 975
