@@ -22,7 +22,7 @@ pub(super) const PART: &str = "part";
 const READING: &str = "reading";
 
 /// The most calls for usage before the page first appears, and in each later step.
-const FIRST_CALLS: usize = 2;
+const FIRST_CALLS: usize = 1;
 const LATER_CALLS: usize = 4;
 
 #[derive(Template)]
