@@ -135,3 +135,11 @@ consoleTest("a policy of 4 MiB posts, and a larger one is refused", {}, async ({
   assert.match(await (await post(4 << 20)).text(), /2 changes/);
   assert.match(await (await post((4 << 20) + 1)).text(), /at most 4 MiB/);
 });
+
+consoleTest("the history finds revisions among many other changes", { policy: POLICY }, async ({ page, weir }) => {
+  for (let count = 0; count < 30; count++) await weir.call("PUT", `/v1/default/entity?id=new-${count}`, {});
+  for (const path of ["/policy", "/policy/history"]) {
+    await page.goto(path);
+    assert.equal(await page.getByRole("link", { name: "Revision 1", exact: true }).count(), 1);
+  }
+});

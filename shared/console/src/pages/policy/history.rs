@@ -12,6 +12,10 @@ use crate::visit::Visit;
 
 const PAGE: usize = 25;
 
+/// The audit's `limit` counts entries of every action, so revisions can be far apart in it.
+const TRAIL_PAGE: usize = 250;
+const MOST_CALLS: usize = 8;
+
 /// How many changed paths a row names.
 const NAMED: usize = 2;
 
@@ -39,23 +43,29 @@ struct Revision<'a> {
     is_in_force: bool,
 }
 
-/// Newest first.
+/// Newest first. It stops once it has `wanted`, and may have more.
 pub async fn entries(
     visit: &Visit<'_>,
-    limit: usize,
+    wanted: usize,
     cursor: Option<&str>,
 ) -> Result<Page<Entry>, Failure> {
-    let query = AuditQuery {
-        action: Some(Action::ApplyPolicy),
-        limit: Some(limit),
-        cursor: cursor.map(Into::into),
-        ..AuditQuery::default()
-    };
-    let page: Page<AuditEntry> = visit.get(Route::Audit, &query).await?;
-    Ok(Page {
-        items: page.items.into_iter().map(entry).collect(),
-        next: page.next,
-    })
+    let mut items = vec![];
+    let mut next = cursor.map(Into::into);
+    for _ in 0..MOST_CALLS {
+        let query = AuditQuery {
+            action: Some(Action::ApplyPolicy),
+            limit: Some(TRAIL_PAGE),
+            cursor: next,
+            ..AuditQuery::default()
+        };
+        let page: Page<AuditEntry> = visit.get(Route::Audit, &query).await?;
+        items.extend(page.items.into_iter().map(entry));
+        next = page.next;
+        if next.is_none() || items.len() >= wanted {
+            break;
+        }
+    }
+    Ok(Page { items, next })
 }
 
 fn entry(audited: AuditEntry) -> Entry {

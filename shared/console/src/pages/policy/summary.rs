@@ -62,7 +62,8 @@ pub async fn page(visit: &Visit<'_>) -> Outcome {
         ..RefusalsQuery::default()
     };
     let policy = async {
-        let history = history::entries(visit, LATEST_REVISIONS, None).await?;
+        let mut history = history::entries(visit, LATEST_REVISIONS, None).await?;
+        history.items.truncate(LATEST_REVISIONS);
         let latest = history.items.iter().map(|entry| entry.revision).max();
         Ok::<_, Failure>((in_force(visit, latest).await?, history))
     };
