@@ -18,7 +18,6 @@ consoleTest("with the read grant, pages show and actions say why not", { policy 
   defer(dynamodb.stop);
   const server = await run(["serve", "--port", "0", "--table", table], {
     AWS_ENDPOINT_URL: dynamodb.url,
-    WEIR_DEADLINE_MS: "60000",
     WEIR_TOKENS: `support read ${SECRET}`,
   });
   defer(server.stop);

@@ -41,7 +41,8 @@ export class DevServer implements AsyncDisposable {
       await writeFile(file, await policyText(policy));
       const args = ["dev", "--port", "0", "--policy", file, "--manual-stream"];
       if (clock !== "real") args.push("--manual-clock", new Date(clock).toISOString());
-      const child = spawn(binary, args);
+      // The usual second would make answers depend on how busy the machine is.
+      const child = spawn(binary, args, { env: { WEIR_DEADLINE_MS: "60000", ...process.env } });
       const stop = stopper(child);
       try {
         return new DevServer(await listening(child), stop, clock !== "real");

@@ -12,6 +12,8 @@ const ENVIRONMENT = {
   AWS_SECRET_ACCESS_KEY: "dummy",
   AWS_REGION: "us-east-1",
   AWS_EC2_METADATA_DISABLED: "true",
+  // So that no answer depends on how busy the machine is.
+  WEIR_DEADLINE_MS: "60000",
 };
 
 export interface Running {

@@ -85,7 +85,9 @@ class DevServer:
                 command += ["--manual-clock", self._start]
             log = folder / "log"
             with log.open("wb") as output:
-                process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+                # The usual second would make answers depend on how busy the machine is.
+                env = {"WEIR_DEADLINE_MS": "60000", **os.environ}
+                process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
             stack.callback(process.wait)
             stack.callback(process.kill)
             self._url = _wait_for_url(process, log)
