@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from .markdown import heading, row
 from .startup import first_decision
+from .tls import tls_front
 
 LIMITERS = {"weir": "Weir", "zae": "zae-limiter", "baseline": "Read, then write"}
 WEIR_BENCH = os.environ.get("WEIR_BENCH", "target/release/weir-bench")
@@ -81,15 +82,23 @@ def table() -> Iterator[int]:
             process.kill()
 
 
-def run(limiter: str, port: int, kind: str, requests: int, keys: int = 1) -> Any:
+def run(
+    limiter: str,
+    port: int,
+    kind: str,
+    requests: int,
+    keys: int = 1,
+    tls: dict[str, str] | None = None,
+) -> Any:
     program = (
         [WEIR_BENCH, "run"]
         if limiter == "weir"
         else [sys.executable, "-m", "bench.peer", limiter]
     )
     command = [*program, str(port), kind, str(requests), "--keys", str(keys)]
+    variables = environment(port) | (tls or {})
     done = subprocess.run(
-        command, env=environment(port), capture_output=True, check=False, text=True
+        command, env=variables, capture_output=True, check=False, text=True
     )
     if done.returncode:
         sys.exit(f"{' '.join(command)} failed:\n{done.stderr[-2000:]}")
@@ -138,11 +147,11 @@ def measure(workload: Workload, scale: float) -> None:
         )
 
 
-def start_once(limiter: str, port: int) -> tuple[float, float]:
+def start_once(limiter: str, port: int, tls: dict[str, str]) -> tuple[float, float]:
     if limiter == "weir":
-        got = first_decision(BOOTSTRAP, environment(port))
+        got = first_decision(BOOTSTRAP, environment(port) | tls)
     else:
-        got = {"began": time.time()} | run(limiter, port, "first", 1)
+        got = {"began": time.time()} | run(limiter, port, "first", 1, tls=tls)
     if not got["admitted"]:
         sys.exit(f"{limiter} did not admit its first request")
     return (got["at"] - got["began"]) * 1000, got["peak_mb"]
@@ -157,9 +166,9 @@ def measure_starts() -> None:
     )
     weir = 0.0
     for limiter, title in LIMITERS.items():
-        with table() as port:
+        with table() as port, tls_front(port) as tls:
             run(limiter, port, "new", 1)
-            starts = [start_once(limiter, port) for _ in range(STARTS)]
+            starts = [start_once(limiter, port, tls) for _ in range(STARTS)]
         millis, megabytes = (
             statistics.median(column) for column in zip(*starts, strict=True)
         )

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import os
 import random
 import resource
 import sys
@@ -93,7 +94,7 @@ def run(
 
 
 if __name__ == "__main__":
-    name, port, kind, count, _, size = sys.argv[1:]
+    name, _, kind, count, _, size = sys.argv[1:]
     with contextlib.redirect_stdout(sys.stderr):
-        result = run(name, f"http://127.0.0.1:{port}", kind, int(count), int(size))
+        result = run(name, os.environ["AWS_ENDPOINT_URL"], kind, int(count), int(size))
     print(json.dumps(result))
