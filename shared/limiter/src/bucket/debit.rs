@@ -69,30 +69,31 @@ pub(crate) async fn stage(
         return stage_usage(bucket, counts, retries).await.map(Some);
     };
     loop {
-        Box::pin(shadow::look(bucket, amounts)).await?;
-        let looked_at = shadow::short(bucket, amounts);
+        let looked_at = shadow::look(bucket, amounts).await?;
         scaling::prepare_to_write(bucket, retries.needs(true), Some(amounts)).await?;
-        if shadow::short(bucket, amounts) != looked_at {
-            // Preparing read the bucket, perhaps for the first time here.
-            continue;
-        }
-        if !bucket.outlook().fits(amounts) {
-            if std::mem::take(&mut retries.outrun) {
-                scaling::back_off(bucket, amounts);
-            }
-            return Ok(None);
-        }
         // A shard that was just seen comes first: on any other, whether a limit is full would be a guess again.
         let first = bucket.shard_or_any(retries.just_seen);
-        let waived = shadow::waived(bucket, amounts, first);
-        if let Room::Direct(shares) = room
-            && !shadow::goes_by_one_shard(bucket)
-            && shares
-                .iter()
-                .any(|share| shadow::waived(bucket, share, first) != waived)
-        {
-            return Ok(None);
-        }
+        let waived = {
+            let outlook = bucket.outlook();
+            let short = outlook.waived(amounts);
+            if short != looked_at {
+                // Preparing read the bucket, perhaps for the first time here.
+                continue;
+            }
+            if !outlook.fits(amounts) {
+                if std::mem::take(&mut retries.outrun) {
+                    scaling::back_off(bucket, amounts);
+                }
+                return Ok(None);
+            }
+            match room {
+                _ if shadow::goes_by_one_shard(bucket) => shadow::waived(bucket, amounts, first),
+                Room::Direct(shares) if shares.iter().any(|one| outlook.waived(one) != short) => {
+                    return Ok(None);
+                }
+                _ => short,
+            }
+        };
         let Some(mut writes) = plan(bucket, amounts, waived, counts, first) else {
             if scaling::back_off_briefly(bucket, amounts, bucket.shard_or_any(None)) {
                 return Ok(None);

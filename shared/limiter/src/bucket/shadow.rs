@@ -24,20 +24,17 @@ pub(crate) fn goes_by_one_shard(bucket: &Bucket) -> bool {
     is_sharded && scaling::is_crowded(bucket)
 }
 
-/// The shadow limits that `amounts` does not fit, by the view of the whole bucket.
-pub(crate) fn short(bucket: &Bucket, amounts: &Amounts) -> Waived {
-    if bucket.limits.has_shadow() {
-        bucket.outlook().waived(amounts)
-    } else {
-        Waived::default()
+/// The shadow limits that `amounts` does not fit, by a view of the whole bucket that a refusal could rest on.
+pub(crate) async fn look(bucket: &mut Bucket, amounts: &Amounts) -> Result<Waived, Error> {
+    if !bucket.limits.has_shadow() || bucket.outlook().waived(amounts) == Waived::default() {
+        return Ok(Waived::default());
     }
+    Box::pin(as_if_refused(bucket, amounts)).await?;
+    Ok(bucket.outlook().waived(amounts))
 }
 
 /// Does for the shadow limits what a refusal would: makes sure of the view, and starts any lockout.
-pub(crate) async fn look(bucket: &mut Bucket, amounts: &Amounts) -> Result<(), Error> {
-    if short(bucket, amounts) == Waived::default() {
-        return Ok(());
-    }
+async fn as_if_refused(bucket: &mut Bucket, amounts: &Amounts) -> Result<(), Error> {
     let cx = bucket.cx();
     let is_known = {
         let mut view = bucket.view.lock();

@@ -141,6 +141,9 @@ impl<'a> Outlook<'a> {
 
     /// The shadow limits that `amounts` does not fit.
     pub fn waived(&self, amounts: &Amounts) -> Waived {
+        if !self.limits.has_shadow() {
+            return Waived::default();
+        }
         let is_waived = |index| {
             self.terms
                 .limits
