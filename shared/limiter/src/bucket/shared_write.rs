@@ -18,31 +18,31 @@ use crate::sync::lock;
 /// Keeps a write's expression under DynamoDB's 4 KB, however many units the requests name between them.
 const MAX_UNITS: usize = 32;
 
-/// After so many batches that did not go together, a request is written alone.
-const BATCH_TRIES: u32 = 3;
+/// After so many groups that did not go together, a request is written alone.
+const GROUP_TRIES: u32 = 3;
 
 /// The requests in one write, and their sums.
 #[derive(Clone, Default)]
-struct Batch {
+struct Group {
     amounts: Amounts,
     counts: Counts,
     tickets: Vec<Arc<Ticket>>,
 }
 
-impl Batch {
+impl Group {
     fn with(&self, ticket: &Arc<Ticket>) -> Self {
-        let mut batch = self.clone();
+        let mut group = self.clone();
         for (unit, amount) in ticket.amounts.iter().flatten() {
-            let total = batch.amounts.entry(unit.clone()).or_default();
+            let total = group.amounts.entry(unit.clone()).or_default();
             *total = total.saturating_add(*amount);
         }
         for (unit, count) in &ticket.counts {
-            let total = batch.counts.entry(unit.clone()).or_default();
+            let total = group.counts.entry(unit.clone()).or_default();
             total.consumed += count.consumed;
             total.indirect += count.indirect;
         }
-        batch.tickets.push(ticket.clone());
-        batch
+        group.tickets.push(ticket.clone());
+        group
     }
 
     /// Those that have joined the writer's own.
@@ -119,32 +119,32 @@ pub(crate) async fn apply(
         // The writer was dropped with the write in flight.
         return Err(cx.out_of_time());
     }
-    write_batch(bucket, queue, &own).await;
+    write_group(bucket, queue, &own).await;
     lock(&own.outcome).take().transpose()
 }
 
 /// Leaves an outcome on each ticket that it writes for, and none on `own` if the bucket is short.
-async fn write_batch(bucket: &mut Bucket, queue: &Queue, own: &Arc<Ticket>) {
+async fn write_group(bucket: &mut Bucket, queue: &Queue, own: &Arc<Ticket>) {
     for tries in 0.. {
-        let batch = if tries < BATCH_TRIES {
-            take_batch(bucket, queue, own)
+        let group = if tries < GROUP_TRIES {
+            take_group(bucket, queue, own)
         } else {
-            Batch::default().with(own)
+            Group::default().with(own)
         };
-        batch.mark_sent(true);
-        let amounts = own.amounts.as_ref().map(|_| &batch.amounts);
-        let shared = batch.tickets.iter().filter(|_| !batch.others().is_empty());
+        group.mark_sent(true);
+        let amounts = own.amounts.as_ref().map(|_| &group.amounts);
+        let shared = group.tickets.iter().filter(|_| !group.others().is_empty());
         let shares = Vec::from_iter(shared.filter_map(|ticket| ticket.amounts.as_ref()));
-        match debit::apply(bucket, amounts, &batch.counts, &shares).await {
-            Ok(Some(debited)) => return batch.share_out(debited),
-            Ok(None) if batch.others().is_empty() => return,
+        match debit::apply(bucket, amounts, &group.counts, &shares).await {
+            Ok(Some(debited)) => return group.share_out(debited),
+            Ok(None) if group.others().is_empty() => return,
             // The view has moved: some of them may still fit.
             Ok(None) => {
-                batch.mark_sent(false);
-                lock(&queue.waiting).splice(..0, batch.others().iter().map(Arc::downgrade));
+                group.mark_sent(false);
+                lock(&queue.waiting).splice(..0, group.others().iter().map(Arc::downgrade));
             }
             Err(error) => {
-                for ticket in &batch.tickets {
+                for ticket in &group.tickets {
                     *lock(&ticket.outcome) = Some(Err(error.clone()));
                 }
                 return;
@@ -154,8 +154,8 @@ async fn write_batch(bucket: &mut Bucket, queue: &Queue, own: &Arc<Ticket>) {
 }
 
 /// `own`, then the waiting requests that one item seems to hold along with it, taken off the queue.
-fn take_batch(bucket: &Bucket, queue: &Queue, own: &Arc<Ticket>) -> Batch {
-    let mut batch = Batch::default().with(own);
+fn take_group(bucket: &Bucket, queue: &Queue, own: &Arc<Ticket>) -> Group {
+    let mut group = Group::default().with(own);
     let shard = bucket.shard_or_any(None);
     let no_amounts = Amounts::new();
     let waived = |ticket: &Ticket| {
@@ -180,18 +180,18 @@ fn take_batch(bucket: &Bucket, queue: &Queue, own: &Arc<Ticket>) -> Batch {
         else {
             return true;
         };
-        let larger = batch.with(&ticket);
+        let larger = group.with(&ticket);
         let fits = || {
             state.covers(&state.debits(&larger.amounts, own_waived, *now), *now)
                 && waived(&ticket) == own_waived
         };
         let joins = larger.counts.len() <= MAX_UNITS && (!charged || fits());
         if joins {
-            batch = larger;
+            group = larger;
         }
         !joins
     });
-    batch
+    group
 }
 
 /// An item's state and the time to charge it at, if it can take a charge as it is.

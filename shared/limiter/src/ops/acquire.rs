@@ -1,26 +1,17 @@
-//! Acquire: charges every bucket that a call reaches, or none.
-//!
-//! The charges are written in one of two ways. Directly, they go in parallel, and if one fails the others are returned.
-//! In a transaction they go together with a marker, which costs several times as much, but applies exactly once.
+//! Acquire: from a call's requests to its charges and its lease.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use weir_rules::{Decision, Id, Invalid, Kind, Namespace, Policy, Request, Time};
+use weir_store::Read;
 
-use futures_util::future::{join_all, try_join_all};
-use weir_rules::{Decision, Id, Invalid, Kind, LimitStatus, Namespace, Policy, Request, Time};
-use weir_store::{Read, SigningKeys};
-
-use super::charges::{self, BucketCharge, Charges};
-use super::replay::{Admission, replay};
-use super::transaction::{Commit, MAX_WRITES, Transaction};
-use super::{direct, refusal};
-use crate::bucket::debit::Room;
-use crate::bucket::{Debited, Env, Part, Sent, debit, refund, shared_write};
-use crate::context::Context;
+use super::charge_loop::ChargeLoop;
+use super::charges::{self, Charges};
+use super::refusal;
+use super::replay::replay;
+use super::transaction::Transaction;
+use crate::bucket::Env;
 use crate::error::Error;
-use crate::lease::{self, DEFAULT_LEASE_TTL, Extras, Lease, LeasedBucket, MAX_LEASE_TTL};
-use crate::resolve::{Charge, bucket_id};
+use crate::lease::{self, DEFAULT_LEASE_TTL, Extras, Lease, MAX_LEASE_TTL};
+use crate::resolve::bucket_id;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AcquireOptions<'a> {
@@ -42,20 +33,6 @@ impl AcquireOptions<'_> {
             ))),
         }
     }
-}
-
-/// What came of one round's debit of each bucket. `None` is a bucket that was short.
-type Round = Vec<Result<Option<Debited>, Error>>;
-
-/// One acquire, once its requests are resolved.
-struct Acquire<'a> {
-    cx: &'a Context,
-    namespace: &'a Namespace,
-    charges: Charges,
-    /// `None` if the charges are written directly.
-    transaction: Option<Transaction>,
-    /// The lease without its buckets, and the keys to sign it with. An end user gets none.
-    lease: Option<(Lease, Arc<SigningKeys>)>,
 }
 
 pub(crate) async fn acquire(
@@ -112,17 +89,18 @@ pub(crate) async fn acquire(
             ..Extras::default()
         },
     };
-    Box::pin(
-        Acquire {
-            cx,
-            namespace,
-            charges,
-            transaction,
-            lease: Some((lease, keys)),
-        }
-        .run(),
-    )
+    decide(ChargeLoop {
+        cx,
+        namespace,
+        charges,
+        transaction,
+        lease: Some((lease, keys)),
+    })
     .await
+}
+
+async fn decide(mut charging: ChargeLoop<'_>) -> Result<Decision, Error> {
+    Box::pin(charging.run()).await
 }
 
 /// Of the concurrency limits that a call reaches, in milliseconds.
@@ -160,16 +138,13 @@ pub(crate) async fn acquire_public(
     if let Some(refusal) = refusal::find(cx, &mut charges).await? {
         return Ok(refusal);
     }
-    Box::pin(
-        Acquire {
-            cx,
-            namespace,
-            charges,
-            transaction: None,
-            lease: None,
-        }
-        .run(),
-    )
+    decide(ChargeLoop {
+        cx,
+        namespace,
+        charges,
+        transaction: None,
+        lease: None,
+    })
     .await
 }
 
@@ -178,283 +153,5 @@ pub(crate) fn require_public(policy: &Policy, resource: &Id) -> Result<(), Error
         Ok(())
     } else {
         Err(Error::NotPublic(resource.clone()))
-    }
-}
-
-impl Acquire<'_> {
-    /// The charge loop. Each round refuses, or debits every bucket, or undoes what it did and goes round again.
-    async fn run(mut self) -> Result<Decision, Error> {
-        self.choose_how_to_write().await?;
-        let mut times_outrun = 0;
-        let mut returned = Ok(());
-        loop {
-            if let Some(refusal) = refusal::find(self.cx, &mut self.charges).await.transpose() {
-                return self.refuse(refusal).await;
-            }
-            returned?;
-            if times_outrun >= 2 {
-                self.cx
-                    .pause(Error::Overloaded(
-                        "other callers kept taking the tokens first".into(),
-                    ))
-                    .await?;
-            }
-            let round = self.debit_each().await;
-            let all: Option<Vec<&Debited>> = round
-                .iter()
-                .map(|debited| debited.as_ref().ok()?.as_ref())
-                .collect();
-            let Some(all) = all else {
-                returned = self.give_back(&round).await;
-                worst_fault(round)
-                    .inspect_err(|_| self.cx.may_have_charged.store(true, Relaxed))?;
-                times_outrun += 1;
-                continue;
-            };
-            if self.transaction.is_none() && all.iter().any(|debited| !debited.pending.is_empty()) {
-                // One bucket's writes must apply all at once.
-                returned = self.give_back(&round).await;
-                self.use_a_transaction().await?;
-                continue;
-            }
-            let admission = self.admission(&all);
-            let commit = self.commit(&all, &admission).await;
-            returned = match commit {
-                Ok(Commit::Applied) => Ok(()),
-                _ => self.give_back(&round).await,
-            };
-            match (commit?, &self.transaction) {
-                (Commit::Failed(faults), _) => self.recover(&all, faults).await?,
-                (Commit::Repeated(earlier), Some(ours)) => {
-                    return replay(self.cx, self.namespace, ours, &earlier).await;
-                }
-                _ => return self.admit(admission).await,
-            }
-        }
-    }
-
-    async fn choose_how_to_write(&mut self) -> Result<(), Error> {
-        if self.transaction.is_none() && direct::prepare(self.cx, &self.charges.list).await? {
-            return Ok(());
-        }
-        self.use_a_transaction().await
-    }
-
-    /// A transaction returns no items, so the answer's figures come from a read.
-    async fn use_a_transaction(&mut self) -> Result<(), Error> {
-        if self.transaction.is_none() {
-            self.transaction = Some(Transaction::unkeyed(self.cx, self.namespace));
-        }
-        let reads = self
-            .charges
-            .list
-            .iter()
-            .map(|charge| charge.bucket.refresh());
-        try_join_all(reads).await.map(drop)
-    }
-
-    /// Debits every bucket in parallel. For a transaction, the writes are only planned.
-    async fn debit_each(&mut self) -> Round {
-        // Only a charge that is split over too many shards for the transaction takes some of its parts beforehand.
-        let room = self
-            .transaction
-            .as_ref()
-            .map(|_| MAX_WRITES / self.charges.list.len());
-        join_all(self.charges.list.iter_mut().map(
-            |BucketCharge {
-                 charge,
-                 bucket,
-                 retries,
-             }| async move {
-                match room {
-                    None => {
-                        shared_write::apply(bucket, charge.amounts_to_debit(), charge.usage()).await
-                    }
-                    Some(room) => {
-                        debit::stage(
-                            bucket,
-                            charge.amounts_to_debit(),
-                            charge.usage(),
-                            retries,
-                            Room::Transaction(room),
-                        )
-                        .await
-                    }
-                }
-            },
-        ))
-        .await
-    }
-
-    /// Sends the writes that are pending, if there is a transaction, with the answer that its repeats are to get.
-    async fn commit(&mut self, all: &[&Debited], admission: &Admission) -> Result<Commit, Error> {
-        let Some(transaction) = &mut self.transaction else {
-            return Ok(Commit::Applied);
-        };
-        transaction.marker.reply = admission.to_stored()?;
-        transaction.marker.is_new = admission.is_new;
-        let mut pending = vec![];
-        for (charge, debited) in self.charges.list.iter().zip(all) {
-            pending.extend(
-                debited
-                    .pending
-                    .iter()
-                    .map(|planned| (&charge.bucket, planned)),
-            );
-        }
-        Box::pin(transaction.commit(self.cx, &pending)).await
-    }
-
-    /// Gets each bucket whose write failed the transaction ready for another try.
-    async fn recover(&mut self, all: &[&Debited], faults: Vec<Option<Sent>>) -> Result<(), Error> {
-        let mut faults = faults.into_iter();
-        let mut recoveries = vec![];
-        for (
-            BucketCharge {
-                charge,
-                bucket,
-                retries,
-            },
-            debited,
-        ) in self.charges.list.iter_mut().zip(all)
-        {
-            let own = Vec::from_iter(
-                debited
-                    .pending
-                    .iter()
-                    .filter_map(|planned| Some((planned, faults.next()??))),
-            );
-            if let Some((planned, sent)) = own.into_iter().next() {
-                recoveries.push(retries.recover_charge(
-                    bucket,
-                    sent,
-                    planned,
-                    charge.amounts_to_debit(),
-                ));
-            }
-        }
-        try_join_all(recoveries).await.map(drop)
-    }
-
-    /// Returns whatever a round has applied, unless a transaction that needs it may yet apply.
-    async fn give_back(&self, round: &Round) -> Result<(), Error> {
-        if self
-            .transaction
-            .as_ref()
-            .is_some_and(|transaction| transaction.uncertain)
-        {
-            return Ok(());
-        }
-        let returns = self
-            .charges
-            .list
-            .iter()
-            .zip(round)
-            .filter_map(|(charge, debited)| {
-                let debited = debited.as_ref().ok()?.as_ref()?;
-                let counted = debited.pending.is_empty().then_some(charge.charge.usage());
-                Some(refund::give_back(&charge.bucket, &debited.applied, counted))
-            });
-        join_all(returns).await.into_iter().collect()
-    }
-
-    fn admission(&self, all: &[&Debited]) -> Admission {
-        let mut decision = Decision {
-            allowed: true,
-            checked_at: self.cx.now,
-            policy_revision: self.charges.policy_revision,
-            ..Decision::default()
-        };
-        let mut buckets = vec![];
-        let mut receipts = BTreeMap::new();
-        let mut unmetered = BTreeSet::new();
-        for (charge, debited) in self.charges.list.iter().zip(all) {
-            let Some(last) = debited.last() else { continue };
-            let outlook = charge.outlook_after(debited);
-            decision
-                .limits
-                .extend(charge.statuses(&outlook, Some(&last.debits)));
-            let own = charge
-                .charge
-                .amounts_to_debit()
-                .map(|amounts| outlook.receipts(amounts, &last.debits));
-            receipts.extend(
-                own.filter(|own| !own.is_empty())
-                    .map(|own| (buckets.len(), own)),
-            );
-            unmetered.extend((!charge.charge.metered).then_some(buckets.len()));
-            buckets.push(leased(&charge.charge, &last));
-        }
-        let is_new = decision.limits.iter().any(LimitStatus::is_new);
-        let Some((lease, keys)) = &self.lease else {
-            return Admission {
-                decision,
-                lease_id: [0; 16],
-                is_new,
-            };
-        };
-        let mut lease = Lease {
-            buckets,
-            ..lease.clone()
-        };
-        lease.extras.receipts = receipts;
-        lease.extras.unmetered = unmetered;
-        decision.lease = lease.sign(self.namespace, keys);
-        decision.lease_expires_at = Some(Time::from_millis(lease.expires_at));
-        decision.holds_end_at = lease.holds_end_at();
-        Admission {
-            decision,
-            lease_id: lease.id,
-            is_new: is_new || lease.needs_its_extras(),
-        }
-    }
-
-    async fn admit(&self, planned: Admission) -> Result<Decision, Error> {
-        let Some(uncertain) = self
-            .transaction
-            .as_ref()
-            .filter(|transaction| transaction.uncertain)
-        else {
-            return Ok(planned.decision);
-        };
-        // The attempt that applied may be an earlier one, with another shard in its lease.
-        let stored = uncertain
-            .earlier(self.cx)
-            .await?
-            .and_then(|marker| Admission::from_stored(&marker.reply).ok());
-        Ok(stored.unwrap_or(planned).decision)
-    }
-
-    async fn refuse(&self, refusal: Result<Decision, Error>) -> Result<Decision, Error> {
-        // What ran short may have been taken by this very request, sent twice at once.
-        if refusal.as_ref().err().is_none_or(Error::is_refusal)
-            && let Some(transaction) = &self.transaction
-            && let Some(earlier) = transaction.earlier(self.cx).await?
-        {
-            return replay(self.cx, self.namespace, transaction, &earlier).await;
-        }
-        refusal
-    }
-}
-
-/// The error that a round ends in, if any. An outage can end in an unchecked admission, so a limit's "no" outranks it,
-/// and so does overload.
-fn worst_fault(round: Round) -> Result<(), Error> {
-    if round.iter().any(|debited| matches!(debited, Ok(None))) {
-        return Ok(());
-    }
-    let faults = round.into_iter().filter_map(Result::err);
-    faults
-        .min_by_key(|error| matches!(error, Error::Unavailable(_)))
-        .map_or(Ok(()), Err)
-}
-
-fn leased(charge: &Charge, last: &Part) -> LeasedBucket {
-    LeasedBucket {
-        entity: charge.id.entity.clone(),
-        resource: charge.id.resource.clone(),
-        paths: charge.paths.clone(),
-        charged_in: (!charge.bypassed).then_some(last.state.terms.generation),
-        shard: last.shard,
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod acquire;
 mod adjust;
 pub(crate) mod balances;
+mod charge_loop;
 mod charges;
 pub(crate) mod check;
 pub(crate) mod degrade;
