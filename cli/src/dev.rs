@@ -25,7 +25,9 @@ use weir_server::Routes;
 use self::api::LocalApi;
 use self::relay::{Backend, Relay};
 use self::{controls::Controls, policy_file::Watcher, poller::StreamPoller, server::Server};
-use crate::{args::file::PolicyFile, clock::DevClock, exit::Failure, gate::GateFile};
+use crate::{
+    args::file::PolicyFile, clock::DevClock, exit::Failure, gate::GateFile, stop::StopSignals,
+};
 
 /// The namespace that `--policy` is for.
 const NAMESPACE: &str = "default";
@@ -120,7 +122,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     if !options.manual_stream {
         tokio::spawn(poller.clone().follow());
     }
-    let instances = deciders.into_iter().map(Deciding::new).collect();
+    let instances = deciders.iter().cloned().map(Deciding::new).collect();
     let api = Arc::new(LocalApi {
         routes: Routes::new(instances, Administering::new(admin)),
         controls: Controls {
@@ -130,6 +132,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         },
     });
 
+    let mut signals = StopSignals::new()?;
     // Bound last, so that an open port means ready.
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port))
         .await
@@ -163,9 +166,14 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         tokio::spawn(watcher.follow());
     }
     tokio::select! {
-        () = weir_server::listen(listener, Arc::new(server)) => Ok(()),
-        Ok(()) = tokio::signal::ctrl_c() => Ok(()),
+        () = weir_server::listen(listener, Arc::new(server)) => {}
+        () = signals.next() => {}
     }
+    // A table that is kept must get back what was prefetched.
+    for decider in deciders {
+        decider.finish().await;
+    }
+    Ok(())
 }
 
 async fn open_table(options: &Options) -> Result<(Endpoint, Backend), Failure> {

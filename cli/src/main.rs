@@ -23,6 +23,7 @@ mod policy;
 mod repair;
 mod serve;
 mod statement;
+mod stop;
 mod transfer;
 mod usage;
 

@@ -1,6 +1,5 @@
 //! `weir serve`: the routes as a long-running process, on a deployed table.
 
-mod stop;
 mod table;
 
 use std::env::VarError;
@@ -16,10 +15,10 @@ use tokio::time::timeout;
 use weir_limiter::{Limiter, SystemClock};
 use weir_server::{Limits, Listener, Service, Tokens};
 
-use self::stop::StopSignals;
 use crate::exit::Failure;
 use crate::gate::GateFile;
 use crate::output::terminal::escape;
+use crate::stop::StopSignals;
 
 /// No option takes the tokens themselves, since a command line is there for every user to see.
 const TOKENS_VARIABLE: &str = "WEIR_TOKENS";

@@ -89,6 +89,22 @@ fn a_data_file_keeps_charges_and_counts_them_once_after_a_kill() {
 }
 
 #[test]
+fn what_was_prefetched_is_back_in_the_data_file_after_a_stop() {
+    let file = scratch("prefetch");
+    let policy = format!("{file}.yaml");
+    let yaml = "{prefetch: true, limits: {q: {capacity: 100000, reset: never}}}";
+    std::fs::write(&policy, yaml).unwrap();
+    let dev = Dev::start_only_with(&["--data", &file, "--policy", &policy]);
+    for _ in 0..200 {
+        assert_eq!(dev.post(ACQUIRE, ALICE).0, 201);
+    }
+    assert_eq!(dev.stop(), Some(0));
+
+    let dev = Dev::start_only_with(&["--data", &file]);
+    assert_eq!(dev.post(ACQUIRE, ALICE).1["limits"][0]["remaining"], 99_799);
+}
+
+#[test]
 fn a_kill_under_load_keeps_every_acknowledged_charge_and_its_usage() {
     const CALLERS: u64 = 6;
     let file = scratch("loaded");

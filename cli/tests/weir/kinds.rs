@@ -360,6 +360,10 @@ Resource "shop"
         .expect(0, "Entity \"key-2\"\n  prices in usd: removed\n");
     validate("{limits: {r: {rate: 1/s}}, plans: {visitor: {metered: false}}}")
         .expect(0, "Plan \"visitor\"\n  not metered: leaves no usage\n");
+    validate("{limits: {r: {rate: 1/s}}, plans: {big: {prefetch: true}}}").expect(
+        0,
+        "Plan \"big\"\n  prefetch: a busy process may decide from memory\n",
+    );
     let halved = "decimals: {usd: 2}
 limits:
   pace: {unit: usd, rate: 1/min, schedule: [{cron: '* * * * SAT', scale: 0.125}]}

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 
-use crate::server::{Dev, dynamodb, scratch, send};
+use crate::server::{Dev, dynamodb, scratch, send, terminate};
 use crate::user::{mock, weir};
 
 const DECIDE: &str = "decide-0123456789abcdef0123456789abcdef";
@@ -52,17 +52,6 @@ impl Serve {
         let line = line.unwrap_or_else(|| panic!("{:?}", serve.end())).unwrap();
         serve.address = line.split_once("http://").unwrap().1.into();
         serve
-    }
-
-    fn signal(&self) {
-        let command = format!("kill -TERM {}", self.process.id());
-        assert!(
-            Command::new("sh")
-                .args(["-c", &command])
-                .status()
-                .unwrap()
-                .success()
-        );
     }
 
     /// A connection on which an acquire has begun, and awaits its body.
@@ -125,7 +114,7 @@ fn the_command_works_through_it_with_a_token_that_is_never_logged() {
     run(DECIDE, &["acquire", "ada"]).expect(1, "");
     run(ADMIN, &["audit"]).expect(0, "token:ops");
 
-    serve.signal();
+    terminate(&serve.process);
     let (status, log) = serve.end();
     assert_eq!(status, Some(0), "{log}");
     assert!(
@@ -140,7 +129,7 @@ fn sigterm_lets_a_request_finish_and_a_second_does_not() {
     for is_patient in [true, false] {
         let mut serve = Serve::start(&["--table", "served", "--drain-timeout", "600"], aws(&url));
         let mut connection = serve.begin_acquire();
-        serve.signal();
+        terminate(&serve.process);
         serve.await_draining();
         if is_patient {
             connection.write_all(ADA.as_bytes()).unwrap();
@@ -148,7 +137,7 @@ fn sigterm_lets_a_request_finish_and_a_second_does_not() {
             assert!(reply.starts_with("HTTP/1.1 201"), "{reply}");
             assert_eq!(serve.end().0, Some(0));
         } else {
-            serve.signal();
+            terminate(&serve.process);
             let (status, log) = serve.end();
             assert!(
                 status == Some(2) && log.contains("work in progress"),
@@ -176,7 +165,7 @@ fn a_stack_gives_the_table_and_the_default_limit() {
     .expect(2, r#"the stack's table is "served""#);
 
     let mut serve = Serve::start(&["--stack", "prod", "--drain-delay", "600"], env);
-    serve.signal();
+    terminate(&serve.process);
     serve.await_draining();
     let ask = |method, path| send(&serve.address, method, path, "Host: localhost", ADA).unwrap();
     assert_eq!(

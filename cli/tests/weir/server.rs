@@ -51,6 +51,13 @@ pub fn dynamodb() -> (tokio::runtime::Runtime, String) {
     (runtime, url)
 }
 
+/// Sends SIGTERM.
+pub fn terminate(process: &Child) {
+    let command = format!("kill -TERM {}", process.id());
+    let sent = Command::new("sh").args(["-c", &command]).status();
+    assert!(sent.unwrap().success());
+}
+
 impl Dev {
     /// Starts with a manual clock and stream, so that no answer depends on timing.
     pub fn start(flags: &[&str]) -> Self {
@@ -80,6 +87,12 @@ impl Dev {
         dev.address = lines[0].split_once("http://").unwrap().1.into();
         dev.curl = lines[2].trim().into();
         dev
+    }
+
+    /// Asks it to stop, and gives its exit status.
+    pub fn stop(mut self) -> Option<i32> {
+        terminate(&self.process);
+        self.process.wait().unwrap().code()
     }
 
     /// Waits until it prints a line that has this text.

@@ -75,6 +75,7 @@ export interface Rules {
   cascade?: boolean;
   counts_toward?: string[];
   metered?: boolean;
+  prefetch?: boolean;
   shards?: number;
 }
 

@@ -110,6 +110,7 @@ fn rules(fields: &mut Fields, owner: Owner, reading: &Reading) -> Rules {
         mode: fields.get("mode").and_then(At::parse),
         cascade: fields.get("cascade").and_then(At::boolean),
         metered: fields.get("metered").and_then(At::boolean),
+        prefetch: fields.get("prefetch").and_then(At::boolean),
         counts_toward: fields
             .get("counts_toward")
             .map(At::remembered)

@@ -26,7 +26,7 @@ pub(crate) struct Context {
     /// Orders the instance's calls, even while the clock stands still.
     pub number: u64,
     pub contention: Contention,
-    began: Instant,
+    pub began: Instant,
     /// How long after `began` it may wait for anything.
     time: Duration,
     /// Whether it gives up early because of an outage, once that has been asked.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
 use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
 use weir_rules::Time;
 use weir_store::Store;
 
@@ -20,8 +21,8 @@ pub(crate) struct Instance {
     clock: Arc<dyn Clock>,
     rng: Mutex<fastrand::Rng>,
     numbers: AtomicU64,
-    /// Nothing is sent: it has a receiver for each piece of work in progress.
-    work: watch::Sender<()>,
+    /// Whether the instance is finishing. It has a receiver for each piece of work in progress.
+    work: watch::Sender<bool>,
 }
 
 impl Instance {
@@ -39,7 +40,7 @@ impl Instance {
             clock,
             rng,
             numbers: AtomicU64::new(0),
-            work: watch::Sender::new(()),
+            work: watch::Sender::new(false),
         }
     }
 
@@ -47,14 +48,26 @@ impl Instance {
         self.clock.now()
     }
 
-    /// The same work, which [`Instance::idle`] waits for.
+    /// The same work, which [`Instance::finish`] waits for.
     pub fn tracked<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
         let in_progress = self.work.subscribe();
         work.inspect(move |_| drop(in_progress))
     }
 
-    pub async fn idle(&self) {
+    /// Tells work that goes on in the background to end, and waits for all work.
+    pub async fn finish(&self) {
+        self.work.send_replace(true);
         self.work.closed().await;
+    }
+
+    pub fn is_finishing(&self) -> bool {
+        *self.work.borrow()
+    }
+
+    /// Waits until `end`, unless the instance is finishing or starts to.
+    pub async fn rest_until(&self, end: Instant) {
+        let mut work = self.work.subscribe();
+        let _ = timeout_at(end, work.wait_for(|is_finishing| *is_finishing)).await;
     }
 
     /// Higher than any before, so it orders events even while the clock stands still.

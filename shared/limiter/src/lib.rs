@@ -11,7 +11,7 @@
 //! | `resolve` | Requests to a list of charges |
 //! | `lease` | Lease tokens |
 //! | `bucket` | One bucket: its cached view, its writes and its shards |
-//! | `ops` | Acquire, settle, renew, adjust and maintain |
+//! | `ops` | Acquire, prefetch, settle, renew, adjust and maintain |
 //! | `refusals` | Counts of what was refused, by a `ranking` |
 //! | `limiter` | The entry points |
 

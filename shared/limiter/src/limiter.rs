@@ -274,10 +274,10 @@ impl Limiter {
         self.run(|_| async { Ok(()) })
     }
 
-    /// For a process that is about to end. Waits for the calls and late returns in progress, and then stores the
-    /// refusal counts, due or not.
+    /// For a process that is about to end. Returns what it has prefetched and takes no more, waits for the calls and
+    /// late returns in progress, and then stores the refusal counts, due or not.
     pub async fn finish(&self) {
-        self.instance.idle().await;
+        self.instance.finish().await;
         let sheets = self.refusals.take_all(&self.instance);
         refusals::store(&self.instance, sheets).await;
     }

@@ -38,6 +38,7 @@ pub(crate) struct Reached<'a> {
 }
 
 /// What one call asks of one bucket.
+#[derive(Clone)]
 pub(crate) struct Charge {
     pub id: BucketId,
     pub limits: Limits,
@@ -46,6 +47,8 @@ pub(crate) struct Charge {
     /// Usage is counted, but the limits are neither asked nor charged.
     pub bypassed: bool,
     pub metered: bool,
+    /// It may be spent from a batch.
+    pub prefetch: bool,
     pub paths: Vec<Path>,
     /// Summed over `paths`.
     pub amounts: Amounts,
@@ -224,6 +227,7 @@ impl Resolution {
         if index == self.charges.len() {
             self.charges.push(Charge {
                 id: bucket.id,
+                prefetch: bucket.rules.prefetch && bucket.rules.limits.can_be_prefetched(),
                 limits: bucket.rules.limits,
                 verified_at: bucket.chain.verified_at(bucket.depth),
                 bypassed: bucket.rules.mode == Mode::Bypass,

@@ -12,6 +12,8 @@ pub struct Settings {
     pub on_unavailable: OnUnavailable,
     /// Whether to react to the rate of traffic. Off, nothing backs off, advances, grows or shrinks.
     pub tuning: bool,
+    /// Whether the policy's `prefetch` is heeded, as long as `tuning` is on. It takes a process that runs between calls.
+    pub prefetch: bool,
     /// Makes the limiter's random choices repeatable. No two limiters on one table may share a seed.
     pub seed: Option<u64>,
 }
@@ -48,6 +50,8 @@ impl Settings {
             default_policy: Policy::deployment_default(rate, capacity)?,
             on_unavailable: read(&variable, "WEIR_ON_UNAVAILABLE", "block")?,
             tuning: true,
+            // Lambda freezes a process once it has answered. That is a fact about the process, not a setting.
+            prefetch: std::env::var_os("AWS_LAMBDA_RUNTIME_API").is_none(),
             seed: None,
         })
     }

@@ -37,7 +37,7 @@ impl Limiter {
             .build()
     }
 
-    /// As [`Limiter::new`], with your own settings and clock. It reads no environment variable.
+    /// As [`Limiter::new`], with your own settings and clock. It reads no `WEIR_` variable.
     ///
     /// ```
     /// use std::time::Duration;
@@ -225,6 +225,12 @@ impl Limiter {
             .await
             .map(Renewal)
             .map_err(Error)
+    }
+
+    /// For a process that is about to end: returns the tokens that it has prefetched, waits for the calls in progress,
+    /// and stores its counts of refusals. The limiter and its clones still decide afterwards, but no longer prefetch.
+    pub async fn shutdown(&self) {
+        self.inner.finish().await;
     }
 }
 

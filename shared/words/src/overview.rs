@@ -1,4 +1,4 @@
-//! A document's limits, prices, child plans and metering, with those that entities have in common stated once.
+//! A document's limits, prices, child plans and switches, with those that entities have in common stated once.
 
 mod place;
 
@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use weir_document::{Level, Stated, levels, lineage, path_to, stated_limits};
-use weir_rules::{Billing, Decimals, Document, Entity, Id, Limit, Name, Price, Scope, Time};
+use weir_rules::{Billing, Decimals, Document, Entity, Id, Limit, Name, Price, Rules, Scope, Time};
 
 use crate::limit::{self, Wording, follows_billing};
 use crate::numbers::counted;
@@ -19,7 +19,9 @@ pub struct Overview<'a> {
     prices: Vec<Entry<'a, PriceRule<'a>>>,
     child_plans: Vec<Entry<'a, ChildPlanRule<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    metering: Vec<Entry<'a, MeteredRule>>,
+    metering: Vec<Entry<'a, Switch>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    prefetching: Vec<Entry<'a, Switch>>,
     decimals: Decimals,
     #[serde(skip_serializing_if = "Option::is_none")]
     ipv6_prefix: Option<u8>,
@@ -64,9 +66,12 @@ struct ChildPlanRule<'a> {
     child_plan: &'a Name,
 }
 
-#[derive(Serialize)]
-struct MeteredRule {
-    metered: bool,
+/// A rule that is on or off.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Switch {
+    Metered(bool),
+    Prefetch(bool),
 }
 
 impl<'a> Overview<'a> {
@@ -75,7 +80,12 @@ impl<'a> Overview<'a> {
             limits: limits(document, now),
             prices: prices(document),
             child_plans: child_plans(document),
-            metering: metering(document),
+            metering: switches(document, "metered", |rules| {
+                rules.metered.map(Switch::Metered)
+            }),
+            prefetching: switches(document, "prefetch", |rules| {
+                rules.prefetch.map(Switch::Prefetch)
+            }),
             decimals: document.policy.decimals.clone(),
             ipv6_prefix: document.policy.ipv6_prefix,
         }
@@ -102,6 +112,7 @@ impl<'a> Overview<'a> {
         rules.extend(
             self.metering
                 .iter()
+                .chain(&self.prefetching)
                 .map(|entry| (&entry.place, entry.rule.lines())),
         );
         rules.sort_by_key(|(place, _)| place.order());
@@ -191,20 +202,24 @@ fn child_plans(document: &Document) -> Vec<Entry<'_, ChildPlanRule<'_>>> {
     entries
 }
 
-fn metering(document: &Document) -> Vec<Entry<'_, MeteredRule>> {
+fn switches<'a>(
+    document: &'a Document,
+    name: &str,
+    stated: fn(&Rules) -> Option<Switch>,
+) -> Vec<Entry<'a, Switch>> {
     let mut entries = vec![];
     let mut positions = HashMap::new();
     for level in levels(&document.policy, &document.entities) {
-        let Some(metered) = level.rules.metered else {
+        let Some(rule) = stated(level.rules) else {
             continue;
         };
-        let key = (level.plan, level.entity.is_some(), level.resource, metered);
+        let key = (level.plan, level.entity.is_some(), level.resource, rule);
         let position = *positions.entry(key).or_insert(entries.len());
         if position == entries.len() {
-            let path = path_to(&level.path(), "metered");
+            let path = path_to(&level.path(), name);
             entries.push(Entry {
                 place: Place::new(path, level.plan, level.resource),
-                rule: MeteredRule { metered },
+                rule,
             });
         }
         entries[position].place.count(level.entity);
@@ -293,11 +308,13 @@ impl<'a> PriceRule<'a> {
     }
 }
 
-impl MeteredRule {
+impl Switch {
     fn lines(&self) -> Vec<String> {
-        vec![match self.metered {
-            true => "metered: leaves usage".into(),
-            false => "not metered: leaves no usage".into(),
+        vec![match self {
+            Self::Metered(true) => "metered: leaves usage".into(),
+            Self::Metered(false) => "not metered: leaves no usage".into(),
+            Self::Prefetch(true) => "prefetch: a busy process may decide from memory".into(),
+            Self::Prefetch(false) => "no prefetch: the table decides every request".into(),
         }]
     }
 }

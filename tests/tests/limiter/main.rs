@@ -11,6 +11,7 @@ mod kinds;
 mod leases;
 mod outages;
 mod overload;
+mod prefetch;
 mod refusal_counts;
 mod refusals;
 mod setups;

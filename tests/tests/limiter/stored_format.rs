@@ -359,6 +359,7 @@ async fn only_text_with_a_new_key_is_closed_to_the_first_release() {
     for policy in [
         "decimals: { usd: 2 }",
         "metered: false",
+        "prefetch: true",
         "ipv6_prefix: 48",
         "plans: { p: { child_plan: p } }",
     ] {

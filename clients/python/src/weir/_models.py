@@ -120,6 +120,7 @@ class Entity(TypedDict, total=False):
     mode: str
     cascade: bool
     metered: bool
+    prefetch: bool
     shards: int
     counts_toward: list[str]
     billing: dict[str, Any]

@@ -67,6 +67,9 @@ pub struct BucketRules {
     /// False if the bucket leaves no usage, and else left out.
     #[serde(default, skip_serializing_if = "is_default")]
     pub metered: Option<bool>,
+    /// True if its tokens may be taken in batches, and else left out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prefetch: bool,
     pub counts_toward: Vec<Id>,
     /// By the unit that is paid in, then by the unit that is paid for.
     #[serde(default, skip_serializing_if = "is_default")]

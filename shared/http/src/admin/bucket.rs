@@ -110,6 +110,7 @@ fn bucket_rules(rules: Resolved, decimals: Decimals) -> BucketRules {
         mode: rules.mode,
         cascade: rules.cascade,
         metered: (!rules.metered).then_some(false),
+        prefetch: rules.prefetch,
         counts_toward: rules.counts_toward,
         prices: rules.prices.0,
         decimals,

@@ -19,6 +19,14 @@ pub(crate) struct Env {
 }
 
 impl Env {
+    /// For work that no caller waits for: it begins now, with a deadline of its own.
+    pub fn for_another_call(&self) -> Self {
+        Self {
+            cx: Arc::new(Context::new(self.cx.instance.clone())),
+            ..self.clone()
+        }
+    }
+
     fn see_root(&self, id: &BucketId, root: Option<BucketItem>) {
         self.views.of(id, 1).lock().see(None, root, &self.cx);
     }

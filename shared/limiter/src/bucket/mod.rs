@@ -5,6 +5,8 @@
 //! | `traffic` | How busy it is, as far as this instance can tell |
 //! | `write` | A write before and after it is sent |
 //! | `queue` | The requests that wait to write to it |
+//! | `demand` | What this instance's callers have lately used of it |
+//! | `batch` | Tokens that were taken ahead, to be spent from memory |
 //! | `view` | What this instance last saw of it |
 //! | `env` | What a call works with: its context, and the instance's caches |
 //! | `handle` | [`Bucket`]: reading it, and planning and sending one write |
@@ -17,7 +19,9 @@
 //! | `debit` | Taking tokens |
 //! | `shared_write` | Several requests in one write |
 
+pub(crate) mod batch;
 pub(crate) mod debit;
+pub(crate) mod demand;
 mod env;
 mod handle;
 pub(crate) mod lockout;

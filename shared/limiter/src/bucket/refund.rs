@@ -9,7 +9,6 @@ use super::handle::Bucket;
 use super::regroup;
 use super::retry::Retries;
 use super::write::{Part, Sent};
-use crate::context::Context;
 use crate::error::Error;
 
 /// How many more deadlines' time a return is tried for after its caller has been answered.
@@ -89,7 +88,7 @@ fn return_late(
     late_tries: u32,
 ) -> BoxFuture<'static, ()> {
     Box::pin(async move {
-        bucket.env.cx = Arc::new(Context::new(bucket.cx().instance.clone()));
+        bucket.env = bucket.env.for_another_call();
         let _ = return_all(&bucket, vec![part], counts, late_tries).await;
     })
 }

@@ -10,13 +10,10 @@ use weir_rules::{Amounts, Counts, Debits, State, Time};
 
 use super::handle::{Bucket, Needs};
 use super::queue::{Queue, Ticket};
-use super::write::{Debited, Part};
+use super::write::{Debited, MAX_UNITS, Part};
 use super::{debit, shadow};
 use crate::error::Error;
 use crate::sync::lock;
-
-/// Keeps a write's expression under DynamoDB's 4 KB, however many units the requests name between them.
-const MAX_UNITS: usize = 32;
 
 /// After so many groups that did not go together, a request is written alone.
 const GROUP_TRIES: u32 = 3;

@@ -7,6 +7,8 @@ use quick_cache::{Weighter, sync::Cache};
 use weir_rules::{BucketId, State, Time};
 use weir_store::BucketItem;
 
+use super::batch::Batch;
+use super::demand::Demand;
 use super::queue::Queue;
 use super::traffic::Traffic;
 use crate::context::Context;
@@ -53,6 +55,10 @@ pub(crate) struct View {
     pub traffic: Traffic,
     /// A stored generation, and the fingerprint of the limits that were read after seeing it.
     pub confirmed: Option<(i64, u32)>,
+    pub demand: Demand,
+    /// Whether a task is taking, holding or returning a batch. There is one at a time.
+    pub is_prefetching: bool,
+    pub batch: Option<Box<Batch>>,
 }
 
 impl Views {

@@ -3,6 +3,9 @@
 use weir_rules::{Debits, State};
 use weir_store::{StoreError, Write};
 
+/// Keeps a write's expression under DynamoDB's 4 KB, however many units its requests name between them.
+pub(crate) const MAX_UNITS: usize = 32;
+
 /// A write, and what it rests on.
 pub(crate) struct PlannedWrite {
     pub write: Write,

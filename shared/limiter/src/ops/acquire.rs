@@ -5,9 +5,9 @@ use weir_store::Read;
 
 use super::charge_loop::ChargeLoop;
 use super::charges::{self, Charges};
-use super::refusal;
 use super::replay::replay;
 use super::transaction::Transaction;
+use super::{prefetch, refusal};
 use crate::bucket::Env;
 use crate::error::Error;
 use crate::lease::{self, DEFAULT_LEASE_TTL, Extras, Lease, MAX_LEASE_TTL};
@@ -100,7 +100,13 @@ pub(crate) async fn acquire(
 }
 
 async fn decide(mut charging: ChargeLoop<'_>) -> Result<Decision, Error> {
-    Box::pin(charging.run()).await
+    let decision = Box::pin(charging.run()).await?;
+    if decision.allowed {
+        charging.charges.list.iter().for_each(prefetch::admitted);
+    }
+    // A decision from memory waits for nothing, so a caller in a loop could keep its thread from returning the batch.
+    tokio::task::coop::consume_budget().await;
+    Ok(decision)
 }
 
 /// Of the concurrency limits that a call reaches, in milliseconds.

@@ -2,6 +2,7 @@
 //!
 //! The charges are written in one of two ways. Directly, they go in parallel, and if one fails the others are returned.
 //! In a transaction they go together with a marker, which costs several times as much, but applies exactly once.
+//! A direct charge that this instance has prefetched is not written at all.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -100,6 +101,9 @@ impl ChargeLoop<'_> {
         if self.transaction.is_none() {
             self.transaction = Some(Transaction::unkeyed(self.cx, self.namespace));
         }
+        for BucketCharge { charge, .. } in &mut self.charges.list {
+            charge.prefetch = false;
+        }
         let reads = self
             .charges
             .list
@@ -115,30 +119,8 @@ impl ChargeLoop<'_> {
             .transaction
             .as_ref()
             .map(|_| MAX_WRITES / self.charges.list.len());
-        join_all(self.charges.list.iter_mut().map(
-            |BucketCharge {
-                 charge,
-                 bucket,
-                 retries,
-             }| async move {
-                match room {
-                    None => {
-                        shared_write::apply(bucket, charge.amounts_to_debit(), charge.usage()).await
-                    }
-                    Some(room) => {
-                        debit::stage(
-                            bucket,
-                            charge.amounts_to_debit(),
-                            charge.usage(),
-                            retries,
-                            Room::Transaction(room),
-                        )
-                        .await
-                    }
-                }
-            },
-        ))
-        .await
+        let list = self.charges.list.iter_mut();
+        join_all(list.map(|charge| debit_one(charge, room))).await
     }
 
     /// Sends the writes that are pending, if there is a transaction, with the answer that its repeats are to get.
@@ -289,6 +271,33 @@ impl ChargeLoop<'_> {
             return replay(self.cx, self.namespace, transaction, &earlier).await;
         }
         refusal
+    }
+}
+
+/// `room` is how many of its writes a transaction can take, if there is one.
+async fn debit_one(one: &mut BucketCharge, room: Option<usize>) -> Result<Option<Debited>, Error> {
+    if let Some(spent) = one.spend_from_batch() {
+        return Ok(Some(spent));
+    }
+    let BucketCharge {
+        charge,
+        bucket,
+        retries,
+    } = one;
+    let (amounts, usage) = (charge.amounts_to_debit(), charge.usage());
+    // Boxed, so that a decision from memory does not move these large futures about.
+    match room {
+        None => Box::pin(shared_write::apply(bucket, amounts, usage)).await,
+        Some(room) => {
+            Box::pin(debit::stage(
+                bucket,
+                amounts,
+                usage,
+                retries,
+                Room::Transaction(room),
+            ))
+            .await
+        }
     }
 }
 

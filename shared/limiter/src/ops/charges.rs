@@ -4,6 +4,7 @@ use futures_util::future::try_join_all;
 use weir_rules::{Amounts, Debits, LimitStatus, Namespace, Outlook, Request};
 use weir_store::Read;
 
+use crate::bucket::batch::Batch;
 use crate::bucket::retry::Retries;
 use crate::bucket::{Bucket, Debited, Env, PlannedWrite, scaling};
 use crate::error::Error;
@@ -84,7 +85,9 @@ pub(crate) struct BucketCharge {
 }
 
 impl BucketCharge {
-    pub fn new(env: &Env, charge: Charge) -> Self {
+    pub fn new(env: &Env, mut charge: Charge) -> Self {
+        let settings = &env.cx.instance.settings;
+        charge.prefetch &= settings.prefetch && settings.tuning;
         let bucket = Bucket::new(
             env,
             charge.id.clone(),
@@ -98,11 +101,27 @@ impl BucketCharge {
         }
     }
 
+    /// Whether this instance has a batch that it can be spent from.
+    pub fn is_in_batch(&self) -> bool {
+        let holds = |batch: &Batch| batch.holds(&self.charge, self.bucket.cx().now);
+        self.charge.prefetch && self.bucket.view.lock().batch.as_deref().is_some_and(holds)
+    }
+
+    /// Debits it from memory, if it [can be](Self::is_in_batch).
+    pub fn spend_from_batch(&self) -> Option<Debited> {
+        let mut view = self.charge.prefetch.then(|| self.bucket.view.lock())?;
+        view.batch
+            .as_mut()?
+            .spend(&self.charge, self.bucket.cx().now)
+    }
+
     /// Whether it fits, by the view.
     pub fn fits(&self) -> bool {
-        self.charge
-            .amounts_to_debit()
-            .is_none_or(|amounts| self.bucket.outlook().fits(amounts))
+        self.is_in_batch()
+            || self
+                .charge
+                .amounts_to_debit()
+                .is_none_or(|amounts| self.bucket.outlook().fits(amounts))
     }
 
     /// Whether it would cross a threshold, by the view.

@@ -13,6 +13,9 @@ const NEAR_AN_EDGE: i64 = 15 * Time::SECOND;
 
 /// Reads the buckets that are not to be written unseen. Gives `false` if a return might be needed and could go wrong.
 pub(super) async fn prepare(cx: &Context, all: &[BucketCharge]) -> Result<bool, Error> {
+    if all.iter().all(BucketCharge::is_in_batch) {
+        return Ok(true);
+    }
     let may_need_a_return = all.len() > 1;
     // Under throttling a return can fail as easily as a charge.
     if may_need_a_return && all.iter().any(BucketCharge::is_throttled) {
@@ -21,6 +24,7 @@ pub(super) async fn prepare(cx: &Context, all: &[BucketCharge]) -> Result<bool, 
     try_join_all(
         to_read(all)
             .into_iter()
+            .filter(|charge| !charge.is_in_batch())
             .map(|charge| charge.bucket.refresh()),
     )
     .await?;

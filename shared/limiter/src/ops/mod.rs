@@ -13,6 +13,7 @@ pub(crate) mod inspect;
 pub(crate) mod maintain;
 mod named;
 mod open_lease;
+mod prefetch;
 mod refusal;
 pub(crate) mod renew;
 mod replay;

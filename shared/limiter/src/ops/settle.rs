@@ -67,7 +67,17 @@ pub(crate) async fn release(
     token: &str,
 ) -> Result<Settled, Error> {
     let lease = lease::open(&env.cx, &env.catalog, namespace, token).await?;
-    let sent = vec![Amounts::new(); lease.requests.len()];
+    let nothing = vec![Amounts::new(); lease.requests.len()];
+    settle_in_steps(env, namespace, lease, nothing).await
+}
+
+/// Corrects each of a lease's requests to what was `sent`. A unit that is left out goes to 0.
+pub(super) async fn settle_in_steps(
+    env: &Env,
+    namespace: &Namespace,
+    lease: Lease,
+    sent: Vec<Amounts>,
+) -> Result<Settled, Error> {
     let totals = Totals {
         sent,
         pricing: lease.extras.pricing.clone(),

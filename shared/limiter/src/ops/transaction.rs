@@ -124,6 +124,27 @@ impl Transaction {
             .ok_or(error)
     }
 
+    /// Takes the marker's place, so that an [uncertain](Self::uncertain) attempt can no longer apply. If one already
+    /// has, it gives that marker.
+    pub async fn call_off(&self, cx: &Context) -> Result<Option<Marker>, Error> {
+        let mut rival = Self::new(
+            cx,
+            self.id.clone(),
+            &(),
+            self.marker.expires_at,
+            Error::KeyReused,
+        );
+        loop {
+            match rival.commit(cx, &[]).await? {
+                Commit::Applied => return Ok(None),
+                Commit::Repeated(marker) => {
+                    return Ok(Some(marker).filter(|marker| marker.writer == self.marker.writer));
+                }
+                Commit::Failed(_) => {}
+            }
+        }
+    }
+
     /// One attempt. Unlike a plain charge it is resent after a lost reply: the marker keeps it from applying twice.
     pub async fn commit(
         &mut self,

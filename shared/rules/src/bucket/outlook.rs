@@ -103,6 +103,21 @@ impl<'a> Outlook<'a> {
         tokens.clamp(i64::MIN.into(), i64::MAX.into()) as i64
     }
 
+    /// The least that a limit on `unit` has left, not counting soft ones.
+    pub fn least_left(&self, unit: &Name) -> Option<u64> {
+        let limits = self.terms.limits.iter().enumerate();
+        let hard = limits.filter(|(_, limit)| !limit.soft && limit.unit == *unit);
+        hard.map(|(index, _)| self.tokens(index).max(0) as u64)
+            .min()
+    }
+
+    /// The whole bucket as one item, to count in. It is never stored.
+    pub fn unsharded(&self) -> State {
+        let mut state = self.whole().clone();
+        Arc::make_mut(&mut state.terms).shards = 1;
+        state
+    }
+
     /// The position of each limit that can refuse, and the ticks that it must hold.
     fn needs(&self, amounts: &Amounts) -> impl Iterator<Item = (usize, i128)> {
         let enforced = self

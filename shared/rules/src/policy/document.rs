@@ -125,6 +125,9 @@ pub struct Rules {
     /// If false, the bucket is limited but leaves no usage. By default true.
     #[serde(skip_serializing_if = "unset")]
     pub metered: Option<bool>,
+    /// If true, a long-running process may take a busy bucket's tokens in batches and decide from memory. By default false.
+    #[serde(skip_serializing_if = "unset")]
+    pub prefetch: Option<bool>,
     /// The entity's other resources that are charged too, where they have limits.
     #[serde(skip_serializing_if = "unset")]
     #[cfg_attr(feature = "schema", schemars(length(max = 15)))]
@@ -315,6 +318,7 @@ impl Policy {
             mode: rules().find_map(|rules| rules.mode).unwrap_or_default(),
             cascade: rules().find_map(|rules| rules.cascade).unwrap_or(true),
             metered: rules().find_map(|rules| rules.metered).unwrap_or(true),
+            prefetch: rules().find_map(|rules| rules.prefetch).unwrap_or(false),
             counts_toward: rules()
                 .find_map(|rules| rules.counts_toward.clone())
                 .unwrap_or_default(),
@@ -330,6 +334,7 @@ pub struct Resolved {
     pub mode: Mode,
     pub cascade: bool,
     pub metered: bool,
+    pub prefetch: bool,
     pub counts_toward: Vec<Id>,
     pub prices: PriceList,
 }
@@ -404,6 +409,7 @@ impl Scope {
         let is_new = |rules: &Rules| {
             !rules.prices.is_empty()
                 || rules.metered.is_some()
+                || rules.prefetch.is_some()
                 || rules
                     .limits
                     .values()

@@ -87,6 +87,13 @@ impl Limits {
             .any(|named| matches!(named.limit.kind(), Kind::Quota(Quota::Session(_))))
     }
 
+    /// A hold belongs to one lease, and a lockout must stop every process at once.
+    pub fn can_be_prefetched(&self) -> bool {
+        !self.iter().any(|named| {
+            matches!(named.limit.kind(), Kind::Concurrent(_)) || named.limit.lockout.is_some()
+        })
+    }
+
     /// The least number of shards.
     pub fn shards(&self) -> u8 {
         self.shards

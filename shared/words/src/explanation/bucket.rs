@@ -46,6 +46,9 @@ pub fn passage(reached: &ReachedBucket) -> Passage {
     if !is_metered {
         details.push("not metered: leaves no usage".into());
     }
+    if bucket.rules.prefetch {
+        details.push("prefetch: a busy process may hold some of its tokens for a second".into());
+    }
     if !reached.charged {
         details.push("not charged, because `cascade` is false below it".into());
         return heading.with(details);
