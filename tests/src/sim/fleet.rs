@@ -39,6 +39,7 @@ pub(super) struct Fleet {
     started: Cell<usize>,
     /// If there are any, they serve every request.
     processes: RefCell<Vec<Instance>>,
+    restarts: Cell<usize>,
     /// Lambda's, each with the time from which it is free, earliest first.
     idle: RefCell<VecDeque<(i64, Instance)>>,
     /// How many of Lambda's are running.
@@ -52,13 +53,15 @@ impl Fleet {
             rng: rng.into(),
             started: Cell::default(),
             processes: RefCell::default(),
+            restarts: Cell::default(),
             idle: RefCell::default(),
             size: Cell::default(),
         }
     }
 
-    fn limiter(&self, store: Store, skew: f64) -> Arc<Limiter> {
+    fn limiter(&self, store: Store, skew: f64, prefetch: bool) -> Arc<Limiter> {
         let settings = Settings {
+            prefetch,
             seed: Some(self.rng.borrow_mut().u64(..)),
             ..Settings::default()
         };
@@ -69,25 +72,39 @@ impl Fleet {
         ))
     }
 
+    /// One of Lambda's.
     pub fn instance(&self) -> Instance {
+        self.start(false)
+    }
+
+    fn start(&self, is_long_running: bool) -> Instance {
         let skew = self.rng.borrow_mut().f64() * 2.0 - 1.0;
         let line = Arc::default();
         self.started.update(|started| started + 1);
         Instance {
             number: self.started.get(),
-            limiter: self.limiter(store_on(&self.table, &line), skew),
+            limiter: self.limiter(store_on(&self.table, &line), skew, is_long_running),
             line,
         }
     }
 
     pub fn operator(&self) -> Arc<Limiter> {
-        self.limiter(self.table.engine.endpoint().store(), 0.0)
+        self.limiter(self.table.engine.endpoint().store(), 0.0, false)
     }
 
     /// From now on, so many processes take the place of Lambda.
     pub fn run_processes(&self, count: usize) {
         self.processes
-            .replace((0..count).map(|_| self.instance()).collect());
+            .replace((0..count).map(|_| self.start(true)).collect());
+    }
+
+    /// How many processes have crashed so far.
+    pub fn crashed_processes(&self) -> usize {
+        let processes = self.processes.borrow();
+        let down = processes
+            .iter()
+            .filter(|process| process.line.has_crashed());
+        self.restarts.get() + down.count()
     }
 
     /// The instance for the next request, or `None` if Lambda is at its cap.
@@ -100,7 +117,8 @@ impl Fleet {
         let mut processes = self.processes.borrow_mut();
         let process = self.rng.borrow_mut().choice(processes.iter_mut())?;
         if process.line.has_crashed() {
-            *process = self.instance();
+            *process = self.start(true);
+            self.restarts.update(|restarts| restarts + 1);
         }
         Some(process.clone())
     }

@@ -45,6 +45,8 @@ pub struct Load {
     pub keys: usize,
     /// Each acquire on the one entity has an `Idempotency-Key`, so only transactions write its bucket.
     pub keyed: bool,
+    /// So many long-running processes serve it in place of Lambda, with `prefetch`.
+    pub prefetchers: usize,
     pub faults: Faults,
 }
 
@@ -110,7 +112,12 @@ impl Load {
         };
         let start = crate::START.parse::<Time>().unwrap().millis();
         let world = World::start(&mut rng, start).await;
-        world.apply(&policy(&rules(&limits, 1), &entities)).await;
+        let top = format!("prefetch: {}, {}", self.prefetchers > 0, rules(&limits, 1));
+        world.apply(&policy(&top, &entities)).await;
+        world.fleet.run_processes(self.prefetchers);
+        for limit in &mut limits {
+            limit.prefetchers = self.prefetchers;
+        }
         // The template's batching window is 2 s.
         world.table.lock().faults = Faults {
             stream_delay_ms: 1750,

@@ -177,6 +177,35 @@ fn full_load_over_the_limit() {
     over_the_limit(5000, 3, 5);
 }
 
+/// Eight processes, on a limit of 50,000 a second that holds one second's worth.
+fn prefetched(per_second: u64) -> Measured {
+    measure(Load {
+        per_second,
+        seconds: 8,
+        from_second: 4,
+        limit_per_minute: 50_000 * 60,
+        capacity: 50_000,
+        prefetchers: 8,
+        ..Load::default()
+    })
+}
+
+#[test]
+#[ignore = "a long run"]
+fn full_load_with_prefetch() {
+    let run = prefetched(50_000);
+    ratio("writes each", run.writes, run.admitted);
+    assert!(ratio("admitted", run.admitted, run.requests) >= 0.99);
+}
+
+#[test]
+#[ignore = "a long run"]
+fn full_load_with_prefetch_over_the_limit() {
+    let run = prefetched(75_000);
+    ratio("writes each", run.writes, run.admitted);
+    assert!(ratio("of the ideal", run.admitted, run.ideal) >= 0.97);
+}
+
 #[test]
 #[ignore = "a long run"]
 fn full_load_on_an_empty_bucket() {

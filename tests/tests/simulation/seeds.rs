@@ -75,6 +75,19 @@ fn usage_is_exact_across_quarters_midnights_and_expiries() {
 }
 
 #[test]
+fn prefetch_keeps_its_bounds_through_crashes() {
+    holds_through(
+        Plot::Prefetch,
+        &[
+            "admitted from memory",
+            "crashed prefetchers",
+            "refused",
+            "settlements",
+        ],
+    );
+}
+
+#[test]
 fn a_seed_gives_the_same_trace_twice() {
     for seed in [1, 4] {
         let trace = run_seed(seed, None).trace;

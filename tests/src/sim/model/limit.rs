@@ -20,6 +20,8 @@ pub(in crate::sim) struct Limit {
     pub lockout: Option<i64>,
     pub standing: Standing,
     pub thresholds: &'static [Threshold],
+    /// How many processes may each have a batch of it out.
+    pub prefetchers: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,6 +93,7 @@ impl Limit {
             lockout: None,
             standing: Standing::Enforced,
             thresholds: &[],
+            prefetchers: 0,
         }
     }
 
@@ -158,7 +161,8 @@ impl Limit {
                     _ => scale.max(1.0),
                 };
                 let refilling = (length - scaled) as f64 + scaled as f64 * scale;
-                capacity * burst + refilling * per_minute as f64 / MINUTE as f64
+                let in_batches = self.prefetchers as f64 * capacity * scale.max(1.0) / 10.0;
+                capacity * burst + in_batches + refilling * per_minute as f64 / MINUTE as f64
             }
             Kind::Quota(reset) => {
                 let Range { start, end } = reset.period_at(from);
@@ -169,7 +173,10 @@ impl Limit {
                     * ((to - from) / (seconds * 1000) + 2).min((to - first) / (seconds * 1000) + 1)
                         as f64
             }
-            Kind::Rolling { seconds } => capacity * ((to - from) / (seconds * 1000) + 1) as f64,
+            Kind::Rolling { seconds } => {
+                let charged_early = if self.prefetchers > 0 { 1000 } else { 0 };
+                capacity * ((to - from + charged_early) / (seconds * 1000) + 1) as f64
+            }
             Kind::Concurrent { .. } | Kind::Funded(_) => f64::INFINITY,
         }
     }

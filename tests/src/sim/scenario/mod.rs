@@ -9,6 +9,7 @@ mod late_replies;
 mod longer_quota;
 mod overload;
 mod plans;
+mod prefetch;
 mod quarters;
 mod races;
 mod story;
@@ -38,6 +39,7 @@ pub enum Plot {
     ChildPlans,
     Quarters,
     Alerts,
+    Prefetch,
 }
 
 impl Plot {
@@ -54,7 +56,7 @@ impl Plot {
             LateReplies,
             Lone,
             Team,
-            Lone,
+            Prefetch,
             Quarters,
             Holds,
             Credit,
@@ -82,6 +84,7 @@ impl Plot {
             Self::ChildPlans => Box::pin(child_plans::tell(story)).await,
             Self::Quarters => Box::pin(quarters::tell(story)).await,
             Self::Alerts => Box::pin(alerts::tell(story)).await,
+            Self::Prefetch => Box::pin(prefetch::tell(story)).await,
         }
     }
 }
