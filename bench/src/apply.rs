@@ -2,13 +2,15 @@
 
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::process::{Child, Command};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use http::Response;
 use serde_json::json;
 use weir_http::{Administering, GatewayEvent};
+use weir_limiter::SystemClock;
 
-use crate::workloads::instance;
+use crate::rig::inner_limiter;
 use crate::{error::BoxError, process::peak_megabytes};
 
 /// An apply that runs out of time is sent again, as the command does.
@@ -48,7 +50,7 @@ pub async fn run(options: Options) -> Result<(), BoxError> {
         }
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
-    let limiter = instance(&format!("http://{address}"));
+    let limiter = inner_limiter(&format!("http://{address}"), Arc::new(SystemClock));
     limiter.store().create_table().await?;
     let routes = Administering::new(limiter);
 

@@ -1,4 +1,6 @@
 //! The emulator. It sees only the wire protocol, so it bills every limiter alike.
+//!
+//! Aggregators call it under `/usage`, which has a bill of its own and no delay.
 
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,9 +12,6 @@ use serde_json::{Value, json};
 use weir_local::Engine;
 
 use crate::error::BoxError;
-
-/// Added to each call that reads or writes items.
-const LATENCY: Duration = Duration::from_millis(5);
 
 const WRITES: [&str; 5] = [
     "PutItem",
@@ -40,18 +39,24 @@ struct CapacityBill {
 #[derive(Clone)]
 struct MeteredTable {
     engine: Engine,
+    /// Added to each call that reads or writes items.
+    delay: Duration,
     bill: Arc<Mutex<CapacityBill>>,
 }
 
-pub async fn serve(port: u16) -> Result<(), BoxError> {
-    let table = MeteredTable {
-        engine: Engine::memory(),
+pub async fn serve(port: u16, delay: Duration) -> Result<(), BoxError> {
+    let engine = Engine::memory();
+    let [deciding, usage] = [delay, Duration::ZERO].map(|delay| MeteredTable {
+        engine: engine.clone(),
+        delay,
         bill: Arc::default(),
-    };
+    });
     let app = Router::new()
-        .route("/", post(call))
-        .route("/_meter", post(take_bill))
-        .with_state(table);
+        .route("/", post(call).with_state(deciding.clone()))
+        // boto3 adds no slash to an endpoint's path, and the Rust SDK does.
+        .route("/usage", post(call).with_state(usage.clone()))
+        .route("/usage/", post(call).with_state(usage.clone()))
+        .route("/_meter", post(take_bills).with_state([deciding, usage]));
     let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
     Ok(axum::serve(
         listener.tap_io(|socket| drop(socket.set_nodelay(true))),
@@ -60,14 +65,17 @@ pub async fn serve(port: u16) -> Result<(), BoxError> {
     .await?)
 }
 
-async fn take_bill(State(table): State<MeteredTable>) -> String {
-    let CapacityBill {
-        calls,
-        failed_conditions,
-        write_units,
-        read_units,
-    } = std::mem::take(&mut *table.bill.lock().unwrap_or_else(PoisonError::into_inner));
-    json!({"calls": calls, "failed_conditions": failed_conditions, "write_units": write_units, "read_units": read_units}).to_string()
+async fn take_bills(State(tables): State<[MeteredTable; 2]>) -> String {
+    let [deciding, usage] = tables.map(|table| {
+        let CapacityBill {
+            calls,
+            failed_conditions,
+            write_units,
+            read_units,
+        } = std::mem::take(&mut *table.bill.lock().unwrap_or_else(PoisonError::into_inner));
+        json!({"calls": calls, "failed_conditions": failed_conditions, "write_units": write_units, "read_units": read_units})
+    });
+    json!({"deciding": deciding, "usage": usage}).to_string()
 }
 
 async fn call(
@@ -84,7 +92,10 @@ async fn call(
         Ok(Value::Object(mut request))
             if WRITES.contains(&operation) || READS.contains(&operation) =>
         {
-            tokio::time::sleep(LATENCY).await;
+            // Even a sleep of nothing waits for the timer's next millisecond.
+            if !table.delay.is_zero() {
+                tokio::time::sleep(table.delay).await;
+            }
             request.insert("ReturnConsumedCapacity".into(), "INDEXES".into());
             let request = Value::Object(request);
             let (status, reply) = table.engine.call(operation, request.to_string().as_bytes());

@@ -1,33 +1,21 @@
 //! The workloads, as Weir runs them. The peers' script runs the same ones.
 
-use std::io::{Read, Write};
-use std::sync::Arc;
-use std::time::Instant;
+use serde_json::Value;
+use weir::{Limiter, Request};
 
-use aws_sdk_dynamodb::config::{Builder, Credentials, Region};
-use futures_util::future::try_join_all;
-use serde_json::{Value, json};
-use weir_aggregation::Aggregator;
-use weir_control::{Apply, Control};
-use weir_limiter::{Limiter, Settings, SystemClock};
-use weir_local::{Endpoint, TABLE};
-use weir_rules::{Amounts, Namespace, Request};
-use weir_store::Store;
-
+use crate::clocked;
 use crate::error::BoxError;
-use crate::process::{cpu_seconds, peak_megabytes};
+use crate::figures::{Answer, measure, timed};
+use crate::rig::Rig;
 
 /// No workload that runs under these limits reaches them.
 pub const WITHIN: &str =
     "limits: { rpm: { rate: 100000/min }, tpm: { rate: 100000000/min, unit: tokens } }";
 const EMPTY: &str = "units: [tokens]\nlimits: { rph: { rate: 1/h } }";
 
-/// Records in one batch of the stream.
-const BATCH: usize = 100;
-
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Workload {
-    /// One caller on one key, with the aggregator's usage snapshots
+    /// One caller on one key
     Warm,
     /// One caller, and a key that was never used for each request
     New,
@@ -41,6 +29,14 @@ enum Workload {
     SixtyFour,
     /// 20 instances, and keys drawn with Zipf's popularity
     Zipf,
+    /// Ten keys that each send a request every 20 s, with usage
+    Spread,
+    /// An acquire on three levels and a budget, its settlement and its usage
+    Model,
+    /// The same, with an idempotency key
+    ModelKeyed,
+    /// A settlement that gives tokens back to a quiet bucket of 32 shards
+    Refund,
 }
 
 #[derive(clap::Args)]
@@ -54,36 +50,9 @@ pub struct Options {
     keys: usize,
 }
 
-pub fn instance(url: &str) -> Arc<Limiter> {
-    let credentials = Credentials::new("local", "local", None, None, "dummy");
-    let config = Builder::new()
-        .endpoint_url(url)
-        .region(Region::new("us-east-1"))
-        .credentials_provider(credentials);
-    Arc::new(Limiter::new(
-        Store::new(config, TABLE),
-        Arc::new(SystemClock),
-        Settings::default(),
-    ))
-}
-
-/// Whether it was admitted, and how many milliseconds that took.
-async fn acquire(limiter: &Limiter, key: usize) -> Result<(bool, f64), BoxError> {
-    let began = Instant::now();
-    let tokens = Amounts::from([("tokens".parse()?, 100)]);
-    let request = Request::new(format!("key-{key}").parse()?, "chat".parse()?, tokens);
-    let decision = limiter.acquire(&Namespace::default(), &[request]).await?;
-    Ok((decision.allowed, began.elapsed().as_secs_f64() * 1000.0))
-}
-
-fn take_bill(port: u16) -> Result<Value, BoxError> {
-    let mut socket = std::net::TcpStream::connect(("127.0.0.1", port))?;
-    let mut reply = String::new();
-    socket.write_all(b"POST /_meter HTTP/1.0\r\nContent-Length: 0\r\n\r\n")?;
-    socket.read_to_string(&mut reply)?;
-    Ok(serde_json::from_str(
-        reply.split("\r\n\r\n").nth(1).unwrap_or_default(),
-    )?)
+async fn acquire(limiter: &Limiter, key: usize) -> Result<Answer, BoxError> {
+    let request = || Request::new(format!("key-{key}"), "chat").consume("tokens", 100);
+    timed(limiter, request).await
 }
 
 /// The key of each request. Key 0 is the one that instances warm up on.
@@ -116,88 +85,59 @@ fn keys(
 }
 
 pub async fn run(options: Options) -> Result<(), BoxError> {
-    let url = format!("http://127.0.0.1:{}", options.port);
+    let Options { port, requests, .. } = options;
+    let figures = match options.workload {
+        Workload::Spread => clocked::spread(port, requests).await?,
+        Workload::Model => clocked::model(port, requests, false).await?,
+        Workload::ModelKeyed => clocked::model(port, requests, true).await?,
+        Workload::Refund => clocked::refund(port, requests).await?,
+        _ => on_the_real_clock(options).await?,
+    };
+    println!("{figures}");
+    Ok(())
+}
+
+async fn on_the_real_clock(options: Options) -> Result<Value, BoxError> {
+    let rig = Rig::at(options.port);
     let workload = options.workload;
     let keys = keys(&options);
-    let first = instance(&url);
-    first.store().create_table().await?;
-    let document = weir_document::read(
-        if workload == Workload::Flood {
-            EMPTY
-        } else {
-            WITHIN
-        }
-        .as_bytes(),
-    )?;
-    Control::new(first.store().clone(), first.clone())
-        .apply(&Namespace::default(), document, Apply::default())
-        .await?;
-    let callers = match workload {
-        Workload::Sixteen => (0..16).map(|_| instance(&url)).collect(),
-        Workload::Zipf => (0..20).map(|_| instance(&url)).collect(),
-        Workload::SixtyFour => vec![instance(&url); 64],
-        _ => vec![instance(&url)],
+    let policy = match workload {
+        Workload::Flood => EMPTY,
+        _ => WITHIN,
+    };
+    rig.create_table(policy).await?;
+    let instances = |count| (0..count).map(|_| rig.instance()).collect::<Result<_, _>>();
+    let callers: Vec<Limiter> = match workload {
+        Workload::Sixteen => instances(16)?,
+        Workload::Zipf => instances(20)?,
+        Workload::SixtyFour => vec![rig.instance()?; 64],
+        _ => instances(1)?,
     };
     for caller in &callers {
         acquire(caller, 0).await?;
     }
-    for key in keys.iter().filter(|_| workload == Workload::Known) {
-        acquire(&first, *key).await?;
+    if workload == Workload::Known {
+        let other = rig.instance()?;
+        for key in &keys {
+            acquire(&other, *key).await?;
+        }
     }
 
-    take_bill(options.port)?;
-    let began = Instant::now();
-    let cpu_before = cpu_seconds()?;
-    let call = |(turn, caller): (usize, _)| {
+    rig.take_bills()?;
+    let call = |(turn, caller)| {
         let own = keys.iter().skip(turn).step_by(callers.len());
         async move {
             let mut answers = vec![];
             for key in own {
                 answers.push(acquire(caller, *key).await?);
             }
-            Ok::<_, BoxError>(answers)
+            Ok(answers)
         }
     };
-    let answers = try_join_all(callers.iter().map(|caller| &**caller).enumerate().map(call))
-        .await?
-        .concat();
-    let seconds = began.elapsed().as_secs_f64();
-    let cpu = cpu_seconds()? - cpu_before;
-    let megabytes = peak_megabytes()?;
-    let bill = take_bill(options.port)?;
-    if workload == Workload::Warm {
-        aggregate(&url).await?;
+    let mut figures = measure(callers.iter().enumerate().map(call)).await?;
+    if matches!(workload, Workload::Warm | Workload::Zipf) {
+        rig.usage().catch_up().await?;
     }
-    let figures = json!({
-        "requests": answers.len(),
-        "admitted": answers.iter().filter(|(admitted, _)| *admitted).count(),
-        "latencies_ms": answers.iter().map(|(_, millis)| (millis * 1000.0).round() / 1000.0).collect::<Vec<_>>(),
-        "seconds": seconds,
-        "cpu_seconds": cpu,
-        "peak_mb": megabytes,
-        "bill": bill,
-        "usage_bill": take_bill(options.port)?,
-    });
-    println!("{figures}");
-    Ok(())
-}
-
-async fn aggregate(url: &str) -> Result<(), BoxError> {
-    let aggregator = Aggregator::new(instance(url), "bench".into());
-    let mut stream = Endpoint::at(url).stream();
-    loop {
-        let event = stream.next(BATCH).await?;
-        if event.records.is_empty() {
-            return Ok(());
-        }
-        if !aggregator
-            .process(event)
-            .await
-            .response
-            .batch_item_failures
-            .is_empty()
-        {
-            return Err("the aggregator failed a batch".into());
-        }
-    }
+    figures["bills"] = rig.take_bills()?;
+    Ok(figures)
 }

@@ -1,22 +1,21 @@
 """The two peers, each as a function that makes one instance: something that answers whether a key is admitted."""
 
 import importlib
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
-Instance = Callable[[str], bool]
+from .callers import Caller
+
 TABLE = "peer-bench-table"
 TOKENS = 100
+BATCH = 100
 
-
-def limits(empty: bool) -> dict[str, tuple[int, int]]:
-    """Each limit's amount and its period in seconds, as in Weir's side of the benchmark."""
-    return (
-        {"rpm": (1, 3600)}
-        if empty
-        else {"rpm": (100_000, 60), "tpm": (100_000_000, 60)}
-    )
+# Each limit's amount and its period in seconds, as in Weir's side of the benchmark.
+Terms = dict[str, tuple[int, int]]
+WITHIN = {"rpm": (100_000, 60), "tpm": (100_000_000, 60)}
+EMPTY = {"rpm": (1, 3600)}
 
 
 def client(url: str, service: str = "dynamodb") -> Any:
@@ -27,21 +26,27 @@ def client(url: str, service: str = "dynamodb") -> Any:
     )
 
 
-def zae(url: str, empty: bool, create: bool) -> Instance:
-    """zae-limiter from PyPI, with its defaults and with limits stored in the table."""
+def zae_limiter(url: str, create: bool) -> Any:
     package = importlib.import_module("zae_limiter")
     repository = package.SyncRepository(
         TABLE, "us-east-1", url, _skip_deprecation_warning=True
     )
     if create:
         repository.create_table()
-    limiter = package.SyncRateLimiter(repository=repository)
+    return package.SyncRateLimiter(repository=repository)
+
+
+def zae(url: str, terms: Terms, create: bool) -> Caller:
+    """zae-limiter from PyPI, with its defaults and with limits stored in the table."""
+    package, limiter = importlib.import_module("zae_limiter"), zae_limiter(url, create)
     if create:
-        terms = limits(empty).items()
         limiter.set_system_defaults(
-            [package.Limit.custom(name, n, n, seconds) for name, (n, seconds) in terms]
+            [
+                package.Limit.custom(name, n, n, seconds)
+                for name, (n, seconds) in terms.items()
+            ]
         )
-    consume = {name: TOKENS if name == "tpm" else 1 for name in limits(empty)}
+    consume = {name: TOKENS if name == "tpm" else 1 for name in terms}
 
     def acquire(key: str) -> bool:
         try:
@@ -53,26 +58,44 @@ def zae(url: str, empty: bool, create: bool) -> Instance:
     return acquire
 
 
-def zae_usage(url: str, batch: int) -> None:
-    """Runs zae-limiter's own aggregator over its table's stream, for the windows that its stack has by default."""
-    process = importlib.import_module(
-        "zae_limiter_aggregator.processor"
-    ).process_stream_records
-    streams = client(url, "dynamodbstreams")
-    arn = client(url).describe_table(TableName=TABLE)["Table"]["LatestStreamArn"]
-    shard = streams.describe_stream(StreamArn=arn)["StreamDescription"]["Shards"][0][
-        "ShardId"
-    ]
-    place = streams.get_shard_iterator(
-        StreamArn=arn, ShardId=shard, ShardIteratorType="TRIM_HORIZON"
-    )["ShardIterator"]
-    while (page := streams.get_records(ShardIterator=place, Limit=batch))["Records"]:
-        if errors := process(page["Records"], TABLE, ["hourly", "daily"]).errors:
-            raise RuntimeError(errors[0])
-        place = page["NextShardIterator"]
+class ZaeUsage:
+    """zae-limiter's own aggregator on its table's stream, for the windows that its stack has by default."""
+
+    def __init__(self, url: str) -> None:
+        # The aggregator makes its own client.
+        os.environ["AWS_ENDPOINT_URL"] = f"{url}/usage"
+        self.processor = importlib.import_module("zae_limiter_aggregator.processor")
+        self.streams = client(url, "dynamodbstreams")
+        arn = client(url).describe_table(TableName=TABLE)["Table"]["LatestStreamArn"]
+        stream = self.streams.describe_stream(StreamArn=arn)["StreamDescription"]
+        self.place = self.streams.get_shard_iterator(
+            StreamArn=arn,
+            ShardId=stream["Shards"][0]["ShardId"],
+            ShardIteratorType="TRIM_HORIZON",
+        )["ShardIterator"]
+
+    def catch_up(self, one_in: int = 1) -> float:
+        """Aggregates one batch in so many. Gives the records that there were for each one aggregated."""
+        batches = list(self.batches())
+        chosen = batches[one_in // 2 :: one_in] or batches
+        for batch in chosen:
+            result = self.processor.process_stream_records(
+                batch, TABLE, ["hourly", "daily"]
+            )
+            if result.errors:
+                raise RuntimeError(result.errors[0])
+        return sum(map(len, batches)) / max(1, sum(map(len, chosen)))
+
+    def batches(self) -> Iterator[list[Any]]:
+        while True:
+            page = self.streams.get_records(ShardIterator=self.place, Limit=BATCH)
+            if not page["Records"]:
+                return
+            self.place = page["NextShardIterator"]
+            yield page["Records"]
 
 
-def baseline(url: str, empty: bool, create: bool) -> Instance:
+def baseline(url: str, terms: Terms, create: bool) -> Caller:
     """The usual design: read the bucket, then write it if its version is unchanged. It refuses after three races."""
     table = client(url)
     if create:
@@ -96,7 +119,7 @@ def baseline(url: str, empty: bool, create: bool) -> Instance:
             time.time(),
         )
         new = {"at": now, "version": was.get("version", 0) + 1}
-        for name, (amount, seconds) in limits(empty).items():
+        for name, (amount, seconds) in terms.items():
             refilled = (
                 was.get(name, amount) + (now - was.get("at", now)) * amount / seconds
             )
@@ -121,3 +144,6 @@ def baseline(url: str, empty: bool, create: bool) -> Instance:
         return False
 
     return acquire
+
+
+PEERS = {"zae": zae, "baseline": baseline}
