@@ -64,12 +64,16 @@ def redis(client: str, *arguments: object) -> Figures:
 def measure(name: str, scale: float) -> Runs:
     load = LOADS[name]
     arguments = [max(200, round(MILLISECONDS * scale)), *load.arguments]
+    # A lone caller has nothing to pipeline.
+    clients = [
+        client
+        for client in REDIS_CLIENTS
+        if load.arguments[0] > 1 or client != "ioredis-pipelined"
+    ]
     return {
         "prefetch": weir(*arguments, "--prefetch"),
         "weir": weir(*arguments),
-        "redis": min(
-            (redis(client, *arguments) for client in REDIS_CLIENTS), key=load.rank
-        ),
+        "redis": min((redis(client, *arguments) for client in clients), key=load.rank),
     }
 
 

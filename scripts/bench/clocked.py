@@ -1,6 +1,7 @@
 """The peers' versions of the workloads in bench/src/clocked.rs."""
 
 import importlib
+import math
 import time
 from typing import Any
 from unittest import mock
@@ -9,7 +10,7 @@ from . import limiters
 from .callers import take_bills
 
 HOUR, DAY = 3600, 86_400
-SPREAD_KEYS = 10
+SPREAD_SECONDS = 20
 PLAN = {"rpm": (600, 60), "tpm": (1_000_000, 60)}
 
 
@@ -22,15 +23,17 @@ class Clock:
 
 
 def spread(peer: str, port: int, requests: int) -> dict[str, Any]:
+    """Over as many keys as make the requests last an hour."""
+    keys = math.ceil(requests * SPREAD_SECONDS / HOUR)
     url, clock = f"http://127.0.0.1:{port}", Clock()
     acquire = limiters.PEERS[peer](url, PLAN, True)
     usage = limiters.ZaeUsage(url) if peer == "zae" else None
     take_bills(port)
     admitted = 0
     for sent in range(1, requests + 1):
-        admitted += acquire(f"key-{sent % SPREAD_KEYS}")
-        if sent % SPREAD_KEYS == 0 or sent == requests:
-            clock.now += 20
+        admitted += acquire(f"key-{sent % keys}")
+        if sent % keys == 0 or sent == requests:
+            clock.now += SPREAD_SECONDS
             if usage:
                 usage.catch_up()
     return {"requests": requests, "admitted": admitted, "bills": take_bills(port)}

@@ -14,7 +14,7 @@ from .markdown import heading, micros, row
 from .programs import Runs, all_admitted, cpu_ms, figures_of, listening
 from .served import serve_busy_key
 
-SECONDS = 2
+SECONDS = 1
 # An API that answers at once, and the same proxy to it without the gate.
 MORE_SERVERS = """http {
     server { listen 127.0.0.1:3000; return 200; }

@@ -19,19 +19,20 @@ class Workload(NamedTuple):
     limiters: tuple[str, ...] = tuple(LIMITERS)
     # The workloads on a moved clock are not timed, so they need not wait.
     delay_ms: int = 5
+    zae_share: float = 1
 
 
 WORKLOADS = {
     "zipf": Workload(
         "Zipf mix, with usage", 10_000, ("weir", "serve", "zae", "baseline")
     ),
-    "spread": Workload("Spread traffic, with usage", 1800, delay_ms=0),
+    "spread": Workload("Spread traffic, with usage", 1800, delay_ms=0, zae_share=0.3),
     "model": Workload("Model call, with usage", 20, ("weir", "zae"), 0),
     "model-keyed": Workload("The same with an `Idempotency-Key`", 20, ("weir",), 0),
     "refund": Workload("Refund on 32 quiet shards", 5, ("weir",), 0),
-    "warm": Workload("Warm key, with usage", 500),
-    "new": Workload("New key", 100),
-    "known": Workload("Known key on another instance", 100),
+    "warm": Workload("Warm key, with usage", 300),
+    "new": Workload("New key", 80),
+    "known": Workload("Known key on another instance", 80),
     "sixteen": Workload("16 instances on one key", 800),
     "flood": Workload("Flood on an empty bucket", 500),
     "sixty-four": Workload("64 callers in one process", 960),
@@ -41,9 +42,10 @@ TIMED = [name for name, workload in WORKLOADS.items() if workload.delay_ms]
 
 def measure(name: str, scale: float) -> Runs:
     workload = WORKLOADS[name]
+    shares = {"zae": workload.zae_share, "baseline": BASELINE_SHARE}
     runs = {}
     for limiter in workload.limiters:
-        share = scale * (BASELINE_SHARE if limiter == "baseline" else 1)
+        share = scale * shares.get(limiter, 1)
         requests = max(min(64, workload.requests), round(workload.requests * share))
         with table(workload.delay_ms) as port:
             runs[limiter] = (
