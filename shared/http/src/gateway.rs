@@ -11,8 +11,8 @@ use lambda_runtime::{LambdaEvent, service_fn};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 use weir_api::Route;
+use weir_reply::Failure;
 
-use crate::reply::Failure;
 use crate::request::{Caller, RoutedRequest};
 
 /// Lambda's reply holds 6 MB, and escaping a JSON body can double it. In base64, which the gateway decodes, 4 MiB fit.

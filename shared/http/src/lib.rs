@@ -1,4 +1,5 @@
-//! Weir's HTTP routes, shared by the Lambda functions and the local server. `weir_api` has their types.
+//! Weir's HTTP routes, shared by the Lambda functions and the local server. `weir_api` has their types, and
+//! `weir_reply` writes their replies.
 //!
 //! A front end turns what it receives into a [`RoutedRequest`], and hands it to [`Deciding`] or [`Administering`].
 //! They are separate so that the acquire function links no policy parser.
@@ -8,7 +9,7 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `request` | A request, and the strict reading of its body and query |
-//! | `reply` | JSON replies and problems |
+//! | `failed_request` | The log line of a request that failed |
 //! | `telemetry` | The acquire function's metrics and logs |
 //! | `deciding` | The acquire function's routes |
 //! | `admin` | The admin function's routes |
@@ -16,8 +17,8 @@
 
 mod admin;
 mod deciding;
+mod failed_request;
 mod gateway;
-mod reply;
 mod request;
 mod routing;
 mod telemetry;
@@ -25,9 +26,9 @@ mod telemetry;
 pub use admin::Administering;
 #[cfg(fuzzing)]
 pub use admin::fuzz_list_cursor;
-pub use deciding::{Deciding, Passage, answer_end_user};
+pub use deciding::{Deciding, GateRequest};
 pub use gateway::{GatewayEvent, GatewayReply, serve_gateway};
-pub use reply::{error_code, problem};
 pub use request::{Caller, RoutedRequest, without_byte_order_mark};
 pub use routing::find_route;
 pub use telemetry::{Decided, Telemetry};
+pub use weir_reply::problem;

@@ -2,9 +2,8 @@
 
 use http::{Response, header::ALLOW};
 use weir_api::{ErrorCode, NoRoute, Route};
+use weir_reply::{Failure, WithHeader};
 use weir_rules::Invalid;
-
-use crate::reply::{Failure, WithHeader};
 
 /// The route of a request and its namespace as written (empty at the root), or else a 404 or a 405.
 #[allow(

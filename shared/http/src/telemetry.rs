@@ -11,7 +11,7 @@ use weir_limiter::{Error, Ranking};
 use weir_logging::Metrics;
 use weir_rules::{BucketId, Decision, LimitStatus, Time};
 
-use crate::reply::FailedRequest;
+use crate::failed_request::FailedRequest;
 
 /// The least time between two reports.
 const INTERVAL_MS: i64 = 5000;

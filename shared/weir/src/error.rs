@@ -86,12 +86,12 @@ impl Error {
 
     /// The `code` that the HTTP API gives for it, such as `exceeds-capacity`, `disabled` or `unavailable`.
     pub fn code(&self) -> &'static str {
-        weir_http::error_code(&self.0).as_str()
+        weir_reply::error_code(&self.0).as_str()
     }
 
     /// The status that the HTTP API gives for it. After a 503, the same call can succeed.
     pub fn status(&self) -> u16 {
-        weir_http::error_code(&self.0).status()
+        weir_reply::error_code(&self.0).status()
     }
 
     /// For the kind [`UsedUp`](ErrorKind::UsedUp), every limit of every bucket involved. Otherwise it is empty.

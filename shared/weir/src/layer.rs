@@ -123,13 +123,14 @@ where
             };
             let entity = wanted.entity().to_owned();
             let (decided, hold) = admit(layer.limiter, wanted).await;
-            let answer = weir_http::answer_end_user(
+            let answer = weir_reply::end_user::answer(
                 decided
                     .as_ref()
                     .map(|decision| &decision.0)
                     .map_err(|error| &error.0),
                 &entity,
-            );
+            )
+            .unwrap_or_else(Response::from);
             let Some(decision) = decided.ok().filter(|decision| decision.is_allowed()) else {
                 return Ok(answer.map(Out::from));
             };

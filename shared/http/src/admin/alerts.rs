@@ -2,10 +2,10 @@
 
 use weir_aggregation::show_alert;
 use weir_api::AlertsQuery;
+use weir_reply::Outcome;
 use weir_store::Store;
 
 use super::paging::{WantedPage, page};
-use crate::reply::Outcome;
 use crate::request::RoutedRequest;
 
 pub(super) async fn list(store: &Store, request: &RoutedRequest) -> Outcome {

@@ -1,10 +1,10 @@
 //! `GET /audit`.
 
 use weir_api::{AuditEntry, AuditQuery};
+use weir_reply::Outcome;
 use weir_store::Store;
 
 use super::paging::{WantedPage, page};
-use crate::reply::Outcome;
 use crate::request::RoutedRequest;
 
 pub(super) async fn list(store: &Store, request: &RoutedRequest) -> Outcome {

@@ -2,8 +2,8 @@
 
 use weir_api::{BalancesQuery, BalancesReply, Standing};
 use weir_limiter::Limiter;
+use weir_reply::{Outcome, json};
 
-use crate::reply::{self, Outcome};
 use crate::request::RoutedRequest;
 
 pub(super) async fn get(limiter: &Limiter, request: &RoutedRequest) -> Outcome {
@@ -16,5 +16,5 @@ pub(super) async fn get(limiter: &Limiter, request: &RoutedRequest) -> Outcome {
         limits: balances.limits.iter().map(Standing::from).collect(),
         truncated: balances.truncated,
     };
-    reply::json(200, &body)
+    json(200, &body)
 }

@@ -8,9 +8,10 @@ use weir_api::{
 };
 use weir_control::Control;
 use weir_limiter::Limiter;
+use weir_reply::{Outcome, json};
 use weir_rules::{BucketId, Decimals, Id, Invalid, Name, Quantity, Resolved, Time};
 
-use crate::reply::{self, Outcome};
+use super::error::failure;
 use crate::request::RoutedRequest;
 
 pub(super) async fn get(limiter: &Limiter, request: &RoutedRequest) -> Outcome {
@@ -38,7 +39,7 @@ pub(super) async fn get(limiter: &Limiter, request: &RoutedRequest) -> Outcome {
         returns: dated_amounts(bucket.returns),
         shard_states: shard_states.collect(),
     };
-    reply::json(200, &body)
+    json(200, &body)
 }
 
 pub(super) async fn reset(control: &Control, request: &RoutedRequest) -> Outcome {
@@ -46,12 +47,12 @@ pub(super) async fn reset(control: &Control, request: &RoutedRequest) -> Outcome
     let body: ResetBody = request.body()?;
     let limits = body.checked_limits()?;
     let id = bucket_id(request, body.entity, body.resource)?;
-    control.reset(&id, limits).await?;
+    control.reset(&id, limits).await.map_err(failure)?;
     let body = ResetReply {
         entity: id.entity,
         resource: id.resource,
     };
-    reply::json(200, &body)
+    json(200, &body)
 }
 
 pub(super) async fn top_up(control: &Control, request: &RoutedRequest) -> Outcome {
@@ -63,7 +64,8 @@ pub(super) async fn top_up(control: &Control, request: &RoutedRequest) -> Outcom
     let expires = body.expires.unwrap_or_default();
     let topped_up = control
         .top_up(&id, body.limit, amount, expires, key)
-        .await?;
+        .await
+        .map_err(failure)?;
     let body = TopUpReply {
         entity: id.entity,
         resource: id.resource,
@@ -71,7 +73,7 @@ pub(super) async fn top_up(control: &Control, request: &RoutedRequest) -> Outcom
         added: Some(topped_up.added.into()),
         remaining: topped_up.remaining.map(Amount::from),
     };
-    reply::json(200, &body)
+    json(200, &body)
 }
 
 fn bucket_id(

@@ -3,17 +3,21 @@
 use weir_api::header::{self, etag};
 use weir_api::{EditEntityReply, EntitiesQuery, EntityQuery, EntityRow};
 use weir_control::{Control, Edited, EntityEdit, EntitySearch, Precondition, record_digest};
+use weir_reply::{Outcome, WithHeader, json};
 use weir_rules::{Entity, Id, Invalid};
 
+use super::error::failure;
 use super::etags::listed_in;
 use super::paging::{WantedPage, page};
-use crate::reply::{self, Outcome, WithHeader};
 use crate::request::{RoutedRequest, without_byte_order_mark};
 
 pub(super) async fn get(control: &Control, request: &RoutedRequest) -> Outcome {
     let EntityQuery { id } = request.query()?;
-    let record = control.entity(&request.namespace()?, &id).await?;
-    Ok(reply::json(200, &record)?.with(header::ETAG, etag(record_digest(&record))))
+    let record = control
+        .entity(&request.namespace()?, &id)
+        .await
+        .map_err(failure)?;
+    Ok(json(200, &record)?.with(header::ETAG, etag(record_digest(&record))))
 }
 
 pub(super) async fn put(control: &Control, request: &RoutedRequest) -> Outcome {
@@ -40,7 +44,8 @@ pub(super) async fn list(control: &Control, request: &RoutedRequest) -> Outcome 
     if search.prefix.is_none() && search.usage_days.is_none() {
         let records = control
             .entities(&namespace, query.parent.as_ref(), wanted.paging())
-            .await?;
+            .await
+            .map_err(failure)?;
         let rows = records.items.into_iter();
         return page(
             rows.map(|(id, record)| row(id, Some(record))).collect(),
@@ -52,7 +57,8 @@ pub(super) async fn list(control: &Control, request: &RoutedRequest) -> Outcome 
     }
     let found = control
         .search_entities(&namespace, search, wanted.paging())
-        .await?;
+        .await
+        .map_err(failure)?;
     let rows = found.items.into_iter();
     page(
         rows.map(|(id, record)| row(id, record)).collect(),
@@ -76,13 +82,14 @@ async fn edit(control: &Control, request: &RoutedRequest, edit: EntityEdit<'_>) 
     };
     let Edited { changes, digest } = control
         .edit_entity_if(&request.namespace()?, &id, edit, precondition)
-        .await?;
+        .await
+        .map_err(failure)?;
     let body = EditEntityReply {
         id,
         change_count: changes.count,
         changes: changes.listed,
     };
-    let reply = reply::json(200, &body)?;
+    let reply = json(200, &body)?;
     Ok(match digest {
         Some(digest) => reply.with(header::ETAG, etag(digest)),
         None => reply,

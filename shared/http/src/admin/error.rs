@@ -2,24 +2,21 @@
 
 use weir_api::{ErrorCode, Mistake};
 use weir_control::Error;
+use weir_reply::Failure;
 
-use crate::reply::Failure;
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::InvalidPolicy(mistakes) => Self::new(ErrorCode::InvalidPolicy, &mistakes)
-                .with_mistakes(mistakes.iter().map(listed).collect()),
-            Error::RevisionMismatch { current } => {
-                Self::new(ErrorCode::RevisionMismatch, error).with_revision(current)
-            }
-            Error::OtherChanges | Error::OtherRecord(_) => {
-                Self::new(ErrorCode::ChangedMeanwhile, error)
-            }
-            Error::NoEntity(_) => Self::new(ErrorCode::NotFound, error),
-            Error::HasChildren { .. } => Self::new(ErrorCode::HasChildren, error),
-            Error::Limiter(error) => error.into(),
+pub(super) fn failure(error: Error) -> Failure {
+    match error {
+        Error::InvalidPolicy(mistakes) => Failure::new(ErrorCode::InvalidPolicy, &mistakes)
+            .with_mistakes(mistakes.iter().map(listed).collect()),
+        Error::RevisionMismatch { current } => {
+            Failure::new(ErrorCode::RevisionMismatch, error).with_revision(current)
         }
+        Error::OtherChanges | Error::OtherRecord(_) => {
+            Failure::new(ErrorCode::ChangedMeanwhile, error)
+        }
+        Error::NoEntity(_) => Failure::new(ErrorCode::NotFound, error),
+        Error::HasChildren { .. } => Failure::new(ErrorCode::HasChildren, error),
+        Error::Limiter(error) => error.into(),
     }
 }
 

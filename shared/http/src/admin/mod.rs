@@ -23,8 +23,9 @@ use http::Response;
 use weir_api::{ErrorCode, Route};
 use weir_control::Control;
 use weir_limiter::Limiter;
+use weir_reply::{Failure, Outcome};
 
-use crate::reply::{Failure, Outcome};
+use crate::failed_request::FailedRequest;
 use crate::request::RoutedRequest;
 #[cfg(fuzzing)]
 pub use paging::fuzz_list_cursor;
@@ -50,7 +51,10 @@ impl Administering {
             tokio::time::timeout(deadline(request.route), serving)
                 .await
                 .unwrap_or_else(|_| Err(too_slow(request.route)))
-                .unwrap_or_else(|failure| failure.answering(&request))
+                .unwrap_or_else(|failure| {
+                    FailedRequest::of(&request, &failure).log_if_internal();
+                    failure.into()
+                })
         })
     }
 

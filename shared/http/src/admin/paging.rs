@@ -5,10 +5,9 @@
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::Serialize;
 use weir_api::Page;
+use weir_reply::{Outcome, json};
 use weir_rules::Invalid;
 use weir_store::Paging;
-
-use crate::reply::{self, Outcome};
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 1000;
@@ -41,7 +40,7 @@ impl WantedPage {
 /// The reply for one page, whose successor starts after the sort key `next`.
 pub(super) fn page(items: Vec<impl Serialize>, next: Option<String>) -> Outcome {
     let next = next.as_deref().map(cursor);
-    reply::json(200, &Page { items, next })
+    json(200, &Page { items, next })
 }
 
 pub(super) fn cursor(sort_key: &str) -> String {

@@ -4,10 +4,11 @@ use http::HeaderMap;
 use weir_api::header::{self, etag, revision_in};
 use weir_api::{ErrorCode, GetPolicyQuery, PutPolicyQuery, PutPolicyReply};
 use weir_control::{Apply, Control, Error};
+use weir_reply::{Failure, Outcome, WithHeader, json};
 use weir_rules::Namespace;
 
+use super::error::failure;
 use super::etags::listed_in;
-use crate::reply::{self, Failure, Outcome, WithHeader};
 use crate::request::RoutedRequest;
 
 pub(super) async fn put(control: &Control, request: &RoutedRequest) -> Outcome {
@@ -17,18 +18,23 @@ pub(super) async fn put(control: &Control, request: &RoutedRequest) -> Outcome {
         prune,
         if_changes,
     } = request.query()?;
-    let document = weir_document::read(&request.body).map_err(Error::from)?;
+    let document =
+        weir_document::read(&request.body).map_err(|mistakes| failure(mistakes.into()))?;
     let options = Apply {
         dry_run,
         prune,
-        if_revision: required_revision(control, &namespace, &request.headers).await?,
+        if_revision: required_revision(control, &namespace, &request.headers)
+            .await
+            .map_err(failure)?,
         if_changes: if_changes.as_deref(),
     };
     let applied = control.apply(&namespace, document, options).await;
-    let applied = applied.map_err(|error| match error {
-        Error::InvalidPolicy(mistakes) => weir_document::locate(&request.body, mistakes).into(),
-        other => other,
-    })?;
+    let applied = applied
+        .map_err(|error| match error {
+            Error::InvalidPolicy(mistakes) => weir_document::locate(&request.body, mistakes).into(),
+            other => other,
+        })
+        .map_err(failure)?;
     let body = PutPolicyReply {
         revision: applied.revision,
         dry_run,
@@ -38,20 +44,21 @@ pub(super) async fn put(control: &Control, request: &RoutedRequest) -> Outcome {
         changes_digest: Some(applied.changes_digest),
         warnings: applied.warnings,
     };
-    Ok(reply::json(200, &body)?.with(header::ETAG, etag(body.revision)))
+    Ok(json(200, &body)?.with(header::ETAG, etag(body.revision)))
 }
 
 pub(super) async fn get(control: &Control, request: &RoutedRequest) -> Outcome {
     let namespace = request.namespace()?;
     let GetPolicyQuery { revision: wanted } = request.query()?;
-    let Some((revision, document)) = control.policy(&namespace, wanted).await? else {
+    let Some((revision, document)) = control.policy(&namespace, wanted).await.map_err(failure)?
+    else {
         let missing = wanted.map_or("policy".into(), |revision| format!("revision {revision}"));
         return Err(Failure::new(
             ErrorCode::NoPolicy,
             format_args!("namespace {namespace:?} has no {missing}"),
         ));
     };
-    Ok(reply::json(200, &document)?.with(header::ETAG, etag(revision)))
+    Ok(json(200, &document)?.with(header::ETAG, etag(revision)))
 }
 
 /// The revision that `If-Match` requires. `apply` checks it again as it writes.

@@ -4,11 +4,11 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use weir_api::{RefusalRow, RefusalsInWindow, RefusalsPage, RefusalsQuery, UsageWindow};
 use weir_limiter::Limiter;
+use weir_reply::{Outcome, json};
 use weir_rules::{Id, Invalid, Name, Time, Zone};
 use weir_store::{Paging, REFUSALS_KEPT, Refused};
 
 use super::paging::{WantedPage, cursor};
-use crate::reply::{self, Outcome};
 use crate::request::RoutedRequest;
 
 /// A row, in the order of the list.
@@ -77,7 +77,7 @@ pub(super) async fn list(limiter: &Limiter, request: &RoutedRequest) -> Outcome 
             .window
             .map(|window| by_window(&sum.minutes, window.into(), &zone)),
     };
-    reply::json(200, &page)
+    json(200, &page)
 }
 
 fn by_window(

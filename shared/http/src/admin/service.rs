@@ -2,8 +2,8 @@
 
 use serde_json::value::RawValue;
 use weir_api::{HealthReply, NoQuery};
+use weir_reply::{Outcome, json};
 
-use crate::reply::{self, Outcome};
 use crate::request::RoutedRequest;
 
 pub(super) fn health(request: &RoutedRequest) -> Outcome {
@@ -12,12 +12,12 @@ pub(super) fn health(request: &RoutedRequest) -> Outcome {
         status: "ok".into(),
         version: env!("CARGO_PKG_VERSION").into(),
     };
-    reply::json(200, &body)
+    json(200, &body)
 }
 
 /// The committed file, so that the function need not hold the code that derives it.
 pub(super) fn open_api(request: &RoutedRequest) -> Outcome {
     request.query::<NoQuery>()?;
     let file: &RawValue = serde_json::from_str(include_str!("../../openapi.json"))?;
-    reply::json(200, &file)
+    json(200, &file)
 }

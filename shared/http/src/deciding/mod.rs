@@ -1,8 +1,6 @@
 //! The routes of the acquire function.
 
-mod answer;
-mod end_user;
-mod passage;
+mod gate;
 
 use std::{sync::Arc, time::Instant};
 
@@ -13,14 +11,13 @@ use weir_api::{
     SettleReply,
 };
 use weir_limiter::{AcquireOptions, Error, Limiter, Settled, Visit};
+use weir_reply::{Answer, Failure, Outcome, end_user, json};
 use weir_rules::{BucketId, Decision, Id, Invalid, Namespace, Request, Visitor};
 
-use crate::reply::{self, FailedRequest, Failure, Outcome};
+use crate::failed_request::FailedRequest;
 use crate::request::RoutedRequest;
 use crate::telemetry::Telemetry;
-use answer::Answer;
-pub use end_user::answer_end_user;
-pub use passage::Passage;
+pub use gate::GateRequest;
 
 /// Serves the routes that decide and settle.
 #[derive(Clone)]
@@ -49,29 +46,31 @@ impl Deciding {
         Box::pin(async move {
             let started = Instant::now();
             let outcome = self.route(&request).await;
-            self.conclude(outcome, started, |failure| failure.failed_request(&request))
+            self.conclude(outcome, started, |failure| {
+                FailedRequest::of(&request, failure)
+            })
         })
     }
 
     /// Charges a request that a proxy asks the gate about. An empty 200 lets it through, and any other reply is for its client.
-    pub async fn pass(&self, namespace: &Namespace, passage: Passage) -> Response<String> {
+    pub async fn pass(&self, namespace: &Namespace, request: GateRequest) -> Response<String> {
         let started = Instant::now();
-        let Passage {
+        let GateRequest {
             visitor,
             resource,
             consume,
             holds_slots,
-        } = passage;
+        } = request;
         let visit = self
             .limiter
             .acquire_for(namespace, visitor, resource.clone(), consume)
             .await;
         self.count(namespace, &visit.entity, &resource, &visit.outcome);
         if !holds_slots && let Ok(decision) = &visit.outcome {
-            passage::free_slots(&self.limiter, namespace, decision).await;
+            gate::free_slots(&self.limiter, namespace, decision).await;
         }
-        self.conclude(passage::answer(&visit), started, |failure| {
-            failure.failed_at("gate".into(), namespace)
+        self.conclude(gate::answer(&visit), started, |failure| {
+            FailedRequest::at("gate".into(), namespace, failure)
         })
     }
 
@@ -180,7 +179,7 @@ impl Deciding {
             lease_expires_at: renewed.lease_expires_at,
             holds_end_at: renewed.holds_end_at,
         };
-        reply::json(200, &body)
+        json(200, &body)
     }
 
     async fn acquire_as_end_user(&self, namespace: &Namespace, request: &RoutedRequest) -> Outcome {
@@ -223,5 +222,5 @@ fn read_acquire(request: &RoutedRequest) -> Result<(Vec<Request>, AcquireOptions
 }
 
 fn settled(Settled { replayed }: Settled) -> Outcome {
-    reply::json(200, &SettleReply { replayed })
+    json(200, &SettleReply { replayed })
 }

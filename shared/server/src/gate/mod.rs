@@ -25,7 +25,7 @@ use std::net::IpAddr;
 use http::header::{CACHE_CONTROL, WWW_AUTHENTICATE};
 use http::{HeaderValue, Response, StatusCode, request::Parts};
 use weir_document::Mistakes;
-use weir_http::{Deciding, Passage, problem};
+use weir_http::{Deciding, GateRequest, problem};
 use weir_rules::Namespace;
 
 use config::Config;
@@ -75,13 +75,13 @@ impl GateEndpoint<'_> {
                 resource,
                 consume,
             }) => {
-                let passage = Passage {
+                let request = GateRequest {
                     visitor,
                     resource: resource.clone(),
                     consume: consume.clone(),
                     holds_slots: self.config.holds_slots,
                 };
-                deciding.pass(self.namespace(), passage).await
+                deciding.pass(self.namespace(), request).await
             }
             Ok(Verdict::Free) => free(),
             Ok(Verdict::NoKey) => self.no_key(),

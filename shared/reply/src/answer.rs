@@ -6,12 +6,13 @@ use weir_api::header::{self, retry_after_s};
 use weir_api::{DecisionReply, ErrorCode, Refusal, Standing};
 use weir_rules::{Decision, LimitStatus};
 
-use crate::reply::{self, Outcome, WithHeader};
+use crate::failure::{Outcome, json};
+use crate::response::{WithHeader, problem_json};
 
 const QUOTA_EXCEEDED: &str = "https://iana.org/assignments/http-problem-types#quota-exceeded";
 
 /// A decision, and those of its limits that the caller may see.
-pub(super) struct Answer<'a> {
+pub struct Answer<'a> {
     decision: &'a Decision,
     shown: Vec<&'a LimitStatus>,
 }
@@ -25,7 +26,7 @@ impl<'a> Answer<'a> {
     }
 
     /// Without other entities' ids and figures. The wait is still the whole decision's.
-    pub fn for_end_user(decision: &'a Decision, entity: &str) -> Self {
+    pub(crate) fn for_end_user(decision: &'a Decision, entity: &str) -> Self {
         Self {
             decision,
             shown: decision
@@ -38,16 +39,16 @@ impl<'a> Answer<'a> {
 
     /// 200, whatever the decision.
     pub fn checked(&self) -> Outcome {
-        reply::json(200, &self.body())
+        json(200, &self.body())
     }
 
     /// 201, 402 or 429.
     pub fn acquired(&self) -> Outcome {
         let mut response = if self.decision.allowed {
-            reply::json(201, &self.body())?
+            json(201, &self.body())?
         } else {
             let refusal = self.refusal();
-            reply::problem_json(refusal.status, &refusal)
+            problem_json(refusal.status, &refusal)
         };
         for (name, value) in header::rate_limit(self.decision, &self.shown) {
             response = response.with(name, value);

@@ -1,23 +1,18 @@
 //! What an end user is told.
 
-use http::Response;
 use weir_limiter::Error;
 use weir_rules::Decision;
 
-use super::answer::Answer;
-use crate::reply::{Failure, Outcome};
+use crate::answer::Answer;
+use crate::failure::{Failure, Outcome};
 
 /// What `/me/acquire` answers for this outcome.
-pub fn answer_end_user(outcome: Result<&Decision, &Error>, entity: &str) -> Response<String> {
-    answer(outcome, entity).unwrap_or_else(Response::from)
-}
-
-pub(super) fn answer(outcome: Result<&Decision, &Error>, entity: &str) -> Outcome {
+pub fn answer(outcome: Result<&Decision, &Error>, entity: &str) -> Outcome {
     Answer::for_end_user(decision(outcome)?, entity).acquired()
 }
 
 /// An end user cannot ask for 0 of a unit, so a wallet that is used up is a 200 too.
-pub(super) fn answer_check(outcome: Result<&Decision, &Error>, entity: &str) -> Outcome {
+pub fn answer_check(outcome: Result<&Decision, &Error>, entity: &str) -> Outcome {
     Answer::for_end_user(decision(outcome)?, entity).checked()
 }
 

@@ -3,13 +3,11 @@
 use http::{StatusCode, header::CONTENT_TYPE};
 use weir_api::ErrorCode;
 use weir_limiter::{Error, Limiter, Visit};
+use weir_reply::{Failure, Outcome, end_user, problem};
 use weir_rules::{Decision, Id, Namespace, Quantities, Visitor};
 
-use super::end_user;
-use crate::reply::{Failure, Outcome, problem};
-
 /// What the gate charges for one request.
-pub struct Passage {
+pub struct GateRequest {
     pub visitor: Visitor,
     pub resource: Id,
     pub consume: Quantities,
