@@ -1,12 +1,11 @@
 //! Calls Weir's API, on this machine or on AWS.
 //!
-//! A [`Target`] connects, and gives a [`Client`]. That sends an [`ApiRequest`] over its `transport`, and gets a [`Reply`].
+//! A [`Target`] connects, and gives a [`Client`]. That sends an `ApiRequest` over its `transport`, and gets a [`Reply`].
 
 mod api;
 mod no_policy;
 mod pages;
 mod reply;
-mod request;
 mod signer;
 mod stack;
 mod table;
@@ -14,9 +13,8 @@ mod target;
 mod transport;
 
 pub use api::Client;
-pub use pages::{LARGEST_PAGE, Pages};
+pub use pages::Pages;
 pub use reply::Reply;
-pub use request::ApiRequest;
 pub use signer::{Signer, load_config};
 pub use stack::{Stack, table_name};
 pub use table::{DevTable, Table, TableName};

@@ -5,11 +5,13 @@ mod text;
 
 use std::process::ExitCode;
 
-use weir_api::{AcquireBody, AlsoConsumed, ReleaseBody, RenewBody, Route, SettleBody, SettleReply};
+use weir_api::{
+    AcquireBody, AlsoConsumed, ApiRequest, ReleaseBody, RenewBody, Route, SettleBody, SettleReply,
+};
 use weir_words::parse_amounts;
 
 use crate::args::{AlsoArgs, RequestArgs};
-use crate::client::{Admission, ApiRequest, Client, Reply, Target};
+use crate::client::{Admission, Client, Reply, Target};
 use crate::exit::{self, Failure};
 use crate::output::terminal;
 

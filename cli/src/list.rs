@@ -3,8 +3,9 @@
 use std::io::{IsTerminal, Write, stdout};
 
 use serde::de::DeserializeOwned;
+use weir_api::ApiRequest;
 
-use crate::client::{ApiRequest, Client, Pages};
+use crate::client::{Client, Pages};
 use crate::exit::Failure;
 use crate::json::Json;
 use crate::output::progress;

@@ -2,14 +2,13 @@
 
 use http::{Request, Response, uri::InvalidUri};
 use tokio::sync::OnceCell;
-use weir_api::{BucketQuery, BucketReply, Route};
+use weir_api::{ApiRequest, BucketQuery, BucketReply, Route};
 use weir_console::NoAnswer;
 use weir_limiter::{Clock, SystemClock};
 use weir_rules::{Id, Namespace, Time};
 
 use super::no_policy;
 use super::reply::Reply;
-use super::request::ApiRequest;
 use super::transport::Transport;
 use crate::exit::Failure;
 

@@ -1,12 +1,11 @@
 //! Warns of a change in a namespace that has no policy. The change stands, so a look-up that fails is passed over.
 
-use weir_api::{ErrorCode, GetPolicyQuery, NamespaceRow, Page, PageQuery, Route};
+use weir_api::{ApiRequest, ErrorCode, GetPolicyQuery, NamespaceRow, Page, PageQuery, Route};
 use weir_rules::Namespace;
 use weir_store::{Paging, Read, Store};
 use weir_words::no_policy_warning;
 
 use super::reply::Reply;
-use super::request::ApiRequest;
 use super::transport::Transport;
 use crate::exit::Failure;
 use crate::output::terminal::eprint_lines;

@@ -2,15 +2,11 @@
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use weir_api::{Page, PageQuery};
+use weir_api::{ApiRequest, Page, PageQuery};
 use weir_rules::Time;
 
 use super::api::Client;
-use super::request::ApiRequest;
 use crate::exit::Failure;
-
-/// The most items that a server puts on a page.
-pub const LARGEST_PAGE: usize = 1000;
 
 /// What pages of usage say of themselves. Other lists, and version 0.1, say nothing.
 #[derive(Clone, Copy, Default, Deserialize)]

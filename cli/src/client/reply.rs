@@ -1,9 +1,8 @@
 //! A reply, which may be Weir's or that of a gateway in front of it.
 
 use http::HeaderMap;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use weir_api::{ErrorCode, Problem, header};
+use weir_api::{ErrorCode, GatewayError, Problem, header};
 use weir_words::Admission;
 
 use crate::exit::Failure;
@@ -16,13 +15,6 @@ pub struct Reply {
     body: Vec<u8>,
     /// Whether the request was signed.
     signed: bool,
-}
-
-/// An error of API Gateway's own.
-#[derive(Deserialize)]
-struct GatewayError {
-    #[serde(alias = "Message")]
-    message: String,
 }
 
 impl Reply {

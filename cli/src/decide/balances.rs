@@ -1,10 +1,10 @@
 //! `weir balances`.
 
-use weir_api::{BalancesQuery, BalancesReply, Route, Standing};
+use weir_api::{ApiRequest, BalancesQuery, BalancesReply, Route, Standing};
 use weir_rules::{Id, Zone};
 use weir_words::{explanation::BALANCES_CUT, standing_notes};
 
-use crate::client::{ApiRequest, Target};
+use crate::client::Target;
 use crate::exit::Failure;
 use crate::output::{Table, grouped, local_minute, terminal};
 

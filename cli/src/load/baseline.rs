@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use weir_api::{AcquireBody, BucketReply, DecisionReply, ErrorCode, Route};
+use weir_api::{AcquireBody, ApiRequest, BucketReply, DecisionReply, ErrorCode, Route};
 
 use super::ideal::{Cost, IdealLimiter};
 use super::ideal_limit::IdealLimit;
-use crate::client::{ApiRequest, Client, Reply};
+use crate::client::{Client, Reply};
 use crate::exit::Failure;
 
 const AT_ONCE: usize = 8;

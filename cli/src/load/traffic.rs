@@ -6,10 +6,10 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 use serde::Serialize;
 use tokio::signal::ctrl_c;
 use tokio::time::{Instant, sleep_until};
-use weir_api::{AcquireBody, Route};
+use weir_api::{AcquireBody, ApiRequest, Route};
 
 use super::ideal::Arrival;
-use crate::client::{Admission, ApiRequest, Client, Reply};
+use crate::client::{Admission, Client, Reply};
 use crate::exit::Failure;
 use crate::output::progress;
 

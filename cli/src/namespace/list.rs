@@ -1,10 +1,10 @@
 //! `weir namespace list`.
 
 use serde_json::json;
-use weir_api::{NamespaceRow, Route};
+use weir_api::{ApiRequest, NamespaceRow, Route};
 use weir_rules::Zone;
 
-use crate::client::{ApiRequest, Pages, TableName, Target};
+use crate::client::{Pages, TableName, Target};
 use crate::exit::Failure;
 use crate::output::{Table, local_minute, progress, terminal};
 

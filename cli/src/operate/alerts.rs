@@ -2,10 +2,10 @@
 
 use std::num::NonZeroUsize;
 
-use weir_api::{Alert, AlertsQuery, Route};
+use weir_api::{Alert, AlertsQuery, ApiRequest, Route};
 use weir_rules::{Id, Zone};
 
-use crate::client::{ApiRequest, Target};
+use crate::client::Target;
 use crate::exit::Failure;
 use crate::list::print_list;
 use crate::output::{Table, grouped, local_minute, terminal};

@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, num::NonZeroUsize};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use weir_api::{Action, AuditQuery, Change, Route};
+use weir_api::{Action, ApiRequest, AuditQuery, Change, Route};
 use weir_rules::{Id, Time};
 
-use crate::client::{ApiRequest, Target};
+use crate::client::Target;
 use crate::diff;
 use crate::exit::Failure;
 use crate::json::Json;

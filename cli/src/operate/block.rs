@@ -1,10 +1,10 @@
 //! `weir block`, `unblock` and `blocks`.
 
-use weir_api::{BlockBody, PageQuery, Route, UnblockReply};
+use weir_api::{ApiRequest, BlockBody, LARGEST_PAGE, PageQuery, Route, UnblockReply};
 use weir_rules::{Block, Id, Period, Time};
 
 use crate::args::parse_time;
-use crate::client::{ApiRequest, LARGEST_PAGE, Target};
+use crate::client::Target;
 use crate::exit::Failure;
 use crate::list::print_list;
 use crate::output::{Table, terminal};

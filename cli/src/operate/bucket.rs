@@ -1,9 +1,9 @@
 //! `weir reset`, and the arguments that name a bucket.
 
-use weir_api::{ResetBody, Route};
+use weir_api::{ApiRequest, ResetBody, Route};
 use weir_rules::{Id, Name};
 
-use crate::client::{ApiRequest, Target};
+use crate::client::Target;
 use crate::exit::Failure;
 use crate::output::terminal;
 

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 
 use serde_json::json;
-use weir_api::{EditEntityReply, EntitiesQuery, EntityQuery, EntityRow, Route};
+use weir_api::{
+    ApiRequest, EditEntityReply, EntitiesQuery, EntityQuery, EntityRow, LARGEST_PAGE, Route,
+};
 use weir_rules::{Entity, Id};
 
 use super::erase;
 use crate::args::input;
-use crate::client::{ApiRequest, Client, LARGEST_PAGE, Target};
+use crate::client::{Client, Target};
 use crate::diff;
 use crate::exit::Failure;
 use crate::json::Json;

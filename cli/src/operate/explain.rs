@@ -5,12 +5,12 @@ mod lookup;
 
 use std::process::ExitCode;
 
-use weir_api::{ErrorCode, Route};
+use weir_api::{ApiRequest, ErrorCode, Route};
 use weir_words::explanation::{self, Customer};
 use weir_words::{Admission, Passage};
 
 use crate::args::RequestArgs;
-use crate::client::{ApiRequest, Target};
+use crate::client::Target;
 use crate::exit::{self, Failure};
 use crate::output::terminal;
 use json::ExplanationJson;

@@ -1,8 +1,8 @@
 //! `weir rotate-key`.
 
-use weir_api::{RotateKeyQuery, RotateKeyReply, Route};
+use weir_api::{ApiRequest, RotateKeyQuery, RotateKeyReply, Route};
 
-use crate::client::{ApiRequest, Target};
+use crate::client::Target;
 use crate::exit::Failure;
 use crate::output::terminal;
 

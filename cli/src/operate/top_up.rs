@@ -1,12 +1,12 @@
 //! `weir top-up`.
 
 use serde::Serialize;
-use weir_api::{Amount, ErrorCode, Expires, Route, TopUpBody, TopUpReply};
+use weir_api::{Amount, ApiRequest, ErrorCode, Expires, Route, TopUpBody, TopUpReply};
 use weir_rules::{Name, Period};
 
 use super::bucket::BucketArgs;
 use crate::args::parse_time;
-use crate::client::{ApiRequest, Target};
+use crate::client::Target;
 use crate::exit::Failure;
 use crate::json::Json;
 use crate::output::{grouped, terminal};

@@ -1,9 +1,9 @@
 //! `weir policy get` and `history`.
 
-use weir_api::{Action, AuditDetails, AuditEntry, AuditQuery, Route};
+use weir_api::{Action, ApiRequest, AuditDetails, AuditEntry, AuditQuery, LARGEST_PAGE, Route};
 
 use super::remote;
-use crate::client::{ApiRequest, Client, LARGEST_PAGE, Pages};
+use crate::client::{Client, Pages};
 use crate::exit::Failure;
 use crate::json::Json;
 use crate::output::{Table, terminal};

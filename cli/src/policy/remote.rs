@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use weir_api::{ErrorCode, GetPolicyQuery, PutPolicyQuery, PutPolicyReply, Route};
+use weir_api::{ApiRequest, ErrorCode, GetPolicyQuery, PutPolicyQuery, PutPolicyReply, Route};
 use weir_rules::Document;
 
-use crate::client::{ApiRequest, Client, Reply};
+use crate::client::{Client, Reply};
 use crate::exit::Failure;
 use crate::output::{progress, terminal};
 

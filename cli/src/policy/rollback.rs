@@ -1,12 +1,12 @@
 //! `weir policy rollback`.
 
-use weir_api::{EntityQuery, ErrorCode, PutPolicyReply, Route};
+use weir_api::{ApiRequest, EntityQuery, ErrorCode, PutPolicyReply, Route};
 use weir_control::{PolicyServer, Restored, RollbackPlanner};
 use weir_rules::{Document, Entity, Id};
 
 use super::apply::{ApplyArgs, Plan, Restoring, compare};
 use super::remote::{self, Upload};
-use crate::client::{ApiRequest, Client};
+use crate::client::Client;
 use crate::exit::Failure;
 
 struct Server<'a> {

@@ -1,10 +1,10 @@
 //! The API calls behind a statement.
 
 use futures_util::future::BoxFuture;
-use weir_api::Route;
+use weir_api::ApiRequest;
 use weir_statement::Source;
 
-use crate::client::{ApiRequest, Client};
+use crate::client::Client;
 use crate::exit::Failure;
 use crate::output::progress;
 
@@ -21,15 +21,8 @@ impl<'a> ApiSource<'a> {
 }
 
 impl Source for ApiSource<'_> {
-    fn get(
-        &self,
-        route: Route,
-        query: Vec<(String, String)>,
-    ) -> BoxFuture<'_, Result<Vec<u8>, Failure>> {
-        Box::pin(async move {
-            let request = ApiRequest::new(route).query(&query)?;
-            Ok(self.client.fetch(request).await?.bytes().into())
-        })
+    fn get(&self, request: ApiRequest) -> BoxFuture<'_, Result<Vec<u8>, Failure>> {
+        Box::pin(async move { Ok(self.client.fetch(request).await?.bytes().into()) })
     }
 
     fn count_row(&self) {

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use weir_api::{RefusalRow, RefusalsPage, RefusalsQuery, Route};
+use weir_api::{ApiRequest, LARGEST_PAGE, RefusalRow, RefusalsPage, RefusalsQuery, Route};
 use weir_rules::{Id, Time, Zone};
 
-use crate::client::{ApiRequest, Client, LARGEST_PAGE};
+use crate::client::Client;
 use crate::exit::Failure;
 use crate::output::{Table, grouped, local_span, terminal};
 

@@ -2,10 +2,10 @@
 
 use std::{fmt, ops::Range};
 
-use weir_api::{Route, UsageQuery, UsageRow, UsageWindow};
+use weir_api::{ApiRequest, Route, UsageQuery, UsageRow, UsageWindow};
 use weir_rules::{Id, Time, Zone};
 
-use crate::client::{ApiRequest, Client, Pages};
+use crate::client::{Client, Pages};
 use crate::exit::Failure;
 use crate::output::terminal::INCOMPLETE;
 use crate::output::{local_span, progress};

@@ -23,6 +23,7 @@ mod deciding;
 pub mod header;
 mod page;
 mod problem;
+mod request;
 mod route;
 #[cfg(feature = "schema")]
 pub mod schema;
@@ -30,8 +31,9 @@ pub mod schema;
 pub use admin::*;
 pub use amount::{Amount, UnitAmounts};
 pub use deciding::*;
-pub use page::{Page, PageQuery};
-pub use problem::{ErrorCode, Mistake, Problem};
+pub use page::{LARGEST_PAGE, Page, PageQuery};
+pub use problem::{ErrorCode, GatewayError, Mistake, Problem};
+pub use request::ApiRequest;
 pub use route::{Function, Grant, NoQuery, NoRoute, Route};
 
 /// For `skip_serializing_if`: a field at its default is left out.

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::is_default;
 
+/// The most items that a server puts on a page.
+pub const LARGEST_PAGE: usize = 1000;
+
 /// One page of a list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

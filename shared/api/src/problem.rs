@@ -117,6 +117,13 @@ pub struct Mistake {
     pub message: String,
 }
 
+/// An error of API Gateway's own, where a [`Problem`] would be Weir's.
+#[derive(Deserialize)]
+pub struct GatewayError {
+    #[serde(alias = "Message")]
+    pub message: String,
+}
+
 impl Problem {
     /// `None` for a code that this version does not know.
     pub fn error_code(&self) -> Option<ErrorCode> {

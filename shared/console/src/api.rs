@@ -1,9 +1,9 @@
 //! The console's only way to Weir.
 
 use futures_util::future::BoxFuture;
-use http::{HeaderMap, Request, Response, header::CONTENT_TYPE};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use weir_api::{Problem, Route, header};
+use http::{HeaderMap, Request, Response};
+use serde::{Serialize, de::DeserializeOwned};
+use weir_api::{ApiRequest, GatewayError, Problem, header};
 use weir_rules::{Namespace, Time};
 
 use crate::failure::Failure;
@@ -29,11 +29,8 @@ pub enum NoAnswer {
 /// One call, being put together. A mistake in that comes out when it is sent.
 pub struct Call<'a> {
     api: &'a dyn Api,
-    request: http::request::Builder,
-    path: String,
-    query: Vec<String>,
-    body: Vec<u8>,
-    mistake: Option<String>,
+    namespace: Namespace,
+    request: Result<ApiRequest, Box<dyn std::error::Error + Send + Sync>>,
 }
 
 pub struct Reply {
@@ -43,77 +40,41 @@ pub struct Reply {
 }
 
 impl<'a> Call<'a> {
-    pub fn new(api: &'a dyn Api, route: Route, namespace: &Namespace) -> Self {
-        let content_type = match route {
-            // The gateway escapes a text body, which can take a large policy past what Lambda accepts.
-            Route::PutPolicy => "application/octet-stream",
-            _ => "application/json",
-        };
-        Self::to(api, route.method(), route.path_in(namespace))
-            .header(CONTENT_TYPE.as_str(), content_type)
-    }
-
-    pub fn to(api: &'a dyn Api, method: &str, path: String) -> Self {
+    pub fn new(api: &'a dyn Api, request: ApiRequest, namespace: &Namespace) -> Self {
         Self {
             api,
-            request: Request::builder().method(method),
-            path,
-            query: vec![],
-            body: vec![],
-            mistake: None,
+            namespace: namespace.clone(),
+            request: Ok(request),
         }
     }
 
     /// Adds to the query string.
-    pub fn query(mut self, query: &impl Serialize) -> Self {
-        match serde_urlencoded::to_string(query) {
-            Ok(added) if added.is_empty() => {}
-            // In a signature's canonical query, a space is never a `+`.
-            Ok(added) => self.query.push(added.replace('+', "%20")),
-            Err(error) => self.mistake = Some(error.to_string()),
-        }
-        self
+    pub fn query(self, query: &impl Serialize) -> Self {
+        let request = self.request.and_then(|request| request.query(query));
+        Self { request, ..self }
     }
 
-    pub fn json(mut self, body: &impl Serialize) -> Self {
-        match serde_json::to_vec(body) {
-            Ok(body) => self.body = body,
-            Err(error) => self.mistake = Some(error.to_string()),
-        }
-        self
+    pub fn json(self, body: &impl Serialize) -> Self {
+        let request = self.request.and_then(|request| request.json(body));
+        Self { request, ..self }
     }
 
-    pub fn body(mut self, body: impl Into<Vec<u8>>) -> Self {
-        self.body = body.into();
-        self
+    pub fn body(self, body: impl Into<Vec<u8>>) -> Self {
+        let request = self.request.map(|request| request.body(body.into()));
+        Self { request, ..self }
     }
 
-    pub fn header(mut self, name: &str, value: impl AsRef<str>) -> Self {
-        self.request = self.request.header(name, value.as_ref());
-        self
+    pub fn header(self, name: &'static str, value: impl Into<String>) -> Self {
+        let request = self.request.map(|request| request.header(name, value));
+        Self { request, ..self }
     }
 
     /// The reply, whatever its status.
     pub async fn send(self) -> Result<Reply, Failure> {
-        if let Some(mistake) = self.mistake {
-            return Err(Failure::Internal(mistake));
-        }
-        let mut uri = self.path;
-        if !self.query.is_empty() {
-            uri = format!("{uri}?{}", self.query.join("&"));
-        }
-        let request = self.request.uri(uri).body(self.body);
-        let response = self.api.send(request.map_err(Failure::invalid)?).await;
-        let response = response.map_err(|no_answer| match no_answer {
-            NoAnswer::Credentials(why) => Failure::Denied(why),
-            NoAnswer::Unreachable(why) => Failure::Unreachable(why),
-        })?;
-        let (head, body) = response.into_parts();
-        Ok(Reply {
-            status: head.status.as_u16(),
-            headers: head.headers,
-            body,
-        })
+        let request = self
+            .request
+            .map_err(|error| Failure::Internal(error.to_string()))?;
+        send(self.api, request.into_http("", &self.namespace)).await
     }
 
     /// The body of a success.
@@ -122,11 +83,24 @@ impl<'a> Call<'a> {
     }
 }
 
-/// An error of API Gateway's own.
-#[derive(Deserialize)]
-struct GatewayError {
-    #[serde(alias = "Message")]
-    message: String,
+/// Moves the manual clock of `weir dev`.
+pub async fn move_clock(api: &dyn Api, body: &serde_json::Value) -> Result<(), Failure> {
+    let request = Request::post("/_dev/clock").body(body.to_string().into());
+    send(api, request).await?.success().map(drop)
+}
+
+async fn send(api: &dyn Api, request: http::Result<Request<Vec<u8>>>) -> Result<Reply, Failure> {
+    let response = api.send(request.map_err(Failure::invalid)?).await;
+    let response = response.map_err(|no_answer| match no_answer {
+        NoAnswer::Credentials(why) => Failure::Denied(why),
+        NoAnswer::Unreachable(why) => Failure::Unreachable(why),
+    })?;
+    let (head, body) = response.into_parts();
+    Ok(Reply {
+        status: head.status.as_u16(),
+        headers: head.headers,
+        body,
+    })
 }
 
 impl Reply {

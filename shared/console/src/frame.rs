@@ -1,6 +1,6 @@
 //! What every page needs to know before it starts.
 
-use weir_api::{NamespaceRow, Page, Route};
+use weir_api::{ApiRequest, NamespaceRow, Page, Route};
 use weir_rules::{Namespace, Time};
 
 use crate::api::{Api, Call, Reply};
@@ -24,7 +24,8 @@ pub struct Frame {
 
 impl Frame {
     pub async fn gather(api: &dyn Api, host: &Host, namespace: &Namespace) -> Self {
-        let listed = Call::new(api, Route::Namespaces, namespace).fetch::<Page<NamespaceRow>>();
+        let listed = Call::new(api, ApiRequest::new(Route::Namespaces), namespace)
+            .fetch::<Page<NamespaceRow>>();
         let may_change =
             async { matches!(host, Host::Dev { .. }) || !is_read_only(api, namespace).await };
         let (now, may_change, listed) = tokio::join!(api.now(namespace), may_change, listed);
@@ -40,8 +41,8 @@ impl Frame {
 /// Sends a reset that names nobody. The grant is checked before the body, so the answer is 403 or 400, and never a change.
 /// Credentials that cannot read either have expired or are for another namespace, which the page's own calls will say.
 async fn is_read_only(api: &dyn Api, namespace: &Namespace) -> bool {
-    let reset = Call::new(api, Route::Reset, namespace).body("{}");
-    let read = Call::new(api, Route::Blocks, namespace).query(&[("limit", 1)]);
+    let reset = Call::new(api, ApiRequest::new(Route::Reset), namespace).body("{}");
+    let read = Call::new(api, ApiRequest::new(Route::Blocks), namespace).query(&[("limit", 1)]);
     is_denied(reset).await && !is_denied(read).await
 }
 

@@ -3,7 +3,7 @@
 use std::{borrow::Borrow, fmt::Display, str::FromStr, sync::LazyLock};
 
 use serde::{Serialize, de::DeserializeOwned};
-use weir_api::Route;
+use weir_api::{ApiRequest, Route};
 use weir_rules::{Namespace, Time, Zone};
 
 use crate::api::{Api, Call};
@@ -144,12 +144,15 @@ impl<'a> Visit<'a> {
 
     /// A call to a route, in the visit's namespace.
     pub fn call(&self, route: Route) -> Call<'a> {
-        Call::new(self.api, route, &self.namespace)
+        self.call_with(ApiRequest::new(route))
     }
 
-    /// A call to `/_dev/clock` or `/_dev/stream`.
-    pub fn call_dev(&self, name: &str) -> Call<'a> {
-        Call::to(self.api, "POST", format!("/_dev/{name}"))
+    pub fn call_with(&self, request: ApiRequest) -> Call<'a> {
+        Call::new(self.api, request, &self.namespace)
+    }
+
+    pub async fn move_clock(&self, body: &serde_json::Value) -> Result<(), Failure> {
+        crate::api::move_clock(self.api, body).await
     }
 
     /// Reads a route. The future borrows no query, so several are easily joined.

@@ -6,7 +6,7 @@ use weir_rules::Namespace;
 use weir_store::{Page, Paging, Read, Store, StoreError, retrying};
 
 /// Each row takes two reads.
-const LARGEST_PAGE: usize = 100;
+const MOST_ON_A_PAGE: usize = 100;
 const AT_ONCE: usize = 20;
 
 /// Those that have a policy and are in the index, in order of name.
@@ -14,7 +14,7 @@ pub async fn list_namespaces(
     store: &Store,
     paging: Paging<'_>,
 ) -> Result<Page<NamespaceRow>, StoreError> {
-    let limit = paging.limit.min(LARGEST_PAGE);
+    let limit = paging.limit.min(MOST_ON_A_PAGE);
     let names = store.namespaces(Paging { limit, ..paging }).await?;
     let mut items = rows(store, names.items).await?;
     items.retain(|row| row.revision > 0);

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::successors;
 
-use weir_api::{EntitiesQuery, EntityRow, Route};
+use weir_api::{EntitiesQuery, EntityRow, LARGEST_PAGE, Route};
 use weir_rules::{Billing, Id, MAX_CHAIN, Time};
 use weir_store::QUARTER;
 
-use crate::source::{Failure, LARGEST_PAGE, Pages, Source};
+use crate::source::{Failure, Pages, Source};
 use crate::units::Units;
 
 /// As little of each record as a statement needs.

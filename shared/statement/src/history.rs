@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use weir_api::{Action, AuditQuery, Change, GetPolicyQuery, Route};
+use weir_api::{Action, ApiRequest, AuditQuery, Change, GetPolicyQuery, LARGEST_PAGE, Route};
 use weir_rules::{Id, Time};
 
 use crate::family::Family;
-use crate::source::{Failure, LARGEST_PAGE, Pages, Source, fetch, pairs};
+use crate::source::{Failure, Pages, Source, fetch};
 
 /// What matters here of an audit entry.
 #[derive(Deserialize)]
@@ -100,8 +100,8 @@ async fn undo_apply(
     let query = GetPolicyQuery {
         revision: Some(revision - 1),
     };
-    let query = pairs(&query)?;
-    let before: Declared = fetch(source, Route::GetPolicy, query).await?;
+    let request = ApiRequest::new(Route::GetPolicy).query(&query)?;
+    let before: Declared = fetch(source, request).await?;
     for (entity, DeclaredEntity { parent }) in before.entities {
         if family.earliest_parent(&entity) != parent.as_ref() {
             family.note_move(&entity, entry.at, parent);

@@ -3,45 +3,31 @@
 use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use weir_api::{PageQuery, Route};
+use weir_api::{ApiRequest, PageQuery, Route};
 
 /// A message for the user that names the cause.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-/// The most items that a server puts on a page.
-pub(crate) const LARGEST_PAGE: usize = 1000;
-
 pub trait Source: Sync {
     /// The body of a successful `GET`.
-    fn get(
-        &self,
-        route: Route,
-        query: Vec<(String, String)>,
-    ) -> BoxFuture<'_, Result<Vec<u8>, Failure>>;
+    fn get(&self, request: ApiRequest) -> BoxFuture<'_, Result<Vec<u8>, Failure>>;
 
     /// Told of each row of usage that is read.
     fn count_row(&self) {}
 }
 
-pub(crate) fn pairs(query: &impl Serialize) -> Result<Vec<(String, String)>, Failure> {
-    let text = serde_urlencoded::to_string(query)?;
-    Ok(serde_urlencoded::from_str(&text)?)
-}
-
 pub(crate) async fn fetch<T: DeserializeOwned>(
     source: &dyn Source,
-    route: Route,
-    query: Vec<(String, String)>,
+    request: ApiRequest,
 ) -> Result<T, Failure> {
-    serde_json::from_slice(&source.get(route, query).await?)
+    serde_json::from_slice(&source.get(request).await?)
         .map_err(|error| format!("this version of weir cannot read the reply: {error}").into())
 }
 
 /// A list, a page at a time.
 pub(crate) struct Pages<'a> {
     source: &'a dyn Source,
-    route: Route,
-    filters: Vec<(String, String)>,
+    first: ApiRequest,
     /// `None` after the last page.
     next: Option<PageQuery>,
     is_incomplete: bool,
@@ -63,8 +49,7 @@ impl<'a> Pages<'a> {
     ) -> Result<Self, Failure> {
         Ok(Self {
             source,
-            route,
-            filters: pairs(filters)?,
+            first: ApiRequest::new(route).query(filters)?,
             next: Some(PageQuery::default()),
             is_incomplete: false,
         })
@@ -80,8 +65,8 @@ impl<'a> Pages<'a> {
         let Some(position) = self.next.take() else {
             return Ok(None);
         };
-        let query = [self.filters.clone(), pairs(&position)?].concat();
-        let page: Page<T> = fetch(self.source, self.route, query).await?;
+        let request = self.first.clone().query(&position)?;
+        let page: Page<T> = fetch(self.source, request).await?;
         self.is_incomplete = page.complete == Some(false);
         self.next = page.next.map(|cursor| PageQuery {
             cursor: Some(cursor),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use weir_api::{Amount, Route};
+use weir_api::{Amount, ApiRequest, Route};
 use weir_rules::{Decimals, Entity, Name, places_of};
 use weir_words::grouped;
 
@@ -29,7 +29,7 @@ struct Level {
 
 impl Units {
     pub(crate) async fn of_policy(source: &dyn Source) -> Result<Self, Failure> {
-        let top: Level = fetch(source, Route::GetPolicy, vec![]).await?;
+        let top: Level = fetch(source, ApiRequest::new(Route::GetPolicy)).await?;
         let mut money = BTreeSet::new();
         let mut levels = vec![&top];
         while let Some(level) = levels.pop() {

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 use weir_api::{
-    BalancesQuery, BalancesReply, BucketReply, EntityQuery, ErrorCode, RefusalsPage, RefusalsQuery,
-    Route,
+    ApiRequest, BalancesQuery, BalancesReply, BucketReply, EntityQuery, ErrorCode, RefusalsPage,
+    RefusalsQuery, Route,
 };
 use weir_rules::{Block, Entity, Id};
 use weir_words::explanation::Lookup;
 
-use crate::client::{ApiRequest, Client, Pages};
+use crate::client::{Client, Pages};
 use crate::exit::Failure;
 use crate::json::Json;
 use crate::operate::block;

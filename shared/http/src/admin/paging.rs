@@ -4,13 +4,12 @@
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::Serialize;
-use weir_api::Page;
+use weir_api::{LARGEST_PAGE, Page};
 use weir_reply::{Outcome, json};
 use weir_rules::Invalid;
 use weir_store::Paging;
 
 const DEFAULT_LIMIT: usize = 100;
-const MAX_LIMIT: usize = 1000;
 
 /// A query's `limit` and `cursor`, checked.
 pub(super) struct WantedPage {
@@ -24,7 +23,7 @@ impl WantedPage {
             0 => Err(Invalid("limit: must be at least 1".into())),
             limit => Ok(Self {
                 after: cursor.map(sort_key_in).transpose()?,
-                limit: limit.min(MAX_LIMIT),
+                limit: limit.min(LARGEST_PAGE),
             }),
         }
     }
@@ -68,7 +67,7 @@ pub fn fuzz_list_cursor(bytes: &[u8]) -> Option<()> {
     };
     assert!(
         read(&String::from_utf8_lossy(bytes))
-            .is_none_or(|wanted| (1..=MAX_LIMIT).contains(&wanted.limit))
+            .is_none_or(|wanted| (1..=LARGEST_PAGE).contains(&wanted.limit))
     );
     let key = read(&format!("cursor={}", URL_SAFE_NO_PAD.encode(bytes)))?
         .after

@@ -4,7 +4,7 @@ use std::iter::successors;
 
 use askama::Template;
 use futures_util::future::BoxFuture;
-use weir_api::Route;
+use weir_api::ApiRequest;
 use weir_rules::{Billing, Id, Time};
 use weir_statement::csv::{Csv, text_cell};
 use weir_statement::{Period, Source, Statements};
@@ -30,13 +30,9 @@ struct NoStatement<'a> {
 struct ApiSource<'a>(&'a Visit<'a>);
 
 impl Source for ApiSource<'_> {
-    fn get(
-        &self,
-        route: Route,
-        query: Vec<(String, String)>,
-    ) -> BoxFuture<'_, Result<Vec<u8>, weir_statement::Failure>> {
+    fn get(&self, request: ApiRequest) -> BoxFuture<'_, Result<Vec<u8>, weir_statement::Failure>> {
         Box::pin(async move {
-            let reply = self.0.call(route).query(&query).send().await;
+            let reply = self.0.call_with(request).send().await;
             let reply = reply.and_then(|reply| reply.success());
             Ok(reply.map_err(|failure| failure.to_string())?.body)
         })

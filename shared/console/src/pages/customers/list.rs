@@ -2,7 +2,7 @@
 
 use askama::Template;
 use serde::Deserialize;
-use weir_api::{EntitiesQuery, EntityRow, ErrorCode, Page, Route};
+use weir_api::{EntitiesQuery, EntityRow, ErrorCode, LARGEST_PAGE, Page, Route};
 use weir_rules::{Id, Time};
 
 use crate::failure::{Failure, Outcome};
@@ -13,7 +13,6 @@ const PAGE: usize = 50;
 
 /// Names have no index, so one view reads this many of the API's largest pages, and offers to go on.
 const NAME_CALLS: usize = 3;
-const LARGEST_PAGE: usize = 1000;
 
 /// How many days of usage may be searched for entities without a record.
 const DAY_CHOICES: [u8; 4] = [0, 2, 7, 31];

@@ -1,6 +1,6 @@
 //! What the playground's forms do.
 
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 use weir_api::{AcquireBody, ReleaseBody, Route, SettleBody, UnitAmounts};
 use weir_rules::{Id, Period};
 
@@ -109,8 +109,7 @@ async fn send(visit: &Visit<'_>, sent: Sent, times: usize) -> Result<Link, Failu
 async fn advance(visit: &Visit<'_>) -> Result<Applied, Failure> {
     let by: Period = visit.field("by").trim().parse()?;
     let body = serde_json::json!({ "advance_ms": by.millis(), "even_if_real": true });
-    let call = visit.call_dev("clock").json(&body);
-    call.fetch::<IgnoredAny>().await?;
+    visit.move_clock(&body).await?;
     Ok(Applied {
         response: redirect(&visit.here().with(DONE, visit.form_id()))?,
         notice: Some(format!("Moved the clock forward by {by}.")),

@@ -3,13 +3,15 @@
 use http::Request;
 use http::header::CONTENT_TYPE;
 use serde::Serialize;
-use weir_api::{Route, header};
 
-use crate::exit::Failure;
+use crate::{Route, header};
 
+type Error = Box<dyn std::error::Error + Send + Sync>;
+
+/// What the command, the console and a statement send.
 #[derive(Clone)]
 pub struct ApiRequest {
-    pub(super) route: Route,
+    pub route: Route,
     query: String,
     headers: Vec<(&'static str, String)>,
     body: Vec<u8>,
@@ -26,7 +28,7 @@ impl ApiRequest {
     }
 
     /// Adds to the query string.
-    pub fn query(mut self, query: &impl Serialize) -> Result<Self, Failure> {
+    pub fn query(mut self, query: &impl Serialize) -> Result<Self, Error> {
         // In a signature's canonical query, a space is never a `+`.
         let added = serde_urlencoded::to_string(query)?.replace('+', "%20");
         if !self.query.is_empty() && !added.is_empty() {
@@ -36,7 +38,7 @@ impl ApiRequest {
         Ok(self)
     }
 
-    pub fn json(self, body: &impl Serialize) -> Result<Self, Failure> {
+    pub fn json(self, body: &impl Serialize) -> Result<Self, Error> {
         Ok(self.body(serde_json::to_vec(body)?))
     }
 
@@ -44,7 +46,12 @@ impl ApiRequest {
         Self { body, ..self }
     }
 
-    pub fn idempotency_key(mut self, key: Option<String>) -> Result<Self, Failure> {
+    pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    pub fn idempotency_key(mut self, key: Option<String>) -> Result<Self, Error> {
         if let Some(key) = key {
             if !key.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
                 return Err(
@@ -64,11 +71,8 @@ impl ApiRequest {
         self
     }
 
-    pub(super) fn into_http(
-        self,
-        base_url: &str,
-        namespace: &str,
-    ) -> http::Result<Request<Vec<u8>>> {
+    /// With an empty `base_url`, the URI is a path and a query.
+    pub fn into_http(self, base_url: &str, namespace: &str) -> http::Result<Request<Vec<u8>>> {
         let mut url = format!("{base_url}{}", self.route.path_in(namespace));
         if !self.query.is_empty() {
             url = format!("{url}?{}", self.query);
@@ -94,7 +98,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_space_and_a_plus_in_a_query_stay_apart() -> Result<(), Failure> {
+    fn a_space_and_a_plus_in_a_query_stay_apart() -> Result<(), Error> {
         let request = ApiRequest::new(Route::Audit)
             .query(&[("entity", "a b+c")])?
             .query(&[("cursor", "x")])?
