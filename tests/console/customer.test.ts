@@ -52,6 +52,7 @@ consoleTest("a parent's spent budget is explained, and topped up once", { policy
   });
   await press(page, "Top up");
   await says(page, "[role=status]", /Added \$19\.990001 to/);
+  await says(page, "#limits", /\$19\.99 left of \$29\.99[\s\S]*\$19\.990001 is credit/);
   const bucket = await weir.get("bucket", { entity: "acme", resource: "spend" });
   assert.deepEqual(bucket.credits.budget, [{ amount: 19.990001 }]);
   assert.equal((await weir.get("audit", { action: "top-up" })).items.length, 1);

@@ -65,7 +65,7 @@ pub fn groups(visit: &Visit<'_>, facts: &Facts) -> Vec<Group> {
 }
 
 fn gauge(visit: &Visit<'_>, facts: &Facts, bucket: &BucketReply, limit: &Standing) -> Gauge {
-    let amount = |amount| format::amount(amount, &limit.unit);
+    let balance = |left| format::balance(left, &limit.unit);
     let rule = bucket.rules.limits.get(&limit.name);
     let kind = rule.map(|rule| rule.kind());
     let credit = limit.credits.unwrap_or_default();
@@ -90,7 +90,8 @@ fn gauge(visit: &Visit<'_>, facts: &Facts, bucket: &BucketReply, limit: &Standin
         let expiry = credit.until.map_or("never expires".into(), |at| {
             format!("expires {}", visit.time(at))
         });
-        lines.push(format!("{} is credit that {expiry}", amount(credit.amount)));
+        let amount = format::amount(credit.amount, &limit.unit);
+        lines.push(format!("{amount} is credit that {expiry}"));
     }
     let is_bypassed = bucket.rules.mode == Mode::Bypass;
     let marks = [
@@ -105,11 +106,11 @@ fn gauge(visit: &Visit<'_>, facts: &Facts, bucket: &BucketReply, limit: &Standin
     Gauge {
         name: limit.name.to_string(),
         left: if is_wallet {
-            format!("{} left", amount(limit.remaining))
+            format!("{} left", balance(limit.remaining))
         } else {
-            let of = amount(full);
+            let of = balance(full);
             let of = of.strip_suffix(&format!(" {}", limit.unit)).unwrap_or(&of);
-            format!("{} left of {of}", amount(limit.remaining))
+            format!("{} left of {of}", balance(limit.remaining))
         },
         share,
         tone: match share {

@@ -79,7 +79,7 @@ impl Usage {
             unit: unit.to_string(),
             resources: totals
                 .iter()
-                .map(|(resource, total)| (resource.to_string(), format::amount(total, &unit)))
+                .map(|(resource, total)| (resource.to_string(), format::total(*total, &unit)))
                 .collect(),
             resource: resource.map(ToString::to_string).unwrap_or_default(),
             chart,
