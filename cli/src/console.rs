@@ -48,16 +48,16 @@ impl Options {
         // Not wrapped, so that the link stays whole. A reader that leaves once it has the link is no reason to stop.
         let _ = writeln!(std::io::stdout(), "{greeting}");
         tokio::select! {
-            () = weir_server::listen(listener, Arc::new(Pages(console))) => Ok(()),
+            () = weir_server::listen(listener, Arc::new(PagesOnly(console))) => Ok(()),
             Ok(()) = tokio::signal::ctrl_c() => Ok(()),
         }
     }
 }
 
 /// Only the pages: no request is passed on to the API.
-struct Pages(Console);
+struct PagesOnly(Console);
 
-impl Handler for Pages {
+impl Handler for PagesOnly {
     async fn handle(&self, request: Request<'_>) -> Response<String> {
         let body = request.body.read(MAX_FORM);
         self.0.answer(&request.head, body).await

@@ -30,7 +30,7 @@ pub struct TableOptions {
     region: Option<String>,
 }
 
-pub struct Table {
+pub struct ServedTable {
     pub name: String,
     /// Empty if only the table was named.
     pub stack: String,
@@ -39,7 +39,7 @@ pub struct Table {
 }
 
 impl TableOptions {
-    pub async fn find(&self) -> Result<Table, Failure> {
+    pub async fn find(&self) -> Result<ServedTable, Failure> {
         if self.stack.is_none() && self.table.is_none() {
             return Err(
                 "name the table to serve, with --stack or --table. `weir dev` needs none".into(),
@@ -59,7 +59,7 @@ impl TableOptions {
             let set = std::env::var(variable).ok().filter(|text| !text.is_empty());
             set.or_else(|| parameter(variable))
         })?;
-        Ok(Table {
+        Ok(ServedTable {
             // The configuration's provider renews credentials. The signer's own would expire.
             store: Store::new((&signer.config).into(), name),
             name: name.into(),

@@ -12,7 +12,7 @@ use crate::output::{Table, grouped, local_span, terminal};
 const HEADINGS: &[&str] = &["ENTITY", "RESOURCE", "LIMIT", "REFUSED", "SHADOWED"];
 
 #[derive(serde::Serialize)]
-struct Ranking {
+struct MostRefused {
     from: Time,
     to: Time,
     truncated: bool,
@@ -53,7 +53,7 @@ async fn rank(
     range: Range<Time>,
     resource: Option<&Id>,
     most: usize,
-) -> Result<Ranking, Failure> {
+) -> Result<MostRefused, Failure> {
     let mut query = RefusalsQuery {
         from: Some(range.start),
         to: Some(range.end),
@@ -78,7 +78,7 @@ async fn rank(
         query.cursor = page.next;
         if query.cursor.is_none() {
             items.extend(shadowed);
-            return Ok(Ranking {
+            return Ok(MostRefused {
                 from: page.from,
                 to: page.to,
                 truncated: page.truncated,

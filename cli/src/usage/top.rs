@@ -47,7 +47,7 @@ pub struct Options {
 }
 
 #[derive(Serialize)]
-struct Ranking<'a> {
+struct Heaviest<'a> {
     from: Time,
     to: Time,
     complete: bool,
@@ -96,7 +96,7 @@ impl Options {
         };
         let covered = selection.each_row(&client, add).await?;
 
-        let ranking = Ranking {
+        let ranking = Heaviest {
             from: covered.range.start,
             to: covered.range.end,
             complete: covered.complete,
