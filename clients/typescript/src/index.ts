@@ -5,4 +5,4 @@ export type { Lease, LeaseOptions } from "./lease.js";
 export type { WeirOptions } from "./settings.js";
 export type { CredentialProvider, Credentials } from "./signing.js";
 export type * from "./types.js";
-export { type BlockOptions, type TopUpOptions, type UsageQuery, Weir } from "./weir.js";
+export { type BlockOptions, type EntitiesQuery, type TopUpOptions, type UsageQuery, Weir } from "./weir.js";

@@ -20,6 +20,14 @@ export interface BlockOptions {
   reason?: string;
 }
 
+export type EntitiesQuery = {
+  parent?: string;
+  prefix?: string;
+  /** Also lists entities without a record that have usage in this many UTC days, marked `no_record`. */
+  usageDays?: number;
+  pageSize?: number;
+};
+
 export type UsageQuery = {
   entity?: string;
   resource?: string;
@@ -108,9 +116,10 @@ export class Weir extends Decisions {
     return this.#send({ method: "DELETE", route: "entity", query: { id }, repeatable: false });
   }
 
-  /** Every record, or one entity's children. */
-  entities(query: { parent?: string; pageSize?: number } = {}): AsyncGenerator<Entity & { id: string }> {
-    return items(this.#pages("entities", query));
+  /** Every record, one entity's children, or those whose id starts with `prefix`. */
+  entities(query: EntitiesQuery = {}): AsyncGenerator<Entity & { id: string; no_record?: boolean }> {
+    const { usageDays, ...filters } = query;
+    return items(this.#pages("entities", { ...filters, usage_days: usageDays }));
   }
 
   /** Adds to a limit. A negative amount takes credit back. */

@@ -46,6 +46,17 @@ test("a block is listed and lifted, and one on everybody must be asked for", asy
   expect(await weir.unblock(Weir.EVERYONE, "chat")).toBe(true);
 });
 
+test("entities are found by prefix, and by their usage", async () => {
+  const { dev, weir } = await start(POLICY);
+  await weir.putEntity("key:a");
+  await weir.putEntity("org:a");
+  await weir.acquire("key:b", "chat", { usd: 1 });
+  await dev.runStream();
+  expect(await all(weir.entities({ prefix: "key:" }))).toEqual([{ id: "key:a" }]);
+  const used = await all(weir.entities({ prefix: "key:", usageDays: 1 }));
+  expect(used).toEqual([{ id: "key:a" }, { id: "key:b", no_record: true }]);
+});
+
 test("lists follow their pages", async () => {
   const { dev, weir } = await start(POLICY);
   const ids = ["a", "b", "c"];

@@ -82,10 +82,20 @@ class Administering:
     async def delete_entity(self, entity: str) -> None:
         await self._send("DELETE", "entity", query={"id": entity}, repeatable=False)
 
-    def entities(self, *, parent: str | None = None, page_size: int | None = None) -> Listing[tuple[str, Entity]]:
-        """Lists ids with their records: all of them, or one entity's children."""
-        query: dict[str, object] = {"parent": parent, "limit": page_size}
-        return self._list("entities", lambda row: (row.pop("id"), cast(Entity, row)), query)
+    def entities(
+        self,
+        *,
+        parent: str | None = None,
+        prefix: str | None = None,
+        usage_days: int | None = None,
+        page_size: int | None = None,
+    ) -> Listing[tuple[str, Entity]]:
+        """Lists ids with their records: all of them, one entity's children, or those that start with `prefix`.
+
+        `usage_days` adds the entities without a record that have usage in so many UTC days, each with an empty one.
+        """
+        query: dict[str, object] = {"parent": parent, "prefix": prefix, "usage_days": usage_days, "limit": page_size}
+        return self._list("entities", _id_and_record, query)
 
     @call
     async def top_up(
@@ -152,6 +162,11 @@ class Administering:
 
     # Not None, or a missing id would block everyone. No real id has a control character.
     EVERYONE = "\0everyone"
+
+
+def _id_and_record(row: dict[str, Any]) -> tuple[str, Entity]:
+    row.pop("no_record", None)
+    return row.pop("id"), cast(Entity, row)
 
 
 def _scope(entity: str, resource: str | None) -> dict[str, object]:

@@ -23,6 +23,15 @@ def test_an_entity_from_sign_up_to_deletion(weir, left):
     assert dict(weir.entities(page_size=1)) == {"acme": {}}
 
 
+def test_entities_are_found_by_prefix_and_by_their_usage(weir, server):
+    weir.put_entity("key:a", name="A")
+    weir.put_entity("org:a")
+    weir.acquire("key:b", "plain")
+    server.run_stream()
+    assert dict(weir.entities(prefix="key:")) == {"key:a": {"name": "A"}}
+    assert dict(weir.entities(prefix="key:", usage_days=1)) == {"key:a": {"name": "A"}, "key:b": {}}
+
+
 def test_top_ups_resets_and_balances(weir):
     for replayed in (False, True):
         options = {"expires": START + timedelta(days=1), "idempotency_key": "order-1"}
