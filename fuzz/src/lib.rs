@@ -2,10 +2,18 @@
 
 mod item;
 
+use std::fmt::{Debug, Display};
+use std::str::FromStr;
+
+use weir_aggregation::Delivery;
+use weir_api::{Amount, Expires, Grant};
 use weir_rules::{
-    Amounts, Cron, Decimals, Document, Id, Inherited, MAX_AMOUNT, MAX_PLACES, Name, Price,
-    PriceList, Quantity, Rate, Time, Zone, roll,
+    Amounts, Cron, Decimals, Document, Id, Inherited, MAX_AMOUNT, MAX_PLACES, Name, Percent,
+    Period, Price, PriceList, Quantity, Rate, Time, Zone, roll,
 };
+use weir_server::{Denied, Tokens};
+use weir_statement::Month;
+use weir_words::json::Json;
 
 pub use item::item;
 
@@ -106,6 +114,51 @@ pub fn price(bytes: &[u8]) -> Option<()> {
         }
     }
     Some(())
+}
+
+/// A file of tokens that is accepted gives nothing to a secret that is not in it, and an error quotes no secret.
+pub fn tokens(bytes: &[u8]) -> Option<()> {
+    let text = str::from_utf8(bytes).ok()?;
+    match Tokens::parse(text) {
+        Ok(tokens) => {
+            let other = [bytes, b"0"].concat();
+            let denied = tokens.authorize(Some(&other), &[Grant::Admin], "default");
+            assert_eq!(denied, Err(Denied::Unknown));
+            Some(())
+        }
+        Err(why) => {
+            let mut secrets = text.split_whitespace().filter(|word| word.len() >= 32);
+            assert!(!secrets.any(|secret| why.contains(secret)), "{why}");
+            None
+        }
+    }
+}
+
+/// What a person types into the command or the console. Each kind that accepts it prints it as the same value.
+pub fn typed(bytes: &[u8]) -> Option<()> {
+    fn reads_back<T: FromStr<Err: Debug> + Display>(text: &str) -> bool {
+        let Ok(printed) = text.parse::<T>().map(|value| value.to_string()) else {
+            return false;
+        };
+        assert_eq!(printed.parse::<T>().unwrap().to_string(), printed);
+        true
+    }
+    let text = str::from_utf8(bytes).ok()?;
+    let accepted = [
+        reads_back::<Amount>(text),
+        reads_back::<Expires>(text),
+        reads_back::<Json>(text),
+        reads_back::<Month>(text),
+        reads_back::<Percent>(text),
+        reads_back::<Period>(text),
+        weir_words::parse_amounts(text.split(' ')).is_ok(),
+    ];
+    accepted.contains(&true).then_some(())
+}
+
+/// A file of saved stream records, as `weir repair-usage` reads it.
+pub fn saved(bytes: &[u8]) -> Option<()> {
+    Delivery::from_saved(bytes).ok().map(drop)
 }
 
 /// Reads `CRON|ZONE|MILLISECONDS`. The searches lie on either side of that instant, and agree with each other.

@@ -1,6 +1,8 @@
 //! The seeds must stay valid, or fuzzing starts outside the code that matters.
 
-use weir_fuzz::{Target, cron, export, item, policy, price, quantity, rate, scenarios};
+use weir_fuzz::{
+    Target, cron, export, item, policy, price, quantity, rate, saved, scenarios, tokens, typed,
+};
 
 #[test]
 fn seeds_of_the_public_parsers_are_accepted() {
@@ -13,6 +15,9 @@ fn seeds_of_the_public_parsers_are_accepted() {
         ("cron", cron),
         ("item", item),
         ("export", export),
+        ("saved", saved),
+        ("tokens", tokens),
+        ("typed", typed),
     ] {
         for entry in
             std::fs::read_dir(format!("{}/seeds/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()

@@ -25,9 +25,11 @@ mod telemetry;
 
 pub use admin::Administering;
 #[cfg(fuzzing)]
-pub use admin::fuzz_list_cursor;
+pub use admin::{fuzz_list_cursor, fuzz_refusals_cursor};
 pub use deciding::{Deciding, GateRequest};
 pub use gateway::{GatewayEvent, GatewayReply, serve_gateway};
+#[cfg(fuzzing)]
+pub use request::fuzz_request;
 pub use request::{Caller, RoutedRequest, without_byte_order_mark};
 pub use routing::find_route;
 pub use telemetry::{Decided, Telemetry};

@@ -21,9 +21,9 @@ mod routes;
 mod service;
 mod tokens;
 
-#[cfg(fuzzing)]
-pub use gate::fuzz_gate;
 pub use gate::{Gate, GateEndpoint};
+#[cfg(fuzzing)]
+pub use gate::{fuzz_forwarded, fuzz_gate};
 pub use listener::{Body, ConnectionEvent, Handler, Limits, Listener, Request, listen};
 pub use loopback::is_loopback;
 pub use origin::{loopback_url, why_foreign};

@@ -44,6 +44,8 @@ pub use tombstone::{Tombstones, erased_name};
 pub use transfer::{
     Changed, Changes, Import, ItemKind, Occupancy, Order, Patience, Portable, WholeBucket,
 };
+#[cfg(fuzzing)]
+pub use usage::fuzz_snapshot;
 pub use usage::{
     DayRecords, DayUsage, Delta, Listed, QUARTER, Recorded, Seek, Series, Snapshot, USAGE_KEPT,
     UsageList, Used, UsedEntities, day_of,

@@ -28,7 +28,7 @@ use weir_reply::{Failure, Outcome};
 use crate::failed_request::FailedRequest;
 use crate::request::RoutedRequest;
 #[cfg(fuzzing)]
-pub use paging::fuzz_list_cursor;
+pub use {paging::fuzz_list_cursor, refusals::fuzz_refusals_cursor};
 
 /// Serves the routes that read and change a namespace.
 #[derive(Clone)]

@@ -182,3 +182,17 @@ impl Position {
         })
     }
 }
+
+/// A position that is accepted is written as the same position, and its range can be cut to what is kept.
+#[cfg(fuzzing)]
+pub fn fuzz_refusals_cursor(bytes: &[u8]) -> Option<()> {
+    let position = Position::parse(str::from_utf8(bytes).ok()?)?;
+    let again = Position::parse(&position.write()).unwrap();
+    assert_eq!(again.write(), position.write());
+    assert_eq!(again.after, position.after);
+    let kept = position
+        .range
+        .still_kept(Time::from_millis(1_800_000_000_000));
+    assert!(kept.from <= kept.to);
+    Some(())
+}

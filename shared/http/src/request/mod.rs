@@ -2,6 +2,8 @@
 
 mod body;
 mod caller;
+#[cfg(fuzzing)]
+mod fuzz;
 mod message;
 pub(crate) mod query;
 
@@ -12,6 +14,8 @@ use weir_rules::{Invalid, Namespace};
 
 pub use body::without_byte_order_mark;
 pub use caller::Caller;
+#[cfg(fuzzing)]
+pub use fuzz::fuzz_request;
 
 /// An HTTP request whose route is known. Nothing else in it is checked yet.
 #[derive(Clone, Debug)]

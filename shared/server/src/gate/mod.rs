@@ -11,6 +11,8 @@
 //! | `verdict` | What the config makes of a request |
 
 mod config;
+#[cfg(fuzzing)]
+mod fuzz;
 mod headers;
 mod identity;
 mod path;
@@ -29,6 +31,8 @@ use weir_http::{Deciding, GateRequest, problem};
 use weir_rules::Namespace;
 
 use config::Config;
+#[cfg(fuzzing)]
+pub use fuzz::{fuzz_forwarded, fuzz_gate};
 use identity::Source;
 use style::Style;
 use verdict::{Verdict, judge};
@@ -129,12 +133,4 @@ fn free() -> Response<String> {
         .headers_mut()
         .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
-}
-
-/// Reads the input as a config and as a target. The query changes none of a target's readings.
-#[cfg(fuzzing)]
-pub fn fuzz_gate(bytes: &[u8]) -> Option<()> {
-    let readings = path::readings(bytes);
-    assert_eq!(path::readings(&[bytes, b"?/../a%"].concat()), readings);
-    (config::read(bytes).is_ok() || readings.is_ok()).then_some(())
 }

@@ -18,4 +18,6 @@ pub(crate) use history::{Fit, History, list_snapshot};
 pub use list::{Listed, Seek, Series, Snapshot, UsageList};
 pub use read::DayUsage;
 pub use snapshot::USAGE_KEPT;
+#[cfg(fuzzing)]
+pub use snapshot::fuzz_snapshot;
 pub use write::{DayRecords, Recorded};

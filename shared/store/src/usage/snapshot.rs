@@ -176,3 +176,18 @@ pub(super) fn list(namespace: &str, lane: u32) -> String {
 pub(super) fn date(at: Time) -> String {
     format!("{:.10}", at.to_string())
 }
+
+/// Reads the input as `readings`. What decodes has the same usage once it is stored again.
+#[cfg(fuzzing)]
+pub fn fuzz_snapshot(bytes: &[u8]) -> Option<()> {
+    let item = Item::from([
+        ("format".into(), number(NEW_FORMAT)),
+        ("readings".into(), AttributeValue::B(bytes.to_vec().into())),
+    ]);
+    let contents = Contents::decode(Some(&item)).ok()?;
+    let packed = postcard::to_stdvec(&contents.checkpoints.pack()).unwrap();
+    let again = Checkpoints::unpack(postcard::from_bytes(&packed).unwrap());
+    assert!(again.ended().eq(contents.checkpoints.ended()));
+    contents.settled().for_each(drop);
+    Some(())
+}
