@@ -10,8 +10,6 @@ use crate::figures::{Answer, measure, timed};
 use crate::rig::Rig;
 
 const WARM_UP: Duration = Duration::from_secs(1);
-/// Prefetched tokens go back within a second, and that is part of their cost.
-const RETURNED_AFTER: Duration = Duration::from_millis(1200);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -43,9 +41,8 @@ pub async fn run(options: Options) -> Result<(), BoxError> {
     measure(callers(WARM_UP)).await?;
     rig.take_bills()?;
     let mut figures = measure(callers(Duration::from_millis(options.milliseconds))).await?;
-    if options.prefetch {
-        tokio::time::sleep(RETURNED_AFTER).await;
-    }
+    // Giving back what was prefetched is part of its cost.
+    limiter.shutdown().await;
     figures["bills"] = rig.take_bills()?;
     println!("{figures}");
     Ok(())
