@@ -165,14 +165,18 @@ impl Adjustment {
             if shard.is_some() && quiet && settlement.renewed.is_none() {
                 bucket.read(&[shard], Read::Consistent).await?;
             }
-            let view = bucket.view.lock();
-            let overflow = shard
-                .and(view.state(shard))
-                .map_or(0.0, |state| settlement.overflow(state, bucket.now(&view)));
+            let overflow = overflow(bucket, settlement, shard);
             let tolerated = !quiet && (overflow <= TOLERATED_OVERFLOW || size.is_none());
             if overflow > 0.0 && !tolerated {
-                return Ok(None);
+                // Reading every shard costs a fifth of sealing them, and often shows that one will do.
+                bucket.refresh().await?;
+                let Some(taker) = item_to_take(bucket, settlement, shard) else {
+                    return Ok(None);
+                };
+                shard = taker;
+                self.shard = taker;
             }
+            let view = bucket.view.lock();
             let charge_time = bucket.charge_time(&view);
             let debits = |state: &State| settlement.debits(state, state.terms.shards, charge_time);
             if let Some(planned) = bucket.plan(&view, shard, false, &self.counts, debits) {
@@ -249,6 +253,26 @@ async fn freeze_and_edit(
     let (edit, reply) = plan_edit(bucket, &outlook)?;
     edit.apply(&mut frozen.next);
     Ok(Some((frozen, reply)))
+}
+
+/// [`Settlement::overflow`] of a shard, by the view. A root has no siblings to share with.
+fn overflow(bucket: &Bucket, settlement: &Settlement, shard: Option<u8>) -> f64 {
+    let view = bucket.view.lock();
+    shard
+        .and(view.state(shard))
+        .map_or(0.0, |state| settlement.overflow(state, bucket.now(&view)))
+}
+
+/// [`Settlement::shard_to_take`], by the view.
+fn item_to_take(
+    bucket: &Bucket,
+    settlement: &Settlement,
+    preferred: Option<u8>,
+) -> Option<Option<u8>> {
+    let view = bucket.view.lock();
+    let preferred = preferred.unwrap_or(0).into();
+    let position = settlement.shard_to_take(&view.states(), preferred, bucket.now(&view))?;
+    view.items().nth(position)
 }
 
 /// An item that has all that a renewal moves: `preferred` if it can be. Any other shard would be left with more than

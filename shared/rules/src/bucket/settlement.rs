@@ -247,8 +247,45 @@ impl Settlement {
     }
 
     /// The largest part of a limit's capacity that one shard would spill, or go into debt by, if it took all of
-    /// the settlement. Above 0, the shard's siblings should take their share.
+    /// the settlement. Above 0, the shard's siblings may have to take their share.
     pub fn overflow(&self, shard: &State, now: Time) -> f64 {
+        self.overflow_beside(shard, now, |_| i128::MAX)
+    }
+
+    /// The first of a generation's `shards`, from `preferred` on, that can take all of the settlement and leave the
+    /// bucket what sharing it out would. A refund may spill there if the others are full, since it would on them too.
+    pub fn shard_to_take(&self, shards: &[State], preferred: usize, now: Time) -> Option<usize> {
+        let room = |shard: &State, index: usize| {
+            shard.terms.limits[index].full() - shard.balance(index, now)
+        };
+        let takes_it = |position: &usize| {
+            let shard = &shards[*position];
+            let room_elsewhere = |index| {
+                let in_all: i128 = shards.iter().map(|shard| room(shard, index)).sum();
+                in_all - room(shard, index)
+            };
+            self.overflow_beside(shard, now, room_elsewhere) == 0.0
+        };
+        // What a receipt names is on the shard that was charged.
+        let candidates = if self.receipts.is_empty() {
+            shards.len()
+        } else {
+            1
+        };
+        (0..shards.len())
+            .cycle()
+            .skip(preferred)
+            .take(candidates)
+            .find(takes_it)
+    }
+
+    /// A spill counts as far as the shard's siblings have room for it, which is given for each limit's position.
+    fn overflow_beside(
+        &self,
+        shard: &State,
+        now: Time,
+        room_elsewhere: impl Fn(usize) -> i128,
+    ) -> f64 {
         let debits = self.debits(shard, shard.terms.shards, now);
         let overflow = shard.limits().map(|(index, limit)| {
             let (released, _) = debits[index].released;
@@ -256,7 +293,9 @@ impl Settlement {
             let after = shard.balance(index, now) - ticks;
             let over = match ticks {
                 1.. if !limit.soft => (-after).min(ticks),
-                ..=-1 if limit.counting().spills() => after - limit.full(),
+                ..=-1 if limit.counting().spills() => {
+                    (after - limit.full()).min(room_elsewhere(index))
+                }
                 _ => 0,
             };
             over.max(0) as f64 / f64::from(shard.terms.shards) / limit.full().max(1) as f64

@@ -4,3 +4,4 @@ mod charging;
 mod growth;
 mod regroups;
 mod rig;
+mod settling;
