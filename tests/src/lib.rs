@@ -19,12 +19,14 @@
 #![recursion_limit = "256"]
 
 mod log;
+mod meter;
 mod reply;
 pub mod sim;
 mod weir;
 mod wire;
 
 pub use log::logged;
+pub use meter::Units;
 pub use reply::Reply;
 pub use weir::{Instance, POLICY_DELAY_MS, START, Setup, Weir};
 pub use wire::{Fault, StoreCall, Wire};

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 use weir_local::{ConnectorError, Engine, store_with};
 use weir_store::Store;
 
+use crate::Units;
+
 #[derive(Clone, Debug)]
 pub struct StoreCall {
     /// Such as `UpdateItem`.
@@ -45,6 +47,7 @@ type Rule = Box<dyn FnMut(&StoreCall) -> Option<Fault> + Send>;
 pub struct Wire {
     calls: Arc<Mutex<Vec<StoreCall>>>,
     rule: Arc<Mutex<Option<Rule>>>,
+    units: Arc<Mutex<Option<Units>>>,
 }
 
 impl Wire {
@@ -57,6 +60,15 @@ impl Wire {
     /// The calls since this was last asked, failed ones included.
     pub fn take_calls(&self) -> Vec<StoreCall> {
         std::mem::take(&mut self.calls.lock().unwrap())
+    }
+
+    /// Counts the units of the calls that meet no fault, from 0.
+    pub fn start_metering(&self) {
+        *self.units.lock().unwrap() = Some(Units::default());
+    }
+
+    pub fn units(&self) -> Units {
+        self.units.lock().unwrap().expect("metering has started")
     }
 
     /// Fails every call, until [`Wire::mend`].
@@ -95,7 +107,7 @@ impl Wire {
             .unwrap()
             .as_mut()
             .and_then(|rule| rule(&call));
-        self.calls.lock().unwrap().push(call);
+        self.calls.lock().unwrap().push(call.clone());
         // Without this, callers that are joined would each run to their end in turn.
         tokio::task::yield_now().await;
         let error = |status, kind: &str| {
@@ -103,7 +115,10 @@ impl Wire {
             Ok((status, body.to_string()))
         };
         match fault {
-            None => Ok(engine.call(&operation, &body)),
+            None => Ok(match &mut *self.units.lock().unwrap() {
+                Some(units) => units.measure(&engine, &call),
+                None => engine.call(&operation, &body),
+            }),
             Some(Fault::Down) => error(500, "InternalServerError"),
             Some(Fault::Silent) => std::future::pending().await,
             Some(Fault::LostReply) => {

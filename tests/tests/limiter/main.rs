@@ -4,6 +4,7 @@ mod calendar;
 mod cascade;
 mod changes;
 mod coalescing;
+mod costs;
 mod dynamodb;
 mod fleet;
 mod idempotency;
