@@ -173,6 +173,20 @@ fn full_load_with_little_burst() {
 
 #[test]
 #[ignore = "a long run"]
+fn full_load_in_its_first_second() {
+    let run = measure(Load {
+        per_second: 10_000,
+        seconds: 1,
+        limit_per_minute: 1_200_000,
+        capacity: 1_200_000,
+        faults: warm_table(),
+        ..Load::default()
+    });
+    assert!(ratio("failed", run.requests - run.admitted, run.requests) < 0.01);
+}
+
+#[test]
+#[ignore = "a long run"]
 fn full_load_over_the_limit() {
     over_the_limit(5000, 3, 5);
 }

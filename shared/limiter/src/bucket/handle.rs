@@ -381,13 +381,30 @@ impl Bucket {
 
     /// Sends a write whose condition fails once it has applied, so that it is safe to repeat. Says whether it applied.
     pub async fn send_idempotent(&self, write: Write) -> Result<bool, Error> {
+        loop {
+            match self.offer_idempotent(&write).await? {
+                Ok(ours) => return Ok(ours),
+                Err(blocked) => self.cx().pause(blocked).await?,
+            }
+        }
+    }
+
+    /// The same, but it gives any throttle or conflict instead of waiting that out.
+    pub async fn offer_idempotent(&self, write: &Write) -> Result<Result<bool, StoreError>, Error> {
         let cx = self.cx();
-        let item = match cx.retry(|| cx.instance.store.write(&write)).await? {
-            Written::Applied(item) => Some(item),
-            Written::Refused(item) => item,
+        let send = || async {
+            match cx.instance.store.write(write).await {
+                Err(blocked) if blocked.is_overload() => Ok(Err(blocked)),
+                outcome => outcome.map(Ok),
+            }
+        };
+        let item = match cx.retry(send).await? {
+            Ok(Written::Applied(item)) => Some(item),
+            Ok(Written::Refused(item)) => item,
+            Err(blocked) => return Ok(Err(blocked)),
         };
         let ours = item.as_ref().is_some_and(|item| item.writer == write.id);
         self.view.lock().see(write.item.shard, item, cx);
-        Ok(ours)
+        Ok(Ok(ours))
     }
 }

@@ -138,12 +138,25 @@ async fn close(bucket: &Bucket, state: &State, closing: Closing) -> Result<bool,
         at: bucket.cx().instance.now(),
         ..closing
     };
+    let generation = state.terms.generation;
     let action = Action::Close {
-        generation: state.terms.generation,
+        generation,
         closing,
     };
-    let at = bucket.cx().now.max(state.updated_at);
-    bucket.send_idempotent(bucket.write(None, action, at)).await
+    let write = bucket.write(None, action, bucket.cx().now.max(state.updated_at));
+    loop {
+        match bucket.offer_idempotent(&write).await? {
+            Ok(ours) => return Ok(ours),
+            Err(blocked) => bucket.cx().pause(blocked).await?,
+        }
+        // A refused write uses up throughput too. If all who want to close a hot root kept sending theirs, the one who
+        // did close it could not publish.
+        let has_ended =
+            |root: &BucketItem| root.closing.is_some() || root.state.terms.generation != generation;
+        if let Some(root) = bucket.read_root().await?.filter(has_ended) {
+            return Ok(root.writer == write.id);
+        }
+    }
 }
 
 /// Gives whoever closed the root a moment to finish, then finishes for them.

@@ -1,6 +1,6 @@
 //! What a call does between a write that did not apply and its next try.
 
-use weir_rules::Amounts;
+use weir_rules::{Amounts, MAX_SHARDS};
 use weir_store::{Action, Read, StoreError};
 
 use super::handle::{Bucket, Needs};
@@ -11,6 +11,9 @@ use crate::error::Error;
 /// Keys share partitions. An item that is throttled below this many writes a second is suffering for a neighbour, and
 /// more shards would not help it.
 const THROTTLED_BUSY: u64 = 10;
+
+/// A bucket whose writes are blocked gets at least so many times its shards.
+const GROWTH: u8 = 4;
 
 /// So many transaction conflicts in one call make a bucket grow.
 const CONFLICTS: u32 = 5;
@@ -140,23 +143,27 @@ async fn relieve(
     }) {
         return Ok(generation.is_some());
     }
-    let helps = match error {
-        // Conflicts come only from the bucket's own writers.
-        StoreError::Conflict => true,
+    let own_rate = own_rate(bucket, shard);
+    let factor = match error {
+        // Throttling hides how much is being asked, and callers pile up during each step that proves too small.
+        StoreError::Throttled { hot_key: true } if own_rate > scaling::HOT => MAX_SHARDS,
         // The first shards take it off a hot partition, whoever heats that.
-        StoreError::Throttled { hot_key: true } if shard.is_none() => true,
-        _ => is_busy(bucket, shard),
+        StoreError::Throttled { hot_key: true } if shard.is_none() => GROWTH,
+        // Conflicts come only from the bucket's own writers.
+        StoreError::Conflict => GROWTH,
+        _ if own_rate >= THROTTLED_BUSY => GROWTH,
+        _ => return Ok(false),
     };
     let rate = bucket.view.lock().traffic.rate(bucket.cx().now);
-    Ok(helps && scaling::grow(bucket, rate, 4, amounts).await?)
+    scaling::grow(bucket, rate, factor.into(), amounts).await
 }
 
-/// Whether an item that was just read takes enough writes to have a part in its own throttling.
-fn is_busy(bucket: &Bucket, shard: Option<u8>) -> bool {
+/// Writes a second on an item that was just read.
+fn own_rate(bucket: &Bucket, shard: Option<u8>) -> u64 {
     let view = bucket.view.lock();
     let now = bucket.cx().instance.now();
     view.item(shard)
-        .is_some_and(|item| view.traffic.highest_rate(item, now) >= THROTTLED_BUSY)
+        .map_or(0, |item| view.traffic.highest_rate(item, now))
 }
 
 fn is_short(bucket: &Bucket, shard: Option<u8>, amounts: &Amounts) -> bool {

@@ -31,7 +31,7 @@ pub(crate) struct Traffic {
     measured_at: Time,
     /// How many writes that was measured over.
     measured_writes: u64,
-    /// The same from a sample that is not over yet: good for a guess, but too rough to grow or refuse by.
+    /// The same from a sample that is not over yet: good for a guess, but too rough to refuse by, or to grow by unthrottled.
     burst: (u64, Time),
     /// When a write last found that another had come first.
     shared_at: Time,
