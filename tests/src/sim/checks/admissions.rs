@@ -1,9 +1,10 @@
 //! No limit gives out more than it has.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use weir_rules::Time;
 
+use super::intervals::{Taken, first_overfull};
 use crate::sim::ask::Meter;
 use crate::sim::checked::Checked;
 use crate::sim::journal::{Basis, Bill};
@@ -17,13 +18,14 @@ pub fn never_over_admits(bills: &[Bill], limits: &[Limit], first: i64, skew: i64
         let mut taken = BTreeMap::<_, Vec<_>>::new();
         for bill in bills {
             for charge in bill.charges_to(position, limit) {
-                // It counts in intervals that start by the first time and reach the second.
-                let change = match bill.basis {
-                    Basis::Admitted => (bill.began, bill.ended, charge.amount),
-                    Basis::Amended if charge.amount < 0 => (bill.ended, bill.began, charge.amount),
+                let amount = charge.amount;
+                let (from, to) = match bill.basis {
+                    Basis::Admitted => (bill.began, bill.ended),
+                    Basis::Amended if amount < 0 => (bill.ended, bill.began),
                     _ => continue,
                 };
-                taken.entry(charge.meter).or_default().push(change);
+                let part = Taken { from, to, amount };
+                taken.entry(charge.meter).or_default().push(part);
             }
         }
         for (meter, taken) in taken {
@@ -35,35 +37,27 @@ pub fn never_over_admits(bills: &[Bill], limits: &[Limit], first: i64, skew: i64
 
 fn no_interval_is_over(
     (entity, resource, _): Meter,
-    mut taken: Vec<(i64, i64, i64)>,
+    taken: Vec<Taken>,
     limit: &Limit,
     first: i64,
     skew: i64,
 ) -> Checked {
-    taken.sort_by_key(|&(_, to, amount)| (to, amount));
-    let starts: BTreeSet<_> = taken.iter().map(|(began, ..)| *began).collect();
-    for from in starts {
-        let mut sum = 0;
-        for (_, to, amount) in taken.iter().filter(|(began, ..)| *began >= from) {
-            sum += amount;
-            if *amount <= 0 {
-                continue;
-            }
-            let allowed = limit.allowance(first - skew, from - skew, to + skew);
-            if sum as f64 > allowed + 1e-6 {
-                let fault = match limit.kind {
-                    Kind::Rolling { .. } => "overfull stretch",
-                    _ => "over-admission",
-                };
-                let from = Time::from_millis(from);
-                let to = Time::from_millis(*to);
-                return Err(format!(
-                    "{fault}: {entity} got {sum} of {resource} from {from} to {to}, and {limit:?} allows {allowed}"
-                ));
-            }
-        }
-    }
-    Ok(())
+    let allowed = |from, to| limit.allowance(first - skew, from - skew, to + skew);
+    let Some(Taken { from, to, amount }) =
+        first_overfull(taken, |from, to| allowed(from, to) + 1e-6)
+    else {
+        return Ok(());
+    };
+    let fault = match limit.kind {
+        Kind::Rolling { .. } => "overfull stretch",
+        _ => "over-admission",
+    };
+    let allowed = allowed(from, to);
+    let from = Time::from_millis(from);
+    let to = Time::from_millis(to);
+    Err(format!(
+        "{fault}: {entity} got {amount} of {resource} from {from} to {to}, and {limit:?} allows {allowed}"
+    ))
 }
 
 /// No quota shows more than its capacity less what this period was surely charged. That finds tokens which were

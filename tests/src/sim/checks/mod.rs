@@ -5,6 +5,7 @@ mod alerts;
 mod answers;
 mod credit;
 mod holds;
+mod intervals;
 mod quarters;
 mod refusal_counts;
 mod refusals;
