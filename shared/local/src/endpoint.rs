@@ -17,7 +17,8 @@ pub struct Endpoint {
     url: String,
     table: String,
     region: Region,
-    credentials: Credentials,
+    /// With none, requests are not signed.
+    credentials: Option<Credentials>,
     http_client: Option<SharedHttpClient>,
 }
 
@@ -40,13 +41,8 @@ impl Endpoint {
             variable("AWS_ACCESS_KEY_ID"),
             variable("AWS_SECRET_ACCESS_KEY"),
         ) {
-            endpoint.credentials = Credentials::new(
-                id,
-                secret,
-                variable("AWS_SESSION_TOKEN"),
-                None,
-                "environment",
-            );
+            let token = variable("AWS_SESSION_TOKEN");
+            endpoint.credentials = Some(Credentials::new(id, secret, token, None, "environment"));
         }
         if let Some(region) = variable("AWS_REGION").or_else(|| variable("AWS_DEFAULT_REGION")) {
             endpoint.region = Region::new(region);
@@ -62,6 +58,7 @@ impl Endpoint {
     {
         Self {
             http_client: Some(http_client(handler)),
+            credentials: None,
             ..Self::with_dummy_keys("http://embedded.invalid")
         }
     }
@@ -71,7 +68,7 @@ impl Endpoint {
             url: url.into(),
             table: TABLE.into(),
             region: Region::from_static("us-east-1"),
-            credentials: Credentials::new("local", "local", None, None, "dummy"),
+            credentials: Some(Credentials::new("local", "local", None, None, "dummy")),
             http_client: None,
         }
     }
@@ -97,11 +94,13 @@ impl Endpoint {
             .behavior_version(BehaviorVersion::latest())
             .endpoint_url(&self.url)
             .region(self.region.clone())
-            .credentials_provider(self.credentials.clone())
             .identity_cache(IdentityCache::no_cache())
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
         config.set_http_client(self.http_client.clone());
-        config
+        match self.credentials.clone() {
+            Some(credentials) => config.credentials_provider(credentials),
+            None => config.allow_no_auth(),
+        }
     }
 
     /// The table's stream, from its oldest record.
@@ -116,10 +115,13 @@ impl Endpoint {
             )
             .endpoint_url(&self.url)
             .region(self.region.clone())
-            .credentials_provider(self.credentials.clone())
             .identity_cache(IdentityCache::no_cache())
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
         config.set_http_client(self.http_client.clone());
+        config = match self.credentials.clone() {
+            Some(credentials) => config.credentials_provider(credentials),
+            None => config.allow_no_auth(),
+        };
         Stream::new(
             aws_sdk_dynamodbstreams::Client::from_conf(config.build()),
             &self.table,
