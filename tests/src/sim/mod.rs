@@ -26,6 +26,6 @@ mod world;
 
 pub use faults::{Faults, Sabotage, Tally};
 pub use load::{Load, Measured};
-pub use scenario::{FailedSeed, Plot, SeedRun, run_seed};
+pub use scenario::{FailedSeed, Plot, SeedRun, run_seed, trace_seed};
 pub use table::{Table, call_table};
 pub use time::simulate;

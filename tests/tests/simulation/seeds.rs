@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::sync::Mutex;
 
-use weir_tests::sim::{Plot, SeedRun, run_seed};
+use weir_tests::sim::{Plot, run_seed, trace_seed};
 
 use crate::support::{all_hold, variable};
 
@@ -90,9 +90,9 @@ fn prefetch_keeps_its_bounds_through_crashes() {
 #[test]
 fn a_seed_gives_the_same_trace_twice() {
     for seed in [1, 4] {
-        let trace = run_seed(seed, None).trace;
+        let trace = trace_seed(seed).trace;
         assert!(trace.len() > 50);
-        assert!(trace == run_seed(seed, None).trace);
+        assert!(trace == trace_seed(seed).trace);
     }
 }
 
@@ -100,18 +100,19 @@ fn a_seed_gives_the_same_trace_twice() {
 #[ignore = "a long run"]
 fn many_seeds() {
     if let Some(seed) = variable("WEIR_SIM_SEED") {
-        let run = run_seed(seed, None);
+        let run = trace_seed(seed);
         println!("{}", run.trace.join("\n"));
         all_hold([run]);
         return;
     }
-    let seeds = variable("WEIR_SIM_SEEDS").unwrap_or(1000);
+    let first = variable("WEIR_SIM_FIRST").unwrap_or(0);
+    let count = variable("WEIR_SIM_SEEDS").unwrap_or(1000);
     let plot = std::env::var("WEIR_SIM_PLOT").ok();
     let wanted = |seed: &u64| {
         plot.as_ref()
             .is_none_or(|plot| *plot == format!("{:?}", Plot::of(*seed)))
     };
-    let seeds: Vec<_> = (0..seeds).filter(wanted).collect();
+    let seeds: Vec<_> = (first..first + count).filter(wanted).collect();
     assert!(!seeds.is_empty(), "no seed has the plot {plot:?}");
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
     let threads =
@@ -119,12 +120,7 @@ fn many_seeds() {
     let queue = Mutex::new(seeds.iter());
     let share = || -> Vec<_> {
         let taken = std::iter::from_fn(|| queue.lock().unwrap().next());
-        taken
-            .map(|seed| SeedRun {
-                trace: vec![],
-                ..run_seed(*seed, None)
-            })
-            .collect()
+        taken.map(|seed| run_seed(*seed, None)).collect()
     };
     let runs: Vec<_> = std::thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|_| scope.spawn(share)).collect();

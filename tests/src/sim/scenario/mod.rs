@@ -15,7 +15,7 @@ mod races;
 mod story;
 
 use std::fmt;
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::checked::Checked;
 use super::time::simulate;
@@ -92,7 +92,7 @@ impl Plot {
 #[derive(Debug, Default)]
 pub struct SeedRun {
     pub tally: Tally,
-    /// Every call, write and answer, in order.
+    /// Every call, write and answer, in order. Only [`trace_seed`] keeps them.
     pub trace: Vec<String>,
     pub failure: Option<FailedSeed>,
 }
@@ -116,6 +116,15 @@ impl fmt::Display for FailedSeed {
 }
 
 pub fn run_seed(seed: u64, sabotage: Option<Sabotage>) -> SeedRun {
+    run_to_its_end(seed, run(seed, sabotage, None))
+}
+
+/// The same run, with its trace.
+pub fn trace_seed(seed: u64) -> SeedRun {
+    run_to_its_end(seed, run(seed, None, Some(vec![])))
+}
+
+fn run_to_its_end(seed: u64, run: impl Future<Output = SeedRun>) -> SeedRun {
     let panicked = |_| SeedRun {
         failure: Some(FailedSeed {
             seed,
@@ -123,14 +132,14 @@ pub fn run_seed(seed: u64, sabotage: Option<Sabotage>) -> SeedRun {
         }),
         ..SeedRun::default()
     };
-    catch_unwind(|| simulate(seed, run(seed, sabotage))).unwrap_or_else(panicked)
+    catch_unwind(AssertUnwindSafe(|| simulate(seed, run))).unwrap_or_else(panicked)
 }
 
-async fn run(seed: u64, sabotage: Option<Sabotage>) -> SeedRun {
+async fn run(seed: u64, sabotage: Option<Sabotage>, trace: Option<Vec<String>>) -> SeedRun {
     let mut story = Story::new(seed).await;
     let world = story.world.clone();
     world.table.lock().sabotage = sabotage;
-    world.table.lock().trace = Some(vec![]);
+    world.table.lock().trace = trace;
     let told = tokio::select! {
         biased;
         () = world.table.runaway.notified() => Err("runaway: the calls to the table do not end".into()),
