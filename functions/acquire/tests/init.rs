@@ -30,7 +30,7 @@ fn it_calls_dynamodb_before_it_asks_for_an_event_and_starts_even_if_that_fails()
     // Each connection is closed unanswered.
     let (sender, request_lines) = channel();
     std::thread::spawn(move || {
-        for connection in listener.incoming().take(2) {
+        for connection in listener.incoming().take(4) {
             sender
                 .send(
                     BufReader::new(connection.unwrap())
@@ -42,7 +42,7 @@ fn it_calls_dynamodb_before_it_asks_for_an_event_and_starts_even_if_that_fails()
                 .unwrap();
         }
     });
-    let seen = [(); 2].map(|()| {
+    let seen = [(); 4].map(|()| {
         request_lines
             .recv_timeout(Duration::from_secs(60))
             .unwrap_or_default()
@@ -52,6 +52,8 @@ fn it_calls_dynamodb_before_it_asks_for_an_event_and_starts_even_if_that_fails()
     assert_eq!(
         seen,
         [
+            "POST / HTTP/1.1",
+            "POST / HTTP/1.1",
             "POST / HTTP/1.1",
             "GET /2018-06-01/runtime/invocation/next HTTP/1.1"
         ]

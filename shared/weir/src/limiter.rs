@@ -22,7 +22,7 @@ pub struct Limiter {
 impl Limiter {
     /// Namespace `default` in the table that `WEIR_TABLE` names, reached by the standard AWS variables.
     ///
-    /// It spends one read and at most 2 s on connecting, so call it at start-up. A table that is down is no error here.
+    /// It spends three reads and at most 2 s on connecting, so call it at start-up. A table that is down is no error here.
     pub async fn from_env() -> Result<Self, Error> {
         let store = Store::from_env().await.map_err(Error::new)?;
         LimiterBuilder::on(store)

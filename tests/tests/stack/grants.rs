@@ -231,7 +231,7 @@ async fn the_acquire_role_can_decide_but_cannot_write_policy_entities_blocks_or_
 }
 
 #[tokio::test(start_paused = true)]
-async fn connecting_is_one_read_that_every_role_may_make_and_ends_whatever_the_table_does() {
+async fn connecting_is_three_reads_that_every_role_may_make_and_ends_whatever_the_table_does() {
     let weir = Weir::new().await;
     let store = weir.wire.store(&weir.engine);
     for fault in [
@@ -245,9 +245,10 @@ async fn connecting_is_one_read_that_every_role_may_make_and_ends_whatever_the_t
         store.connect().await;
         assert!(began.elapsed().as_secs() <= 2, "{fault:?}");
 
-        let [call] = &weir.wire.take_calls()[..] else {
-            panic!("not one call under {fault:?}")
+        let [call, second, third] = &weir.wire.take_calls()[..] else {
+            panic!("not three calls under {fault:?}")
         };
+        assert_eq!([&second.request, &third.request], [&call.request; 2]);
         assert!(!call.is_write());
         let read = (
             call.operation.clone(),

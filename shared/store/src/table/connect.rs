@@ -1,13 +1,17 @@
-//! The first connection to DynamoDB, opened before any request waits for it.
+//! The first connections to DynamoDB, opened before any request waits for them.
 
 use std::time::Duration;
 
 use aws_sdk_dynamodb::config::{BehaviorVersion, Builder};
+use futures_util::future::join_all;
 
 use crate::{Read, Store, StoreError, item::Key};
 
 /// Lambda gives a function's init 10 seconds.
 const PATIENCE: Duration = Duration::from_secs(2);
+
+/// An instance's first decision makes this many reads at once, and each needs a connection of its own.
+const CONNECTIONS: usize = 3;
 
 impl Store {
     /// The table named by `WEIR_TABLE`, reached by the standard AWS variables. It [connects](Store::connect) at once.
@@ -20,10 +24,10 @@ impl Store {
         Ok(store)
     }
 
-    /// [Probes](Store::probe) the table, for the TLS handshake's sake: after init, a small function has too little
+    /// [Probes](Store::probe) the table, for the TLS handshakes' sake: after init, a small function has too little
     /// CPU to finish one well within a decision's deadline. A failure is left for the first real call to report.
     pub async fn connect(&self) {
-        let _ = self.probe().await;
+        join_all((0..CONNECTIONS).map(|_| self.probe())).await;
     }
 
     /// Reads an item that never exists, to see whether the table answers.
