@@ -2,12 +2,21 @@
 
 use std::sync::Arc;
 
+use tokio::runtime::Builder;
 use weir_http::{Deciding, Telemetry, serve_gateway};
 use weir_limiter::{Limiter, Settings, SystemClock};
 use weir_store::Store;
 
-#[tokio::main]
-async fn main() -> Result<(), lambda_runtime::Error> {
+fn main() -> Result<(), lambda_runtime::Error> {
+    // Only Managed Instances set this. With one request at a time, more threads would only hand it back and forth.
+    let mut runtime = match std::env::var_os("AWS_LAMBDA_MAX_CONCURRENCY") {
+        Some(_) => Builder::new_multi_thread(),
+        None => Builder::new_current_thread(),
+    };
+    runtime.enable_all().build()?.block_on(serve())
+}
+
+async fn serve() -> Result<(), lambda_runtime::Error> {
     weir_logging::install(weir_logging::ALL_CRATES, std::io::stdout);
     let limiter = Limiter::new(
         Store::from_env().await?,
