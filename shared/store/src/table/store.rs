@@ -2,7 +2,9 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use aws_sdk_dynamodb::config::{BehaviorVersion, retry::RetryConfig, timeout::TimeoutConfig};
+use aws_sdk_dynamodb::config::{
+    BehaviorVersion, StalledStreamProtectionConfig, retry::RetryConfig, timeout::TimeoutConfig,
+};
 use aws_sdk_dynamodb::operation::{
     delete_item::DeleteItemError, transact_write_items::TransactWriteItemsError,
     update_item::UpdateItemError,
@@ -68,6 +70,8 @@ impl Store {
         let config = config
             .behavior_version(BehaviorVersion::latest())
             .retry_config(RetryConfig::disabled())
+            // It costs every call CPU, and the timeout ends a stalled one no later.
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
             .timeout_config(
                 TimeoutConfig::builder()
                     .operation_timeout(CALL_TIMEOUT)
