@@ -45,11 +45,15 @@ class Emulator:
         return done.stdout
 
 
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
 @contextmanager
 def running() -> Iterator[Emulator]:
     """Starts ministack, and points this process and its children at it for good."""
-    with socket.create_server((HOST, 0)) as probe:
-        aws = Emulator(probe.getsockname()[1])
+    aws = Emulator(free_port())
     _forget_real_aws(aws.url)
     settings = {
         "BIND_HOST": HOST,  # the default is every interface

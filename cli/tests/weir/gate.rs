@@ -39,7 +39,7 @@ fn start(test: &str, more: &str) -> Dev {
 }
 
 /// Asks as Envoy does, with the client's own Host. Gives the status and the whole reply.
-fn ask(address: &str, path: &str, headers: &str) -> (u16, String) {
+pub fn ask(address: &str, path: &str, headers: &str) -> (u16, String) {
     exchange(address, &format!("POST /gate/envoy{path}"), headers)
 }
 

@@ -4,7 +4,7 @@ A step's docstring is its heading in the report. Later steps build on the policy
 applies, and each uses an entity of its own.
 """
 
-from . import callers, grants, limits, operating, parameters
+from . import callers, grants, limits, manual, operating, parameters
 
 STEPS = [
     limits.default_limit,
@@ -27,4 +27,6 @@ STEPS = [
     parameters.notifies_a_topic,
     parameters.opens_end_user_route,
     grants.keeps_to_key_prefixes,
+    manual.follows_the_manual,
+    manual.lints_the_alerts_template,
 ]

@@ -4,6 +4,7 @@ import json
 from math import ceil
 from typing import Any
 
+from ..reader import blocks
 from ..report import eventually, expect
 from ..stack import NAME, Stack
 from .calls import POLICY, acquire, expect_status, usage
@@ -71,7 +72,8 @@ def sends_an_alert(stack: Stack) -> None:
     access = json.dumps({"Version": "2012-10-17", "Statement": [grant]})
     sqs.set_queue_attributes(QueueUrl=queue, Attributes={"Policy": access})
     events = stack.aws.client("events")
-    pattern = {"source": ["weir"], "detail-type": ["Limit Threshold Crossed"]}
+    [(_, template)] = blocks("docs/billing.md")
+    pattern = json.loads(template)["Resources"]["Rule"]["Properties"]["EventPattern"]
     events.put_rule(Name="alerts", EventPattern=json.dumps(pattern))
     events.put_targets(Rule="alerts", Targets=[{"Id": "queue", "Arn": arn}])
 

@@ -18,8 +18,6 @@ resources:
     limits: { rpm: { rate: 1/min } }
 plans: { free: {}, pro: {} }
 """
-# The wrappers' and the plugin's sections have their own tests.
-SECTIONS = ("weir-client", "Failures and retries", "Application calls", "In your tests")
 
 
 async def call_model():
@@ -43,9 +41,9 @@ async def test_the_readmes_code_runs(dev, monkeypatch, capsys):
     readme = (Path(__file__).parents[2] / "README.md").read_text()
     sections = dict(section.split("\n", 1) for section in re.split(r"^##? ", readme, flags=re.MULTILINE)[1:])
     names = {"call_model": call_model}
-    for title in SECTIONS:
-        [block] = re.findall(r"```python\n(.*?)```", sections[title], re.DOTALL)
-        result = eval(compile(block, title, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
+    del sections["Web apps"]  # tests/web has those.
+    for block in re.findall(r"```python\n(.*?)```", "".join(sections.values()), re.DOTALL):
+        result = eval(compile(block, "README.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
         if inspect.iscoroutine(result):
             await result
     assert {"429 60.0 60", "wallet 25.5"} <= set(capsys.readouterr().out.splitlines())

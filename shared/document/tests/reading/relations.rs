@@ -218,18 +218,3 @@ fn a_shared_budget_with_no_limits_or_with_inherited_ones_draws_a_warning() {
     );
     finds(with("{ limits: { rpm: null, b: { rate: 1/s } } }"), &[]);
 }
-
-#[test]
-fn the_manuals_examples_have_no_mistakes_or_warnings() {
-    let examples: Vec<_> = concat!(
-        include_str!("../../../../docs/policy.md"),
-        include_str!("../../../../README.md")
-    )
-    .split("```yaml\n")
-    .skip(1)
-    .collect();
-    assert!(!examples.is_empty());
-    for example in examples {
-        finds(example.split("```").next().unwrap(), &[]);
-    }
-}
