@@ -22,11 +22,13 @@ mod log;
 mod meter;
 mod reply;
 pub mod sim;
+mod store_call;
 mod weir;
 mod wire;
 
 pub use log::logged;
 pub use meter::Units;
 pub use reply::Reply;
+pub use store_call::StoreCall;
 pub use weir::{Instance, POLICY_DELAY_MS, START, Setup, Weir};
-pub use wire::{Fault, StoreCall, Wire};
+pub use wire::{Fault, Wire};

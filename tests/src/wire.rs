@@ -6,23 +6,7 @@ use serde_json::{Value, json};
 use weir_local::{ConnectorError, Engine, store_with};
 use weir_store::Store;
 
-use crate::Units;
-
-#[derive(Clone, Debug)]
-pub struct StoreCall {
-    /// Such as `UpdateItem`.
-    pub operation: String,
-    pub request: Value,
-}
-
-impl StoreCall {
-    pub fn is_write(&self) -> bool {
-        matches!(
-            &*self.operation,
-            "PutItem" | "UpdateItem" | "DeleteItem" | "BatchWriteItem" | "TransactWriteItems"
-        )
-    }
-}
+use crate::{StoreCall, Units};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
