@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use serde_json::{Value, json};
+use serde_json::json;
 use weir_local::{ConnectorError, Engine, store_with};
 use weir_store::Store;
 
