@@ -38,5 +38,5 @@ mod write;
 
 pub(crate) use env::Env;
 pub(crate) use handle::{Bucket, Needs};
-pub(crate) use view::Views;
+pub(crate) use view::{SharedView, Views};
 pub(crate) use write::{Debited, Part, PlannedWrite, Sent};

@@ -72,13 +72,13 @@ impl<K: Clone + Eq + Hash, V> ReadCache<K, V> {
 
     /// A cached value that is recent and `still_good`, or else one from a read that begins after this does.
     /// A consistent read gets only the second kind.
-    pub async fn get(
+    pub async fn get<F: Future<Output = Result<V, Error>>>(
         &self,
         cx: &Context,
         key: &K,
         read: Read,
         still_good: impl Fn(&Cached<V>) -> bool,
-        fetch: impl Future<Output = Result<V, Error>>,
+        fetch: impl FnOnce() -> F,
     ) -> Result<Cached<V>, Error> {
         let asked = cx.instance.next_number();
         let serves = |cached: &Cached<V>| match read {
@@ -89,6 +89,19 @@ impl<K: Clone + Eq + Hash, V> ReadCache<K, V> {
         if let Some(cached) = self.values.get(key).filter(serves) {
             return Ok(cached);
         }
+        // Boxed, so that a hit does not move the read's large future about.
+        Box::pin(self.fill(cx, key, read, serves, fetch)).await
+    }
+
+    /// Reads a value, unless a read that was ahead of this one leaves a value that `serves`.
+    async fn fill<F: Future<Output = Result<V, Error>>>(
+        &self,
+        cx: &Context,
+        key: &K,
+        read: Read,
+        serves: impl Fn(&Cached<V>) -> bool,
+        fetch: impl FnOnce() -> F,
+    ) -> Result<Cached<V>, Error> {
         let Ok(turn) = self
             .turns
             .get_or_insert_with(key, || Ok::<_, Infallible>(Arc::default()));
@@ -101,7 +114,7 @@ impl<K: Clone + Eq + Hash, V> ReadCache<K, V> {
         }
         let number = cx.instance.next_number();
         let cached = Cached {
-            value: Arc::new(fetch.await?),
+            value: Arc::new(fetch().await?),
             read_at: cx.now,
             read,
             number,

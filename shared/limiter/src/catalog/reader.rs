@@ -67,7 +67,7 @@ impl Catalog {
         let still_good = |cached: &Cached<InForce>| {
             !cached.value.applying || cx.now - cached.read_at < LIFETIME_WHILE_APPLYING
         };
-        let fetch = async { Box::pin(self.read_policy(cx, namespace)).await };
+        let fetch = || self.read_policy(cx, namespace);
         self.policies
             .get(cx, namespace, read, still_good, fetch)
             .await
@@ -128,7 +128,7 @@ impl Catalog {
         on_root: OnRoot<'_>,
     ) -> Result<Cached<EntityItem>, Error> {
         let key = (bucket.namespace.clone(), bucket.entity.clone());
-        let fetch = async {
+        let fetch = || async {
             let (entity, root) = cx
                 .retry(|| cx.instance.store.entity_and_root(bucket, read))
                 .await?;
@@ -224,7 +224,7 @@ impl Catalog {
         namespace: &Namespace,
         read: Read,
     ) -> Result<Arc<SigningKeys>, Error> {
-        let fetch = cx.retry(|| cx.instance.store.signing_keys(namespace));
+        let fetch = || cx.retry(|| cx.instance.store.signing_keys(namespace));
         Ok(self
             .keys
             .get(cx, namespace, read, |_| true, fetch)
@@ -239,7 +239,7 @@ impl Catalog {
         namespace: &Namespace,
         first: &SigningKeys,
     ) -> Result<Arc<SigningKeys>, Error> {
-        let add = cx.retry(|| cx.instance.store.add_signing_key(namespace, first));
+        let add = || cx.retry(|| cx.instance.store.add_signing_key(namespace, first));
         let has_one = |cached: &Cached<SigningKeys>| cached.value.newest() > 0;
         Ok(self
             .keys

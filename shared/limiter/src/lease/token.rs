@@ -21,6 +21,9 @@ const VERSION: u8 = 1;
 const VERSION_WITH_NEEDED_EXTRAS: u8 = 2;
 const TAG_BYTES: usize = 16;
 
+/// Room for most tokens, so that signing one allocates once.
+const USUAL_BYTES: usize = 256;
+
 /// Encoded by position, so a change to these fields needs a new version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Lease {
@@ -83,7 +86,8 @@ impl Lease {
         } else {
             VERSION
         };
-        let mut bytes = postcard::to_stdvec(&(version, key.number, self)).ok()?;
+        let buffer = Vec::with_capacity(USUAL_BYTES);
+        let mut bytes = postcard::to_extend(&(version, key.number, self), buffer).ok()?;
         if self.extras != Extras::default() {
             bytes = postcard::to_extend(&self.extras, bytes).ok()?;
         }

@@ -63,7 +63,7 @@ pub(crate) async fn acquire(
     if let Some(transaction) = &transaction
         && let Some(earlier) = transaction.earlier(cx).await?
     {
-        return replay(cx, namespace, transaction, &earlier).await;
+        return Box::pin(replay(cx, namespace, transaction, &earlier)).await;
     }
     let mut charges = Charges::open(env, charges::resolve(env, namespace, requests).await?)?;
     // A flood of refusals has no need to keep the signing key fresh.

@@ -39,21 +39,20 @@ pub(super) struct ChargeLoop<'a> {
 
 impl ChargeLoop<'_> {
     /// Each round refuses, or debits every bucket, or undoes what it did and goes round again.
+    ///
+    /// The rarer steps are boxed, since a future is as large as its largest step and every decision moves this one.
     pub async fn run(&mut self) -> Result<Decision, Error> {
         self.choose_how_to_write().await?;
         let mut times_outrun = 0;
         let mut returned = Ok(());
         loop {
             if let Some(refusal) = refusal::find(self.cx, &mut self.charges).await.transpose() {
-                return self.refuse(refusal).await;
+                return Box::pin(self.refuse(refusal)).await;
             }
             returned?;
             if times_outrun >= 2 {
-                self.cx
-                    .pause(Error::Overloaded(
-                        "other callers kept taking the tokens first".into(),
-                    ))
-                    .await?;
+                let outrun = Error::Overloaded("other callers kept taking the tokens first".into());
+                Box::pin(self.cx.pause(outrun)).await?;
             }
             let round = self.debit_each().await;
             let all: Option<Vec<&Debited>> = round
@@ -80,9 +79,9 @@ impl ChargeLoop<'_> {
                 _ => self.give_back(&round).await,
             };
             match (commit?, &self.transaction) {
-                (Commit::Failed(faults), _) => self.recover(&all, faults).await?,
+                (Commit::Failed(faults), _) => Box::pin(self.recover(&all, faults)).await?,
                 (Commit::Repeated(earlier), Some(ours)) => {
-                    return replay(self.cx, self.namespace, ours, &earlier).await;
+                    return Box::pin(replay(self.cx, self.namespace, ours, &earlier)).await;
                 }
                 _ => return self.admit(admission).await,
             }
@@ -285,7 +284,6 @@ async fn debit_one(one: &mut BucketCharge, room: Option<usize>) -> Result<Option
         retries,
     } = one;
     let (amounts, usage) = (charge.amounts_to_debit(), charge.usage());
-    // Boxed, so that a decision from memory does not move these large futures about.
     match room {
         None => Box::pin(shared_write::apply(bucket, amounts, usage)).await,
         Some(room) => {

@@ -5,7 +5,7 @@ use weir_rules::{Decision, Never, Outlook, Time};
 use weir_store::Read;
 
 use super::charges::{BucketCharge, Charges};
-use crate::bucket::{Bucket, Needs, lockout, regroup};
+use crate::bucket::{Bucket, Needs, SharedView, lockout, regroup};
 use crate::context::Context;
 use crate::error::Error;
 
@@ -24,6 +24,15 @@ pub(crate) async fn find(cx: &Context, charges: &mut Charges) -> Result<Option<D
     if short.is_empty() {
         return Ok(None);
     }
+    Box::pin(confirm(cx, charges, short)).await
+}
+
+/// Judges the charges by fresh figures, given the views of the buckets that look `short`.
+async fn confirm(
+    cx: &Context,
+    charges: &mut Charges,
+    short: Vec<SharedView>,
+) -> Result<Option<Decision>, Error> {
     let backing_off = short
         .iter()
         .any(|view| view.lock().traffic.backing_off(cx.now).is_some());

@@ -100,7 +100,7 @@ impl Transaction {
 
     /// The marker that this change, or another in its place, has left.
     pub async fn earlier(&self, cx: &Context) -> Result<Option<Marker>, Error> {
-        read_marker(cx, &self.id).await
+        Box::pin(read_marker(cx, &self.id)).await
     }
 
     /// Fails unless an earlier marker is that of this same change.
