@@ -14,6 +14,7 @@ from .programs import (
     dollars,
     figures_of,
     listening,
+    middle_runs,
     table,
 )
 
@@ -37,7 +38,7 @@ class Load(NamedTuple):
     title: str
     # The callers, and then any pace.
     arguments: tuple[int, ...]
-    # Redis's row is that of the client for which this is least.
+    # Orders runs from the best. Redis's is that of its best client.
     rank: Callable[[Figures], float]
 
 
@@ -63,6 +64,10 @@ def redis(client: str, *arguments: object) -> Figures:
 
 def measure(name: str, scale: float) -> Runs:
     load = LOADS[name]
+    return middle_runs(lambda: one_round(load, scale), load.rank)
+
+
+def one_round(load: Load, scale: float) -> Runs:
     arguments = [max(200, round(MILLISECONDS * scale)), *load.arguments]
     # A lone caller has nothing to pipeline.
     clients = [

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from proxy_check.rig import free_port
@@ -105,6 +105,17 @@ def run(
     )
     command = [*program, port, kind, requests, "--keys", keys]
     return dict(json.loads(output_of(command, environment(port) | (tls or {}))))
+
+
+def middle_runs(
+    one_round: Callable[[], Runs], rank: Callable[[Figures], float]
+) -> Runs:
+    """Each limiter's middle run of five. They take turns, so a slow spell of the machine's falls on them all."""
+    rounds = [one_round() for _ in range(5)]
+    return {
+        limiter: sorted((runs[limiter] for runs in rounds), key=rank)[2]
+        for limiter in rounds[0]
+    }
 
 
 def all_admitted(figures: Figures) -> Figures:

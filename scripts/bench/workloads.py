@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .markdown import heading, ratio, row
-from .programs import Runs, cpu_ms, dollars, run, table
+from .programs import Runs, cpu_ms, dollars, middle_runs, run, table
 from .served import zipf_through_serve
 
 LIMITERS = {"weir": "Weir", "zae": "zae-limiter", "baseline": "Read, then write"}
@@ -20,6 +20,7 @@ class Workload(NamedTuple):
     # The workloads on a moved clock are not timed, so they need not wait.
     delay_ms: int = 5
     zae_share: float = 1
+    repeated: bool = False
 
 
 WORKLOADS = {
@@ -30,7 +31,7 @@ WORKLOADS = {
     "model": Workload("Model call, with usage", 20, ("weir", "zae"), 0),
     "model-keyed": Workload("The same with an `Idempotency-Key`", 20, ("weir",), 0),
     "refund": Workload("Refund on 32 quiet shards", 5, ("weir",), 0),
-    "warm": Workload("Warm key, with usage", 300),
+    "warm": Workload("Warm key, with usage", 300, repeated=True),
     "new": Workload("New key", 80),
     "known": Workload("Known key on another instance", 80),
     "sixteen": Workload("16 instances on one key", 800),
@@ -41,6 +42,12 @@ TIMED = [name for name, workload in WORKLOADS.items() if workload.delay_ms]
 
 
 def measure(name: str, scale: float) -> Runs:
+    if WORKLOADS[name].repeated:
+        return middle_runs(lambda: one_round(name, scale), cpu_ms)
+    return one_round(name, scale)
+
+
+def one_round(name: str, scale: float) -> Runs:
     workload = WORKLOADS[name]
     shares = {"zae": workload.zae_share, "baseline": BASELINE_SHARE}
     runs = {}
