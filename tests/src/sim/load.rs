@@ -55,6 +55,8 @@ pub struct Measured {
     /// Acquires and settlements, and how many of them succeeded.
     pub requests: u64,
     pub admitted: u64,
+    /// Answered with an error, which a refusal is not.
+    pub failed: u64,
     /// What one textbook bucket would have admitted of the same requests.
     pub ideal: u64,
     /// Sent to the table by instances and aggregator, whether they applied or not.
@@ -162,6 +164,7 @@ impl Load {
         let mut measured = Measured {
             requests: counted().count() as u64,
             admitted: counted().filter(|entry| entry.succeeded()).count() as u64,
+            failed: tally.of("failed") - before.of("failed"),
             ideal: self.ideal(&journal, from),
             writes: tally.of("writes") - before.of("writes"),
             calls: tally.of("calls") - before.of("calls"),
@@ -177,6 +180,10 @@ impl Load {
                 measured.one_shard_after = Some(seconds);
                 break;
             }
+        }
+        if self.prefetchers > 0 {
+            // Usage is exact only once the last batches are back.
+            wait(2 * Time::SECOND).await;
         }
         checks::never_over_admits(&world.bills.borrow(), &limits, start, 0)?;
         checks::fails_quickly_and_by_name(&world.journal.borrow())?;

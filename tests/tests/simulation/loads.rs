@@ -107,6 +107,22 @@ fn a_bucket_over_its_limit_admits_what_it_can_cheaply() {
     over_the_limit(200, 1, 4);
 }
 
+/// Each write finds the few tokens that came during the last, so the requests that wait never find the bucket empty.
+#[test]
+fn a_process_over_a_fast_limit_refuses_rather_than_queues() {
+    let run = measure(Load {
+        per_second: 900,
+        seconds: 4,
+        from_second: 1,
+        limit_per_minute: 600 * 60,
+        capacity: 150,
+        prefetchers: 1,
+        ..Load::default()
+    });
+    assert_eq!(run.failed, 0);
+    assert!(ratio("of the ideal", run.admitted, run.ideal) >= 0.95);
+}
+
 #[test]
 fn a_flood_is_refused_from_memory() {
     flood(2000, 20);
@@ -218,6 +234,7 @@ fn full_load_with_prefetch_over_the_limit() {
     let run = prefetched(75_000);
     ratio("writes each", run.writes, run.admitted);
     assert!(ratio("of the ideal", run.admitted, run.ideal) >= 0.97);
+    assert_eq!(run.failed, 0);
 }
 
 #[test]

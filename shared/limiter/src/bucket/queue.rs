@@ -8,6 +8,7 @@ use weir_rules::{Amounts, Counts, Time};
 use super::write::Debited;
 use crate::contention::Tally;
 use crate::error::Error;
+use crate::sync::lock;
 
 #[derive(Default)]
 pub(crate) struct Queue {
@@ -16,6 +17,17 @@ pub(crate) struct Queue {
     pub contention: Tally,
     /// A request that gives up waiting drops its ticket.
     pub waiting: Mutex<Vec<Weak<Ticket>>>,
+}
+
+impl Queue {
+    /// What the waiting requests ask for, in all.
+    pub fn backlog(&self) -> Amounts {
+        let mut sum = Amounts::new();
+        for ticket in lock(&self.waiting).iter().filter_map(Weak::upgrade) {
+            ticket.add_amounts_to(&mut sum);
+        }
+        sum
+    }
 }
 
 pub(crate) struct Ticket {
@@ -28,4 +40,13 @@ pub(crate) struct Ticket {
     /// Another request has put it in a write.
     pub sent: AtomicBool,
     pub outcome: Mutex<Option<Result<Debited, Error>>>,
+}
+
+impl Ticket {
+    pub fn add_amounts_to(&self, sum: &mut Amounts) {
+        for (unit, amount) in self.amounts.iter().flatten() {
+            let total = sum.entry(unit.clone()).or_default();
+            *total = total.saturating_add(*amount);
+        }
+    }
 }

@@ -98,11 +98,32 @@ pub(crate) fn back_off_briefly(bucket: &Bucket, amounts: &Amounts, shard: Option
     back_off_if_crowded(bucket, shortfall.filter(|short| short.is_brief))
 }
 
-/// Makes this instance refuse requests like this one for a while.
+/// Backs off from a rate that the requests waiting in this process have outrun. Each write finds the tokens that came
+/// during the last, so they would never find it empty, and would wait until their deadlines.
+pub(crate) fn back_off_if_overrun(bucket: &Bucket, amounts: &Amounts) {
+    let cx = bucket.cx();
+    let waited = cx.instance.now() - cx.now;
+    let patience = cx.instance.settings.deadline.as_millis() as i64 / 10;
+    if !bucket.is_tuned() || waited < patience || !bucket.outlook().fits(amounts) {
+        return;
+    }
+    let whole = bucket.outlook().unsharded();
+    let backlog = bucket.view.queue().backlog();
+    if let Some(short) = whole.overrun_by(&backlog, waited, whole.updated_at) {
+        start_back_off(bucket, Shortfall { tokens: 1, ..short });
+    }
+}
+
 fn back_off_if_crowded(bucket: &Bucket, shortfall: Option<Shortfall>) -> bool {
     let Some(short) = shortfall.filter(|_| is_crowded(bucket)) else {
         return false;
     };
+    start_back_off(bucket, short);
+    true
+}
+
+/// Makes this instance refuse requests like the one that fell `short`, for a while.
+fn start_back_off(bucket: &Bucket, short: Shortfall) {
     let instance = &bucket.cx().instance;
     let back_off = BackOff {
         limit: short.limit,
@@ -115,5 +136,4 @@ fn back_off_if_crowded(bucket: &Bucket, shortfall: Option<Shortfall>) -> bool {
         .lock()
         .traffic
         .back_off(back_off, short.fill_time, jitter);
-    true
 }

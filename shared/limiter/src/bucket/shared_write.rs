@@ -11,7 +11,7 @@ use weir_rules::{Amounts, Counts, Debits, State, Time};
 use super::handle::{Bucket, Needs};
 use super::queue::{Queue, Ticket};
 use super::write::{Debited, MAX_UNITS, Part};
-use super::{debit, shadow};
+use super::{debit, scaling, shadow};
 use crate::error::Error;
 use crate::sync::lock;
 
@@ -29,10 +29,7 @@ struct Group {
 impl Group {
     fn with(&self, ticket: &Arc<Ticket>) -> Self {
         let mut group = self.clone();
-        for (unit, amount) in ticket.amounts.iter().flatten() {
-            let total = group.amounts.entry(unit.clone()).or_default();
-            *total = total.saturating_add(*amount);
-        }
+        ticket.add_amounts_to(&mut group.amounts);
         for (unit, count) in &ticket.counts {
             let total = group.counts.entry(unit.clone()).or_default();
             total.consumed += count.consumed;
@@ -115,6 +112,9 @@ pub(crate) async fn apply(
     if own.sent.load(Relaxed) {
         // The writer was dropped with the write in flight.
         return Err(cx.out_of_time());
+    }
+    if let Some(amounts) = amounts {
+        scaling::back_off_if_overrun(bucket, amounts);
     }
     write_group(bucket, queue, &own).await;
     lock(&own.outcome).take().transpose()

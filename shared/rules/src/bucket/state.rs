@@ -217,6 +217,15 @@ impl State {
         })
     }
 
+    /// A rate that `backlog` does not fit, and that holds no more than it refills in `millis`.
+    pub fn overrun_by(&self, backlog: &Amounts, millis: i64, now: Time) -> Option<Shortfall> {
+        let short = self.short_of(backlog, now)?;
+        let per_ms = self.terms.limits[short.limit].counting().per_ms();
+        (1..=per_ms.saturating_mul(millis.into()))
+            .contains(&self.spendable(short.limit, now))
+            .then_some(short)
+    }
+
     pub fn is_in_debt(&self, now: Time) -> bool {
         self.short_of(&Amounts::new(), now).is_some()
     }
