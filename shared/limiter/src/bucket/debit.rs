@@ -44,6 +44,10 @@ pub(crate) async fn apply(
         retries
             .recover_charge(bucket, sent?, &last, amounts)
             .await?;
+        if retries.outrun && !shares.is_empty() {
+            // Fewer of them may fit, and chasing the whole sum from shard to shard keeps all the others waiting.
+            break;
+        }
     }
     Ok(None)
 }

@@ -15,6 +15,9 @@ const THROTTLED_BUSY: u64 = 10;
 /// A bucket whose writes are blocked gets at least so many times its shards.
 const GROWTH: u8 = 4;
 
+/// After so many failed conditions, a call pauses before each further try.
+const REFUSALS: u32 = 4;
+
 /// So many transaction conflicts in one call make a bucket grow.
 const CONFLICTS: u32 = 5;
 
@@ -74,7 +77,12 @@ impl Retries {
             let was_a_roll =
                 planned.shard().is_none() && matches!(planned.write.action, Action::Replace { .. });
             self.lost_rolls += u32::from(was_a_roll);
-            return self.count_refusal(bucket).await;
+            self.count_refusal(bucket).await?;
+            if self.refusals > REFUSALS {
+                // By the view, every other shard has refilled during the pause, though others have spent that.
+                bucket.read_whole(Read::Consistent).await?;
+            }
+            return Ok(());
         };
         if error == StoreError::Conflict {
             self.conflicts += 1;
@@ -115,7 +123,7 @@ impl Retries {
         if self.refusals > 1 {
             bucket.cx().contention.meet();
         }
-        if self.refusals > 4 {
+        if self.refusals > REFUSALS {
             bucket
                 .cx()
                 .pause(Error::Overloaded(
