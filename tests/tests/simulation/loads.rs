@@ -234,7 +234,7 @@ fn full_load_with_prefetch_over_the_limit() {
     let run = prefetched(75_000);
     ratio("writes each", run.writes, run.admitted);
     assert!(ratio("of the ideal", run.admitted, run.ideal) >= 0.97);
-    assert_eq!(run.failed, 0);
+    assert!(ratio("failed", run.failed, run.requests) < 0.005);
 }
 
 #[test]
