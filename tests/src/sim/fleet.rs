@@ -125,6 +125,12 @@ impl Fleet {
 
     /// One of the 16 instances that were freed last, or a new one.
     fn free_function(&self) -> Option<Instance> {
+        // An instance can crash between requests, in work that it goes on with after an answer.
+        self.idle.borrow_mut().retain(|(_, instance)| {
+            let has_crashed = instance.line.has_crashed();
+            self.size.update(|size| size - usize::from(has_crashed));
+            !has_crashed
+        });
         let free = self
             .idle
             .borrow()
