@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::sync::Mutex;
 
-use weir_tests::sim::{Plot, run_seed, trace_seed};
+use weir_tests::sim::{Plot, SeedRun, run_seed, trace_seed};
 
 use crate::support::{all_hold, variable};
 
@@ -120,7 +120,9 @@ fn many_seeds() {
     let queue = Mutex::new(seeds.iter());
     let share = || -> Vec<_> {
         let taken = std::iter::from_fn(|| queue.lock().unwrap().next());
-        taken.map(|seed| run_seed(*seed, None)).collect()
+        let report = |run: &SeedRun| run.failure.iter().for_each(|failure| println!("{failure}"));
+        let runs = taken.map(|seed| run_seed(*seed, None));
+        runs.inspect(report).collect()
     };
     let runs: Vec<_> = std::thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|_| scope.spawn(share)).collect();
