@@ -1,6 +1,7 @@
 //! No limit gives out more than it has.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use weir_rules::Time;
 
@@ -15,12 +16,18 @@ use crate::sim::world::World;
 /// what a limit allows, give or take the skew.
 pub fn never_over_admits(bills: &[Bill], limits: &[Limit], first: i64, skew: i64) -> Checked {
     for (position, limit) in limits.iter().enumerate() {
+        let in_doubt = charges_in_doubt(bills, position, limit);
         let mut taken = BTreeMap::<_, Vec<_>>::new();
         for bill in bills {
             for charge in bill.charges_to(position, limit) {
                 let amount = charge.amount;
                 let (from, to) = match bill.basis {
-                    Basis::Admitted => (bill.began, bill.ended),
+                    Basis::Admitted => {
+                        let spans = in_doubt.get(&charge.meter).into_iter().flatten();
+                        let open = spans.filter(|span| span.contains(&bill.began));
+                        let from = open.map(|span| *span.start()).min();
+                        (from.unwrap_or(bill.began), bill.ended)
+                    }
                     Basis::Amended if amount < 0 => (bill.ended, bill.began),
                     _ => continue,
                 };
@@ -33,6 +40,27 @@ pub fn never_over_admits(bills: &[Bill], limits: &[Limit], first: i64, skew: i64
         }
     }
     Ok(())
+}
+
+/// When each bucket of a rate limit may have held the charge of a call that failed. A full bucket refills while such a
+/// charge is out, and keeps that when it is returned. So an interval that starts meanwhile has its refill from the
+/// call's start, which is the one call's delay that the guarantee allows.
+fn charges_in_doubt(
+    bills: &[Bill],
+    position: usize,
+    limit: &Limit,
+) -> BTreeMap<Meter, Vec<RangeInclusive<i64>>> {
+    let mut spans = BTreeMap::<_, Vec<_>>::new();
+    let refills = matches!(limit.kind, Kind::Rate { .. });
+    for bill in bills {
+        if refills && bill.basis == Basis::Unknown {
+            for charge in bill.charges_to(position, limit) {
+                let span = bill.began..=bill.ended;
+                spans.entry(charge.meter).or_default().push(span);
+            }
+        }
+    }
+    spans
 }
 
 fn no_interval_is_over(
@@ -99,4 +127,34 @@ pub async fn balances_mint_nothing(world: &World, limits: &[Limit], skew: i64) -
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sim::ask::Ask;
+    use crate::sim::model::Price;
+
+    #[test]
+    fn a_failed_call_excuses_the_refill_during_its_delay_and_no_more() {
+        let bill = |basis, tokens, began, ended| Bill {
+            charges: Ask::new("ada", tokens).cost(Price::default()),
+            waived: vec![],
+            basis,
+            began,
+            ended,
+        };
+        // A token a second. The first admission comes while the failed call may hold its 7.
+        let limits = [Limit::rate("tokens", 60, 20)];
+        let holds = |failed: RangeInclusive<i64>, last| {
+            let bills = [
+                bill(Basis::Unknown, 7, *failed.start(), *failed.end()),
+                bill(Basis::Admitted, 3, 1000, 1000),
+                bill(Basis::Admitted, last, 2000, 2000),
+            ];
+            never_over_admits(&bills, &limits, 0, 0).is_ok()
+        };
+        assert!(holds(0..=1100, 19) && !holds(0..=1100, 20));
+        assert!(holds(0..=900, 18) && !holds(0..=900, 19));
+    }
 }
