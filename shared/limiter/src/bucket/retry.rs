@@ -77,12 +77,11 @@ impl Retries {
             let was_a_roll =
                 planned.shard().is_none() && matches!(planned.write.action, Action::Replace { .. });
             self.lost_rolls += u32::from(was_a_roll);
-            self.count_refusal(bucket).await?;
-            if self.refusals > REFUSALS {
-                // By the view, every other shard has refilled during the pause, though others have spent that.
-                bucket.read_whole(Read::Consistent).await?;
+            if self.refusals < REFUSALS {
+                return self.count_refusal(bucket).await;
             }
-            return Ok(());
+            // By the view, every other shard will have refilled during the pause, though others have spent that.
+            return self.look_closer(bucket).await;
         };
         if error == StoreError::Conflict {
             self.conflicts += 1;

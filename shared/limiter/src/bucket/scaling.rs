@@ -104,10 +104,14 @@ pub(crate) fn back_off_if_overrun(bucket: &Bucket, amounts: &Amounts) {
     let cx = bucket.cx();
     let waited = cx.instance.now() - cx.now;
     let patience = cx.instance.settings.deadline.as_millis() as i64 / 10;
-    if !bucket.is_tuned() || waited < patience || !bucket.outlook().fits(amounts) {
+    if !bucket.is_tuned() || waited < patience {
         return;
     }
-    let whole = bucket.outlook().unsharded();
+    let outlook = bucket.outlook();
+    if !outlook.fits(amounts) {
+        return;
+    }
+    let whole = outlook.unsharded();
     let backlog = bucket.view.queue().backlog();
     if let Some(short) = whole.overrun_by(&backlog, waited, whole.updated_at) {
         start_back_off(bucket, Shortfall { tokens: 1, ..short });
