@@ -6,9 +6,9 @@ use futures_util::future::{BoxFuture, join_all};
 use weir_rules::{Counts, Debits, State};
 
 use super::handle::Bucket;
-use super::regroup;
 use super::retry::Retries;
 use super::write::{Part, Sent};
+use super::{regroup, scaling};
 use crate::error::Error;
 
 /// How many more deadlines' time a return is tried for after its caller has been answered.
@@ -93,10 +93,15 @@ fn return_late(
     })
 }
 
-/// The same tokens, as parts of the generation that has come since. That began with level shards, so if one
-/// shard would spill them they are shared out evenly.
+/// The same tokens, as parts of the generation that has come since. That began with level shards, so they are shared
+/// out evenly over as few as have room.
 fn in_next_generation(bucket: &Bucket, overtaken: &[&Part]) -> Vec<Part> {
     let any = bucket.shard_or_any(None);
+    let tolerated = if scaling::is_quiet(bucket) {
+        0.0
+    } else {
+        scaling::TOLERATED_OVERFLOW
+    };
     let view = bucket.view.lock();
     let Some(state) = view.state(any).filter(|_| !overtaken.is_empty()) else {
         return vec![];
@@ -111,24 +116,22 @@ fn in_next_generation(bucket: &Bucket, overtaken: &[&Part]) -> Vec<Part> {
             total.lapses_at = back.lapses_at;
         }
     }
-    let shards = if state.has_room_for(&total, bucket.now(&view)) {
-        vec![any]
-    } else {
-        view.items().collect()
-    };
-    let count = shards.len() as i128;
-    let part = |(position, shard): (usize, Option<u8>)| {
+    let share = |position: u8, count: u8| {
         let mut debits = total;
         for debit in &mut debits {
-            debit.ticks = (debit.ticks + position as i128) / count;
+            debit.ticks = (debit.ticks + i128::from(position)) / i128::from(count);
         }
-        Part {
-            shard,
-            state: state.clone(),
-            debits,
-        }
+        debits
     };
-    shards.into_iter().enumerate().map(part).collect()
+    let (all, now) = (view.shard_count(), bucket.now(&view));
+    let has_room = |count: &u8| state.has_room_for(&share(0, *count), tolerated, now);
+    let count = (1..all).find(has_room).unwrap_or(all);
+    let part = |position: u8| Part {
+        shard: any.map(|first| (first + position) % all),
+        state: state.clone(),
+        debits: share(position, count),
+    };
+    (0..count).map(part).collect()
 }
 
 async fn return_one(mut bucket: Bucket, part: &Part, counts: &Counts) -> Result<Returned, Error> {

@@ -11,6 +11,10 @@ use crate::error::Error;
 pub(crate) const HOT: u64 = 400;
 const COMFORTABLE: u64 = 250;
 
+/// On a bucket with traffic, one shard takes a whole settlement or return unless it would overflow by this part of a
+/// limit's capacity. Writing to every shard for less would stall the bucket; they are levelled in time anyway.
+pub(crate) const TOLERATED_OVERFLOW: f64 = 0.1;
+
 /// [`regroup::prepare`], growing the bucket first if it is hot.
 pub(crate) async fn prepare_to_write(
     bucket: &mut Bucket,

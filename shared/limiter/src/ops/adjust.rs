@@ -11,10 +11,6 @@ use crate::bucket::{Bucket, Needs, PlannedWrite, Sent, regroup, scaling};
 use crate::context::Context;
 use crate::error::Error;
 
-/// On a bucket with traffic, one shard takes a whole settlement unless it would overflow by this part of a limit's
-/// capacity. Regrouping for less would stall the bucket; the shards are levelled in time anyway.
-const TOLERATED_OVERFLOW: f64 = 0.1;
-
 enum Change {
     Settle(Settlement),
     Edit(Box<PlanEdit>),
@@ -166,7 +162,7 @@ impl Adjustment {
                 bucket.read(&[shard], Read::Consistent).await?;
             }
             let overflow = overflow(bucket, settlement, shard);
-            let tolerated = !quiet && (overflow <= TOLERATED_OVERFLOW || size.is_none());
+            let tolerated = !quiet && (overflow <= scaling::TOLERATED_OVERFLOW || size.is_none());
             if overflow > 0.0 && !tolerated {
                 // Reading every shard costs a fifth of sealing them, and often shows that one will do.
                 bucket.refresh().await?;

@@ -193,10 +193,13 @@ impl State {
         debits
     }
 
-    /// Whether this shard could be given back `taken` without spilling any of it.
-    pub fn has_room_for(&self, taken: &Debits, now: Time) -> bool {
+    /// Whether this shard could be given back `taken`, and spill no more than the `tolerated` part of any capacity.
+    pub fn has_room_for(&self, taken: &Debits, tolerated: f64, now: Time) -> bool {
         let mut spilling = self.limits().filter(|(_, limit)| limit.counting().spills());
-        spilling.all(|(index, limit)| self.balance(index, now) + taken[index].ticks <= limit.full())
+        spilling.all(|(index, limit)| {
+            let spilt = self.balance(index, now) + taken[index].ticks - limit.full();
+            spilt as f64 <= tolerated * limit.full() as f64
+        })
     }
 
     /// The first limit that refuses `amounts` on this shard alone.

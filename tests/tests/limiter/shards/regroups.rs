@@ -2,10 +2,10 @@
 
 use std::pin::pin;
 
-use crate::fleet::{bucket_writes, shards, take, take_on, writes_bucket};
+use crate::fleet::{bucket_writes, shards, take, take_on, tuned, writes_bucket};
 use crate::table::{expire, ttl};
 use serde_json::json;
-use weir_tests::{Fault, Weir};
+use weir_tests::{Fault, StoreCall, Weir};
 
 use super::rig::{
     HOUR, PER_MINUTE, admitted, counts_usage, daily, is_root, items, left, passes_after, policy,
@@ -207,6 +207,45 @@ async fn a_gather_overtaken_by_a_regroup_loses_nothing() {
     weir.stream().await;
     let status = gather.await.status;
     assert_eq!((status, left(&weir).await), (201, 30));
+}
+
+/// How many shards a gather's parts are returned to, once a regroup has overtaken it. Each return opens its shard.
+async fn shards_returned_to(weir: &Weir, requests: u64) -> usize {
+    let mut gather = pin!(take_on(weir, 0, requests));
+    suspend(weir, gather.as_mut(), counts_usage).await;
+    weir.stream().await;
+    weir.wire.take_calls();
+    gather.await.expect(201);
+    let opens = |call: &&StoreCall| {
+        let names = call.request["ExpressionAttributeNames"].to_string();
+        names.contains("terms")
+    };
+    bucket_writes(weir).iter().filter(opens).count()
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_overtaken_return_goes_to_as_few_shards_as_have_room() {
+    let weir = sharded(32, "rate: 3200/min").await;
+    take_on(&weir, 1, 1400).await.expect(201);
+    // Two parts come back, 200 in all, and each shard has room for 50.
+    assert_eq!(shards_returned_to(&weir, 250).await, 4);
+    assert_eq!(left(&weir).await, 3200 - 1400 - 250);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_overtaken_return_to_a_busy_bucket_spills_a_little_to_save_writes() {
+    let weir = tuned(&policy(1, "rate: 128000/day")).await;
+    for _ in 0..12 {
+        take_on(&weir, 0, 1).await.expect(201);
+        weir.wait(1);
+    }
+    weir.wire.fail_next_write(Fault::HotKey);
+    take_on(&weir, 0, 1).await.expect(201);
+    assert_eq!(shards(&weir).await, 128);
+    // Two parts come back, 2,000 in all. Each shard has room for under 16, and may spill 100.
+    assert_eq!(shards_returned_to(&weir, 2500).await, 18);
+    let lost = 128_000 - 13 - 2500 - left(&weir).await;
+    assert!((0..2000).contains(&lost), "{lost}");
 }
 
 #[tokio::test(start_paused = true)]
