@@ -18,6 +18,7 @@
 //! | `refund` | Returning a debit |
 //! | `debit` | Taking tokens |
 //! | `shared_write` | Several requests in one write |
+//! | `probe` | One request at a time, while it is throttled |
 
 pub(crate) mod batch;
 pub(crate) mod debit;
@@ -25,6 +26,7 @@ pub(crate) mod demand;
 mod env;
 mod handle;
 pub(crate) mod lockout;
+mod probe;
 mod queue;
 pub(crate) mod refund;
 pub(crate) mod regroup;
@@ -38,5 +40,6 @@ mod write;
 
 pub(crate) use env::Env;
 pub(crate) use handle::{Bucket, Needs};
+pub(crate) use probe::Probe;
 pub(crate) use view::{SharedView, Views};
 pub(crate) use write::{Debited, Part, PlannedWrite, Sent};

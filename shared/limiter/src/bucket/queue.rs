@@ -1,7 +1,7 @@
 //! The requests that wait on one bucket in one process.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Mutex, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use weir_rules::{Amounts, Counts, Time};
 
@@ -14,6 +14,8 @@ use crate::sync::lock;
 pub(crate) struct Queue {
     /// Held while writing.
     pub turn: tokio::sync::Mutex<()>,
+    /// Held during a [probe](super::Probe). It has the instance's number from when the last one passed.
+    pub probe: Arc<tokio::sync::Mutex<u64>>,
     pub contention: Tally,
     /// A request that gives up waiting drops its ticket.
     pub waiting: Mutex<Vec<Weak<Ticket>>>,

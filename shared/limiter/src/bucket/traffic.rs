@@ -72,6 +72,10 @@ impl Traffic {
         self.throttled_at = Some(now);
     }
 
+    pub fn recovered(&mut self) {
+        self.throttled_at = None;
+    }
+
     pub fn is_throttled(&self, now: Time) -> bool {
         self.throttled_at
             .is_some_and(|at| (now - at).abs() < Time::SECOND)

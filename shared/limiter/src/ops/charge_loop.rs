@@ -13,11 +13,12 @@ use weir_rules::{Decision, LimitStatus, Namespace, Time};
 use weir_store::SigningKeys;
 
 use super::charges::{BucketCharge, Charges};
+use super::direct::{self, Way};
+use super::refusal;
 use super::replay::{Admission, replay};
 use super::transaction::{Commit, MAX_WRITES, Transaction};
-use super::{direct, refusal};
 use crate::bucket::debit::Room;
-use crate::bucket::{Debited, Part, Sent, debit, refund, shared_write};
+use crate::bucket::{Debited, Part, Probe, Sent, debit, refund, shared_write};
 use crate::context::Context;
 use crate::error::Error;
 use crate::lease::{Lease, LeasedBucket};
@@ -42,7 +43,7 @@ impl ChargeLoop<'_> {
     ///
     /// The rarer steps are boxed, since a future is as large as its largest step and every decision moves this one.
     pub async fn run(&mut self) -> Result<Decision, Error> {
-        self.choose_how_to_write().await?;
+        let probe = self.choose_how_to_write().await?;
         let mut times_outrun = 0;
         let mut returned = Ok(());
         loop {
@@ -83,16 +84,27 @@ impl ChargeLoop<'_> {
                 (Commit::Repeated(earlier), Some(ours)) => {
                     return Box::pin(replay(self.cx, self.namespace, ours, &earlier)).await;
                 }
-                _ => return self.admit(admission).await,
+                _ => {
+                    if let Some(probe) = probe {
+                        probe.pass();
+                    }
+                    return self.admit(admission).await;
+                }
             }
         }
     }
 
-    async fn choose_how_to_write(&mut self) -> Result<(), Error> {
-        if self.transaction.is_none() && direct::prepare(self.cx, &self.charges.list).await? {
-            return Ok(());
-        }
-        self.use_a_transaction().await
+    /// Gives the turn that other requests wait for, if this one is to try a throttled bucket.
+    async fn choose_how_to_write(&mut self) -> Result<Option<Probe>, Error> {
+        let way = match self.transaction {
+            Some(_) => Way::InTransaction(None),
+            None => direct::prepare(self.cx, &self.charges.list).await?,
+        };
+        let Way::InTransaction(probe) = way else {
+            return Ok(None);
+        };
+        self.use_a_transaction().await?;
+        Ok(probe)
     }
 
     /// A transaction returns no items, so the answer's figures come from a read.

@@ -4,22 +4,37 @@ use futures_util::future::try_join_all;
 use weir_rules::{State, Time};
 
 use super::charges::BucketCharge;
-use crate::bucket::{Bucket, scaling};
+use crate::bucket::{Bucket, Probe, scaling};
 use crate::context::Context;
 use crate::error::Error;
 
 /// Longer than an acquire and its return take, together with the skew between clocks.
 const NEAR_AN_EDGE: i64 = 15 * Time::SECOND;
 
-/// Reads the buckets that are not to be written unseen. Gives `false` if a return might be needed and could go wrong.
-pub(super) async fn prepare(cx: &Context, all: &[BucketCharge]) -> Result<bool, Error> {
+/// How charges are to be written.
+pub(super) enum Way {
+    Directly,
+    /// With the turn that other requests wait for, if it is to try a throttled bucket.
+    InTransaction(Option<Probe>),
+}
+
+/// Reads the buckets that are not to be written unseen. It takes a transaction if a return might be needed and could
+/// go wrong.
+pub(super) async fn prepare(cx: &Context, all: &[BucketCharge]) -> Result<Way, Error> {
     if all.iter().all(BucketCharge::is_in_batch) {
-        return Ok(true);
+        return Ok(Way::Directly);
     }
     let may_need_a_return = all.len() > 1;
     // Under throttling a return can fail as easily as a charge.
-    if may_need_a_return && all.iter().any(BucketCharge::is_throttled) {
-        return Ok(false);
+    if may_need_a_return && let Some(throttled) = all.iter().find(|charge| charge.is_throttled()) {
+        // A request that looks like being refused neither waits for a turn nor keeps one.
+        let fits = || all.iter().all(BucketCharge::fits);
+        if !fits() {
+            return Ok(Way::InTransaction(None));
+        }
+        if let Some(probe) = Box::pin(Probe::wait_for(&throttled.bucket)).await? {
+            return Ok(Way::InTransaction(fits().then_some(probe)));
+        }
     }
     try_join_all(
         to_read(all)
@@ -32,7 +47,10 @@ pub(super) async fn prepare(cx: &Context, all: &[BucketCharge]) -> Result<bool, 
     let cannot_be_undone = |charge: &BucketCharge| {
         has_credit_near_an_edge(&charge.bucket, cx.now) || charge.would_alert()
     };
-    Ok(!(may_need_a_return && all.iter().any(cannot_be_undone)))
+    if may_need_a_return && all.iter().any(cannot_be_undone) {
+        return Ok(Way::InTransaction(None));
+    }
+    Ok(Way::Directly)
 }
 
 fn to_read(all: &[BucketCharge]) -> Vec<&BucketCharge> {
