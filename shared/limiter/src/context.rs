@@ -69,6 +69,14 @@ impl Context {
         self.until(self.began + self.time, wait).await
     }
 
+    /// Fails once the deadline has passed.
+    pub fn require_time(&self) -> Result<(), Error> {
+        if self.began.elapsed() >= self.time {
+            return Err(self.out_of_time());
+        }
+        Ok(())
+    }
+
     /// Waits for as long as a write could still be begun afterwards.
     pub async fn in_time_to_write<T>(&self, wait: impl Future<Output = T>) -> Result<T, Error> {
         self.until(self.last_try(), wait).await

@@ -51,6 +51,10 @@ impl ChargeLoop<'_> {
                 return Box::pin(self.refuse(refusal)).await;
             }
             returned?;
+            if times_outrun > 0 {
+                // A return can outlast the deadline, and spending from a batch has no wait that would notice.
+                self.cx.require_time()?;
+            }
             if times_outrun >= 2 {
                 let outrun = Error::Overloaded("other callers kept taking the tokens first".into());
                 Box::pin(self.cx.pause(outrun)).await?;

@@ -1,9 +1,12 @@
 //! What is spent from memory, and what never is.
 
+use std::time::Duration;
+
 use serde_json::json;
-use weir_limiter::{AcquireOptions, Settings};
-use weir_rules::Namespace;
-use weir_tests::{Setup, Weir};
+use tokio::time::Instant;
+use weir_limiter::{AcquireOptions, Error, Settings};
+use weir_rules::{Namespace, Request};
+use weir_tests::{Fault, Setup, Weir};
 
 use super::rig::{QUOTA, ask, burst, left, pass, request, usage, writes};
 use crate::fleet::tuned;
@@ -168,4 +171,38 @@ async fn a_bypassed_bucket_is_only_counted_and_an_unmetered_one_only_charged() {
             rows
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_whose_return_outlasts_its_deadline_spends_from_no_batch() {
+    let weir = tuned(
+        "{prefetch: true, limits: {q: {capacity: 100000, reset: never}}, entities: {org: {}, u: {parent: org}}}",
+    )
+    .await;
+    burst(&weir, 1).await;
+    // The first instance does not know that the parent is spent, so it charges the child and has to return that.
+    let rest = Request::new(
+        "org".parse().unwrap(),
+        "default".parse().unwrap(),
+        [("requests".parse().unwrap(), 99_999)].into(),
+    );
+    assert!(ask(&weir, 1, &rest).await.unwrap().allowed);
+    let until = Instant::now() + Duration::from_millis(1200);
+    weir.wire.fail_when(move |call| {
+        let returns =
+            call.operation == "UpdateItem" && call.request.to_string().contains("total_returned");
+        (returns && Instant::now() < until).then_some(Fault::Throttled)
+    });
+
+    let one = request("u", None);
+    let (late, admitted) = tokio::join!(ask(&weir, 0, &one), async {
+        pass(&weir, 100).await;
+        let reset = weir.post("reset", json!({"entity": "org"})).await;
+        reset.expect(200);
+        burst(&weir, 1300).await
+    });
+    assert!(matches!(late, Err(Error::Overloaded(_))), "{late:?}");
+    assert_eq!(admitted, 1300);
+    pass(&weir, 1000).await;
+    assert_eq!(left(&weir).await, 100_000 - 1 - 1300);
 }
