@@ -198,6 +198,11 @@ impl LimitTerms {
             .iter()
             .any(|(from, to)| (*from..*to).contains(&generation))
     }
+
+    /// Whether this generation is the first of one of its absences from the policy.
+    pub(crate) fn left_in(&self, generation: Generation) -> bool {
+        self.earlier.iter().any(|(_, to)| *to == generation)
+    }
 }
 
 /// [`LimitTerms`], flat. serde's `flatten` cannot carry an `i128`.

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::roll::succeeds;
 use super::settlement::{Correction, Settlement};
 use super::state::State;
 use crate::kind::Gauge;
-use crate::terms::LimitTerms;
+use crate::policy::Limits;
+use crate::terms::{LimitTerms, Terms};
 use crate::value::{Name, Time, millis};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,10 +68,18 @@ impl Edit {
         matches!(self, Self::Credit { amount: ..0, .. })
     }
 
-    /// Whether a regroup applies it to the old generation. The policy may have lost the limit since, and credit must
-    /// be kept all the same.
-    pub(crate) fn comes_before_the_roll(&self) -> bool {
-        matches!(self, Self::Credit { .. })
+    /// Whether a regroup applies it to the `old` generation. The policy may have lost the limit since, and what was
+    /// added must be kept all the same.
+    pub(crate) fn comes_before_the_roll(&self, old: &Terms, limits: &Limits) -> bool {
+        let is_lost = |stored| !limits.iter().any(|named| succeeds(named, stored));
+        match self {
+            Self::Credit { .. } => true,
+            Self::TopUp { limit, .. } => {
+                let stored = old.limits.iter().find(|stored| stored.name == *limit);
+                stored.is_some_and(is_lost)
+            }
+            _ => false,
+        }
     }
 
     pub fn apply(&self, state: &mut State) {

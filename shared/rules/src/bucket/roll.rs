@@ -89,13 +89,17 @@ fn every_limit(state: &State, epoch: Generation) -> Vec<Retired> {
     present.chain(absent).collect()
 }
 
-/// A name that now counts another unit, or in another way, is a new limit and has none.
+/// A name that now counts another unit, or in another way, is a new limit.
+pub(super) fn succeeds(named: &NamedLimit, stored: &LimitTerms) -> bool {
+    stored.name == named.name
+        && stored.unit == named.limit.unit()
+        && named.limit.kind().follows(&stored.kind)
+}
+
 fn take_predecessor(earlier: &mut Vec<Retired>, named: &NamedLimit) -> Option<Retired> {
-    let index = earlier.iter().position(|Retired { limit, .. }| {
-        limit.name == named.name
-            && limit.unit == named.limit.unit()
-            && named.limit.kind().follows(&limit.kind)
-    })?;
+    let index = earlier
+        .iter()
+        .position(|left| succeeds(named, &left.limit))?;
     Some(earlier.remove(index))
 }
 

@@ -171,6 +171,10 @@ impl Settlement {
                 0 => self.refund_credit(&mut left.limit),
                 owed => left.ticks -= owed,
             }
+            // It was in force when the settlement was made, and left the policy before the regroup was finished.
+            if left.limit.left_in(terms.generation) && !self.receipt(&left.limit).waived {
+                left.ticks += left.limit.cost(&self.extra, 1);
+            }
         }
         for limit in terms
             .limits

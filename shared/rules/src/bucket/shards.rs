@@ -114,11 +114,11 @@ pub fn regroup(
         closing.at
     };
     let mut merged = merge(first, sealed, end_of(first, sealed, limits, now));
-    for edit in closing
+    let (before, after): (Vec<_>, Vec<_>) = closing
         .edits
         .iter()
-        .filter(|edit| edit.comes_before_the_roll())
-    {
+        .partition(|edit| edit.comes_before_the_roll(&first.terms, limits));
+    for edit in before {
         edit.apply(&mut merged);
     }
     let mut next = roll(Some(&merged), limits, now);
@@ -131,11 +131,7 @@ pub fn regroup(
         writes,
         closing.grow_to,
     );
-    for edit in closing
-        .edits
-        .iter()
-        .filter(|edit| !edit.comes_before_the_roll())
-    {
+    for edit in after {
         edit.apply(&mut next);
     }
     next

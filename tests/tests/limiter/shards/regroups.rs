@@ -69,6 +69,30 @@ async fn a_regroup_abandoned_after_any_write_is_finished_by_another_instance() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_edit_in_an_abandoned_regroup_reaches_a_quota_that_is_then_removed() {
+    let top_up = json!({"entity": "u", "limit": "r", "amount": 30});
+    // More than one shard holds, so it takes a regroup.
+    let record = json!({"entity": "u", "consume": {"requests": 30}});
+    for (route, body, expected) in [("top-up", top_up, 129), ("record", record, 69)] {
+        for without in ["other: {rate: 500/min}", "r: {rate: 500/min}"] {
+            let weir = sharded(4, &daily(100)).await;
+            take(&weir, 1).await.expect(201);
+            weir.wire
+                .fail_when(|call| writes_bucket(call).then_some(Fault::Down));
+            assert!(weir.post(route, body.clone()).await.status < 300);
+            weir.wire.mend();
+            assert!(items(&weir).iter().any(|item| !item["closing"].is_null()));
+
+            weir.policy(&format!("{{shards: 4, limits: {{{without}}}}}"))
+                .await;
+            take(&weir, 0).await.expect(201);
+            weir.policy(&policy(4, &daily(100))).await;
+            assert_eq!(left(&weir).await, expected, "{route}, then {without}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn whoever_takes_over_a_regroup_writes_only_the_seals_that_are_missing() {
     let weir = sharded(16, &daily(160)).await;
     take_on(&weir, 0, 1).await.expect(201);
