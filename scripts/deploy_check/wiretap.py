@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from fnmatch import fnmatchcase
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socket import SOMAXCONN
 from threading import Thread
 from typing import Any, NamedTuple
 
@@ -34,6 +35,12 @@ class Access(NamedTuple):
             return True
         keys = statement["Condition"]["ForAllValues:StringLike"]["dynamodb:LeadingKeys"]
         return self.key is not None and any(fnmatchcase(self.key, k) for k in keys)
+
+
+class BurstServer(ThreadingHTTPServer):
+    # A function makes many calls at once. Past the default of 5, the kernel drops
+    # connections, and each is tried again only seconds later.
+    request_queue_size = SOMAXCONN
 
 
 class Wiretap:
@@ -64,7 +71,7 @@ class Wiretap:
             def log_message(self, format: str, *args: Any) -> None:
                 """Keeps the access log out of the report."""
 
-        server = ThreadingHTTPServer((HOST, 0), Relay)
+        server = BurstServer((HOST, 0), Relay)
         self.url = f"http://{HOST}:{server.server_port}"
         Thread(target=server.serve_forever, daemon=True).start()
 
